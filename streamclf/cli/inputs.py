@@ -32,6 +32,7 @@ def open_corpus(
     multi_label: bool,
     labels: bool = True,
     timed: bool = False,
+    dated: bool = False,
 ) -> "Corpus":
     """No path at all means standard input. Without `labels`, only documents are read."""
     # Imported late, so that --help need not wait for the parsers.
@@ -44,4 +45,5 @@ def open_corpus(
         order or OrderSettings(),
         multi_label=multi_label,
         timed=timed,
+        dated=dated,
     )

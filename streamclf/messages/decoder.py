@@ -1,7 +1,7 @@
 """Messages to documents and labels, and back."""
 
 import reprlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 from typing import Annotated, Any
 
@@ -57,8 +57,10 @@ class Decoder:
 
     def document(self, raw: bytes, origin: str, default_id: str) -> Document | Rejected:
         """Read a message of the documents topic."""
+        if usual := self._usual([raw], [default_id]):
+            return usual[0]
         try:
-            return self._usual(raw, default_id) or self._document(self._parse(raw), default_id)
+            return self._document(self._parse(raw), default_id)
         except UnreadableError as error:
             return error.rejected(origin, raw)
 
@@ -74,10 +76,17 @@ class Decoder:
 
     def line(self, raw: bytes, origin: str, default_id: str) -> Record:
         """Read a line of a file, where a label is told from a document by having no text."""
+        if usual := self._usual([raw], [default_id]):
+            return usual[0]
         try:
-            return self._usual(raw, default_id) or self._record(self._parse(raw), default_id)
+            return self._record(self._parse(raw), default_id)
         except UnreadableError as error:
             return error.rejected(origin, raw)
+
+    def lines(
+        self, raws: Sequence[bytes], origins: Sequence[str], default_ids: Sequence[str]
+    ) -> Sequence[Record]:
+        return self._usual(raws, default_ids) or list(map(self.line, raws, origins, default_ids))
 
     def row(self, message: Message, raw: bytes, origin: str, default_id: str) -> Record:
         """Read what the reader of some other format has made of these bytes."""
@@ -87,22 +96,25 @@ class Decoder:
         except UnreadableError as error:
             return error.rejected(origin, raw)
 
-    def _usual(self, raw: bytes, default_id: str) -> Document | None:
-        """A short cut for the commonest shape. What follows gives the same, at twice the cost."""
-        if not self._decode_usual or len(raw) > self._max_bytes:
+    def _usual(self, raws: Sequence[bytes], default_ids: Sequence[str]) -> list[Document] | None:
+        """A short cut where all have the commonest shape. What follows gives the same, slowly."""
+        if not self._decode_usual or max(map(len, raws), default=0) > self._max_bytes:
             return None
+        class_named, read_time = self._class_named, self._read_time
+        messages = map(self._decode_usual, raws)
         try:
-            message = self._decode_usual(raw)
-        except ValueError:
+            return [
+                Document(
+                    str(message.id) or default_id,
+                    message.text,
+                    class_named(message.label),
+                    (),
+                    None if message.time is None else read_time(message.time),
+                )
+                for message, default_id in zip(messages, default_ids, strict=True)
+            ]
+        except (ValueError, UnreadableError):
             return None
-        time = message.time
-        return Document(
-            str(message.id) or default_id,
-            message.text,
-            self._class_named(message.label),
-            (),
-            None if time is None else self._read_time(time),
-        )
 
     def _parse(self, raw: bytes) -> Message:
         self._check_size(raw)

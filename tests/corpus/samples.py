@@ -34,7 +34,9 @@ def corpus(*paths, multi_label=False, timed=False, **options):
         for kind in (MessageSettings, ReadSettings, OrderSettings)
     ]
     assert not options
-    return open_corpus(list(map(str, paths)), *groups, multi_label=multi_label, timed=timed)
+    return open_corpus(
+        list(map(str, paths)), *groups, multi_label=multi_label, timed=timed, dated=True
+    )
 
 
 def read(*paths, **options):

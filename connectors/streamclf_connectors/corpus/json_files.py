@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
@@ -14,7 +14,6 @@ from streamclf.messages import (
     nested_value,
     parse_message,
 )
-from streamclf.records import Record
 from streamclf_connectors.corpus.choice import choose_fields
 from streamclf_connectors.corpus.columns import Columns, is_usual
 from streamclf_connectors.corpus.file import HEAD_BYTES, File, FileError
@@ -26,17 +25,16 @@ _VALUE = re.compile(r"[^\s,]")
 
 def read_lines(file: File, reading: Reading) -> Iterator[Entry]:
     sample = (line.encode() for line in file.sample.split("\n", SAMPLE_SIZE)[:SAMPLE_SIZE])
-    decode = _fitting_decoder(file, reading, sample).line
-    return chain.from_iterable(_decoded_blocks(file, reading.limit, decode))
+    decoder = _fitting_decoder(file, reading, sample)
+    return chain.from_iterable(_decoded_blocks(file, reading.limit, decoder))
 
 
-def _decoded_blocks(
-    file: File, limit: int, decode: Callable[[bytes, str, str], Record]
-) -> Iterator[Iterator[Entry]]:
-    """Most input comes this way, so the loops over lines are left to `map` and `zip`."""
+def _decoded_blocks(file: File, limit: int, decoder: Decoder) -> Iterator[Iterator[Entry]]:
+    """Most input comes this way, so it is taken many lines at a time."""
     ids = file.ids()
     for raws, origins in file.line_blocks(limit):
-        yield zip(map(decode, raws, origins, ids), origins, raws, strict=True)
+        records = decoder.lines(raws, origins, list(islice(ids, len(raws))))
+        yield zip(records, origins, raws, strict=True)
 
 
 def read_values(file: File, reading: Reading) -> Iterator[Entry]:

@@ -20,7 +20,7 @@ class Lookalikes:
         self._told: set[str] = set()
 
     def check(self, records: Iterable[Record]) -> None:
-        found = dict.fromkeys(each.labels for each in records if not isinstance(each, Rejected))
+        found = {each.labels: None for each in records if not isinstance(each, Rejected)}
         for labels in found:
             if labels not in self._seen and len(self._seen) < _MOST_WATCHED:
                 self._seen.add(labels)

@@ -32,6 +32,7 @@ class Reading:
     multi_label: bool
     needs_time: bool
     """Whether times decide anything. If not, a strange one is no reason to stop."""
+    keeps_time: bool
     paths: int
     label_field: str = "label"
     """The latest file's."""
@@ -59,7 +60,7 @@ class Reading:
 
     def decoder(self, fields: MessageSettings, columns: Columns | None = None) -> Decoder:
         self.label_field = fields.label_field or "label"
-        read_time = standard_time
+        read_time = standard_time if self.keeps_time else lambda _: None
         if self.needs_time and columns:
             times = columns.values(fields.time_field or "time")
             read_time = Calendar(times, self.settings.date_order).read

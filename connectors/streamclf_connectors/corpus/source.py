@@ -17,12 +17,15 @@ from streamclf_connectors.corpus.settings import OrderSettings, ReadSettings
 from streamclf_connectors.corpus.spool import Progress
 from streamclf_connectors.corpus.walk import Walk, blaming
 
-_BATCH_RECORDS = 1000
+_BATCH_RECORDS = 1024
 _BATCH_BYTES = 2_000_000
 
 
 class Corpus:
-    """With `timed`, the stream's clock follows the records' own times. Otherwise it stands at 0."""
+    """With `timed`, the stream's clock follows the records' own times. Otherwise it stands at 0.
+
+    Times are slow to read. Unless `dated`, records have them only where they decide something.
+    """
 
     def __init__(
         self,
@@ -33,11 +36,14 @@ class Corpus:
         *,
         multi_label: bool,
         timed: bool,
+        dated: bool,
     ) -> None:
         self._paths = paths
         self._walk = Walk(paths, settings)
         needs_time = timed or ordering.sort_by_time
-        self._reading = Reading(messages, settings, multi_label, needs_time, len(paths))
+        self._reading = Reading(
+            messages, settings, multi_label, needs_time, needs_time or dated, len(paths)
+        )
         self._ordering = ordering
         self._timed = timed
         self._progress = Progress()

@@ -52,7 +52,7 @@ def feed(
     from streamclf_connectors.kafka.errors import BrokerError
     from streamclf_connectors.kafka.feeder import Feeder, Pace
 
-    corpus = open_corpus(paths, fields, files, order, multi_label=feeding.multi_label)
+    corpus = open_corpus(paths, fields, files, order, multi_label=feeding.multi_label, dated=True)
     check_outputs({"--rejected": feeding.rejected}, corpus, None)
     connector, feeder = Connector(kafka), None
     # Only connecting is tried again: sending again could publish a document twice.
