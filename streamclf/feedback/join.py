@@ -91,7 +91,9 @@ class Join:
         self, records: Sequence[Record], arrivals: list[float], span: range, overdue: deque[Entry]
     ) -> None:
         taken, marks = records[span.start : span.stop], self._ledger.marks
-        self._ledger.fetch([record.id for record in taken if not isinstance(record, Rejected)])
+        all_new = self._ledger.fetch([each.id for each in taken if not isinstance(each, Rejected)])
+        if all_new and not overdue and self._examples(taken, arrivals[span.start : span.stop]):
+            return
         for index, record in zip(span, taken, strict=True):
             while overdue and overdue[0].arrival + self._patience <= arrivals[index]:
                 self._assume_correct(overdue.popleft())
@@ -104,6 +106,22 @@ class Join:
                 self._step.rejected.append(record)
         for entry in overdue:
             self._assume_correct(entry)
+
+    def _examples(self, records: Sequence[Record], arrivals: list[float]) -> bool:
+        """Take new records at one go, if all are labelled documents, as in most of an archive."""
+        documents = [each for each in records if type(each) is Document and each.labels]
+        classes = tuple({name for each in documents for name in each.labels or ()})
+        if len(documents) < len(records) or not self._room.fits(classes):
+            return False
+        self._room.classes.update(classes)
+        rows = list(range(len(documents)))
+        self._step = Step(documents, answered=rows if self._serving else [], scored=rows)
+        entries = [
+            Entry(LABELLED, each.id, each.text, each.fields, each.labels, each.labels)
+            for each in documents
+        ]
+        self._ledger.put_new(entries, arrivals)
+        return True
 
     def _document(self, document: Document) -> None:
         known = self._ledger.get(document.id)

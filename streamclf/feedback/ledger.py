@@ -61,11 +61,13 @@ class Ledger:
             self.log.close()
             raise
 
-    def fetch(self, ids: Sequence[str]) -> None:
+    def fetch(self, ids: Sequence[str]) -> bool:
+        """Returns whether they are all new, and all different."""
         numbers = self._index.get(id_hashes(ids))
         for number in numbers[numbers >= self.marks.start.number].tolist():
             entry = self.log.entry(number)
             self._at_hand.setdefault(entry.id, entry)
+        return not self._at_hand and len(set(ids)) == len(ids)
 
     def fetch_overdue(self, wait: float, until: float) -> tuple[list[Entry], float]:
         """The next unlabelled documents that will have waited `wait` by `until`, oldest first.
@@ -92,14 +94,13 @@ class Ledger:
         if (replaced := self._at_hand.get(entry.id)) is not None:
             marks.counts[replaced.kind] -= 1
             self._expired[replaced.kind] += not self._alive(replaced)
-        entry.number = marks.end.number + len(self._added)
-        entry.arrival, entry.load = marks.now, marks.end_load
-        encoded = encode(entry)
-        marks.counts[entry.kind] += 1
-        marks.end_load += len(encoded) + ALLOWANCE
         self._at_hand[entry.id] = entry
-        self._added.append(entry)
-        self._encoded.append(encoded)
+        self._add(entry)
+
+    def put_new(self, entries: Sequence[Entry], arrivals: Sequence[float]) -> None:
+        """For ids that have no entry, and that will not be asked for before the commit."""
+        for entry, self.marks.now in zip(entries, arrivals, strict=True):
+            self._add(entry)
 
     def commit(self) -> list[int]:
         """Write the step's entries, and return how many ids of each kind it let expire."""
@@ -121,6 +122,16 @@ class Ledger:
         """Destroy the entries that had died by the time of a checkpoint that is now safe."""
         self.log.erase(saved.erased, saved.start)
         self.marks.erased = saved.start
+
+    def _add(self, entry: Entry) -> None:
+        marks = self.marks
+        entry.number = marks.end.number + len(self._added)
+        entry.arrival, entry.load = marks.now, marks.end_load
+        encoded = encode(entry)
+        marks.counts[entry.kind] += 1
+        marks.end_load += len(encoded) + ALLOWANCE
+        self._added.append(entry)
+        self._encoded.append(encoded)
 
     def _alive(self, entry: Entry) -> bool:
         marks = self.marks
