@@ -59,12 +59,13 @@ class Block:
         return cls(documents, learn, [None] * rows, vectors, vectors, fingerprints, terms)
 
     def part(self, start: int, stop: int) -> Self:
+        words = self.words.part(start, stop)
         return type(self)(
             self.documents[start:stop],
             self.learn[start:stop],
             self.retracted[start:stop],
-            self.words.part(start, stop),
-            self.rich.part(start, stop),
+            words,
+            words if self.rich is self.words else self.rich.part(start, stop),
             self.fingerprints[start:stop],
             self.terms,
         )

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamclf.arrays import padded
-from streamclf.compiled import Doubles, Flags, Floats, Hashes, Ints, kernel
+from streamclf.compiled import Doubles, Flags, Floats, Hashes, Ints, kernel, leaf
+from streamclf.elementary import exp, log
 from streamclf.learners.base import Lessons
 from streamclf.snapshot import Snapshot
 
@@ -123,7 +124,7 @@ def _walk(
             _follow_labels(memory.recent, truth)
 
 
-@kernel
+@leaf
 def _one_of_signals(
     memory: _Memory, scores: Floats, row: int, known: int, signals: Doubles, spreads: Doubles
 ) -> None:
@@ -137,10 +138,10 @@ def _one_of_signals(
     for pace in range(len(memory.recent)):
         for label in range(known):
             share = memory.recent[pace, label] + _RARE / known
-            signals[len(scores) + pace, label] = np.log(share) / 2
+            signals[len(scores) + pace, label] = log(share) / 2
 
 
-@kernel
+@leaf
 def _any_of_signals(
     memory: _Memory, scores: Floats, row: int, known: int, signals: Doubles, spreads: Doubles
 ) -> None:
@@ -157,7 +158,7 @@ def _any_of_signals(
             gaps[label] *= scale
 
 
-@kernel
+@leaf
 def _gaps(scores: Floats, gaps: Doubles) -> float:
     """Write down how far each score lies below the best, and return their standard deviation."""
     best = -np.inf
@@ -172,7 +173,7 @@ def _gaps(scores: Floats, gaps: Doubles) -> float:
     return float(np.sqrt(max(squares / count - (total / count) ** 2, 0.0)))
 
 
-@kernel
+@leaf
 def _squash(logits: Doubles, any_of: bool) -> None:
     if any_of:
         for label in range(len(logits)):
@@ -182,13 +183,14 @@ def _squash(logits: Doubles, any_of: bool) -> None:
     for logit in logits:
         best = max(best, logit)
     for label in range(len(logits)):
-        logits[label] = np.exp(logits[label] - best)
-        total += logits[label]
+        logits[label] = exp(logits[label] - best)
+    for logit in logits:
+        total += logit
     for label in range(len(logits)):
         logits[label] /= total
 
 
-@kernel
+@leaf
 def _descend(
     memory: _Memory, signals: Doubles, probabilities: Doubles, truth: Flags, fingerprint: np.uint64
 ) -> None:
@@ -204,7 +206,7 @@ def _descend(
         _step(memory, signal, gradient)
 
 
-@kernel
+@leaf
 def _mend(memory: _Memory, fingerprint: np.uint64, wrong: Flags, truth: Flags, known: int) -> None:
     """The two labels' gradients differ only in their classes' signals."""
     for step in range(memory.steps[0] - 1, max(memory.steps[0] - _REMEMBERED, 0) - 1, -1):
@@ -218,21 +220,21 @@ def _mend(memory: _Memory, fingerprint: np.uint64, wrong: Flags, truth: Flags, k
             return
 
 
-@kernel
+@leaf
 def _step(memory: _Memory, signal: int, gradient: float) -> None:
     memory.weights[signal] -= _RATE * gradient / np.sqrt(memory.squared_gradients[signal])
     if signal < len(memory.spreads):
         memory.weights[signal] = max(memory.weights[signal], _LEAST_WEIGHT)
 
 
-@kernel
+@leaf
 def _follow_spreads(memory: _Memory, spreads: Doubles) -> None:
     pace = 1 / min(memory.steps[0], _SPREAD_MEMORY)
     for learner, spread in enumerate(spreads):
         memory.spreads[learner] += pace * (spread - memory.spreads[learner])
 
 
-@kernel
+@leaf
 def _follow_labels(recent: Doubles, truth: Flags) -> None:
     for pace in range(len(recent)):
         for label in range(len(truth)):

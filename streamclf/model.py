@@ -25,9 +25,8 @@ from streamclf.records import Document, Labels, Prediction
 from streamclf.settings import ModelSettings
 from streamclf.snapshot import Snapshot
 from streamclf.spans import spans
-from streamclf.text.tokens import Tokenizer
+from streamclf.text.vectorizer import Vectorizer
 from streamclf.text.vocabulary import Vocabulary
-from streamclf.text.weights import weigh
 
 UPKEEP_EVERY = 128
 """The examples between two checks of the bounds."""
@@ -181,9 +180,10 @@ class Model:
         return self._contest.leader.members
 
     @cached_property
-    def _tokenizer(self) -> Tokenizer:
+    def _vectorizer(self) -> Vectorizer:
         wanted = any(learner.settings.subwords for learner in self._members.values())
-        return Tokenizer(self.settings.subwords if wanted else 0)
+        subwords = self.settings.subwords if wanted else 0
+        return Vectorizer(self._vocabulary, subwords, self.settings.weighting == "tf-idf")
 
     def _admit(self, documents: Sequence[Document], corrections: Mapping[int, Labels]) -> None:
         """Count the examples, or refuse them all before anything has changed."""
@@ -209,11 +209,8 @@ class Model:
     def _vectorize(
         self, documents: Sequence[Document], learn: list[bool], retracted: list[Labels | None]
     ) -> tuple[Block, Floats]:
-        tokens = self._tokenizer.tokenize(documents)
         flags = np.array(learn, np.bool_)
-        words, rich, unknown, fingerprints = weigh(
-            tokens, self._vocabulary.look_up(tokens, flags), self.settings.weighting == "tf-idf"
-        )
+        words, rich, unknown, fingerprints = self._vectorizer.vectorize(documents, flags)
         return Block(documents, flags, retracted, words, rich, fingerprints, self.terms), unknown
 
     def _unlabelled(self, documents: Sequence[Document]) -> tuple[Block, Floats]:

@@ -6,9 +6,9 @@ terms so learn fast and settled ones hardly move, and a wrong label does little 
 """
 
 from streamclf.compiled import Floats, kernel
+from streamclf.learners.arena import Arena, add_scores, locate
 from streamclf.learners.base import LearnerSettings, Lessons, Positive, TableLearner
 from streamclf.learners.margin import sign, violations
-from streamclf.learners.table import Arena, add_scores, locate
 from streamclf.text.vectors import Vectors, row_of
 
 _MARGIN = 1.0
@@ -22,6 +22,7 @@ class ArowSettings(LearnerSettings, frozen=True):
 
 class Arow(TableLearner[ArowSettings]):
     Settings = ArowSettings
+    noted = True
     any_of = True
 
     def _walk(self, vectors: Vectors, lessons: Lessons, scores: Floats) -> None:
@@ -44,5 +45,5 @@ def _walk(table: Arena, vectors: Vectors, lessons: Lessons, caution: float, scor
             for side, label in enumerate(classes):
                 step = sign(lessons.truth[row, label]) * loss / (variance + caution)
                 for at, cell in enumerate(cells[side]):
-                    table.cells[cell]["weight"] += step * values[at] / (1 + evidence[cell])
+                    table.weights[cell] += step * values[at] / (1 + evidence[cell])
                     evidence[cell] += values[at] ** 2 / caution

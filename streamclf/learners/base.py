@@ -91,15 +91,18 @@ class Learner(ABC, Generic[S]):
 class TableLearner(Learner[S]):
     """A learner whose knowledge is a table of weights, term by class."""
 
+    noted: ClassVar[bool] = False
+    """Whether it keeps a note beside each weight."""
+
     def __init__(self, settings: S) -> None:
         super().__init__(settings)
-        self.table = Table()
+        self.table = Table(by_class=True, noted=self.noted)
 
     def walk(self, block: Block, lessons: Lessons, scores: Floats) -> None:
         vectors, classes = self.vectors(block), scores.shape[1]
         touches = len(vectors.terms) if lessons.learn.any() else 0
         updates = min(classes, MOST_UPDATES) if lessons.any_of else 2
-        self.table.reserve(block.terms, touches, updates, keys=classes)
+        self.table.reserve(block.terms, touches, updates, classes)
         self._walk(vectors, lessons, scores)
 
     @abstractmethod
@@ -116,4 +119,4 @@ class TableLearner(Learner[S]):
         return {"table": self.table.snapshot(scoring_only)}
 
     def restore(self, snapshot: Snapshot) -> None:
-        self.table = Table.restore(snapshot["table"])
+        self.table.restore(snapshot["table"])

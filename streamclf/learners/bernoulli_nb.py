@@ -16,8 +16,8 @@ from msgspec import Meta
 
 from streamclf.arrays import padded
 from streamclf.compiled import Doubles, Flags, Floats, Indices, Ints, Records, kernel
+from streamclf.learners.arena import Arena, locate, terms_held
 from streamclf.learners.base import LearnerSettings, Lessons, TableLearner
-from streamclf.learners.table import Arena, fetch, locate, terms_held
 from streamclf.snapshot import Snapshot
 from streamclf.text.vectors import Vectors, row_of
 
@@ -125,12 +125,13 @@ def _score(table: Arena, classes: _Classes, terms: Indices, smoothing: float, ou
     """Score as if no class had counted any term, and put that right for each cell."""
     # Multiplying, with a logarithm now and then, is much faster than adding logarithms.
     odds, log_odds, present = np.ones(len(out)), np.zeros(len(out)), 0
-    fetch(table, terms)
     for term in terms:
         run = table.runs[term]
         present += run["length"] > 0
         for cell in range(np.uint64(run["start"]), np.uint64(run["start"] + run["length"])):
-            label, count = table.cells[cell]["key"], table.cells[cell]["weight"]
+            label, count = table.keys[cell], table.weights[cell]
+            if not count:
+                continue
             absence = _absence(count, classes.documents[label], smoothing)
             odds[label] *= (count + smoothing) / (smoothing * absence)
             if odds[label] > _HUGE:
@@ -150,9 +151,9 @@ def _count(table: Arena, classes: _Classes, terms: Indices, label: int, change: 
     classes.documents[label] += change
     tally, groups = classes.tallies[label], classes.groups[label]
     for cell in locate(table, terms, np.full(1, label))[0]:
-        before = int(table.cells[cell]["weight"])
+        before = int(table.weights[cell])
         after = max(0, before + change)
-        table.cells[cell]["weight"] = after
+        table.weights[cell] = after
         for count, terms_gained in ((before, -1), (after, 1)):
             groups = _tally(tally, groups, count, terms_gained)
     classes.groups[label] = groups

@@ -18,9 +18,10 @@ from msgspec import Meta
 
 from streamclf.block import Block
 from streamclf.compiled import Flags, Floats, Indices, kernel
+from streamclf.learners.arena import Arena, add_scores, append, terms_held
 from streamclf.learners.base import Count, Learner, LearnerSettings, Lessons, NonNegative
 from streamclf.learners.margin import sign, violations
-from streamclf.learners.table import Arena, Table, add_scores, append, terms_held
+from streamclf.learners.table import Table
 from streamclf.snapshot import Snapshot
 from streamclf.text.vectors import Vectors, row_of
 
@@ -81,8 +82,8 @@ class KernelPerceptron(Learner[KernelPerceptronSettings]):
         return {"index": self._index.snapshot(True), "votes": self._votes.snapshot(True)}
 
     def restore(self, snapshot: Snapshot) -> None:
-        self._index = Table.restore(snapshot["index"])
-        self._votes = Table.restore(snapshot["votes"])
+        self._index.restore(snapshot["index"])
+        self._votes.restore(snapshot["votes"])
 
     @property
     def _supports(self) -> int:
@@ -117,7 +118,7 @@ def _walk(
             continue
         for label in mends.ravel():
             cell = append(votes, supports, int(label))
-            votes.cells[cell]["weight"] = sign(lessons.truth[row, label])
+            votes.weights[cell] = sign(lessons.truth[row, label])
         _enter(index, supports, rule.faint, terms, values)
         if supports == rule.budget:
             return row + 1
@@ -160,4 +161,4 @@ def _enter(index: Arena, support: int, faint: float, terms: Indices, values: Flo
     length = np.sqrt(squared_length)
     for at, term in enumerate(terms):
         if values[at] >= faint * length:
-            index.cells[append(index, term, support)]["weight"] = values[at] / length
+            index.weights[append(index, term, support)] = values[at] / length

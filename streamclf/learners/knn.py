@@ -7,22 +7,22 @@ from its newest end to a `depth`. A correction takes the old example out.
 """
 
 from itertools import compress
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamclf.arrays import padded, with_room
 from streamclf.block import Block
-from streamclf.compiled import Flags, Floats, Hashes, Indices, Ints, kernel
+from streamclf.compiled import Flags, Floats, Hashes, Indices, Ints, kernel, leaf
+from streamclf.learners.arena import Arena, append
 from streamclf.learners.base import Count, Learner, LearnerSettings, Lessons
 from streamclf.learners.margin import violations
-from streamclf.learners.table import Arena, Table, append, fetch
+from streamclf.learners.ranking import heaviest, ranked
+from streamclf.learners.table import Table
+from streamclf.processor import prefetch
 from streamclf.snapshot import Snapshot
 from streamclf.text.vectors import Vectors, row_of
 
-_STRIDE = 32
-"""The examples that are passed over at a glance when none of them is near enough."""
 _NEARLY_WRONG = 0.5
 """An edited window keeps an example unless its class led by more than this share of the votes."""
 
@@ -123,7 +123,7 @@ class NearestNeighbours(Learner[NearestNeighboursSettings]):
         }
 
     def restore(self, snapshot: Snapshot) -> None:
-        self._index = Table.restore(snapshot["index"])
+        self._index.restore(snapshot["index"])
         self._examples = _Examples(**snapshot["examples"])
         self._ids = snapshot["ids"]
 
@@ -162,8 +162,8 @@ def _walk(
         margin = _NEARLY_WRONG * float(votes) / (2 if lessons.any_of else 1)
         if rule.edited and not len(violations(scores[row], lessons, row, margin)):
             continue
-        for at in _heaviest(values, rule.terms):
-            index.cells[append(index, terms[at], count)]["weight"] = values[at]
+        for at in heaviest(values, rule.terms):
+            index.weights[append(index, terms[at], count)] = values[at]
         for label in range(scores.shape[1]):
             examples.truth[count, label] = lessons.truth[row, label]
         examples.fingerprints[count] = fingerprints[row]
@@ -186,70 +186,45 @@ def _nearest(
 
     `sums` is scratch space, all zeros before and after.
     """
-    oldest, cells = max(0, count - rule.window), index.cells
-    shared = np.zeros_like(values)
-    fetch(index, terms)
+    oldest = max(0, count - rule.window)
+    for at in heaviest(_shared(index, oldest, terms, values), rule.terms):
+        _add_list(index, terms[at], values[at], oldest, rule.depth, sums)
+    window, withdrawn = sums[oldest:count], examples.withdrawn[oldest:count]
+    for example in range(len(window)):
+        window[example] = np.float32(0) if withdrawn[example] else window[example]
+    nearest = ranked(window, rule.k)
+    similarities = window[nearest]
+    window[:] = 0
+    return nearest + oldest, similarities
+
+
+@kernel
+def _shared(index: Arena, oldest: int, terms: Indices, values: Floats) -> Floats:
+    """The values, with zero for each term that no example in the window has."""
+    runs, keys, shared = index.runs, index.keys, np.empty_like(values)
+    for term in terms:
+        prefetch(runs, term)
     for at, term in enumerate(terms):
-        run = index.runs[term]
-        if run["length"] and cells[run["start"] + run["length"] - 1]["key"] >= oldest:
-            shared[at] = values[at]
-    for at in _heaviest(shared, rule.terms):
-        run, value = index.runs[terms[at]], values[at]
-        newest = int(run["start"]) + int(run["length"]) - 1
-        for cell in range(newest, newest - min(run["length"], rule.depth), -1):
-            posting = cells[np.uint64(cell)]
-            if posting["key"] < oldest:
-                break
-            sums[posting["key"]] += value * posting["weight"]
-
-    nearest, similarities = np.empty(rule.k, np.int64), np.zeros(rule.k, np.float32)
-    found = 0
-    for stop in range(count, oldest, -_STRIDE):
-        start = max(oldest, stop - _STRIDE)
-        if not _count_above(sums[start:stop], similarities[-1]):
-            continue
-        for example in range(stop - 1, start - 1, -1):
-            similarity = sums[example]
-            if similarity > similarities[-1] and not examples.withdrawn[example]:
-                found = min(found + 1, rule.k)
-                place = found - 1
-                while place and similarities[place - 1] < similarity:
-                    nearest[place] = nearest[place - 1]
-                    similarities[place] = similarities[place - 1]
-                    place -= 1
-                nearest[place], similarities[place] = example, similarity
-    sums[oldest:count] = 0
-    return nearest[:found], similarities[:found]
+        length = np.uint64(runs[term]["length"])
+        newest = runs[term]["start"] + length - np.uint64(length > 0)
+        prefetch(index.weights, newest)
+        shared[at] = values[at] * np.float32((length > 0) & (keys[newest] >= oldest))
+    return shared
 
 
-@kernel
-def _heaviest(values: Floats, most: int) -> Ints:
-    """The places of the largest values above zero, in order of place; of equals, the first."""
-    # Floats above zero order as their bits do, so the least value taken is found bit by bit.
-    bits, bar = values.view(np.int32), np.int32(0)
-    for bit in range(30, -1, -1):
-        higher = np.int32(bar | 1 << bit)
-        if len(bits) > most and _count_above(bits, np.int32(higher - 1)) >= most:
-            bar = higher
-    ties = most - _count_above(bits, bar) if bar else 0
-    places, found = np.empty(len(values), np.int64), 0
-    for at, value in enumerate(bits):
-        tied = value == bar and ties > 0
-        places[found] = at
-        found += (value > bar) | tied
-        ties -= tied
-    return places[:found]
+@leaf
+def _add_list(
+    index: Arena, term: int, value: np.float32, oldest: int, depth: int, sums: Floats
+) -> None:
+    run, keys, weights = index.runs[term], index.keys, index.weights
+    stop = np.uint64(run["start"]) + run["length"]
+    for back in range(np.uint64(1), np.uint64(min(run["length"], depth) + 1)):
+        if keys[stop - back] < oldest:
+            break
+        sums[keys[stop - back]] += value * weights[stop - back]
 
 
-@kernel
-def _count_above(values: NDArray[Any], bar: Any) -> int:
-    count = 0
-    for at in range(len(values)):
-        count += values[at] > bar
-    return count
-
-
-@kernel
+@leaf
 def _withdraw(
     examples: _Examples, oldest: int, count: int, fingerprint: np.uint64, lessons: Lessons, row: int
 ) -> None:

@@ -17,7 +17,7 @@ from streamclf.arrays import padded, with_room
 from streamclf.block import Block
 from streamclf.compiled import Doubles, Flags, Floats, Indices, kernel
 from streamclf.learners.base import Learner, LearnerSettings, Lessons, Positive
-from streamclf.prefetch import prefetch
+from streamclf.processor import prefetch
 from streamclf.snapshot import Snapshot
 from streamclf.text.vectors import Vectors, row_of
 

@@ -15,9 +15,10 @@ import numpy as np
 from msgspec import Meta
 
 from streamclf.arrays import padded
-from streamclf.compiled import Doubles, Flags, Floats, Indices, Ints, kernel
+from streamclf.compiled import Doubles, Flags, Floats, Indices, Ints, kernel, leaf
+from streamclf.elementary import log
+from streamclf.learners.arena import Arena, add_scores, locate, terms_held
 from streamclf.learners.base import LearnerSettings, Lessons, Positive, TableLearner
-from streamclf.learners.table import Arena, add_scores, locate, terms_held
 from streamclf.snapshot import Snapshot
 from streamclf.text.vectors import Vectors, row_of
 
@@ -43,6 +44,7 @@ class _Totals(NamedTuple):
 
 class NaiveBayes(TableLearner[NaiveBayesSettings]):
     Settings = NaiveBayesSettings
+    noted = True
 
     def __init__(self, settings: NaiveBayesSettings) -> None:
         super().__init__(settings)
@@ -82,13 +84,7 @@ def _walk(
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])
-        length = 0.0
-        for at, term in enumerate(terms):
-            length += values[at] if table.runs[term]["length"] else 0
-        for label in range(lessons.known[row]):
-            prior = np.log(max(totals.documents[label], _FEWEST_DOCUMENTS))
-            whole = np.log(max(1.0, totals.counts[label] / smoothing + terms_held(table)))
-            scores[row, label] += prior - length * whole
+        _add_rest(table, totals, terms, values, smoothing, scores[row, : lessons.known[row]])
         if not lessons.learn[row]:
             continue
         for label in range(scores.shape[1]):
@@ -98,6 +94,20 @@ def _walk(
         totals.examples[0] += 1
         if half_life and totals.examples[0] % fade_every == 0:
             _fade(table, totals, 0.5 ** (fade_every / half_life), smoothing)
+
+
+@leaf
+def _add_rest(
+    table: Arena, totals: _Totals, terms: Indices, values: Floats, smoothing: float, scores: Floats
+) -> None:
+    """Add each class's prior, and what the counted terms would score had it seen none of them."""
+    length, held = 0.0, terms_held(table)
+    for at, term in enumerate(terms):
+        length += values[at] * np.float32(table.runs[term]["length"] > 0)
+    for label in range(len(scores)):
+        prior = log(max(totals.documents[label], _FEWEST_DOCUMENTS))
+        whole = log(max(1.0, totals.counts[label] / smoothing + held))
+        scores[label] += prior - length * whole
 
 
 @kernel
@@ -110,16 +120,26 @@ def _count(
     change: int,
     smoothing: float,
 ) -> None:
-    counts = table.notes
+    cells, counts = locate(table, terms, np.full(1, label))[0], np.empty_like(values)
     totals.documents[label] = max(0.0, totals.documents[label] + change)
-    for at, cell in enumerate(locate(table, terms, np.full(1, label))[0]):
-        step = max(change * values[at], -counts[cell])
-        counts[cell] += step
-        totals.counts[label] += step
-        table.cells[cell]["weight"] = np.log(np.float32(1 + counts[cell] / smoothing))
+    total = totals.counts[label]
+    for at, cell in enumerate(cells):
+        step = max(np.float32(change) * values[at], -table.notes[cell])
+        counts[at] = table.notes[cell] = table.notes[cell] + step
+        total += step
+    totals.counts[label] = total
+    for at in range(len(counts)):
+        counts[at] = _weight(counts[at], smoothing)
+    for at, cell in enumerate(cells):
+        table.weights[cell] = counts[at]
 
 
-@kernel
+@leaf
+def _weight(count: np.float32, smoothing: float) -> np.float32:
+    return log(np.float32(1) + count / np.float32(smoothing))
+
+
+@leaf
 def _fade(table: Arena, totals: _Totals, share: float, smoothing: float) -> None:
     for label in range(len(totals.counts)):
         totals.documents[label] *= share
@@ -127,4 +147,4 @@ def _fade(table: Arena, totals: _Totals, share: float, smoothing: float) -> None
     for run in table.runs:
         for cell in range(run["start"], run["start"] + run["length"]):
             table.notes[cell] *= share
-            table.cells[cell]["weight"] = np.log(np.float32(1 + table.notes[cell] / smoothing))
+            table.weights[cell] = _weight(table.notes[cell], smoothing)

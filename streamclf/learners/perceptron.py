@@ -5,9 +5,9 @@ the true class's weights and taken from the rival's. With a margin of 0 this is 
 """
 
 from streamclf.compiled import Floats, kernel
+from streamclf.learners.arena import Arena, add_scores, locate
 from streamclf.learners.base import LearnerSettings, Lessons, NonNegative, TableLearner
 from streamclf.learners.margin import sign, violations
-from streamclf.learners.table import Arena, add_scores, locate
 from streamclf.text.vectors import Vectors, row_of
 
 
@@ -33,4 +33,4 @@ def _walk(table: Arena, vectors: Vectors, lessons: Lessons, margin: float, score
             for side, label in enumerate(classes):
                 step = sign(lessons.truth[row, label])
                 for at, cell in enumerate(cells[side]):
-                    table.cells[cell]["weight"] += step * values[at]
+                    table.weights[cell] += step * values[at]

@@ -4,8 +4,8 @@ import numpy as np
 
 from streamclf.arrays import padded
 from streamclf.compiled import Doubles, Flags, Floats, kernel
+from streamclf.learners.arena import Arena, add_scores, locate
 from streamclf.learners.base import LearnerSettings, Lessons, TableLearner
-from streamclf.learners.table import Arena, add_scores, locate
 from streamclf.snapshot import Snapshot
 from streamclf.text.vectors import Vectors, row_of
 
@@ -51,6 +51,6 @@ def _walk(
         if lessons.learn[row]:
             actual = np.argmax(lessons.truth[row])
             for at, cell in enumerate(locate(table, terms, np.full(1, actual))[0]):
-                before = table.cells[cell]["weight"]
-                table.cells[cell]["weight"] += values[at]
+                before = table.weights[cell]
+                table.weights[cell] += values[at]
                 squared_lengths[actual] += values[at] * (2 * before + values[at])

@@ -9,9 +9,9 @@ steps divided by `1 + regularisation × n`, so shrinking them all touches no cel
 import numpy as np
 
 from streamclf.compiled import Floats, Ints, kernel
+from streamclf.learners.arena import Arena, add_scores, locate
 from streamclf.learners.base import LearnerSettings, Lessons, NonNegative, Positive, TableLearner
 from streamclf.learners.margin import sign, violations
-from streamclf.learners.table import Arena, add_scores, locate
 from streamclf.snapshot import Snapshot
 from streamclf.text.vectors import Vectors, row_of
 
@@ -73,4 +73,4 @@ def _walk(
             for side, label in enumerate(classes):
                 step = size * sign(lessons.truth[row, label])
                 for at, cell in enumerate(cells[side]):
-                    table.cells[cell]["weight"] += step * values[at]
+                    table.weights[cell] += step * values[at]

@@ -10,13 +10,14 @@ The two weights start at 1 and stay each other's inverse, so one exponent stands
 
 import numpy as np
 
-from streamclf.compiled import Floats, kernel
+from streamclf.compiled import Floats, Indices, kernel
+from streamclf.elementary import exp
+from streamclf.learners.arena import Arena, add_scores, locate
 from streamclf.learners.base import LearnerSettings, Lessons, NonNegative, Positive, TableLearner
 from streamclf.learners.margin import sign, violations
-from streamclf.learners.table import Arena, add_scores, locate
 from streamclf.text.vectors import Vectors, row_of
 
-_LARGEST_EXPONENT = 30.0
+_LARGEST_EXPONENT = np.float32(30)
 """Keeps every score finite."""
 
 
@@ -28,6 +29,7 @@ class WinnowSettings(LearnerSettings, frozen=True):
 
 class Winnow(TableLearner[WinnowSettings]):
     Settings = WinnowSettings
+    noted = True
     any_of = True
 
     def _walk(self, vectors: Vectors, lessons: Lessons, scores: Floats) -> None:
@@ -38,16 +40,23 @@ class Winnow(TableLearner[WinnowSettings]):
 def _walk(
     table: Arena, vectors: Vectors, lessons: Lessons, rate: float, margin: float, scores: Floats
 ) -> None:
-    exponents = table.notes
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])
         for classes in violations(scores[row], lessons, row, margin):
             cells = locate(table, terms, classes)
             for side, label in enumerate(classes):
-                step = rate * sign(lessons.truth[row, label])
-                for at, cell in enumerate(cells[side]):
-                    exponent = exponents[cell] + step * values[at]
-                    exponents[cell] = min(max(exponent, -_LARGEST_EXPONENT), _LARGEST_EXPONENT)
-                    positive = np.exp(exponents[cell])
-                    table.cells[cell]["weight"] = positive - 1 / positive
+                _multiply(table, cells[side], values, rate * sign(lessons.truth[row, label]))
+
+
+@kernel
+def _multiply(table: Arena, cells: Indices, values: Floats, step: float) -> None:
+    exponents, votes = table.notes, np.empty_like(values)
+    for at, cell in enumerate(cells):
+        exponent = np.float32(exponents[cell] + step * values[at])
+        votes[at] = exponents[cell] = min(max(exponent, -_LARGEST_EXPONENT), _LARGEST_EXPONENT)
+    for at in range(len(votes)):
+        positive = exp(votes[at])
+        votes[at] = positive - np.float32(1) / positive
+    for at, cell in enumerate(cells):
+        table.weights[cell] = votes[at]

@@ -37,8 +37,6 @@ def fold(text: str) -> str:
 
 def fold_beyond_ascii(text: str) -> str:
     """Leave the lines that are plain ASCII, which a kernel can fold many times faster."""
-    if text.isascii():
-        return text
     return "\n".join([line if line.isascii() else fold(line) for line in text.split("\n")])
 
 

@@ -1,28 +1,21 @@
-"""Cuts documents into terms and counts them.
+"""Cuts a document into terms and counts them.
 
 A term is known by a 64-bit hash of its characters. The whole text gives words, and one term for
 its length. Its start also gives subwords: word pairs and character 4-grams. Those help a short
 message and drown a long text's words, so the longer a text is, the less of it gives them.
+
+No processor can guess where a word ends, or whether it has come before, so the loops here do not
+branch on either. They write at every step, and move on only when what they wrote is to be kept.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.arrays import with_room
-from streamclf.compiled import Indices, Ints, Records, kernel
-from streamclf.records import Document
-from streamclf.text.characters import (
-    GAP,
-    INVISIBLE,
-    LETTER,
-    UNSPACED,
-    character_kinds,
-    fold_beyond_ascii,
-)
-from streamclf.text.fields import field_terms
+from streamclf.compiled import Bytes, Hashes, Indices, Records, kernel
+from streamclf.text.characters import INVISIBLE, LETTER, UNSPACED, character_kinds
+from streamclf.text.pieces import Pieces, read
 
 WORD, PAIR, GRAM, FIELD, LENGTH = range(5)
 
@@ -30,169 +23,172 @@ MOST_TERMS = 1 << 14
 """The distinct terms read from one document. Those that first appear after that are ignored."""
 
 TOKEN = np.dtype(
-    [("hash", "u8"), ("start", "u4"), ("stop", "u4"), ("count", "u4"), ("kind", "u4")], align=True
+    [("hash", "u8")]
+    + [(name, "u4") for name in ("start", "stop", "kind", "count", "term", "frequency")],
+    align=True,
 )
+"""A distinct term of a document. The vocabulary fills in the last two fields."""
 
-_LENGTHS = [f"({2**power - 1} to {2 ** (power + 1) - 2} characters)" for power in range(32)]
+_LENGTHS = np.array(
+    [f"({2**power - 1} to {2 ** (power + 1) - 2} characters)" for power in range(32)]
+)
+_LENGTH_NAMES = _LENGTHS.view(np.uint32).reshape(len(_LENGTHS), -1)
 _GRAM_LENGTH = 4
 _SHORT_TEXT = 300
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_ONE = np.uint64(1)
 
 
-class Tokens(NamedTuple):
-    """The distinct terms of each document: `tokens[starts[row]:starts[row + 1]]`.
+class Desk(NamedTuple):
+    """Room to work on one document. The next uses it again, so it stays in the nearest cache."""
 
-    Its fields and its length come first.
-    """
-
-    starts: Ints
-    text_starts: Ints
-    """Where each document's text begins in `characters`."""
-    tokens: Records
     characters: Indices
-    """The folded text, as code points. A token's `start` and `stop` point into it."""
+    """The folded fields, length and text, as code points. Tokens point into it."""
+    kinds: Bytes
+    edges: Indices
+    """The start and the stop of each word in turn."""
+    hashes: Hashes
+    """Beside each stop, the hash of that word's characters."""
+    tokens: Records
+    """The first stands for no token."""
+    places: NDArray[np.uint16]
+    """A hash table of places in `tokens`."""
 
-
-class Tokenizer:
-    def __init__(self, subwords: int) -> None:
-        """Subwords come from at most this many characters."""
-        self._subwords = subwords
-        self._room = np.zeros(0, TOKEN)  # Fresh pages for each call would cost more than the work.
-
-    def tokenize(self, documents: Sequence[Document]) -> Tokens:
-        """The result holds until the next call."""
-        pieces: list[str] = []
-        text_pieces = []
-        for document in documents:
-            if document.fields:
-                pieces += field_terms(document.fields)
-            text = fold_beyond_ascii(document.text)
-            pieces += _LENGTHS[(len(text) + 1).bit_length() - 1], text
-            text_pieces.append(len(pieces) - 1)
-        lengths = np.array(list(map(len, pieces)), np.int64)
-        characters, rows = np.array(["".join(pieces)]).view(np.uint32), len(documents)
-        self._room = with_room(self._room, min(3 * len(characters), MOST_TERMS * rows), 0)
-        out = Tokens(np.zeros(rows + 1, np.int64), np.empty(rows, np.int64), self._room, characters)
-        _tokenize(out, lengths, np.array(text_pieces, np.int64), character_kinds(), self._subwords)
-        return out
+    @classmethod
+    def with_room(cls, characters: int) -> Self:
+        room = characters + _LENGTH_NAMES.shape[1]
+        return cls(
+            np.empty(room, np.uint32),
+            character_kinds(),
+            np.empty(2 * room, np.uint32),
+            np.empty(2 * room, np.uint64),
+            np.zeros(MOST_TERMS + 2, TOKEN),
+            np.empty(4 * MOST_TERMS, np.uint16),
+        )
 
 
 class _Tally(NamedTuple):
-    """One document's tokens so far, which begin at `tokens[first]`."""
-
     tokens: Records
-    first: int
-    places: Indices
-    """A hash table of places in `tokens`, plus one. Those of earlier documents count as free."""
+    places: NDArray[np.uint16]
 
 
 @kernel
-def _tokenize(
-    out: Tokens, lengths: Ints, text_pieces: Ints, kinds: NDArray[np.uint8], subwords: int
-) -> None:
-    """A document is a piece for each field term, one for its length, and one for its text."""
-    characters, places = out.characters, np.zeros(4 * MOST_TERMS, np.uint32)
-    _lower_ascii(characters)
-    scratch = np.empty(lengths.max() + 1, TOKEN)
-    piece = start = used = 0
-    for row, text_piece in enumerate(text_pieces):
-        size = 1024
-        while size < min(len(places), 8 * lengths[piece : text_piece + 1].sum()):
-            size *= 2
-        tally = _Tally(out.tokens, used, places[:size])
-        for whole in range(piece, text_piece):
-            stop, kind = start + lengths[whole], LENGTH if whole == text_piece - 1 else FIELD
-            used = _count(tally, used, _hash(characters, start, stop, kind), start, stop, kind)
-            start = stop
-        length = lengths[text_piece]
-        stop, out.text_starts[row] = start + length, start
-        lead = start + min(length, subwords * _SHORT_TEXT // max(length, _SHORT_TEXT))
-        used = _count_words(tally, used, _words(characters, kinds, start, stop, scratch), lead)
-        for gram in range(start, lead - _GRAM_LENGTH + 1):
-            if kinds[characters[gram]] != UNSPACED:
-                term = _hash(characters, gram, gram + _GRAM_LENGTH, GRAM)
-                used = _count(tally, used, term, gram, gram + _GRAM_LENGTH, GRAM)
-        out.starts[row + 1] = used
-        piece, start = text_piece + 1, stop
+def tokenize(pieces: Pieces, row: int, subwords: int, desk: Desk) -> tuple[Records, int]:
+    """A document's tokens, with its fields and its length first, and where its text starts.
 
-
-@kernel
-def _lower_ascii(characters: Indices) -> None:
-    for at in range(len(characters)):
-        capital = (characters[at] >= ord("A")) & (characters[at] <= ord("Z"))
-        characters[at] |= np.uint32(32) * capital
-
-
-@kernel
-def _words(
-    characters: Indices, kinds: NDArray[np.uint8], start: int, stop: int, scratch: Records
-) -> Records:
-    """Every word of a text in order, with the kind of its characters.
-
-    No processor can guess where a word ends, so this loop does not branch on it. It writes at
-    every character, and what it writes at a gap goes to `scratch[0]`.
+    Subwords come from at most `subwords` characters.
     """
-    count, word, word_start, in_word = np.uint64(0), np.uint64(0), np.uint64(0), False
-    for at in range(np.uint64(start), np.uint64(stop)):
-        kind = kinds[characters[at]]
-        if kind == INVISIBLE:
-            continue
-        goes_on = np.uint64(in_word & (kind == LETTER))
-        carried = np.uint64(0) - goes_on  # All ones, or all zeros.
-        word = _rotated(word & carried) + characters[at] * _MULTIPLIER
-        word_start = word_start & carried | at & ~carried
-        count += np.uint64(kind != GAP) - goes_on
-        place = scratch[count * np.uint64(kind != GAP)]
-        place["hash"], place["kind"] = word, kind
-        place["start"], place["stop"] = word_start, at + np.uint64(1)
-        in_word = kind == LETTER
-    return scratch[1 : count + np.uint64(1)]
+    characters, first, text = desk.characters, pieces.firsts[row], pieces.firsts[row + 1] - 1
+    size, slots = pieces.edges[text + 1] - pieces.edges[first], 1024
+    while slots < min(len(desk.places), 2 * size + 16 * min(size, subwords)):
+        slots *= 2
+    tally, used, start = _Tally(desk.tokens, desk.places[:slots]), _ONE, 0
+    tally.places[:] = 0
+    for piece in range(first, text):
+        stop = start + read(pieces, piece, characters[start:])
+        used, start = _count_whole(tally, used, characters, start, stop, FIELD), stop
+
+    name, start = start, start + _LENGTH_NAMES.shape[1]
+    length = read(pieces, text, characters[start:])
+    used = _count_whole(tally, used, characters, name, _name(length, characters, name), LENGTH)
+
+    lead = start + min(length, subwords * _SHORT_TEXT // max(length, _SHORT_TEXT))
+    used = _count_words(tally, used, desk, _find_words(desk, start, start + length), lead)
+    for gram in range(start, lead - _GRAM_LENGTH + 1):
+        if desk.kinds[characters[gram]] != UNSPACED:
+            used = _count_whole(tally, used, characters, gram, gram + _GRAM_LENGTH, GRAM)
+    return desk.tokens[1:used], start
 
 
 @kernel
-def _count_words(tally: _Tally, used: int, words: Records, lead: int) -> int:
+def _name(length: int, characters: Indices, at: int) -> int:
+    """Spell out the term for a length, and return where it stops."""
+    power = 0
+    while length + 1 >> power + 1:
+        power += 1
+    for letter in _LENGTH_NAMES[power]:
+        characters[at] = letter
+        at += letter != 0
+    return at
+
+
+@kernel
+def _find_words(desk: Desk, start: int, stop: int) -> np.uint64:
+    """Write down the edges and the hash of every word, and return the number of edges."""
+    characters, kinds, edges, hashes = desk.characters, desk.kinds, desk.edges, desk.hashes
+    count = word = in_word = np.uint64(0)
+    hidden = False
+    for at in range(np.uint64(start), np.uint64(stop)):
+        kind, addend = np.uint64(kinds[characters[at]]), characters[at] * _MULTIPLIER
+        edges[count], hashes[count] = at, word
+        if kind <= LETTER:
+            word = (_rotated(word) + addend) & (np.uint64(0) - kind)  # A gap clears it.
+            count += kind ^ in_word
+            in_word = kind
+        elif kind == INVISIBLE:
+            hidden = True
+        else:  # A word by itself.
+            count += in_word
+            edges[count], edges[count + _ONE], hashes[count + _ONE] = at, at + _ONE, addend
+            count += np.uint64(2)
+            word = in_word = np.uint64(0)
+    edges[count], hashes[count] = stop, word
+    count += in_word
+    if hidden:
+        for edge in range(1, np.int64(count), 2):
+            while kinds[characters[edges[edge] - 1]] == INVISIBLE:
+                edges[edge] -= 1
+    return count
+
+
+@kernel
+def _count_words(
+    tally: _Tally, used: np.uint64, desk: Desk, count: np.uint64, lead: int
+) -> np.uint64:
     """Count each word, and its pair with the one before where that is a term too."""
-    for at in range(len(words)):
-        word = words[at]
-        used = _count(tally, used, _mix(word["hash"], WORD), word["start"], word["stop"], WORD)
-        if at and (word["kind"] == UNSPACED or word["stop"] <= lead):
-            before = words[at - 1]
-            joined = before["kind"] == word["kind"] == UNSPACED and before["stop"] == word["start"]
-            if joined or word["stop"] <= lead:
-                pair, kind = (
-                    _mix(_mix(before["hash"], PAIR), word["hash"]),
-                    WORD if joined else PAIR,
-                )
-                used = _count(tally, used, pair, before["start"], word["stop"], kind)
+    characters, kinds, edges, hashes = desk.characters, desk.kinds, desk.edges, desk.hashes
+    for edge in range(_ONE, count, np.uint64(2)):
+        start, stop = edges[edge - _ONE], edges[edge]
+        used = _count(tally, used, _mix(hashes[edge], WORD), start, stop, WORD)
+        unspaced = kinds[characters[start]] == UNSPACED
+        if edge > 1 and (unspaced or stop <= lead):
+            before = edges[edge - np.uint64(3)]
+            joined = unspaced and before + 1 == start and kinds[characters[before]] == UNSPACED
+            if joined or stop <= lead:
+                pair = _mix(_mix(hashes[edge - np.uint64(2)], PAIR), hashes[edge])
+                used = _count(tally, used, pair, before, stop, WORD if joined else PAIR)
     return used
 
 
 @kernel
-def _count(tally: _Tally, used: int, term: np.uint64, start: int, stop: int, kind: int) -> int:
-    """Count one occurrence, and return how many tokens are now in use."""
-    mask = np.uint64(len(tally.places) - 1)
-    slot = (term >> np.uint64(40)) & mask
-    while tally.places[slot] > tally.first:
-        token = tally.tokens[tally.places[slot] - np.uint32(1)]
-        if token["hash"] == term:
-            token["count"] += 1
-            return used
-        slot = (slot + np.uint64(1)) & mask
-    if used - tally.first == MOST_TERMS:
-        return used
-    token = tally.tokens[used]
-    token["hash"], token["start"], token["stop"] = term, start, stop
-    token["count"], token["kind"] = 1, kind
-    tally.places[slot] = used + 1
-    return used + 1
+def _count_whole(
+    tally: _Tally, used: np.uint64, characters: Indices, start: int, stop: int, kind: int
+) -> np.uint64:
+    term = _mix(np.uint64(0), 0x110000 + kind)  # No character can stand in for the kind.
+    for at in range(np.uint64(start), np.uint64(stop)):
+        term = _mix(term, characters[at])
+    return _count(tally, used, term, start, stop, kind)
 
 
 @kernel
-def _hash(characters: Indices, start: int, stop: int, kind: int) -> np.uint64:
-    term = _mix(np.uint64(0), 0x110000 + kind)  # No character can stand in for the kind.
-    for at in range(start, stop):
-        term = _mix(term, characters[at])
-    return term
+def _count(
+    tally: _Tally, used: np.uint64, term: np.uint64, start: int, stop: int, kind: int
+) -> np.uint64:
+    """Count one occurrence, and return the first place that is still free."""
+    tokens, places = tally
+    mask = np.uint64(len(places) - 1)
+    slot = (term >> np.uint64(40)) & mask
+    tokens[0]["hash"] = term  # So a free slot ends the search, as the term's own does.
+    while tokens[places[slot]]["hash"] != term:
+        slot = (slot + _ONE) & mask
+    token = tokens[used]
+    token["hash"], token["start"], token["stop"] = term, start, stop
+    token["kind"], token["count"] = kind, 0
+    new = np.uint64((places[slot] == 0) & (used <= MOST_TERMS))
+    place = places[slot] + new * used
+    places[slot] = place
+    tokens[place]["count"] += 1
+    return used + new
 
 
 @kernel

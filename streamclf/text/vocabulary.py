@@ -6,9 +6,9 @@ import numpy as np
 
 from streamclf.arrays import with_room
 from streamclf.compiled import Flags, Floats, Indices, Ints, Records, kernel
-from streamclf.prefetch import prefetch
+from streamclf.processor import prefetch
 from streamclf.snapshot import Snapshot
-from streamclf.text.tokens import GRAM, LENGTH, Tokens
+from streamclf.text.tokens import GRAM, LENGTH
 
 UNKNOWN = 0xFFFFFFFF
 
@@ -23,18 +23,9 @@ _FADE = 0.2
 _TERMS, _DOCUMENTS, _LETTERS = range(3)
 
 
-class Found(NamedTuple):
-    """What the vocabulary knew just before each row."""
+class Store(NamedTuple):
+    """A vocabulary as kernels see it."""
 
-    terms: Indices
-    """For each token, its number. `UNKNOWN` if it has none and its row is not learned."""
-    frequencies: Indices
-    """For each token, the documents that had it."""
-    documents: Ints
-    """For each row, the documents learned."""
-
-
-class _Store(NamedTuple):
     slots: Records
     entries: Records
     letters: Indices
@@ -45,28 +36,31 @@ class _Store(NamedTuple):
 class Vocabulary:
     def __init__(self) -> None:
         counts = np.zeros(3, np.int64)
-        self._store = _Store(np.zeros(0, _SLOT), np.zeros(0, _ENTRY), np.zeros(0, "u4"), counts)
+        self.store = Store(np.zeros(0, _SLOT), np.zeros(0, _ENTRY), np.zeros(0, "u4"), counts)
 
     def __len__(self) -> int:
-        return int(self._store.counts[_TERMS])
+        return int(self.store.counts[_TERMS])
 
-    def look_up(self, tokens: Tokens, learn: Flags) -> Found:
-        """Find each row's tokens, and then count them if the row is one to learn."""
-        count = int(tokens.starts[-1])
-        self._reserve(count)
-        found = Found(np.empty(count, "u4"), np.empty(count, "u4"), np.empty(len(learn), np.int64))
-        _look_up(self._store, tokens, learn, found)
-        return found
+    def reserve(self, more: int) -> None:
+        """Make room for so many new terms."""
+        slots, entries, letters, counts = self.store
+        size, spelled = len(self) + more, int(counts[_LETTERS])
+        self.store = Store(
+            slots if 3 * size < 2 * len(slots) else _hash_table(slots, size),
+            with_room(entries, size, len(self)),
+            with_room(letters, spelled + more * _LONGEST_NAME, spelled),
+            counts,
+        )
 
     def name(self, term: int) -> str:
-        stops = self._store.entries["name_stop"]
-        letters = self._store.letters[stops[term - 1] if term else 0 : stops[term]]
+        stops = self.store.entries["name_stop"]
+        letters = self.store.letters[stops[term - 1] if term else 0 : stops[term]]
         name = letters.tobytes().decode("utf-32-le", "replace")
-        return f"…{name}…" if self._store.entries[term]["kind"] == GRAM else name
+        return f"…{name}…" if self.store.entries[term]["kind"] == GRAM else name
 
     def readable(self, terms: Indices) -> Flags:
         """Which of these terms mean something to a person: all but 4-grams and lengths."""
-        return np.isin(self._store.entries["kind"][terms], (GRAM, LENGTH), invert=True)
+        return np.isin(self.store.entries["kind"][terms], (GRAM, LENGTH), invert=True)
 
     def commonest(self, count: int) -> Indices:
         """The readable terms that stood in the most documents."""
@@ -86,19 +80,19 @@ class Vocabulary:
         columns["letters"] = columns["letters"][np.repeat(kept, columns["name_lengths"])]
         for name in ("hashes", "documents", "faded", "kinds", "name_lengths"):
             columns[name] = columns[name][kept]
-        self._store = self.restore(columns)._store
+        self.store = self.restore(columns).store
         return kept
 
     def snapshot(self) -> Snapshot:
-        slots, entries = self._by_term(), self._store.entries[: len(self)]
+        slots, entries = self._by_term(), self.store.entries[: len(self)]
         return {
-            "learned": int(self._store.counts[_DOCUMENTS]),
+            "learned": int(self.store.counts[_DOCUMENTS]),
             "hashes": slots["hash"].copy(),
             "documents": slots["documents"].copy(),
             "faded": entries["faded"].copy(),
             "kinds": entries["kind"].astype(np.uint8),
             "name_lengths": np.diff(entries["name_stop"], prepend=0).astype(np.uint8),
-            "letters": self._store.letters[: self._store.counts[_LETTERS]].copy(),
+            "letters": self.store.letters[: self.store.counts[_LETTERS]].copy(),
         }
 
     @classmethod
@@ -111,23 +105,13 @@ class Vocabulary:
         entries["kind"], entries["faded"] = snapshot["kinds"], snapshot["faded"]
         counts = np.array([size, snapshot["learned"], len(letters)], np.int64)
         vocabulary = cls()
-        vocabulary._store = _Store(_hash_table(slots, size), entries, letters, counts)
+        vocabulary.store = Store(_hash_table(slots, size), entries, letters, counts)
         return vocabulary
 
     def _by_term(self) -> Records:
         ordered = np.empty(len(self), _SLOT)
-        _order(self._store.slots, ordered)
+        _order(self.store.slots, ordered)
         return ordered
-
-    def _reserve(self, more: int) -> None:
-        slots, entries, letters, counts = self._store
-        size, spelled = len(self) + more, int(counts[_LETTERS])
-        self._store = _Store(
-            slots if 3 * size < 2 * len(slots) else _hash_table(slots, size),
-            with_room(entries, size, len(self)),
-            with_room(letters, spelled + more * _LONGEST_NAME, spelled),
-            counts,
-        )
 
 
 def _hash_table(slots: Records, room: int) -> Records:
@@ -137,30 +121,38 @@ def _hash_table(slots: Records, room: int) -> Records:
 
 
 @kernel
-def _look_up(store: _Store, tokens: Tokens, learn: Flags, found: Found) -> None:
+def has_room(store: Store, more: int) -> bool:
+    size, spelled = store.counts[_TERMS] + more, store.counts[_LETTERS] + more * _LONGEST_NAME
+    fits = size <= len(store.entries) and spelled <= len(store.letters)
+    return bool(fits and 3 * size < 2 * len(store.slots))
+
+
+@kernel
+def look_up(store: Store, tokens: Records, characters: Indices, learn: bool) -> int:
+    """Find a document's tokens, and count them if it is learned. Returns the documents before it.
+
+    A token gets its term's number, which is `UNKNOWN` if it has none and is not being learned,
+    and the frequency: how many earlier documents had it.
+    """
     slots, entries, letters, counts = store
-    for row in range(len(learn)):
-        first, stop = tokens.starts[row], tokens.starts[row + 1]
-        for token in tokens.tokens[first:stop]:
-            prefetch(slots, _home(token["hash"], len(slots)))
-        for at in range(np.uint64(first), np.uint64(stop)):
-            token = tokens.tokens[at]
-            slot = slots[_probe(slots, token["hash"])]
-            if learn[row] and not slot["documents"]:
-                slot["hash"], slot["term"] = token["hash"], counts[_TERMS]
-                spelled = counts[_LETTERS]
-                length = min(token["stop"] - token["start"], _LONGEST_NAME)
-                for letter in range(length):
-                    letters[spelled + letter] = tokens.characters[token["start"] + letter]
-                entry = entries[slot["term"]]
-                entry["name_stop"], entry["kind"] = spelled + length, token["kind"]
-                counts[_LETTERS] += length
-                counts[_TERMS] += 1
-            found.frequencies[at] = slot["documents"]
-            slot["documents"] += learn[row]
-            found.terms[at] = slot["term"] if slot["documents"] else UNKNOWN
-        found.documents[row] = counts[_DOCUMENTS]
-        counts[_DOCUMENTS] += learn[row]
+    for token in tokens:
+        prefetch(slots, _home(token["hash"], len(slots)))
+    for token in tokens:
+        slot = slots[_probe(slots, token["hash"])]
+        if learn and not slot["documents"]:
+            slot["hash"], slot["term"] = token["hash"], counts[_TERMS]
+            spelled, length = counts[_LETTERS], min(token["stop"] - token["start"], _LONGEST_NAME)
+            for letter in range(length):
+                letters[spelled + letter] = characters[token["start"] + letter]
+            entry = entries[slot["term"]]
+            entry["name_stop"], entry["kind"] = spelled + length, token["kind"]
+            counts[_LETTERS] += length
+            counts[_TERMS] += 1
+        token["frequency"] = slot["documents"]
+        slot["documents"] += learn
+        token["term"] = slot["term"] if slot["documents"] else UNKNOWN
+    counts[_DOCUMENTS] += learn
+    return int(counts[_DOCUMENTS] - learn)
 
 
 @kernel

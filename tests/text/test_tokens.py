@@ -6,29 +6,37 @@ from hypothesis import strategies as st
 
 from streamclf.records import Document
 from streamclf.text.fields import field_terms
-from streamclf.text.tokens import FIELD, MOST_TERMS, WORD, Tokenizer
+from streamclf.text.pieces import pack
+from streamclf.text.tokens import FIELD, MOST_TERMS, WORD, Desk, tokenize
 from tests.text import slow_text
 
 MIXED = st.text("aB É1 .\n申请ก้🎉$\u200d\u0301", max_size=500)
 
 
+def tokenized(documents, subwords=200):
+    """Each document's tokens, where its text starts, and its characters. All share one desk."""
+    pieces = pack(documents)
+    desk = Desk.with_room(pieces.longest)
+    for row in range(len(documents)):
+        yield *tokenize(pieces, row, subwords, desk), desk.characters
+
+
 def found(text, kind=WORD, fields=()):
     """Spelling to hash."""
-    tokens = Tokenizer(200).tokenize([Document("", text, None, fields)])
+    [(tokens, _, characters)] = tokenized([Document("", text, None, fields)])
     return {
-        "".join(map(chr, tokens.characters[token["start"] : token["stop"]])): token["hash"]
-        for token in tokens.tokens[: tokens.starts[-1]]
+        "".join(map(chr, characters[token["start"] : token["stop"]])): token["hash"]
+        for token in tokens
         if token["kind"] == kind
     }
 
 
 @given(st.lists(MIXED | st.text(), min_size=1, max_size=4), st.sampled_from([0, 10, 200]))
 def test_the_kernel_counts_what_plain_python_counts(texts, subwords):
-    tokens = Tokenizer(subwords).tokenize([Document("", text) for text in texts])
-    for row, text in enumerate(texts):
-        its = tokens.tokens[tokens.starts[row] : tokens.starts[row + 1]]
-        starts = (its["start"] - tokens.text_starts[row]).clip(0)
-        counted = list(zip(its["kind"], its["count"], starts, strict=True))
+    results = tokenized([Document("", text) for text in texts], subwords)
+    for text, (tokens, text_start, _) in zip(texts, results, strict=True):
+        starts = (tokens["start"].astype(int) - text_start).clip(0)
+        counted = list(zip(tokens["kind"], tokens["count"], starts, strict=True))
         assert counted == list(slow_text.counts(text, subwords).values())
 
 
@@ -67,11 +75,8 @@ def test_a_lone_surrogate_is_a_gap():
 
 def test_the_terms_of_one_document_are_bounded():
     text = " ".join(f"w{number}" for number in range(3 * MOST_TERMS))
-    assert Tokenizer(200).tokenize([Document("", text)] * 2).starts.tolist() == [
-        0,
-        MOST_TERMS,
-        2 * MOST_TERMS,
-    ]
+    sizes = [len(tokens) for tokens, *_ in tokenized([Document("", text)] * 2)]
+    assert sizes == [MOST_TERMS] * 2
 
 
 def test_text_cannot_pass_for_a_field():

@@ -4,19 +4,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamclf.records import Document
-from streamclf.text.tokens import GRAM, PAIR, WORD, Tokenizer
+from streamclf.text.tokens import GRAM, MOST_TERMS, PAIR, WORD
+from streamclf.text.vectorizer import Vectorizer
 from streamclf.text.vectors import Vectors
 from streamclf.text.vocabulary import Vocabulary
-from streamclf.text.weights import weigh
 from tests.text import slow_text
 
 STREAMS = st.lists(st.tuples(st.text("abc  退货", max_size=400), st.booleans()), min_size=1)
 
 
 def weighed(vocabulary, texts, learn=None, subwords=0, tf_idf=True):
-    tokens = Tokenizer(subwords).tokenize([Document("", text) for text in texts])
     flags = np.array([True] * len(texts) if learn is None else learn)
-    return weigh(tokens, vocabulary.look_up(tokens, flags), tf_idf)
+    documents = [Document("", text) for text in texts]
+    return Vectorizer(vocabulary, subwords, tf_idf).vectorize(documents, flags)
 
 
 def rows(vectors):
@@ -36,6 +36,13 @@ def test_the_weights_are_those_of_plain_python(stream):
         expected = slow_text.vectors(texts, learn, kinds)
         for (_, values), weights in zip(rows(vectors), expected, strict=True):
             assert values.tolist() == pytest.approx(weights, rel=1e-4)
+
+
+def test_a_vocabulary_that_has_to_grow_in_the_middle_of_a_call_loses_nothing():
+    vocabulary, size = Vocabulary(), MOST_TERMS // 2
+    texts = [" ".join(f"r{row}w{word}" for word in range(size)) for row in range(20)]
+    vectors = weighed(vocabulary, texts, tf_idf=False).words
+    assert [" ".join(map(vocabulary.name, terms)) for terms, _ in rows(vectors)] == texts
 
 
 def test_plain_counts_are_counts():

@@ -1,0 +1,106 @@
+"""Takes each document in turn from text to vector: tokens, their numbers, and their weights."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streamclf.arrays import with_room
+from streamclf.compiled import Flags, Floats, Hashes, Records, kernel
+from streamclf.records import Document
+from streamclf.text.pieces import Pieces, pack
+from streamclf.text.tokens import FIELD, GRAM, LENGTH, MOST_TERMS, PAIR, WORD, Desk, tokenize
+from streamclf.text.vectors import Vectors
+from streamclf.text.vocabulary import Store, Vocabulary, has_room, look_up
+from streamclf.text.weights import add_row, weigh
+
+
+class Vectorized(NamedTuple):
+    words: Vectors
+    """Words, fields and length."""
+    rich: Vectors
+    """Those, and subwords."""
+    unknown: Floats
+    """The share of each row's words and fields that were never learned."""
+    fingerprints: Hashes
+    """Equal for rows with the same words and fields."""
+
+
+class Vectorizer:
+    def __init__(self, vocabulary: Vocabulary, subwords: int, tf_idf: bool) -> None:
+        """Without `tf_idf`, a term's weight is its plain count, and the length is no term."""
+        self._vocabulary, self._subwords, self._tf_idf = vocabulary, subwords, tf_idf
+        # Room is kept, since fresh pages for each call would cost more than the work.
+        self._desk, self._longest = Desk.with_room(0), 0
+        self._cells = [np.zeros(0, kind) for kind in ("u4", "f4", "u4", "f4")]
+
+    def vectorize(self, documents: Sequence[Document], learn: Flags) -> Vectorized:
+        pieces, rows = pack(documents), len(documents)
+        if pieces.longest > self._longest:
+            self._longest = 2 * pieces.longest
+            self._desk = Desk.with_room(self._longest)
+        most = min(3 * len(pieces.content) + len(pieces.edges) + rows, MOST_TERMS * rows + 1)
+        self._cells = cells = [with_room(array, most, 0) for array in self._cells]
+        out = Vectorized(
+            Vectors(np.zeros(rows + 1, np.int64), *cells[:2]),
+            Vectors(np.zeros(rows + 1, np.int64), *cells[2:]),
+            np.empty(rows, np.float32),
+            np.empty(rows, np.uint64),
+        )
+        done = 0
+        while done < rows:
+            self._vocabulary.reserve(MOST_TERMS)
+            store = self._vocabulary.store
+            done = _vectorize(
+                pieces, learn, done, store, self._subwords, self._tf_idf, self._desk, out
+            )
+        words = _copied(out.words)
+        return out._replace(words=words, rich=_copied(out.rich) if self._subwords else words)
+
+
+def _copied(vectors: Vectors) -> Vectors:
+    used = vectors.starts[-1]
+    return Vectors(vectors.starts, vectors.terms[:used].copy(), vectors.values[:used].copy())
+
+
+@kernel
+def _vectorize(
+    pieces: Pieces,
+    learn: Flags,
+    first: int,
+    store: Store,
+    subwords: int,
+    tf_idf: bool,
+    desk: Desk,
+    out: Vectorized,
+) -> int:
+    """Go on from the row `first` while the vocabulary has room. Returns how many rows are done."""
+    words = 1 << WORD | 1 << FIELD | tf_idf << LENGTH
+    weights = np.empty(MOST_TERMS, np.float32)
+    for row in range(first, len(learn)):
+        tokens, text_start = tokenize(pieces, row, subwords, desk)
+        if not has_room(store, len(tokens)):
+            return row
+        documents = look_up(store, tokens, desk.characters, learn[row])
+        if tf_idf:
+            fixed = weigh(tokens, text_start, documents, weights)
+        else:
+            fixed = len(tokens)
+            for at, token in enumerate(tokens):
+                weights[at] = token["count"]
+        add_row(out.words, row, tokens, weights, fixed, words)
+        if subwords:
+            add_row(out.rich, row, tokens, weights, fixed, words | 1 << PAIR | 1 << GRAM)
+        out.unknown[row], out.fingerprints[row] = _summary(tokens)
+    return len(learn)
+
+
+@kernel
+def _summary(tokens: Records) -> tuple[float, np.uint64]:
+    read = unknown = fingerprint = np.uint64(0)
+    for token in tokens:
+        counts = np.uint64((token["kind"] == WORD) | (token["kind"] == FIELD))
+        read += counts
+        unknown += counts & np.uint64(token["frequency"] == 0)
+        fingerprint += counts * token["hash"]
+    return float(unknown / read) if read else 1.0, fingerprint
