@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 Array = TypeVar("Array", bound=NDArray[Any])
 
+_SPARE = 4
+
 
 def padded(array: Array, size: int, axis: int = 0) -> Array:
     """Return the array, with zeros added if it is shorter than `size` along the axis."""
@@ -19,5 +21,17 @@ def padded(array: Array, size: int, axis: int = 0) -> Array:
 
 
 def with_room(array: Array, size: int, used: int | None = None) -> Array:
-    """Like `padded`, with plenty to spare: pages that are never touched take no memory."""
-    return array if len(array) >= size else padded(cast(Array, array[:used]), 4 * size)
+    """Like `padded`, with plenty to spare. Only the items in use are copied."""
+    return array if len(array) >= size else padded(cast(Array, array[:used]), _SPARE * size)
+
+
+def with_blank_room(array: Array, size: int, used: int) -> Array:
+    """Like `with_room`, but what follows the items in use is not cleared.
+
+    Room that is never written to so takes no time and no memory.
+    """
+    if len(array) >= size:
+        return array
+    larger = np.empty(_SPARE * size, array.dtype)
+    larger[:used].view(np.uint8)[:] = array[:used].view(np.uint8)
+    return cast(Array, larger)

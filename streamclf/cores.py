@@ -9,17 +9,29 @@ Job = Callable[[], None]
 
 
 def side_by_side(jobs: Sequence[Job]) -> None:
-    """Do jobs that touch nothing in common, half of them on another thread if there is a core."""
-    half, worker = len(jobs) // 2, _worker(os.getpid())
-    if worker is None or half == 0:
+    """Do jobs that touch nothing in common, with another thread's help if there is a core.
+
+    They are taken from the end, so the two finish closest together if the longest come last.
+    """
+    worker, waiting = _worker(os.getpid()), list(jobs)
+    if worker is None or len(jobs) < 2:
         in_turn(jobs)
         return
-    other_half = worker.submit(in_turn, jobs[:half])
+    helping = worker.submit(_take, waiting)
     try:
-        in_turn(jobs[half:])
+        _take(waiting)
     finally:
-        wait([other_half])
-    other_half.result()
+        wait([helping])
+    helping.result()
+
+
+def _take(waiting: list[Job]) -> None:
+    while True:
+        try:
+            job = waiting.pop()
+        except IndexError:
+            return
+        job()
 
 
 def in_turn(jobs: Sequence[Job]) -> None:

@@ -54,7 +54,7 @@ def add_scores(arena: Arena, terms: Indices, values: Floats, scores: Floats) -> 
         if at + _AHEAD < len(terms):
             _fetch(arena, runs[terms[at + _AHEAD]], classes)
         run = runs[terms[at]]
-        start, value = np.uint64(run["start"]), values[at] * np.float32(run["length"] > 0)
+        start, value = np.uint64(run["start"]), values[at]
         if _is_partial(arena, run):
             for cell in range(start, start + run["length"]):
                 sums[keys[cell]] += value * weights[cell]
@@ -124,11 +124,9 @@ def append(arena: Arena, term: int, key: int) -> int:
     length = int(np.int64(run["length"]))
     if length & (length - 1) == 0:
         _move(arena, run, length + 1)
-    cell: int = run["start"] + length
-    arena.keys[cell] = key
-    run["length"] += 1
+    place(arena, run, key, np.float32(0), np.float32(0))
     arena.counts[LIVE] += 1
-    return cell
+    return int(run["start"] + length)
 
 
 @leaf
@@ -150,7 +148,7 @@ def start_run(arena: Arena, run: np.void, cells: int) -> None:
         room *= 2
     run["start"], run["length"] = start, room * full
     for cell in range(np.uint64(start), np.uint64(start + room * full)):
-        arena.keys[cell] = ABSENT
+        _write(arena, cell, ABSENT, np.float32(0), np.float32(0))
     arena.counts[USED] += room
 
 
@@ -160,6 +158,13 @@ def place(arena: Arena, run: np.void, key: int, weight: np.float32, note: np.flo
     full = 0 < arena.width == run["length"]
     cell = np.uint64(run["start"]) + np.uint64(key if full else run["length"])
     run["length"] += not full
+    _write(arena, cell, key, weight, note)
+
+
+@leaf
+def _write(
+    arena: Arena, cell: int | np.uint64, key: int, weight: np.float32, note: np.float32
+) -> None:
     arena.keys[cell], arena.weights[cell] = key, weight
     if len(arena.notes):
         arena.notes[cell] = note

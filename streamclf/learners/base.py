@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Annotated, ClassVar, Generic, NamedTuple, Self, TypeVar
 
+import numpy as np
 from msgspec import Meta, Struct
 
 from streamclf.block import Block
@@ -100,7 +101,7 @@ class TableLearner(Learner[S]):
 
     def walk(self, block: Block, lessons: Lessons, scores: Floats) -> None:
         vectors, classes = self.vectors(block), scores.shape[1]
-        touches = len(vectors.terms) if lessons.learn.any() else 0
+        touches = len(vectors.terms) if np.count_nonzero(lessons.learn) else 0
         updates = min(classes, MOST_UPDATES) if lessons.any_of else 2
         self.table.reserve(block.terms, touches, updates, classes)
         self._walk(vectors, lessons, scores)

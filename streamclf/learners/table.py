@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamclf.arrays import padded, with_room
+from streamclf.arrays import padded, with_blank_room, with_room
 from streamclf.compiled import Flags, Floats, Indices, kernel
-from streamclf.learners.arena import ABSENT, CROWDED, LIVE, RUN, Arena, place, start_run
+from streamclf.learners.arena import ABSENT, CROWDED, LIVE, RUN, USED, Arena, place, start_run
 from streamclf.processor import LANES
 from streamclf.snapshot import Snapshot
 
@@ -51,13 +51,10 @@ class Table:
         """Make room for a walk that touches so many terms, and may add so many keys each time."""
         if self._width(classes) > self.arena.width:
             self.hold(self.entries(), classes)
-        runs, keys, weights, notes, counts, width = self.arena
-        used, live, _ = counts.tolist()
-        size = used + _room(live + touches * keys_per_touch, touches, width)
-        if len(runs) < terms or len(keys) < size:
-            keys, weights = with_room(keys, size, used), with_room(weights, size, used)
-            notes = with_room(notes, size, used) if self._noted else notes
-            self.arena = Arena(with_room(runs, terms), keys, weights, notes, counts, width)
+        width, cells = self.arena.width, int(self.arena.counts[LIVE]) + touches * keys_per_touch
+        # A run's moves take less than four times its final length, unless it ends as a full row.
+        room = min((4 + CROWDED) * cells, 2 * width * touches) if width else 4 * cells
+        self._make_room(terms, room)
 
     def entries(self) -> Entries:
         terms, most = len(np.trim_zeros(self.arena.runs["length"], "b")), self.arena.counts[LIVE]
@@ -69,10 +66,13 @@ class Table:
         """Replace the contents."""
         width = self._width(max(classes, int(entries.keys.max(initial=0)) + 1))
         terms = len(entries.lengths)
+        first = np.zeros(width + LANES, np.float32)  # Terms with no run are scored with these.
+        notes, counts = first if self._noted else first[:0], np.array([len(first), 0, 0])
+        self.arena = Arena(
+            np.zeros(terms, RUN), first.astype("u4"), first.copy(), notes, counts, width
+        )
         full_rows = int(np.count_nonzero(entries.lengths > width // CROWDED))
-        size = 4 * (2 * len(entries.keys) + full_rows * width) + _room(0, 0, width)
-        columns = np.zeros(size, "u4"), np.zeros(size, "f4"), np.zeros(size * self._noted, "f4")
-        self.arena = Arena(np.zeros(terms, RUN), *columns, np.zeros(3, np.int64), width)
+        self._make_room(terms, 2 * len(entries.keys) + full_rows * width)
         if terms:
             _scatter(entries, self.arena)
 
@@ -96,15 +96,14 @@ class Table:
     def _width(self, classes: int) -> int:
         return 1 << max(1, classes - 1).bit_length() if self._by_class else 0
 
-
-def _room(cells: int, runs: int, width: int) -> int:
-    """The most that so many runs can take on their way to holding so many cells in all.
-
-    A run's moves take less than four times its final length, unless the last is to a full row.
-    A full row's worth is added for the lanes that scoring reads past a run's end.
-    """
-    moves = min((4 + CROWDED) * cells, 2 * width * runs) if width else 4 * cells
-    return moves + width + LANES
+    def _make_room(self, terms: int, more: int) -> None:
+        runs, keys, weights, notes, counts, width = self.arena
+        used = int(counts[USED])
+        size = used + more + LANES  # Scoring reads a few cells past the end of a short row.
+        if len(runs) < terms or len(keys) < size:
+            keys, weights = with_blank_room(keys, size, used), with_blank_room(weights, size, used)
+            notes = with_blank_room(notes, size, used) if self._noted else notes
+            self.arena = Arena(with_room(runs, terms), keys, weights, notes, counts, width)
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.compiled import Bytes, Flags, Indices, Ints, kernel
+from streamclf.compiled import Bytes, Flags, Indices, Ints, leaf
 from streamclf.records import Document
 from streamclf.text.characters import fold_beyond_ascii
 from streamclf.text.fields import field_terms
@@ -49,7 +49,7 @@ def pack(documents: Sequence[Document]) -> Pieces:
     )
 
 
-@kernel
+@leaf
 def read(pieces: Pieces, piece: int, characters: Indices) -> int:
     """Write out a piece's code points, with ASCII in lower case, and return how many there are."""
     content = pieces.content[pieces.edges[piece] : pieces.edges[piece + 1]]
@@ -63,7 +63,7 @@ def read(pieces: Pieces, piece: int, characters: Indices) -> int:
     return len(content) // 4
 
 
-@kernel
+@leaf
 def _lower(character: np.uint32) -> np.uint32:
     capital = (character >= ord("A")) & (character <= ord("Z"))
     return np.uint32(character | np.uint32(32) * capital)

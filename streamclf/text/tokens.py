@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import Bytes, Hashes, Indices, Records, kernel
+from streamclf.compiled import Bytes, Hashes, Indices, Records, kernel, leaf
 from streamclf.text.characters import INVISIBLE, LETTER, UNSPACED, character_kinds
 from streamclf.text.pieces import Pieces, read
 
@@ -100,7 +100,7 @@ def tokenize(pieces: Pieces, row: int, subwords: int, desk: Desk) -> tuple[Recor
     return desk.tokens[1:used], start
 
 
-@kernel
+@leaf
 def _name(length: int, characters: Indices, at: int) -> int:
     """Spell out the term for a length, and return where it stops."""
     power = 0
@@ -112,7 +112,7 @@ def _name(length: int, characters: Indices, at: int) -> int:
     return at
 
 
-@kernel
+@leaf
 def _find_words(desk: Desk, start: int, stop: int) -> np.uint64:
     """Write down the edges and the hash of every word, and return the number of edges."""
     characters, kinds, edges, hashes = desk.characters, desk.kinds, desk.edges, desk.hashes
@@ -141,7 +141,7 @@ def _find_words(desk: Desk, start: int, stop: int) -> np.uint64:
     return count
 
 
-@kernel
+@leaf
 def _count_words(
     tally: _Tally, used: np.uint64, desk: Desk, count: np.uint64, lead: int
 ) -> np.uint64:
@@ -160,7 +160,7 @@ def _count_words(
     return used
 
 
-@kernel
+@leaf
 def _count_whole(
     tally: _Tally, used: np.uint64, characters: Indices, start: int, stop: int, kind: int
 ) -> np.uint64:
@@ -170,7 +170,7 @@ def _count_whole(
     return _count(tally, used, term, start, stop, kind)
 
 
-@kernel
+@leaf
 def _count(
     tally: _Tally, used: np.uint64, term: np.uint64, start: int, stop: int, kind: int
 ) -> np.uint64:
@@ -191,11 +191,11 @@ def _count(
     return used + new
 
 
-@kernel
+@leaf
 def _rotated(term: np.uint64) -> np.uint64:
     return term << np.uint64(23) | term >> np.uint64(41)
 
 
-@kernel
+@leaf
 def _mix(term: np.uint64, more: int | np.integer) -> np.uint64:
     return (_rotated(term) ^ np.uint64(more)) * _MULTIPLIER

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.arrays import with_room
-from streamclf.compiled import Flags, Floats, Hashes, Records, kernel
+from streamclf.arrays import with_blank_room
+from streamclf.compiled import Flags, Floats, Hashes, Records, kernel, leaf
 from streamclf.records import Document
 from streamclf.text.pieces import Pieces, pack
 from streamclf.text.tokens import FIELD, GRAM, LENGTH, MOST_TERMS, PAIR, WORD, Desk, tokenize
@@ -40,7 +40,7 @@ class Vectorizer:
             self._longest = 2 * pieces.longest
             self._desk = Desk.with_room(self._longest)
         most = min(3 * len(pieces.content) + len(pieces.edges) + rows, MOST_TERMS * rows + 1)
-        self._cells = cells = [with_room(array, most, 0) for array in self._cells]
+        self._cells = cells = [with_blank_room(array, most, 0) for array in self._cells]
         out = Vectorized(
             Vectors(np.zeros(rows + 1, np.int64), *cells[:2]),
             Vectors(np.zeros(rows + 1, np.int64), *cells[2:]),
@@ -95,7 +95,7 @@ def _vectorize(
     return len(learn)
 
 
-@kernel
+@leaf
 def _summary(tokens: Records) -> tuple[float, np.uint64]:
     read = unknown = fingerprint = np.uint64(0)
     for token in tokens:

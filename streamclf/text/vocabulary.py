@@ -4,8 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamclf.arrays import with_room
-from streamclf.compiled import Flags, Floats, Indices, Ints, Records, kernel
+from streamclf.arrays import with_blank_room
+from streamclf.compiled import Flags, Floats, Indices, Ints, Records, kernel, leaf
 from streamclf.processor import prefetch
 from streamclf.snapshot import Snapshot
 from streamclf.text.tokens import GRAM, LENGTH
@@ -47,8 +47,8 @@ class Vocabulary:
         size, spelled = len(self) + more, int(counts[_LETTERS])
         self.store = Store(
             slots if 3 * size < 2 * len(slots) else _hash_table(slots, size),
-            with_room(entries, size, len(self)),
-            with_room(letters, spelled + more * _LONGEST_NAME, spelled),
+            with_blank_room(entries, size, len(self)),
+            with_blank_room(letters, spelled + more * _LONGEST_NAME, spelled),
             counts,
         )
 
@@ -120,14 +120,14 @@ def _hash_table(slots: Records, room: int) -> Records:
     return table
 
 
-@kernel
+@leaf
 def has_room(store: Store, more: int) -> bool:
     size, spelled = store.counts[_TERMS] + more, store.counts[_LETTERS] + more * _LONGEST_NAME
     fits = size <= len(store.entries) and spelled <= len(store.letters)
     return bool(fits and 3 * size < 2 * len(store.slots))
 
 
-@kernel
+@leaf
 def look_up(store: Store, tokens: Records, characters: Indices, learn: bool) -> int:
     """Find a document's tokens, and count them if it is learned. Returns the documents before it.
 
@@ -145,7 +145,7 @@ def look_up(store: Store, tokens: Records, characters: Indices, learn: bool) -> 
             for letter in range(length):
                 letters[spelled + letter] = characters[token["start"] + letter]
             entry = entries[slot["term"]]
-            entry["name_stop"], entry["kind"] = spelled + length, token["kind"]
+            entry["name_stop"], entry["kind"], entry["faded"] = spelled + length, token["kind"], 0
             counts[_LETTERS] += length
             counts[_TERMS] += 1
         token["frequency"] = slot["documents"]
@@ -155,13 +155,13 @@ def look_up(store: Store, tokens: Records, characters: Indices, learn: bool) -> 
     return int(counts[_DOCUMENTS] - learn)
 
 
-@kernel
+@leaf
 def _home(wanted: np.uint64, size: int) -> np.uint64:
     """The hash's top bits pick the slot, so a larger table is filled in the same order."""
     return ((wanted >> np.uint64(32)) * np.uint64(size)) >> np.uint64(32)
 
 
-@kernel
+@leaf
 def _probe(slots: Records, wanted: np.uint64) -> np.uint64:
     """The slot that holds this hash, or the free one where it belongs."""
     at = _home(wanted, len(slots))

@@ -7,7 +7,7 @@ new words gets weak scores.
 
 import numpy as np
 
-from streamclf.compiled import Floats, Records, kernel
+from streamclf.compiled import Floats, Records, leaf
 from streamclf.text.tokens import FIELD, GRAM, LENGTH, PAIR, WORD
 from streamclf.text.vectors import Vectors
 from streamclf.text.vocabulary import UNKNOWN
@@ -23,7 +23,7 @@ _LOGS = np.log(np.arange(1 << 15).clip(1)).astype(np.float32)
 _ONE = np.float32(1)
 
 
-@kernel
+@leaf
 def weigh(tokens: Records, text_start: int, documents: int, weights: Floats) -> int:
     """Give each token its weight before scaling. Returns how many, at the front, stay unscaled."""
     fixed, rarest = 0, _ONE + _log(documents + 1)
@@ -39,7 +39,7 @@ def weigh(tokens: Records, text_start: int, documents: int, weights: Floats) -> 
     return fixed
 
 
-@kernel
+@leaf
 def add_row(
     vectors: Vectors, row: int, tokens: Records, weights: Floats, fixed: int, wanted: int
 ) -> None:
@@ -57,12 +57,12 @@ def add_row(
         _divide(vectors.values[scaled:cell], squares)
 
 
-@kernel
+@leaf
 def _log(count: int) -> np.float32:
     return np.float32(_LOGS[np.uint64(count)] if count < len(_LOGS) else np.log(np.float32(count)))
 
 
-@kernel
+@leaf
 def _divide(values: Floats, squares: np.float32) -> None:
     scale = np.float32(1 / np.sqrt(squares))
     for cell in range(len(values)):
