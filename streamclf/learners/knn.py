@@ -187,7 +187,10 @@ def _nearest(
     `sums` is scratch space, all zeros before and after.
     """
     oldest = max(0, count - rule.window)
-    for at in heaviest(_shared(index, oldest, terms, values), rule.terms):
+    places = heaviest(_shared(index, oldest, terms, values), rule.terms)
+    for at in places:
+        prefetch(index.weights, _newest(index, terms[at]))
+    for at in places:
         _add_list(index, terms[at], values[at], oldest, rule.depth, sums)
     window, withdrawn = sums[oldest:count], examples.withdrawn[oldest:count]
     for example in range(len(window)):
@@ -204,12 +207,19 @@ def _shared(index: Arena, oldest: int, terms: Indices, values: Floats) -> Floats
     runs, keys, shared = index.runs, index.keys, np.empty_like(values)
     for term in terms:
         prefetch(runs, term)
+    for term in terms:
+        prefetch(keys, _newest(index, term))
     for at, term in enumerate(terms):
-        length = np.uint64(runs[term]["length"])
-        newest = runs[term]["start"] + length - np.uint64(length > 0)
-        prefetch(index.weights, newest)
-        shared[at] = values[at] * np.float32((length > 0) & (keys[newest] >= oldest))
+        in_window = (runs[term]["length"] > 0) & (keys[_newest(index, term)] >= oldest)
+        shared[at] = values[at] * np.float32(in_window)
     return shared
+
+
+@leaf
+def _newest(index: Arena, term: int) -> np.uint64:
+    """The last cell of a term's list, or the very first cell if it has none."""
+    run = index.runs[term]
+    return np.uint64(run["start"]) + np.uint64(run["length"]) - np.uint64(run["length"] > 0)
 
 
 @leaf

@@ -10,7 +10,7 @@ from streamclf.compiled import Floats, Ints, kernel, leaf
 
 Bits = NDArray[np.int32]
 
-_FEWEST_COLUMNS = 64
+_FEWEST_COLUMNS = 256
 
 
 @kernel
