@@ -112,7 +112,7 @@ def _name(length: int, characters: Indices, at: int) -> int:
     return at
 
 
-@leaf
+@kernel
 def _find_words(desk: Desk, start: int, stop: int) -> np.uint64:
     """Write down the edges and the hash of every word, and return the number of edges."""
     characters, kinds, edges, hashes = desk.characters, desk.kinds, desk.edges, desk.hashes
