@@ -1,11 +1,34 @@
 """Shares work with a second core. Kernels release the GIL, so two threads can run them at once."""
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
+from typing import TypeVar
 
 Job = Callable[[], None]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def ahead(
+    work: Callable[[Item], Result], items: Sequence[Item], must_wait: Callable[[Result], bool]
+) -> Generator[Result, None, None]:
+    """Like `map`, but while one result is in use, another thread works on the next item.
+
+    It holds off after a result for which it `must_wait`. Once this is closed, no work goes on.
+    """
+    worker = _worker(os.getpid())
+    coming: Future[Result] | None = None
+    try:
+        for following, item in enumerate(items, 1):
+            result, coming = coming.result() if coming else work(item), None
+            if worker and following < len(items) and not must_wait(result):
+                coming = worker.submit(work, items[following])
+            yield result
+    finally:
+        if coming:
+            wait([coming])
 
 
 def side_by_side(jobs: Sequence[Job]) -> None:
@@ -21,8 +44,8 @@ def side_by_side(jobs: Sequence[Job]) -> None:
     try:
         _take(waiting)
     finally:
-        wait([helping])
-    helping.result()
+        if not helping.cancel():  # It may never have got to them, being busy ahead.
+            helping.result()
 
 
 def _take(waiting: list[Job]) -> None:

@@ -5,6 +5,7 @@ It is a function of its sequence of labelled examples, and of nothing else.
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from functools import cached_property
 from itertools import accumulate
 from types import MappingProxyType
@@ -17,6 +18,7 @@ from streamclf import reasons
 from streamclf.answers import Answers, temper
 from streamclf.block import Block
 from streamclf.compiled import Floats
+from streamclf.cores import ahead
 from streamclf.drift.contest import Contest
 from streamclf.ensemble import Ensemble, Members
 from streamclf.errors import ClassLimitError, SettingsError, StateError
@@ -24,7 +26,7 @@ from streamclf.learners import build, default_learners
 from streamclf.records import Document, Labels, Prediction
 from streamclf.settings import ModelSettings
 from streamclf.snapshot import Snapshot
-from streamclf.spans import spans
+from streamclf.spans import Span, spans
 from streamclf.text.vectorizer import Vectorizer
 from streamclf.text.vocabulary import Vocabulary
 
@@ -32,6 +34,7 @@ UPKEEP_EVERY = 128
 """The examples between two checks of the bounds."""
 _LONGEST_SPAN = 256
 _KEPT_AT_PRUNING = 0.75
+_NEARLY = 0.9
 _MOST_FIELDS = 1000
 _NO_CORRECTIONS: Mapping[int, Labels] = MappingProxyType({})
 
@@ -54,6 +57,8 @@ class Model:
         self._vocabulary = Vocabulary()
         self._contest = Contest(Ensemble(members, settings.multi_label), adapt=settings.drift)
         self._scoring_only = False
+        self._nearly_full = True
+        """Whether it was near its memory budget at the last check, or has had none."""
 
     @property
     def classes(self) -> list[str]:
@@ -85,20 +90,28 @@ class Model:
         answers = Answers({name: [] for name in self.learner_names})
         learn = [document.labels is not None for document in documents]
         versions = list(accumulate(learn, initial=self.version))
-        for start, stop, due in spans(versions, UPKEEP_EVERY, 1 if explain else _LONGEST_SPAN):
-            explained = self._explained(documents[start]) if explain else None
-            retracted = list(map(corrections.get, range(start, stop)))
-            block, unknown = self._vectorize(documents[start:stop], learn[start:stop], retracted)
-            verdicts, drifts = self._contest.walk(block, versions[start : stop + 1])
-            answers.drifts += [(start + row, drift) for row, drift in drifts]
-            answers.unknown += unknown.tolist()
-            for verdict in verdicts:
-                answers.add(verdict, documents, versions, self.settings.multi_label)
-            if explained:
-                answers.predictions[-1] = explained
-            self.version = versions[stop]
-            if due:
-                self._stay_in_bounds()
+        cuts = list(spans(versions, UPKEEP_EVERY, 1 if explain else _LONGEST_SPAN))
+
+        def vectorize(span: Span) -> tuple[Block, Floats]:
+            rows = slice(span.start, span.stop)
+            retracted = list(map(corrections.get, range(span.start, span.stop)))
+            return self._vectorize(documents[rows], learn[rows], retracted)
+
+        blocks = ahead(vectorize, cuts, must_wait=lambda made: explain or self._may_prune(made[0]))
+        with closing(blocks):
+            for start, stop, due in cuts:
+                explained = self._explained(documents[start]) if explain else None
+                block, unknown = next(blocks)
+                answers.unknown += unknown.tolist()
+                verdicts, drifts = self._contest.walk(block, versions[start : stop + 1])
+                answers.drifts += [(start + row, drift) for row, drift in drifts]
+                for verdict in verdicts:
+                    answers.add(verdict, documents, versions, self.settings.multi_label)
+                if explained:
+                    answers.predictions[-1] = explained
+                self.version = versions[stop]
+                if due:
+                    self._stay_in_bounds(block)
         return answers
 
     def probabilities(self, documents: Sequence[Document]) -> list[dict[str, float]]:
@@ -147,6 +160,7 @@ class Model:
             "version": self.version,
             "vocabulary": self._vocabulary.snapshot(),
             "scoring_only": scoring_only,
+            "nearly_full": self._nearly_full,
             "learned": leader.snapshot(True) if scoring_only else self._contest.snapshot(),
         }
 
@@ -159,6 +173,7 @@ class Model:
             model.feature_fields = snapshot["feature_fields"]
             model._vocabulary = Vocabulary.restore(snapshot["vocabulary"])
             model._scoring_only = snapshot["scoring_only"]
+            model._nearly_full = snapshot.get("nearly_full", True)
             # A spec names only what differs from the defaults, and those may have moved since.
             saved = zip(model._members.items(), snapshot["learner_settings"], strict=True)
             members = {
@@ -223,10 +238,14 @@ class Model:
         reasons.explain(prediction, block, self._contest.leader, self._vocabulary)
         return prediction
 
-    def _stay_in_bounds(self) -> None:
-        most_bytes = self.settings.max_memory << 20
-        while self.terms > self.settings.max_terms or (
-            self.terms and self._contest.nbytes > most_bytes
-        ):
-            size = min(self.terms, self.settings.max_terms)
-            self._contest.keep(self._vocabulary.prune(int(_KEPT_AT_PRUNING * size)))
+    def _may_prune(self, block: Block) -> bool:
+        """Known before the block is learned. If not, the next can be vectorized meanwhile."""
+        return self._nearly_full or block.terms > self.settings.max_terms
+
+    def _stay_in_bounds(self, block: Block) -> None:
+        most_terms, most_bytes = self.settings.max_terms, self.settings.max_memory << 20
+        if self._may_prune(block):
+            while self.terms > most_terms or (self.terms and self._contest.nbytes > most_bytes):
+                size = min(self.terms, most_terms)
+                self._contest.keep(self._vocabulary.prune(int(_KEPT_AT_PRUNING * size)))
+        self._nearly_full = self._contest.nbytes > _NEARLY * most_bytes

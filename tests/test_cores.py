@@ -1,0 +1,83 @@
+"""A second core changes when work is done, and never what comes of it."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+
+import numpy as np
+import pytest
+
+from streamclf import cores
+from streamclf.model import Model
+from streamclf.records import Document
+from streamclf.settings import ModelSettings
+
+
+@pytest.fixture(autouse=True)
+def second_core(monkeypatch):
+    with ThreadPoolExecutor(1) as worker:
+        monkeypatch.setattr(cores, "_worker", lambda process: worker)
+        yield worker
+
+
+def test_work_goes_ahead_except_after_a_result_that_must_be_waited_for():
+    results = cores.ahead(lambda n: (n, threading.current_thread()), range(5), lambda r: r[0] == 2)
+    here = [(n, thread is threading.current_thread()) for n, thread in results]
+    assert here == [(0, True), (1, False), (2, False), (3, True), (4, False)]
+
+
+def test_no_work_goes_on_after_a_failure():
+    done = []
+
+    def slowly(number):
+        time.sleep(0.05)
+        done.append(number)
+
+    with pytest.raises(KeyError), closing(cores.ahead(slowly, range(5), bool)) as results:
+        raise KeyError(next(results))
+    assert done == [0, 1]
+
+
+def test_every_job_is_done_once_even_while_the_other_thread_is_busy(second_core):
+    busy, done = threading.Event(), []
+    second_core.submit(busy.wait)
+    try:
+        cores.side_by_side([partial(done.append, number) for number in range(4)])
+    finally:
+        busy.set()
+    assert sorted(done) == [0, 1, 2, 3]
+
+
+def test_a_failure_on_the_other_thread_is_raised_here():
+    both, here = threading.Barrier(2), threading.current_thread()
+
+    def job():
+        both.wait(10)
+        if threading.current_thread() is not here:
+            raise KeyError
+
+    with pytest.raises(KeyError):
+        cores.side_by_side([job, job])
+
+
+@pytest.mark.parametrize("bound", [{"max_terms": 20_000}, {"max_memory": 16}])
+def test_a_model_that_keeps_pruning_answers_alike_on_one_core_and_on_two(bound, monkeypatch):
+    random = np.random.default_rng(0)
+    words = random.zipf(1.1, (4000, 40)) % 10**6
+    stream = [
+        Document(str(row), " ".join(map(str, line)), (f"c{line[0] % 5}",))
+        for row, line in enumerate(words)
+    ]
+    unbounded, on_two = Model(ModelSettings()), Model(ModelSettings(**bound))
+    unbounded.process(stream)
+    expected = on_two.process(stream).predictions
+    assert on_two.terms < unbounded.terms
+
+    monkeypatch.setattr(cores, "_worker", lambda process: None)
+    on_one, found = Model(ModelSettings(**bound)), []
+    for start in range(0, len(stream), 300):
+        found += on_one.process(stream[start : start + 300]).predictions
+        on_one = Model.restore(on_one.snapshot())
+    assert found == expected
