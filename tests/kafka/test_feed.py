@@ -33,3 +33,10 @@ def test_what_cannot_be_read_or_is_too_large_for_the_topic_is_reported(deploymen
     assert "corpus.jsonl:4: It is over the 10,000 bytes" in done.stderr
     reasons = [json.loads(line)["reason"] for line in kept.read_text().splitlines()]
     assert reasons == ["too_large", "not_object"]
+
+
+def test_a_document_keeps_its_time(deployment, streamclf):
+    document = {"id": "1", "text": "hello", "time": "1970-01-02T00:00:00Z"}
+    corpus = write_corpus(deployment.folder / "corpus.jsonl", [document])
+    streamclf("feed", corpus, *deployment.options)
+    assert deployment.read("documents") == [document | {"time": 86_400}]

@@ -1,5 +1,6 @@
 """What must hold of every learner. One that is added to the table of names is tested here too."""
 
+import gc
 import json
 import math
 import random
@@ -13,6 +14,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numba.core.runtime import _nrt_python, rtsys
 
 from streamclf.errors import ClassLimitError, SettingsError, StateError
 from streamclf.learners import NAMES, learner_class
@@ -297,3 +299,20 @@ def test_long_documents_among_a_thousand_any_of_classes_ask_for_modest_room(name
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 500 * 2**20  # A cell for every term and class of every row would be gigabytes.
+
+
+@pytest.mark.parametrize("model_settings", models(NAMES))
+def test_kernels_let_go_of_every_array(model_settings):
+    """A `leaf` that got an array from a kernel would hold on to it for ever."""
+    documents = [Document("", f"common w{row}", (TOPICS[row % 3],)) for row in range(200)]
+    Model(model_settings).process(documents)  # numba keeps no count until it has run.
+    gc.collect()
+    _nrt_python.memsys_enable_stats()
+    try:
+        before = rtsys.get_allocation_stats()
+        Model(model_settings).process(documents)
+        gc.collect()
+        after = rtsys.get_allocation_stats()
+    finally:
+        _nrt_python.memsys_disable_stats()
+    assert after.mi_free - before.mi_free == after.mi_alloc - before.mi_alloc > 0

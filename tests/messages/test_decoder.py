@@ -207,8 +207,9 @@ def test_any_bytes_give_a_record_that_can_be_published(prefix, raw, multi_label)
 
 
 @settings(max_examples=300)
-@given(MESSAGES, st.booleans())
-def test_the_short_cut_changes_no_result(raw, multi_label):
+@given(st.lists(MESSAGES | st.just(b'{"text": "hi", "label": "a"}'), max_size=4), st.booleans())
+def test_the_short_cut_changes_no_result(raws, multi_label):
     quick = Decoder(MessageSettings(), multi_label, expected=["other", "labels", "predicted"])
     thorough = decoder(multi_label, feature_fields=("absent",))
-    assert quick.line(raw, "o", "d") == thorough.line(raw, "o", "d")
+    names = list("abcd"[: len(raws)])
+    assert quick.lines(raws, names, names) == list(map(thorough.line, raws, names, names))
