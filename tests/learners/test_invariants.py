@@ -301,16 +301,16 @@ def test_long_documents_among_a_thousand_any_of_classes_ask_for_modest_room(name
     assert peak < 500 * 2**20  # A cell for every term and class of every row would be gigabytes.
 
 
-@pytest.mark.parametrize("model_settings", models(NAMES))
-def test_kernels_let_go_of_every_array(model_settings):
+@every_learner
+def test_kernels_let_go_of_every_array(chosen):
     """A `leaf` that got an array from a kernel would hold on to it for ever."""
-    documents = [Document("", f"common w{row}", (TOPICS[row % 3],)) for row in range(200)]
-    Model(model_settings).process(documents)  # numba keeps no count until it has run.
+    documents = tickets(200, chosen.multi_label)
+    Model(chosen).process(documents)  # numba keeps no count until it has run.
     gc.collect()
     _nrt_python.memsys_enable_stats()
     try:
         before = rtsys.get_allocation_stats()
-        Model(model_settings).process(documents)
+        Model(chosen).process(documents)
         gc.collect()
         after = rtsys.get_allocation_stats()
     finally:
