@@ -96,10 +96,10 @@ def locate(arena: Arena, terms: Indices, classes: Ints) -> Indices:
 @leaf
 def _find(arena: Arena, term: int, classes: Ints, found: Indices, at: int) -> None:
     run = arena.runs[term]
-    if run["length"] != arena.width and is_crowded(arena, run["length"] + len(classes)):
+    if not _is_full(arena, run) and is_crowded(arena, run["length"] + len(classes)):
         _move(arena, run, arena.width)
     for side in range(len(classes)):
-        full = run["length"] == arena.width
+        full = _is_full(arena, run)
         found[side, at] = classes[side] if full else _offset(arena, term, classes[side])
     for side in range(len(classes)):  # Only now has the run stopped moving.
         found[side, at] += run["start"]
@@ -155,7 +155,7 @@ def start_run(arena: Arena, run: np.void, cells: int) -> None:
 @leaf
 def place(arena: Arena, run: np.void, key: int, weight: np.float32, note: np.float32) -> None:
     """Put a cell into a run that has room for it."""
-    full = 0 < arena.width == run["length"]
+    full = _is_full(arena, run)
     cell = np.uint64(run["start"]) + np.uint64(key if full else run["length"])
     run["length"] += not full
     _write(arena, cell, key, weight, note)
@@ -168,6 +168,11 @@ def _write(
     arena.keys[cell], arena.weights[cell] = key, weight
     if len(arena.notes):
         arena.notes[cell] = note
+
+
+@leaf
+def _is_full(arena: Arena, run: np.void) -> bool:
+    return bool(0 < arena.width == run["length"])
 
 
 @leaf

@@ -97,7 +97,7 @@ class TableLearner(Learner[S]):
 
     def __init__(self, settings: S) -> None:
         super().__init__(settings)
-        self.table = Table(by_class=True, noted=self.noted)
+        self.table = Table(full_rows=True, noted=self.noted)
 
     def walk(self, block: Block, lessons: Lessons, scores: Floats) -> None:
         vectors, classes = self.vectors(block), scores.shape[1]

@@ -18,6 +18,8 @@ from streamclf.arrays import padded
 from streamclf.compiled import Doubles, Flags, Floats, Indices, Ints, Records, kernel
 from streamclf.learners.arena import Arena, locate, terms_held
 from streamclf.learners.base import LearnerSettings, Lessons, TableLearner
+from streamclf.learners.table import Table
+from streamclf.processor import prefetch
 from streamclf.snapshot import Snapshot
 from streamclf.text.vectors import Vectors, row_of
 
@@ -58,6 +60,7 @@ class BernoulliNaiveBayes(TableLearner[BernoulliSettings]):
 
     def __init__(self, settings: BernoulliSettings) -> None:
         super().__init__(settings)
+        self.table = Table()  # It scores cell by cell, so full rows would only add work.
         self._classes = _Classes(
             np.zeros(0, np.int64), np.zeros((0, 0), _GROUP), np.zeros(0, np.int64), np.zeros(0)
         )
@@ -126,12 +129,13 @@ def _score(table: Arena, classes: _Classes, terms: Indices, smoothing: float, ou
     # Multiplying, with a logarithm now and then, is much faster than adding logarithms.
     odds, log_odds, present = np.ones(len(out)), np.zeros(len(out)), 0
     for term in terms:
+        prefetch(table.keys, table.runs[term]["start"])
+        prefetch(table.weights, table.runs[term]["start"])
+    for term in terms:
         run = table.runs[term]
         present += run["length"] > 0
         for cell in range(np.uint64(run["start"]), np.uint64(run["start"] + run["length"])):
             label, count = table.keys[cell], table.weights[cell]
-            if not count:
-                continue
             absence = _absence(count, classes.documents[label], smoothing)
             odds[label] *= (count + smoothing) / (smoothing * absence)
             if odds[label] > _HUGE:

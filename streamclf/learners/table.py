@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamclf.arrays import padded, with_blank_room, with_room
-from streamclf.compiled import Flags, Floats, Indices, kernel
+from streamclf.compiled import Flags, Floats, Indices, leaf
 from streamclf.learners.arena import ABSENT, CROWDED, LIVE, RUN, USED, Arena, place, start_run
 from streamclf.processor import LANES
 from streamclf.snapshot import Snapshot
@@ -38,9 +38,9 @@ class Entries(NamedTuple):
 class Table:
     arena: Arena
 
-    def __init__(self, by_class: bool = False, noted: bool = False) -> None:
-        """Only a table `by_class` has full rows, and only a `noted` one has notes."""
-        self._by_class, self._noted = by_class, noted
+    def __init__(self, full_rows: bool = False, noted: bool = False) -> None:
+        """Where it has `full_rows`, its keys must be classes. Only a `noted` table has notes."""
+        self._full_rows, self._noted = full_rows, noted
         self.hold(Entries.zeros(0, 0))
 
     @property
@@ -57,10 +57,11 @@ class Table:
         self._make_room(terms, room)
 
     def entries(self) -> Entries:
-        terms, most = len(np.trim_zeros(self.arena.runs["length"], "b")), self.arena.counts[LIVE]
-        out = Entries.zeros(terms, most)
-        count = _gather(self.arena, out) if most else 0
-        return Entries(out.lengths, out.keys[:count], out.weights[:count], out.notes[:count])
+        out = Entries.zeros(len(self.arena.runs), self.arena.counts[LIVE] + 1)
+        terms, cells = _gather(self.arena, out) if self.arena.counts[LIVE] else (0, 0)
+        return Entries(
+            out.lengths[:terms], out.keys[:cells], out.weights[:cells], out.notes[:cells]
+        )
 
     def hold(self, entries: Entries, classes: int = 0) -> None:
         """Replace the contents."""
@@ -71,8 +72,8 @@ class Table:
         self.arena = Arena(
             np.zeros(terms, RUN), first.astype("u4"), first.copy(), notes, counts, width
         )
-        full_rows = int(np.count_nonzero(entries.lengths > width // CROWDED))
-        self._make_room(terms, 2 * len(entries.keys) + full_rows * width)
+        crowded = int(np.count_nonzero(entries.lengths > width // CROWDED))
+        self._make_room(terms, 2 * len(entries.keys) + crowded * width)
         if terms:
             _scatter(entries, self.arena)
 
@@ -94,7 +95,7 @@ class Table:
         self.hold(entries)
 
     def _width(self, classes: int) -> int:
-        return 1 << max(1, classes - 1).bit_length() if self._by_class else 0
+        return 1 << max(1, classes - 1).bit_length() if self._full_rows else 0
 
     def _make_room(self, terms: int, more: int) -> None:
         runs, keys, weights, notes, counts, width = self.arena
@@ -106,22 +107,23 @@ class Table:
             self.arena = Arena(with_room(runs, terms), keys, weights, notes, counts, width)
 
 
-@kernel
-def _gather(arena: Arena, out: Entries) -> int:
-    at = 0
-    for term in range(len(out.lengths)):
-        run, first = arena.runs[term], at
-        for cell in range(run["start"], run["start"] + run["length"]):
-            if arena.keys[cell] != ABSENT:
-                out.keys[at], out.weights[at] = arena.keys[cell], arena.weights[cell]
-                if len(arena.notes):
-                    out.notes[at] = arena.notes[cell]
-                at += 1
-        out.lengths[term] = at - first
-    return at
+@leaf
+def _gather(arena: Arena, out: Entries) -> tuple[int, int]:
+    """Returns how many terms and cells it has written. One more cell is scribbled on."""
+    terms, at = 0, np.uint64(0)
+    for term, run in enumerate(arena.runs):
+        start, first = np.uint64(run["start"]), at
+        for cell in range(start, start + run["length"]):
+            out.keys[at], out.weights[at] = arena.keys[cell], arena.weights[cell]
+            if len(arena.notes):
+                out.notes[at] = arena.notes[cell]
+            at += np.uint64(arena.keys[cell] != ABSENT)
+        if at > first:
+            out.lengths[term], terms = at - first, term + 1
+    return terms, int(np.int64(at))
 
 
-@kernel
+@leaf
 def _scatter(entries: Entries, arena: Arena) -> None:
     at = 0
     for term, length in enumerate(entries.lengths):

@@ -20,7 +20,7 @@ updates = st.tuples(
 
 
 def by_class():
-    return Table(by_class=True, noted=True)
+    return Table(full_rows=True, noted=True)
 
 
 def restored(table):
