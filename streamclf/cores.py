@@ -1,34 +1,42 @@
 """Shares work with a second core. Kernels release the GIL, so two threads can run them at once."""
 
 import os
-from collections.abc import Callable, Generator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 Job = Callable[[], None]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def ahead(
-    work: Callable[[Item], Result], items: Sequence[Item], must_wait: Callable[[Result], bool]
-) -> Generator[Result, None, None]:
-    """Like `map`, but while one result is in use, another thread works on the next item.
+class Ahead(Generic[Item, Result]):
+    """Like `map`. If `eager`, another thread works on the next item while a result is in use."""
 
-    It holds off after a result for which it `must_wait`. Once this is closed, no work goes on.
-    """
-    worker = _worker(os.getpid())
-    coming: Future[Result] | None = None
-    try:
-        for following, item in enumerate(items, 1):
-            result, coming = coming.result() if coming else work(item), None
-            if worker and following < len(items) and not must_wait(result):
-                coming = worker.submit(work, items[following])
-            yield result
-    finally:
-        if coming:
-            wait([coming])
+    def __init__(self, work: Callable[[Item], Result], items: Iterable[Item], eager: bool) -> None:
+        self._work, self._items = work, deque(items)
+        self._worker = _worker(os.getpid()) if eager else None
+        self._coming: Future[Result] | None = None
+
+    def __next__(self) -> Result:
+        item, result = self._items.popleft(), self.recall()
+        if result is None:
+            result = self._work(item)
+        if self._worker and self._items:
+            self._coming = self._worker.submit(self._work, self._items[0])
+        return result
+
+    def recall(self) -> Result | None:
+        """The next result, if work on it has begun. That work will be done again."""
+        result = self._coming.result() if self._coming else None
+        self._coming = None
+        return result
+
+    def close(self) -> None:
+        """Return once no work goes on."""
+        wait([self._coming] if self._coming else [])
 
 
 def side_by_side(jobs: Sequence[Job]) -> None:

@@ -18,7 +18,7 @@ from streamclf import reasons
 from streamclf.answers import Answers, temper
 from streamclf.block import Block
 from streamclf.compiled import Floats
-from streamclf.cores import ahead
+from streamclf.cores import Ahead
 from streamclf.drift.contest import Contest
 from streamclf.ensemble import Ensemble, Members
 from streamclf.errors import ClassLimitError, SettingsError, StateError
@@ -34,7 +34,6 @@ UPKEEP_EVERY = 128
 """The examples between two checks of the bounds."""
 _LONGEST_SPAN = 256
 _KEPT_AT_PRUNING = 0.75
-_NEARLY = 0.9
 _MOST_FIELDS = 1000
 _NO_CORRECTIONS: Mapping[int, Labels] = MappingProxyType({})
 
@@ -57,8 +56,6 @@ class Model:
         self._vocabulary = Vocabulary()
         self._contest = Contest(Ensemble(members, settings.multi_label), adapt=settings.drift)
         self._scoring_only = False
-        self._nearly_full = True
-        """Whether it was near its memory budget at the last check, or has had none."""
 
     @property
     def classes(self) -> list[str]:
@@ -97,8 +94,7 @@ class Model:
             retracted = list(map(corrections.get, range(span.start, span.stop)))
             return self._vectorize(documents[rows], learn[rows], retracted)
 
-        blocks = ahead(vectorize, cuts, must_wait=lambda made: explain or self._may_prune(made[0]))
-        with closing(blocks):
+        with closing(Ahead(vectorize, cuts, eager=not explain)) as blocks:
             for start, stop, due in cuts:
                 explained = self._explained(documents[start]) if explain else None
                 block, unknown = next(blocks)
@@ -110,8 +106,10 @@ class Model:
                 if explained:
                     answers.predictions[-1] = explained
                 self.version = versions[stop]
-                if due:
-                    self._stay_in_bounds(block)
+                if due and self._is_out_of_bounds(block.terms):
+                    if too_early := blocks.recall():
+                        self._vectorizer.take_back(too_early[0].documents)
+                    self._prune()
         return answers
 
     def probabilities(self, documents: Sequence[Document]) -> list[dict[str, float]]:
@@ -160,7 +158,6 @@ class Model:
             "version": self.version,
             "vocabulary": self._vocabulary.snapshot(),
             "scoring_only": scoring_only,
-            "nearly_full": self._nearly_full,
             "learned": leader.snapshot(True) if scoring_only else self._contest.snapshot(),
         }
 
@@ -173,7 +170,6 @@ class Model:
             model.feature_fields = snapshot["feature_fields"]
             model._vocabulary = Vocabulary.restore(snapshot["vocabulary"])
             model._scoring_only = snapshot["scoring_only"]
-            model._nearly_full = snapshot.get("nearly_full", True)
             # A spec names only what differs from the defaults, and those may have moved since.
             saved = zip(model._members.items(), snapshot["learner_settings"], strict=True)
             members = {
@@ -238,14 +234,11 @@ class Model:
         reasons.explain(prediction, block, self._contest.leader, self._vocabulary)
         return prediction
 
-    def _may_prune(self, block: Block) -> bool:
-        """Known before the block is learned. If not, the next can be vectorized meanwhile."""
-        return self._nearly_full or block.terms > self.settings.max_terms
-
-    def _stay_in_bounds(self, block: Block) -> None:
+    def _is_out_of_bounds(self, terms: int) -> bool:
         most_terms, most_bytes = self.settings.max_terms, self.settings.max_memory << 20
-        if self._may_prune(block):
-            while self.terms > most_terms or (self.terms and self._contest.nbytes > most_bytes):
-                size = min(self.terms, most_terms)
-                self._contest.keep(self._vocabulary.prune(int(_KEPT_AT_PRUNING * size)))
-        self._nearly_full = self._contest.nbytes > _NEARLY * most_bytes
+        return terms > most_terms or (terms > 0 and self._contest.nbytes > most_bytes)
+
+    def _prune(self) -> None:
+        while self._is_out_of_bounds(self.terms):
+            size = min(self.terms, self.settings.max_terms)
+            self._contest.keep(self._vocabulary.prune(int(_KEPT_AT_PRUNING * size)))

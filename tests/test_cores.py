@@ -22,10 +22,12 @@ def second_core(monkeypatch):
         yield worker
 
 
-def test_work_goes_ahead_except_after_a_result_that_must_be_waited_for():
-    results = cores.ahead(lambda n: (n, threading.current_thread()), range(5), lambda r: r[0] == 2)
-    here = [(n, thread is threading.current_thread()) for n, thread in results]
-    assert here == [(0, True), (1, False), (2, False), (3, True), (4, False)]
+def test_work_goes_ahead_and_what_is_recalled_is_done_again():
+    here = threading.current_thread()
+    results = cores.Ahead(lambda n: (n, threading.current_thread() is here), range(4), eager=True)
+    assert [next(results), next(results)] == [(0, True), (1, False)]
+    assert [results.recall(), results.recall()] == [(2, False), None]
+    assert [next(results), next(results), results.recall()] == [(2, True), (3, False), None]
 
 
 def test_no_work_goes_on_after_a_failure():
@@ -35,7 +37,7 @@ def test_no_work_goes_on_after_a_failure():
         time.sleep(0.05)
         done.append(number)
 
-    with pytest.raises(KeyError), closing(cores.ahead(slowly, range(5), bool)) as results:
+    with pytest.raises(KeyError), closing(cores.Ahead(slowly, range(5), True)) as results:
         raise KeyError(next(results))
     assert done == [0, 1]
 
@@ -62,15 +64,25 @@ def test_a_failure_on_the_other_thread_is_raised_here():
         cores.side_by_side([job, job])
 
 
-@pytest.mark.parametrize("bound", [{"max_terms": 20_000}, {"max_memory": 16}])
+@pytest.mark.parametrize(
+    "bound",
+    [
+        {"max_terms": 20_000},
+        {"max_memory": 16},
+        {"max_terms": 5000, "weighting": "counts", "subwords": 0},
+    ],
+)
 def test_a_model_that_keeps_pruning_answers_alike_on_one_core_and_on_two(bound, monkeypatch):
     random = np.random.default_rng(0)
     words = random.zipf(1.1, (4000, 40)) % 10**6
     stream = [
-        Document(str(row), " ".join(map(str, line)), (f"c{line[0] % 5}",))
+        Document(str(row), " ".join(map(str, line)), (f"c{line[0] % 5}",) if row % 9 else None)
         for row, line in enumerate(words)
     ]
-    unbounded, on_two = Model(ModelSettings()), Model(ModelSettings(**bound))
+    unbounded, on_two = (
+        Model(ModelSettings(subwords=bound.get("subwords", 200))),
+        Model(ModelSettings(**bound)),
+    )
     unbounded.process(stream)
     expected = on_two.process(stream).predictions
     assert on_two.terms < unbounded.terms

@@ -57,6 +57,13 @@ class Vectorizer:
         words = _copied(out.words)
         return out._replace(words=words, rich=_copied(out.rich) if self._subwords else words)
 
+    def take_back(self, documents: Sequence[Document]) -> None:
+        """Leave the vocabulary as it was before the latest call, which was for these documents."""
+        examples = [document for document in documents if document.labels is not None]
+        every_term = Vectorizer(self._vocabulary, self._subwords, tf_idf=True)
+        rows = every_term.vectorize(examples, np.zeros(len(examples), np.bool_)).rich
+        self._vocabulary.uncount(rows.terms, len(examples))
+
 
 def _copied(vectors: Vectors) -> Vectors:
     used = vectors.starts[-1]

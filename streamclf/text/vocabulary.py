@@ -77,11 +77,15 @@ class Vocabulary:
         columns["faded"] += _FADE * repeats
         kept = np.zeros(len(self), np.bool_)
         kept[np.argsort(repeats, kind="stable")[len(self) - size :]] = True
-        columns["letters"] = columns["letters"][np.repeat(kept, columns["name_lengths"])]
-        for name in ("hashes", "documents", "faded", "kinds", "name_lengths"):
-            columns[name] = columns[name][kept]
-        self.store = self.restore(columns).store
+        self._keep(columns, kept)
         return kept
+
+    def uncount(self, terms: Indices, documents: int) -> None:
+        """Undo the counting of the latest documents, given the terms of each."""
+        columns = self.snapshot()
+        columns["learned"] -= documents
+        columns["documents"] -= np.bincount(terms, minlength=len(self)).astype(np.uint32)
+        self._keep(columns, columns["documents"] > 0)
 
     def snapshot(self) -> Snapshot:
         slots, entries = self._by_term(), self.store.entries[: len(self)]
@@ -107,6 +111,12 @@ class Vocabulary:
         vocabulary = cls()
         vocabulary.store = Store(_hash_table(slots, size), entries, letters, counts)
         return vocabulary
+
+    def _keep(self, columns: Snapshot, kept: Flags) -> None:
+        columns["letters"] = columns["letters"][np.repeat(kept, columns["name_lengths"])]
+        for name in ("hashes", "documents", "faded", "kinds", "name_lengths"):
+            columns[name] = columns[name][kept]
+        self.store = self.restore(columns).store
 
     def _by_term(self) -> Records:
         ordered = np.empty(len(self), _SLOT)
