@@ -26,6 +26,20 @@ RATE = 1000
 
 
 @contextmanager
+def cluster(brokers: str | None, folder: Path) -> Iterator[str]:
+    """The given brokers, or else the address of a local one that runs for as long as the block."""
+    if brokers is not None:
+        yield brokers
+        return
+    broker = LocalBroker(folder / "broker")
+    try:
+        broker.start()
+        yield broker.address
+    finally:
+        broker.kill()
+
+
+@contextmanager
 def new_topics(brokers: str) -> Iterator[tuple[KafkaAdminClient, str]]:
     name = f"benchmark-{uuid.uuid4().hex[:8]}"
     with KafkaAdminClient(bootstrap_servers=brokers) as admin:
@@ -147,11 +161,7 @@ def main(parts: tuple[str, ...], brokers: str | None, rounds: int) -> None:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         streams = {stream: unpack(stream, folder) for stream in STREAMS}
-        if brokers is None:
-            broker = LocalBroker(folder / "broker")
-            stack.callback(broker.kill)
-            broker.start()
-            brokers = broker.address
+        brokers = stack.enter_context(cluster(brokers, folder))
         if not parts or "rate" in parts:
             # A round that does not count, in which the broker's JVM warms up.
             rate("perceptron", streams["20news"], brokers)

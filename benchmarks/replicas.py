@@ -16,10 +16,9 @@ import click
 import msgspec
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 
-from benchmarks.broker import STREAMCLF
+from benchmarks.broker import STREAMCLF, cluster
 from benchmarks.corpora import read, unpack
 from benchmarks.tables import print_machine, print_table
-from deploy.kafka.broker import LocalBroker
 from streamclf.records import Document
 from streamclf_connectors.kafka.scaling.pieces import assemble, by_model
 from streamclf_connectors.kafka.scaling.settings import LearningSettings
@@ -222,11 +221,7 @@ def main(brokers: str | None, rounds: int) -> None:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         stream = read(unpack("20news", folder))
-        if brokers is None:
-            broker = LocalBroker(folder / "broker")
-            stack.callback(broker.kill)
-            broker.start()
-            brokers = broker.address
+        brokers = stack.enter_context(cluster(brokers, folder))
         measure(stack.enter_context(Deployment(brokers, folder)), stream, rounds)
 
 
