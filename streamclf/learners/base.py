@@ -92,12 +92,14 @@ class Learner(ABC, Generic[S]):
 class TableLearner(Learner[S]):
     """A learner whose knowledge is a table of weights, term by class."""
 
+    full_rows: ClassVar[bool] = True
+    """Whether common terms get full rows, which only `add_scores` gains from."""
     noted: ClassVar[bool] = False
     """Whether it keeps a note beside each weight."""
 
     def __init__(self, settings: S) -> None:
         super().__init__(settings)
-        self.table = Table(full_rows=True, noted=self.noted)
+        self.table = Table(self.full_rows, self.noted)
 
     def walk(self, block: Block, lessons: Lessons, scores: Floats) -> None:
         vectors, classes = self.vectors(block), scores.shape[1]

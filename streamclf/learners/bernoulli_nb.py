@@ -18,7 +18,6 @@ from streamclf.arrays import padded
 from streamclf.compiled import Doubles, Flags, Floats, Indices, Ints, Records, kernel
 from streamclf.learners.arena import Arena, locate, terms_held
 from streamclf.learners.base import LearnerSettings, Lessons, TableLearner
-from streamclf.learners.table import Table
 from streamclf.processor import prefetch
 from streamclf.snapshot import Snapshot
 from streamclf.text.vectors import Vectors, row_of
@@ -57,10 +56,10 @@ class BernoulliNaiveBayes(TableLearner[BernoulliSettings]):
     """The table's weights are counts of documents."""
 
     Settings = BernoulliSettings
+    full_rows = False
 
     def __init__(self, settings: BernoulliSettings) -> None:
         super().__init__(settings)
-        self.table = Table()  # It scores cell by cell, so full rows would only add work.
         self._classes = _Classes(
             np.zeros(0, np.int64), np.zeros((0, 0), _GROUP), np.zeros(0, np.int64), np.zeros(0)
         )

@@ -66,6 +66,11 @@ class Desk(NamedTuple):
             np.empty(4 * MOST_TERMS, np.uint16),
         )
 
+    @property
+    def room(self) -> int:
+        """The characters that a document may have."""
+        return len(self.characters) - int(_LENGTH_NAMES.shape[1])
+
 
 class _Tally(NamedTuple):
     tokens: Records

@@ -31,14 +31,13 @@ class Vectorizer:
         """Without `tf_idf`, a term's weight is its plain count, and the length is no term."""
         self._vocabulary, self._subwords, self._tf_idf = vocabulary, subwords, tf_idf
         # Room is kept, since fresh pages for each call would cost more than the work.
-        self._desk, self._longest = Desk.with_room(0), 0
+        self._desk = Desk.with_room(0)
         self._cells = [np.zeros(0, kind) for kind in ("u4", "f4", "u4", "f4")]
 
     def vectorize(self, documents: Sequence[Document], learn: Flags) -> Vectorized:
         pieces, rows = pack(documents), len(documents)
-        if pieces.longest > self._longest:
-            self._longest = 2 * pieces.longest
-            self._desk = Desk.with_room(self._longest)
+        if (longest := pieces.longest) > self._desk.room:
+            self._desk = Desk.with_room(2 * longest)
         most = min(3 * len(pieces.content) + len(pieces.edges) + rows, MOST_TERMS * rows + 1)
         self._cells = cells = [with_blank_room(array, most, 0) for array in self._cells]
         out = Vectorized(

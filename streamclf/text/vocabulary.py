@@ -17,6 +17,7 @@ _SLOT = np.dtype([("hash", "u8"), ("term", "u4"), ("documents", "u4")], align=Tr
 _ENTRY = np.dtype([("name_stop", "u4"), ("kind", "u4"), ("faded", "f4")], align=True)
 """`faded` is how many of the term's documents no longer count towards keeping it."""
 
+_FULLEST = 2 / 3
 _LONGEST_NAME = 48
 _FADE = 0.2
 """The share of a term's repeats that fades at each pruning."""
@@ -46,7 +47,7 @@ class Vocabulary:
         slots, entries, letters, counts = self.store
         size, spelled = len(self) + more, int(counts[_LETTERS])
         self.store = Store(
-            slots if 3 * size < 2 * len(slots) else _hash_table(slots, size),
+            slots if size < _FULLEST * len(slots) else _hash_table(slots, size),
             with_blank_room(entries, size, len(self)),
             with_blank_room(letters, spelled + more * _LONGEST_NAME, spelled),
             counts,
@@ -134,7 +135,7 @@ def _hash_table(slots: Records, room: int) -> Records:
 def has_room(store: Store, more: int) -> bool:
     size, spelled = store.counts[_TERMS] + more, store.counts[_LETTERS] + more * _LONGEST_NAME
     fits = size <= len(store.entries) and spelled <= len(store.letters)
-    return bool(fits and 3 * size < 2 * len(store.slots))
+    return bool(fits and size < _FULLEST * len(store.slots))
 
 
 @leaf
