@@ -1,9 +1,10 @@
 """The decorator that turns a plain annotated loop into machine code."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -48,38 +49,69 @@ def leaf(function: Function) -> Function:
 
 def _compiled(function: Function, **options: Any) -> Function:
     # numba's cache notices edits to a kernel's own file only. Its key includes the qualified
-    # name, so a digest there makes it notice edits to the files that it draws on, too.
-    sources = sorted(_sources(function) - {function.__code__.co_filename})
-    function.__qualname__ += "_" + xxh3_64_hexdigest(b"".join(map(_read, sources)))
-    decorate = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
-    return cast(Function, decorate(function))
+    # name, so a digest there makes it notice edits to the code and constants that it imports, too.
+    shared = _digest(__file__), _digest(processor.__file__)
+    inputs = sorted({*shared, *_dependencies(function.__globals__, set())})
+    function.__qualname__ += "_" + xxh3_64_hexdigest(b"".join(inputs))
+    options |= {"nogil": True, "error_model": "numpy"}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No cache directory is writable.
+        _FirstCompilation.cached = False
+        return cast(Function, numba.njit(**options)(function))
 
 
-def _sources(function: Callable[..., Any]) -> set[str]:
-    """The files of a function, of the kernels that its module imports, and so on."""
-    imported = {
-        value.__module__: value.py_func
-        for value in function.__globals__.values()
-        if is_jitted(value) and value.__module__ != function.__module__
-    }
-    own = {function.__code__.co_filename, processor.__file__, __file__}
-    return own.union(*map(_sources, imported.values()))
+def _dependencies(namespace: dict[str, Any], seen: set[str]) -> Iterator[bytes]:
+    """A module's constants, and the source and constants of the modules that it draws on."""
+    module = namespace["__name__"]
+    seen.add(module)
+    for name, value in namespace.items():
+        if is_jitted(value):
+            imported = value.py_func.__globals__
+        elif isinstance(value, ModuleType) and value.__name__.startswith("streamclf."):
+            imported = vars(value)
+        else:
+            if not name.startswith("__") and (content := _constant(value)):
+                yield f"{module}.{name}=".encode() + content
+            continue
+        if imported["__name__"] not in seen:
+            yield _digest(imported["__file__"])
+            yield from _dependencies(imported, seen)
+
+
+def _constant(value: object) -> bytes:
+    """The content of a value that numba would freeze into machine code. Empty for any other."""
+    if isinstance(value, np.ndarray):
+        return xxh3_64_hexdigest(value.tobytes()).encode()
+    if isinstance(value, tuple):
+        return b",".join(map(_constant, value))
+    if isinstance(value, int | float | str | bytes | np.generic | np.dtype):
+        return repr(value).encode()
+    return b""
 
 
 @cache
-def _read(path: str) -> bytes:
-    return Path(path).read_bytes()
+def _digest(path: str) -> bytes:
+    """A digest of the file."""
+    return xxh3_64_hexdigest(Path(path).read_bytes()).encode()
 
 
 class _FirstCompilation(event.Listener):
     """Explains the pause, once."""
 
     told = False
+    cached = True
 
     def on_start(self, started: Any) -> None:
         if not self.told and started.data["dispatcher"].__module__.startswith("streamclf"):
             self.told = True
-            log.info("Compiling kernels. They are cached, so later runs start at once.")
+            if self.cached:
+                log.info("Compiling kernels. They are cached, so later runs start at once.")
+            else:
+                log.warning(
+                    "Compiling kernels, with nowhere to cache them. Set NUMBA_CACHE_DIR to a "
+                    "writable directory, and later runs will start at once."
+                )
 
     def on_end(self, ended: Any) -> None:
         pass
