@@ -7,15 +7,21 @@ from msgspec import Struct
 
 from streamclf.records import Prediction, Record, Rejected
 
+NO_TIME = 0.0
+"""Stands where a time is not known. A negative time means the same."""
+
 
 class Batch(Struct):
     """Records in the order in which they are to be applied. An idle source gives empty ones."""
 
     records: Sequence[Record]
     arrivals: Sequence[float]
-    """The stream's clock at each record, in seconds. Waiting is measured on this clock."""
-    clock: float
-    """The stream's clock once the batch is done. Nothing still unread is older."""
+    """Each record's own time in seconds since the epoch, in any order, or `NO_TIME`."""
+    clock: float = NO_TIME
+    """A time that the source vouches for: once the batch is done, nothing unread is older.
+
+    It is believed at once, so it must not be taken from a record.
+    """
     position: bytes = b""
     """How to resume just after this batch. Checkpoints keep it; only the source reads it."""
     published: bool = False

@@ -46,6 +46,8 @@ class Board:
         self.figures: Figures | None = None
         self.throughput: tuple[Rate, ...] = ()
         self.lags: Mapping[str, int] = {}
+        self.blocked_records: Mapping[str, int] = {}
+        self.gaps = 0
         self.model_time: float | None = None
         self._latencies = Histogram.over(*LATENCY_BOUNDS)
         self.latencies = self._latencies.distribution()
@@ -70,6 +72,14 @@ class Board:
 
     def lag(self, records_by_topic: Mapping[str, int]) -> None:
         self.lags = dict(records_by_topic)
+
+    def blocked(self, records_by_topic: Mapping[str, int]) -> None:
+        """Post the records that cannot be read yet, as they lie behind an open transaction."""
+        self.blocked_records = dict(records_by_topic)
+
+    def gap(self) -> None:
+        """Count a gap in the input that was passed over."""
+        self.gaps += 1
 
     def latency(self, seconds: Sequence[float]) -> None:
         """Count each document's time from being produced to having its prediction committed."""

@@ -54,6 +54,10 @@ def _service(board: Board) -> Iterator[Metric]:
     yield _gauge("healthy", "1 while the loop is making progress.", health.alive)
     yield _gauge("ready", "1 while input is being served.", health.alive and health.ready)
     yield _gauge("consumer_lag_records", "Records not yet read.", board.lags, "topic")
+    yield _gauge(
+        "blocked_records", "Records behind an open transaction.", board.blocked_records, "topic"
+    )
+    yield _counter("gaps", "Gaps in the input that this process passed over.", board.gaps)
     yield _histogram("latency_seconds", "From a document to its prediction.", board.latencies)
     sent = board.model_time
     yield _gauge("model_published_timestamp_seconds", "When a scorer's model was sent.", sent)
