@@ -1,5 +1,6 @@
-"""What each character is to the tokenizer."""
+"""Text normalization, and the kind of each character for the tokenizer."""
 
+import re
 import unicodedata
 from functools import cache
 
@@ -14,20 +15,26 @@ UNSPACED = 2
 """From a script that is written without spaces. It is a word, and so is each pair."""
 SYMBOL = 3
 """An emoji, a currency sign or the like: a word by itself."""
-INVISIBLE = 4
-"""A joiner, soft hyphen or variation selector: read as if it were not there."""
 
-_UNSPACED_BLOCKS = [
+_SOUTHEAST_ASIAN_BLOCKS = [
     (0x0E00, 0x0EFF),  # Thai, Lao
     (0x1000, 0x109F),  # Myanmar
     (0x1780, 0x17FF),  # Khmer
+]
+_UNSPACED_BLOCKS = [
+    *_SOUTHEAST_ASIAN_BLOCKS,
     (0x3005, 0x30FF),  # Iteration marks, hiragana, katakana
     (0x3400, 0x9FFF),  # Han
     (0xF900, 0xFAFF),
 ]
 _HAN_PLANES = slice(0x20000, 0x40000)
-_ZERO_WIDTH_SPACE = 0x200B
-_VARIATION_SELECTORS = slice(0xFE00, 0xFE10)
+_INVISIBLE = (
+    "\u00ad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff"
+    "\U000e0000-\U000e01ef"
+)
+"""Soft hyphens, zero-width spaces, joiners, direction marks, variation selectors and tags."""
+_STRAIGHT_QUOTES = dict.fromkeys("‘’‚‛´", "'") | dict.fromkeys("“”„‟", '"')
+_TYPOGRAPHY = re.compile(f"[{_INVISIBLE}{''.join(_STRAIGHT_QUOTES)}]")
 
 
 def fold(text: str) -> str:
@@ -35,9 +42,26 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
-def fold_beyond_ascii(text: str) -> str:
-    """Leave the lines that are plain ASCII, which a kernel can fold many times faster."""
-    return "\n".join([line if line.isascii() else fold(line) for line in text.split("\n")])
+def normalize(text: str) -> str:
+    """Fold a text, straighten its quotes, and drop invisible characters and outer spaces.
+
+    Lines of plain ASCII keep their case, since a kernel lowers it many times faster.
+    """
+    if not text.isascii():
+        lines = [
+            line if line.isascii() else fold(_TYPOGRAPHY.sub(_plain_form, line))
+            for line in text.split("\n")
+        ]
+        text = "\n".join(lines)
+    return text.strip()
+
+
+def _plain_form(match: re.Match[str]) -> str:
+    if match[0] == "\N{ZERO WIDTH SPACE}" and match.start():
+        before = ord(match.string[match.start() - 1])
+        if any(first <= before <= last for first, last in _SOUTHEAST_ASIAN_BLOCKS):
+            return match[0]  # These scripts use it to mark where a word ends.
+    return _STRAIGHT_QUOTES.get(match[0], "")
 
 
 @cache
@@ -50,9 +74,6 @@ def character_kinds() -> NDArray[np.uint8]:
     kinds[np.flatnonzero(np.isin(major, ["L", "M", "N"]))] = LETTER
     # Unassigned code points count too: they are mostly emoji newer than this Python.
     kinds[np.flatnonzero(np.isin(categories, ["Sc", "So", "Cn"]))] = SYMBOL
-    kinds[np.flatnonzero(categories == "Cf")] = INVISIBLE
-    kinds[_VARIATION_SELECTORS] = INVISIBLE
-    kinds[_ZERO_WIDTH_SPACE] = GAP
     kinds[_HAN_PLANES] = UNSPACED
     for first, last in _UNSPACED_BLOCKS:
         block = kinds[first : last + 1]

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamclf.compiled import Bytes, Flags, Indices, Ints, leaf
 from streamclf.records import Document
-from streamclf.text.characters import fold_beyond_ascii
+from streamclf.text.characters import normalize
 from streamclf.text.fields import field_terms
 
 
@@ -34,8 +34,7 @@ def pack(documents: Sequence[Document]) -> Pieces:
     for document in documents:
         if document.fields:
             pieces += field_terms(document.fields)
-        text = document.text
-        pieces.append(text if text.isascii() else fold_beyond_ascii(text))
+        pieces.append(normalize(document.text))
         firsts.append(len(pieces))
     encoded = [
         piece.encode() if piece.isascii() else piece.encode("utf-32-le", "surrogatepass")

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamclf.compiled import Bytes, Hashes, Indices, Records, kernel, leaf
-from streamclf.text.characters import INVISIBLE, LETTER, UNSPACED, character_kinds
+from streamclf.text.characters import LETTER, UNSPACED, character_kinds
 from streamclf.text.pieces import Pieces, read
 
 WORD, PAIR, GRAM, FIELD, LENGTH = range(5)
@@ -122,7 +122,6 @@ def _find_words(desk: Desk, start: int, stop: int) -> np.uint64:
     """Write down the edges and the hash of every word, and return the number of edges."""
     characters, kinds, edges, hashes = desk.characters, desk.kinds, desk.edges, desk.hashes
     count = word = in_word = np.uint64(0)
-    hidden = False
     for at in range(np.uint64(start), np.uint64(stop)):
         kind, addend = np.uint64(kinds[characters[at]]), characters[at] * _MULTIPLIER
         edges[count], hashes[count] = at, word
@@ -130,8 +129,6 @@ def _find_words(desk: Desk, start: int, stop: int) -> np.uint64:
             word = (_rotated(word) + addend) & (np.uint64(0) - kind)  # A gap clears it.
             count += kind ^ in_word
             in_word = kind
-        elif kind == INVISIBLE:
-            hidden = True
         else:  # A word by itself.
             count += in_word
             edges[count], edges[count + _ONE], hashes[count + _ONE] = at, at + _ONE, addend
@@ -139,10 +136,6 @@ def _find_words(desk: Desk, start: int, stop: int) -> np.uint64:
             word = in_word = np.uint64(0)
     edges[count], hashes[count] = stop, word
     count += in_word
-    if hidden:
-        for edge in range(1, np.int64(count), 2):
-            while kinds[characters[edges[edge] - 1]] == INVISIBLE:
-                edges[edge] -= 1
     return count
 
 

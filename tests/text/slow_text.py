@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 
-from streamclf.text.characters import character_kinds, fold
+from streamclf.text.characters import character_kinds, normalize
 from streamclf.text.tokens import GRAM, LENGTH, PAIR, WORD
 
 EMPHASIS = {WORD: 1, PAIR: 0.7, GRAM: 0.5}
@@ -12,13 +12,13 @@ EMPHASIS = {WORD: 1, PAIR: 0.7, GRAM: 0.5}
 
 def terms(text, subwords):
     """Each occurrence of a term, as (kind, what identifies it, where it starts)."""
-    text = fold(text)
-    kinds = "".join(".LUSi"[character_kinds()[ord(character)]] for character in text)
+    text = normalize(text).casefold()
+    kinds = "".join(".LUS"[character_kinds()[ord(character)]] for character in text)
     lead = min(len(text), subwords * 300 // max(len(text), 300))
     yield LENGTH, int(math.log2(len(text) + 1)), 0
     previous = previous_word = None
-    for match in re.finditer("L(i*L)*|U|S", kinds):
-        word = "".join(text[at] for at in range(*match.span()) if kinds[at] != "i")
+    for match in re.finditer("L+|U|S", kinds):
+        word = text[match.start() : match.end()]
         yield WORD, word, match.start()
         if previous and kinds[previous.start() : match.end()] == "UU":
             yield WORD, (previous_word, word), previous.start()

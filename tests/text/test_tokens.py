@@ -69,6 +69,29 @@ def test_case_width_composition_and_invisible_characters_make_no_new_term():
     assert len({term for spelling in spellings for term in found(spelling).values()}) == 1
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'I can\'t re\u200bset my "pa\u200bss\u200bword"',
+        'I can\'t re\u00adset my "pass\u2060word"\u200e',
+        "I can’t reset my “password”",
+        '\ufeff  I can´t reset my "password"\xa0\r\n',
+        ' I can\'t reset my "password"\n',
+    ],
+)
+def test_typography_and_outer_spaces_change_no_term_of_any_kind(text):
+    def terms(text):
+        [(tokens, _, _)] = tokenized([Document("", text)])
+        return tokens[["hash", "start", "count"]].tolist()
+
+    assert terms(text) == terms('I can\'t reset my "password"')
+
+
+@pytest.mark.parametrize(("first", "second"), [("คืน", "เงิน"), ("សួស្តី", "ពិភព")])
+def test_a_zero_width_space_ends_a_word_in_thai_and_khmer(first, second):
+    assert found(f"{first}\u200b{second}") == found(first) | found(second)
+
+
 def test_a_lone_surrogate_is_a_gap():
     assert list(found("cut\ud83doff")) == ["cut", "off"]
 
