@@ -25,7 +25,7 @@ class Ahead(Generic[Item, Result]):
         if result is None:
             result = self._work(item)
         if self._worker and self._items:
-            self._coming = self._worker.submit(self._work, self._items[0])
+            self._coming = _submit(self._worker, self._work, self._items[0])
         return result
 
     def recall(self) -> Result | None:
@@ -48,12 +48,24 @@ def side_by_side(jobs: Sequence[Job]) -> None:
     if worker is None or len(jobs) < 2:
         in_turn(jobs)
         return
-    helping = worker.submit(_take, waiting)
+    helping = _submit(worker, _take, waiting)
     try:
         _take(waiting)
     finally:
-        if not helping.cancel():  # It may never have got to them, being busy ahead.
+        if helping and not helping.cancel():  # It may have been too busy to get to them.
             helping.result()
+
+
+def _submit(
+    worker: ThreadPoolExecutor, work: Callable[[Item], Result], item: Item
+) -> Future[Result] | None:
+    """None once the main thread has ended: executors then refuse work, so the caller does it."""
+    try:
+        return worker.submit(work, item)
+    except RuntimeError as error:
+        if "shutdown" not in str(error):
+            raise
+        return None
 
 
 def _take(waiting: list[Job]) -> None:

@@ -1,5 +1,7 @@
 """A second core changes when work is done, and never what comes of it."""
 
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -93,3 +95,23 @@ def test_a_model_that_keeps_pruning_answers_alike_on_one_core_and_on_two(bound, 
         found += on_one.process(stream[start : start + 300]).predictions
         on_one = Model.restore(on_one.snapshot())
     assert found == expected
+
+
+LATE_LEARNER = """
+import threading
+from streamclf import Classifier
+
+def learn():
+    threading.main_thread().join()
+    classifier = Classifier()
+    texts = [f"cheap pills {n} " * 40 if n % 2 else f"lunch today {n} " * 40 for n in range(3000)]
+    classifier.learn_many(texts, ["ham", "spam"] * 1500)
+    print(classifier.predict_one("cheap pills"))
+
+threading.Thread(target=learn).start()
+"""
+
+
+def test_a_thread_that_outlives_the_main_one_still_learns():
+    done = subprocess.run([sys.executable, "-c", LATE_LEARNER], capture_output=True, text=True)
+    assert done.stdout == "spam\n", done.stderr
