@@ -1,12 +1,14 @@
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from select import select
 from urllib.parse import urlsplit
 
 import pytest
 
 from streamclf.errors import StreamclfError
 from streamclf_connectors.monitor.board import Health
-from streamclf_connectors.monitor.server import PortInUseError, serve
+from streamclf_connectors.monitor.server import MOST_CONNECTIONS, PortInUseError, serve
 from streamclf_connectors.monitor.settings import MonitorSettings, ServiceMonitorSettings
 from tests.evaluation.outcomes import count_in, evaluated, noisy_rows
 from tests.monitor.scraping import fetch, scrape
@@ -60,6 +62,19 @@ def test_stalled_clients_hold_up_neither_the_pipeline_nor_other_scrapes(board, u
         deaf.sendall(b"GET / HTTP/1.0\r\n\r\n")
         board.show(evaluated(noisy_rows(10)).figures())
         assert scrape(url)["streamclf_documents_total"] == 10
+
+
+@pytest.mark.parametrize("sent", [b"", b"GET /metrics HTTP/1.0\r\nAccept"])
+def test_past_the_cap_the_oldest_slow_clients_are_dropped_and_a_scrape_gets_through(url, sent):
+    address = urlsplit(url).hostname, urlsplit(url).port
+    with ExitStack() as stack:
+        clients = []
+        for _ in range(3 * MOST_CONNECTIONS):
+            clients.append(stack.enter_context(socket.create_connection(address)))
+            clients[-1].sendall(sent)
+        assert scrape(url)["streamclf_healthy"] == 1
+        dropped, _, _ = select(clients, [], [], 0)
+        assert len(dropped) > 2 * MOST_CONNECTIONS
 
 
 def test_a_scrape_during_counting_sees_one_consistent_moment(board, url):

@@ -5,11 +5,12 @@ import logging
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
-from threading import Thread
+from threading import Condition, Thread
+from typing import Any
 
 import msgspec
 from prometheus_client.exposition import choose_encoder
@@ -21,6 +22,7 @@ from streamclf_connectors.monitor.settings import MonitorSettings
 
 log = logging.getLogger(__name__)
 
+MOST_CONNECTIONS = 64
 TEXT = "text/plain; charset=utf-8"
 Response = tuple[HTTPStatus, str, bytes]
 
@@ -66,12 +68,31 @@ class _Server(ThreadingTCPServer):
 
     def __init__(self, board: Board, settings: MonitorSettings) -> None:
         self.board = board
+        self._connections: list[socket.socket] = []
+        """Oldest first."""
+        self._closing = Condition()
         self.metrics = prometheus.registry(board, settings.metrics_classes)
         host = settings.metrics_host.strip("[]")
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         super().__init__((host, settings.metrics_port or 0), _Handler)
         authority = f"[{host}]" if ":" in host else host
         self.url = f"http://{authority}:{self.server_address[1]}/"
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        """At the cap, hang up on the oldest client, so that slow ones cannot lock a scrape out."""
+        with self._closing:
+            if len(self._connections) >= MOST_CONNECTIONS:
+                with suppress(OSError):  # The client may have gone already.
+                    self._connections[0].shutdown(socket.SHUT_RDWR)
+                self._closing.wait_for(lambda: len(self._connections) < MOST_CONNECTIONS)
+            self._connections.append(request)
+        super().process_request(request, client_address)
+
+    def close_request(self, request: Any) -> None:
+        with self._closing:
+            request.close()
+            self._connections.remove(request)
+            self._closing.notify()
 
     def handle_error(self, request: object, client_address: object) -> None:
         if not isinstance(sys.exception(), ConnectionError):
