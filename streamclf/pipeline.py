@@ -12,6 +12,7 @@ from streamclf.evaluation import Figures, Outcomes, drift_message
 from streamclf.feedback.entries import EARLY, WAITING
 from streamclf.feedback.join import ClassRoom, Join, Step
 from streamclf.feedback.judging import judge, picked
+from streamclf.feedback.notices import Notices
 from streamclf.ports import Batch, Output, Sink, Source
 from streamclf.records import Labels, Rejected
 from streamclf.rules import Rules
@@ -37,6 +38,7 @@ class Pipeline:
         self._state, self._rules, self._explain = state, rules, explain
         self._label_field, self._watch = label_field, watch
         self._watching, self._reporting = Timer(WATCH_EVERY), Timer(REPORT_EVERY)
+        self._notices = Notices()
 
     def run(self, source: Source, sink: Sink) -> Figures:
         """Work until the source ends, then save. Returns the final figures.
@@ -47,7 +49,7 @@ class Pipeline:
         state, live = self._state, False
         for batch in source.batches():
             if not live and not batch.published:
-                state.go_live(self._rules, batch.arrivals[0] if batch.records else batch.clock)
+                state.go_live(self._rules)
                 live = True
             output = self._apply(batch, source)
             if live:
@@ -61,6 +63,7 @@ class Pipeline:
             # Only now, so that no checkpoint ever holds what was not published.
             state.position = batch.position or state.position
             state.checkpoint_if_due()
+        self._notices.flush()
         state.checkpoint()
         figures = self.figures()
         if self._watch:
@@ -84,16 +87,19 @@ class Pipeline:
             expired = state.ledger.commit()
             step.events.update(expired_documents=expired[WAITING], expired_labels=expired[EARLY])
             self._count_the_rest(step, output)
+            if not batch.published:
+                self._notices.take(step.events, state.evaluation.only_mistakes_labelled)
         return output
 
     def _count_answers(
         self, step: Step, answers: Answers, outcomes: Outcomes, output: Output
     ) -> None:
         evaluation = self._state.evaluation
+        before = evaluation.documents
         for row, drift in answers.drifts:
             event = evaluation.drifted(
                 drift,
-                document=evaluation.documents + bisect_left(step.answered, row),
+                document=before + bisect_left(step.answered, row),
                 labelled=evaluation.labelled + bisect_left(step.scored, row),
             )
             output.reports.append(drift_message(event))
@@ -106,7 +112,7 @@ class Pipeline:
         predictions = picked(answers.predictions, step.answered)
         output.predictions += predictions
         evaluation.answered(predictions, picked(answers.unknown, step.answered))
-        evaluation.scored(outcomes)
+        evaluation.scored(outcomes, lambda at: before + bisect_left(step.answered, step.scored[at]))
         evaluation.delayed(step.delays)
 
     def _count_the_rest(self, step: Step, output: Output) -> None:

@@ -1,5 +1,6 @@
 """What the pipeline asks of the outside world. Connectors implement these."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
@@ -30,6 +31,11 @@ class Batch(Struct):
     """Set by a sink that has yet to confirm the output, which it does with the next batch.
 
     Nothing is saved or shown in between. A source never ends on such a batch.
+    """
+    complete_until: float = math.inf
+    """Records from this time on may still be unread, although later ones have been given.
+
+    Nothing expires, and nothing is assumed correct, on the strength of a later time.
     """
 
 

@@ -3,7 +3,7 @@
 import random
 
 from streamclf.pipeline import Pipeline
-from streamclf.ports import Batch
+from streamclf.ports import NO_TIME, Batch
 from streamclf.records import Document, Label
 from streamclf.rules import Rules
 from streamclf.settings import ModelSettings
@@ -19,7 +19,7 @@ class CrashError(Exception):
 class Script:
     """Gives (time, record) pairs in batches, and keeps a journal as a broker would.
 
-    It is its own sink. A record of None is an idle moment that only moves the clock.
+    It is its own sink. A record of None is an idle moment: the source vouches for its time.
     """
 
     def __init__(self, timed, size=50):
@@ -34,6 +34,7 @@ class Script:
             start = stop
         while start < len(self.timed):
             stop = min(start + self.size, len(self.timed))
+            stop = next((at + 1 for at in range(start, stop) if self.timed[at][1] is None), stop)
             yield self._batch(start, stop, published=False)
             start = stop
 
@@ -64,10 +65,11 @@ class Script:
         self._places = [at for at in range(start, stop) if self.timed[at][1] is not None]
         arrivals = [self.timed[at][0] for at in self._places]
         records = [self.timed[at][1] for at in self._places]
-        return Batch(records, arrivals, self.timed[stop - 1][0], b"%d" % stop, published)
+        time, last = self.timed[stop - 1]
+        return Batch(records, arrivals, time if last is None else NO_TIME, b"%d" % stop, published)
 
 
-def ticking(records, start=0):
+def ticking(records, start=1):
     """One record a second."""
     return list(enumerate(records, start))
 

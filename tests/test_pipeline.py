@@ -20,14 +20,14 @@ HAM, SPAM = ("ham",), ("spam",)
 def messy(settings, count=700):
     """Labels inline, early, late, too late, repeated and corrected; repeated and reused ids."""
     rng, timed = random.Random(1), []
-    for time, document in enumerate(tickets(count)):
+    for time, document in enumerate(tickets(count), 100):
         id, text, labels = document.id, document.text, document.labels
         if settings.multi_label:
             labels = rng.choice([labels, labels, (*labels, "urgent"), ()])
         bare, label = Document(id, text), Label(id, labels)
         timed.append((time, rng.choice([bare, bare, Document(id, text, labels)])))
         others = [label] * 4 + [bare, Label(id, ("login",)), Label(id, labels, text)]
-        others += [Document(id, "other words"), Rejected("not_json", "Not JSON.", id), None]
+        others += [Document(id, "other words"), Rejected("not_json", "Not JSON.", id)]
         for other in rng.sample(others, 2):
             timed.append((time + rng.choice([-20, 1, 1, 40, 40, 200, 400]), other))
     return sorted(timed, key=lambda pair: pair[0])
@@ -50,7 +50,7 @@ def test_batch_size_changes_no_prediction_review_flag_or_figure(settings):
 
     assert others == [first, first]
     unseen = {event for event, count in first[-1]["events"].items() if not count}
-    assert unseen <= {"expired_documents", "tombstones"}
+    assert unseen <= {"expired_documents", "tombstones", "evictions", "not_assumed"}
     assert {prediction.review for prediction in first[0]} == {True, False}
 
 
@@ -90,7 +90,8 @@ def test_recovery_repeats_batches_under_the_rules_that_they_first_ran_under(tmp_
     script.crash_in, script.crash_after_publishing = 20, True
     with pytest.raises(CrashError):
         script.run(tmp_path)
-    script.timed += [(300, Document("slow", "text")), (310, Label("slow", HAM))]
+    script.timed += [(300, None), (300, Document("slow", "text"))]
+    script.timed += [(310, None), (310, Label("slow", HAM))]
 
     figures = script.run(tmp_path, Rules(LabelSettings(retention=5)))
     assert (figures.labelled, figures.events["expired_documents"]) == (100, 1)
@@ -125,13 +126,45 @@ def test_a_correction_is_taken_once_and_a_resent_document_does_not_undo_it():
     assert script.predictions[-1].label == "spam"
 
 
-def test_silence_is_taken_as_agreement_only_when_asked_for():
-    timed = ticking([*tickets(50), Document("quiet", "login1"), Document("wrong", "login2")])
-    timed += [(60, Label("wrong", ("refund",))), (5000, None)]
-    assert Script(timed).run().labelled == 51
+def test_a_correction_stands_when_a_document_that_caught_up_with_its_label_comes_again():
+    carrying = Document("1", "text", HAM)
+    records = [Document("1", "text"), Label("1", HAM), carrying, Label("1", SPAM), carrying]
+    script = Script(ticking(records))
+    assert (script.run().events["corrections"], script.model.version) == (1, 2)
 
-    figures = Script(timed).run(rules=Rules(LabelSettings(assume_correct_after=100)))
-    assert (figures.labelled, figures.events["assumed_correct"]) == (52, 1)
+
+def test_a_document_that_comes_again_with_another_field_is_learned_as_it_was_last_served():
+    def taught(*senders):
+        sent = [Document("1", "text", fields=(("sender", sender),)) for sender in senders]
+        script = Script(ticking([Document("0", "other", HAM), *sent, Label("1", SPAM)]))
+        script.run()
+        return script.model.probabilities([Document("2", "", fields=(("sender", "new"),))])
+
+    assert taught("old", "new") == taught("new") != taught("old")
+
+
+def test_sources_that_share_ids_are_named_in_the_log_and_edits_are_not(caplog):
+    texts = ["My card has not arrived yet", "我的卡还没有到，请帮我查一下", "Where is my refund?"]
+    first = [Document(str(id), text) for id, text in enumerate(texts)]
+    edited = [Document(each.id, f"Re: {each.text} Thanks!") for each in first]
+    assert Script(ticking([*first, *edited])).run().events["reused_ids"] == 0
+    assert not caplog.text
+
+    others = [Document(str(id), text) for id, text in enumerate(texts[1:] + texts[:1])]
+    assert Script(ticking([*first, *others])).run().events["reused_ids"] == 3
+    assert "--id-field" in caplog.text
+
+
+def test_a_label_whose_document_never_came_is_said_in_the_log(caplog):
+    Script([(1, None), (1, Label("lost", HAM)), (10**6, None)]).run()
+    assert "no document with their id came: 1" in caplog.text
+
+
+def test_the_state_gives_the_texts_that_it_keeps():
+    script = Script(ticking([Document("1", "kept"), Label("2", HAM)]))
+    with State(None, SMALL) as state:
+        Pipeline(state, Rules()).run(script, script)
+        assert state.texts(["1", "2", "3"]) == {"1": "kept"}
 
 
 def test_settings_under_which_nothing_could_be_assumed_correct_are_refused():

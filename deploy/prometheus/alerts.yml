@@ -40,6 +40,52 @@ groups:
             Check what writes to the labels topic. If streamclf_waiting_labels grows, the labels
             carry ids that match no document, or come after the documents have expired.
 
+      - alert: StreamclfOnlyMistakesLabelled
+        expr: max by (job) (streamclf_only_mistakes_labelled) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Labels seem to be sent for wrong answers alone, so the error reads far too high.
+          action: >-
+            Send the labels of right answers too, or run with --assume-correct-after, which takes
+            silence as agreement.
+
+      - alert: StreamclfIdsReused
+        expr: |
+          sum by (job) (increase(streamclf_reused_ids_total[1h])) >= 10
+          and sum by (job) (increase(streamclf_reused_ids_total[1h]))
+            > 0.01 * sum by (job) (increase(streamclf_documents_total[1h]))
+        labels:
+          severity: warning
+        annotations:
+          summary: Unrelated documents share ids, so labels may land on the wrong text.
+          action: >-
+            If several sources number their documents alike, repeat --id-field to make a key that
+            tells them apart, in the documents and in the labels.
+
+      - alert: StreamclfLabelsUnmatched
+        expr: |
+          sum by (job) (increase(streamclf_expired_labels_total[1h]))
+            > 0.01 * sum by (job) (increase(streamclf_labelled_total[1h]))
+        labels:
+          severity: warning
+        annotations:
+          summary: Over 1% of the labels are dropped because no document has their id.
+          action: >-
+            Check that labels and documents carry the same ids. If labels come later than
+            --retention after their documents, raise it.
+
+      - alert: StreamclfWaitingDropped
+        expr: sum by (job) (increase(streamclf_evictions_total[1h])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Documents or labels were dropped before their time, to stay under --max-waiting.
+          action: >-
+            Raise --max-waiting, and the disk with it. If labels never come that late, lower
+            --retention instead.
+
   - name: streamclf-service
     rules:
       - alert: StreamclfDown
@@ -104,6 +150,28 @@ groups:
           action: >-
             If the lag is falling, it is catching up. Otherwise give it more CPU, fewer learners or
             scoring replicas, before the topics' retention removes unread records.
+
+      - alert: StreamclfInputBlocked
+        expr: max by (job, topic) (streamclf_blocked_records) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanize }} records of {{ $labels.topic }} lie behind an open transaction."
+          action: >-
+            Find the producer with `kafka-transactions.sh list` or `find-hanging`, and have it commit
+            or abort. Nothing expires meanwhile.
+
+      - alert: StreamclfGapAccepted
+        # Not an increase: gaps are met at the start, before the first scrape.
+        expr: max by (job) (streamclf_gaps_total) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Input that Kafka no longer had was passed over, under --accept-gaps.
+          action: >-
+            The log names the offsets. Send those records again if you can, and restart without
+            --accept-gaps, which also ends this alert.
 
       - alert: StreamclfRejections
         expr: |

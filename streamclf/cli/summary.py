@@ -72,12 +72,14 @@ def warn_of_misleading(figures: Figures) -> None:
 
 
 def print_summary(title: str, figures: Figures, seconds: float, stderr: bool = False) -> None:
+    assumed = figures.events["assumed_correct"]
     parts: list[RenderableType] = [
         Text(printable(title), "bold"),
         f"{count(figures.documents, 'document')}, {figures.labelled:,} labelled, "
-        f"{count(figures.status.classes, 'class')}, in {seconds:.1f} s",
+        + (f"{assumed:,} assumed correct, " if assumed else "")
+        + f"{count(figures.status.classes, 'class')}, in {seconds:.1f} s",
     ]
-    if figures.labelled:
+    if figures.judged:
         parts += ["", _errors(figures), "", _classes(figures.by_class)]
     plain_console(stderr).print(Group(*parts, "", facts(_findings(figures))))
 
@@ -112,7 +114,7 @@ def _classes(breakdown: Breakdown) -> Table:
 
 def _findings(figures: Figures) -> dict[str, str]:
     found = {}
-    if figures.labelled:
+    if figures.judged:
         by_class = figures.by_class
         found["F1"] = f"{percent(by_class.macro_f1)} macro, {percent(by_class.micro_f1)} micro"
     found["Unreviewed"] = f"{percent(figures.automatic_share)} of the answers need no review"
@@ -128,7 +130,7 @@ def _findings(figures: Figures) -> dict[str, str]:
 
 def _drifts(figures: Figures) -> str:
     if not figures.drift_count:
-        return "none seen" if figures.labelled else ""
+        return "none seen" if figures.judged else ""
     shown = figures.drifts[-_MOST_DRIFTS:]
     earlier = figures.drift_count - len(shown)
     places = ", ".join(f"{drift.document:,}" for drift in shown)

@@ -1,6 +1,6 @@
 """Keeps count of a stream. Bounded, saved with the state, and blind to the size of a batch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import compress
 from typing import Annotated, Any, Self
 
@@ -24,6 +24,7 @@ from streamclf.evaluation.figures import (
 )
 from streamclf.evaluation.histogram import Histogram
 from streamclf.evaluation.mistakes import NOT_ASKED, Answer, Mistakes, Tally, mark
+from streamclf.evaluation.wrong_run import WrongRun
 from streamclf.records import Drift, Labels, Prediction, Rejected
 
 FORMAT = 1
@@ -80,6 +81,7 @@ class _Counts(Struct):
     automatic: Tally = field(default_factory=Tally)
     calibration: Calibration = field(default_factory=Calibration)
     by_class: ClassTally = field(default_factory=ClassTally)
+    wrong_run: WrongRun = field(default_factory=WrongRun)
     recent_pairs: list[Pair] = []
     label_delay: Histogram = field(
         default_factory=lambda: Histogram.over(
@@ -107,6 +109,10 @@ class Evaluation:
     def labelled(self) -> int:
         return self._counts.mistakes.labelled
 
+    @property
+    def only_mistakes_labelled(self) -> bool:
+        return self._counts.wrong_run.only_mistakes_labelled
+
     def follow(self, learners: Sequence[str]) -> None:
         """Score these learners from now on. One that stays keeps its figures."""
         self._learners = tuple(learners)
@@ -126,7 +132,8 @@ class Evaluation:
         _roll(counts.recent_reviews, reviews, self._window)
         _roll(counts.recent_unknown, unknown, self._window)
 
-    def scored(self, outcomes: Outcomes) -> None:
+    def scored(self, outcomes: Outcomes, documents_at: Callable[[int], int] | None = None) -> None:
+        """`documents_at` gives the number of documents answered before an outcome, by its place."""
         counts, truths = self._counts, outcomes.truths
         if not truths:
             return
@@ -142,6 +149,12 @@ class Evaluation:
         counts.mistakes.add(marks, len(truths), self._window)
         counts.automatic.add(bytes(compress(served, outcomes.confident)), self._window)
         counts.calibration.add(outcomes.confidences, served)
+        counts.wrong_run.add(
+            truths,
+            outcomes.served,
+            outcomes.confidences,
+            documents_at or (lambda _: self.documents),
+        )
 
         answered = zip(truths, outcomes.served, strict=True)
         pairs = [(truth, answer) for truth, answer in answered if answer is not UNSET]
@@ -177,11 +190,14 @@ class Evaluation:
         automatic = counts.automatic.figures()
         recent_by_class = ClassTally()
         recent_by_class.add(counts.recent_pairs)
+        labelled = mistakes.labelled - counts.events.get("assumed_correct", 0)
         return Figures(
             window=self._window,
             documents=counts.documents,
-            labelled=mistakes.labelled,
-            label_coverage=ratio(min(mistakes.labelled, counts.documents), counts.documents),
+            labelled=labelled,
+            judged=mistakes.labelled,
+            label_coverage=ratio(min(labelled, counts.documents), counts.documents),
+            only_mistakes_labelled=self.only_mistakes_labelled,
             served=errors[SERVED],
             learners={name: errors[name] for name in self._learners},
             baselines={name: errors[name] for name in (MAJORITY, PREVIOUS)},

@@ -14,10 +14,13 @@ Event = Literal[
     "repeated_labels",
     "repeated_documents",
     "replaced_documents",
+    "reused_ids",
     "direct_labels",
     "assumed_correct",
+    "not_assumed",
     "expired_documents",
     "expired_labels",
+    "evictions",
     "tombstones",
 ]
 
@@ -25,11 +28,14 @@ EVENTS: dict[Event, str] = {
     "corrections": "Labels that replaced an earlier label of the same document.",
     "repeated_labels": "Labels that had been learned already, and were skipped.",
     "repeated_documents": "Documents that came again with the same id and text.",
-    "replaced_documents": "Documents whose id was taken over by one with another text.",
+    "replaced_documents": "Documents whose id was taken over by one with another text or fields.",
+    "reused_ids": "Documents whose id was taken over by an unrelated text.",
     "direct_labels": "Labels that brought their own text.",
     "assumed_correct": "Predictions taken as correct because nobody objected in time.",
+    "not_assumed": "Predictions not taken as correct, because no label came while they waited.",
     "expired_documents": "Documents dropped before any label came.",
     "expired_labels": "Labels dropped before their document came.",
+    "evictions": "Waiting documents and labels that were dropped to stay under the size cap.",
     "tombstones": "Records with a null value, which are skipped.",
 }
 
@@ -136,7 +142,12 @@ class Figures(Struct, frozen=True, kw_only=True):
     window: int
     documents: int
     labelled: int
+    """Documents that people labelled. Answers assumed correct are counted apart, in `events`."""
+    judged: int
+    """Those and the answers assumed correct. The curves and drifts are placed by this count."""
     label_coverage: float | None
+    only_mistakes_labelled: bool
+    """Whether labels seem to be sent for wrong answers alone."""
 
     served: ErrorFigures
     learners: dict[str, ErrorFigures]
@@ -201,6 +212,7 @@ class Figures(Struct, frozen=True, kw_only=True):
             "waiting_labels": self.status.waiting_labels,
             "model_version": self.status.model_version,
             "order_gives_labels_away": self.order_gives_labels_away,
+            "only_mistakes_labelled": self.only_mistakes_labelled,
             "learners": msgspec.to_builtins(self.learners),
             "baselines": msgspec.to_builtins(self.baselines),
             "drifts": msgspec.to_builtins(self.drifts),
@@ -214,6 +226,7 @@ class Figures(Struct, frozen=True, kw_only=True):
             "type": "error",
             "documents": self.documents,
             "labelled": self.labelled,
+            "assumed_correct": self.events["assumed_correct"],
             "model_version": self.status.model_version,
             "rolling_scored": self.served.rolling_scored,
             "rolling_error": self.served.rolling_error,

@@ -35,3 +35,13 @@ class Entry(Struct, array_like=True, gc=False):
     arrival: float = 0.0
     load: int = 0
     """The bytes charged for all the entries before this one."""
+    since: float | None = None
+    """When it first arrived, if it was stored again to save it from the size cap."""
+    inherited: bool = False
+    """It is a copy of an entry whose labels another model learned."""
+    passed: bool = False
+    """It is a copy of an entry that is not to be assumed correct."""
+
+    @property
+    def first_arrival(self) -> float:
+        return self.arrival if self.since is None else self.since

@@ -4,19 +4,21 @@ The result depends on the records and their arrival times alone, not on how they
 """
 
 import math
-from bisect import bisect_left
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-import numpy as np
+from msgspec.structs import replace
 
 from streamclf.evaluation import Event
 from streamclf.feedback.entries import EARLY, LABELLED, WAITING, Entry, Served
 from streamclf.feedback.ledger import Ledger
-from streamclf.ports import Batch
-from streamclf.records import Document, Label, Labels, Record, Rejected
+from streamclf.ports import NO_TIME, Batch
+from streamclf.records import Document, Label, Labels, Rejected
 from streamclf.rules import Rules
+
+_LONGEST_STEP = 24 * 3600.0
+"""Seconds that one record may be ahead of the clock, and be stamped with its own time."""
 
 
 @dataclass(slots=True)
@@ -62,66 +64,68 @@ class Join:
         self._ledger, self._room, self._refuse = ledger, room, refuse
         self._serving = not rules.learn_only
         self._patience = rules.labels.assume_correct_after or math.inf
+        self._clock = ledger.marks.clock
+        self._tolerance = min(_LONGEST_STEP, ledger.retention / 10, self._patience / 10)
         self._step = Step()
         self._index = 0
+        self._heard = False
+        """Whether the present record labelled or corrected a document that came earlier."""
 
     def steps(self, batch: Batch) -> Iterator[Step]:
         """Yield steps. Before the next is asked for, fill in the blanks and commit the ledger.
 
-        A batch is one step, unless answers are assumed correct: then a step must end before one of
-        its own answers falls due, since those are not known yet.
+        A batch is one step, unless the ledger asks for a commit, or an answer is to be assumed
+        correct that the step has yet to give.
         """
-        marks, count = self._ledger.marks, len(batch.records)
-        times = np.array([*batch.arrivals, batch.clock]) + (marks.skew or 0.0)
-        arrivals = np.maximum.accumulate(times.clip(marks.now)).tolist()
-        start, horizon, clock = 0, -math.inf, arrivals[-1]
-        while horizon <= clock:
-            horizon = arrivals[start] + self._patience
-            overdue, more_due = self._ledger.fetch_overdue(self._patience, min(horizon, clock))
-            horizon = min(horizon, more_due)
-            stop = bisect_left(arrivals, horizon, start, count)
-            self._step = Step()
-            self._walk(batch.records, arrivals, range(start, stop), deque(overdue))
-            if horizon > clock:
-                marks.now = clock
-            yield self._step
-            start = stop
-
-    def _walk(
-        self, records: Sequence[Record], arrivals: list[float], span: range, overdue: deque[Entry]
-    ) -> None:
-        taken, marks = records[span.start : span.stop], self._ledger.marks
-        all_new = self._ledger.fetch([each.id for each in taken if not isinstance(each, Rejected)])
-        if all_new and not overdue and self._examples(taken, arrivals[span.start : span.stop]):
-            return
-        for index, record in zip(span, taken, strict=True):
-            while overdue and overdue[0].arrival + self._patience <= arrivals[index]:
-                self._assume_correct(overdue.popleft())
-            self._index, marks.now = index, arrivals[index]
-            if isinstance(record, Document):
-                self._document(record)
-            elif isinstance(record, Label):
-                self._label(record)
-            else:
+        ledger, clock = self._ledger, self._clock
+        ids = [each.id for each in batch.records if not isinstance(each, Rejected)]
+        all_new = ledger.look_up(ids)
+        for self._index, (record, time) in enumerate(
+            zip(batch.records, batch.arrivals, strict=True)
+        ):
+            if isinstance(record, Rejected):
                 self._step.rejected.append(record)
-        for entry in overdue:
-            self._assume_correct(entry)
+                continue
+            if time > NO_TIME:
+                before = clock.confirmed
+                if leapt := clock.observe(record.id, time, self._tolerance, batch.complete_until):
+                    ledger.renew(leapt, alive_at=before)
+            if isinstance(record, Label):
+                self._label(record)
+            elif all_new:
+                self._new(record, record.labels)
+            else:
+                self._document(record)
+            if ledger.must_commit:
+                yield from self._end_step()
+            if self._heard:
+                yield from self._assume_overdue_correct()
+        if batch.clock > NO_TIME:
+            before = clock.confirmed
+            ledger.renew(clock.trust(batch.clock, batch.complete_until), alive_at=before)
+        yield self._step
 
-    def _examples(self, records: Sequence[Record], arrivals: list[float]) -> bool:
-        """Take new records at one go, if all are labelled documents, as in most of an archive."""
-        documents = [each for each in records if type(each) is Document and each.labels]
-        classes = tuple({name for each in documents for name in each.labels or ()})
-        if len(documents) < len(records) or not self._room.fits(classes):
-            return False
-        self._room.classes.update(classes)
-        rows = list(range(len(documents)))
-        self._step = Step(documents, answered=rows if self._serving else [], scored=rows)
-        entries = [
-            Entry(LABELLED, each.id, each.text, each.fields, each.labels, each.labels)
-            for each in documents
-        ]
-        self._ledger.put_new(entries, arrivals)
-        return True
+    def _end_step(self) -> Iterator[Step]:
+        yield self._step
+        self._step = Step()
+        self._step.events["evictions"] += self._ledger.make_room()
+
+    def _assume_overdue_correct(self) -> Iterator[Step]:
+        """Silence is agreement only between people's labels: one in the wait, and one after it."""
+        ledger, marks = self._ledger, self._ledger.marks
+        previous, marks.last_label, self._heard = marks.last_label, ledger.next_number, False
+        if self._patience == math.inf:
+            return
+        until = self._clock.confirmed - self._patience
+        if ledger.holds_uncommitted(until):
+            yield from self._end_step()
+        for entry in ledger.overdue(until):
+            if entry.number < previous:
+                self._assume_correct(entry)
+            else:
+                self._step.events["not_assumed"] += 1
+            if ledger.must_commit:
+                yield from self._end_step()
 
     def _document(self, document: Document) -> None:
         known = self._ledger.get(document.id)
@@ -131,15 +135,26 @@ class Join:
             # Someone labelled it after it was written, so that label outranks one that it carries.
             self._new(document, known.labels, known.predicted)
         elif known.text != document.text:
-            self._step.events["replaced_documents"] += 1
+            self._replaced(known, document.text)
             self._new(document, document.labels)
+        elif known.fields != document.fields:
+            self._replaced(known, document.text)
+            resent = document.labels is not None and document.labels == known.attached
+            self._new(document, known.labels if resent else document.labels)
         else:
-            self._step.events["repeated_documents"] += 1
-            if self._serving:
-                unlabelled = Document(document.id, document.text, None, document.fields)
-                self._step.answered.append(self._row(unlabelled))
-            if document.labels is not None and document.labels != known.attached:
-                self._relabel(known, document.labels, attached=document.labels)
+            self._repeated(document, known)
+
+    def _repeated(self, document: Document, known: Entry) -> None:
+        self._step.events["repeated_documents"] += 1
+        if self._serving:
+            unlabelled = Document(document.id, document.text, None, document.fields)
+            self._step.answered.append(self._row(unlabelled))
+        if document.labels is not None and document.labels != known.attached:
+            self._relabel(known, document.labels, attached=document.labels)
+
+    def _replaced(self, known: Entry, text: str) -> None:
+        self._step.events["replaced_documents"] += 1
+        self._step.events["reused_ids"] += _unrelated(known.text or "", text)
 
     def _label(self, label: Label) -> None:
         known = self._ledger.get(label.id)
@@ -182,7 +197,8 @@ class Join:
         """A label with a text that has not been seen. Nothing was served for it here."""
         if self._admit(label.id, label.labels):
             self._step.events["direct_labels"] += 1
-            self._step.events["replaced_documents"] += known is not None and known.kind != EARLY
+            if known is not None and known.kind != EARLY:
+                self._replaced(known, text)
             entry = Entry(LABELLED, label.id, text, label.fields, label.labels)
             self._score(self._learn(entry), None, label.predicted)
 
@@ -194,24 +210,25 @@ class Join:
         predicted: Labels | None = None,
     ) -> None:
         """Labels for a document that has been seen: its first, a repeat or a correction."""
-        step, marks = self._step, self._ledger.marks
+        step = self._step
         if labels == known.labels:
             step.events["repeated_labels"] += 1
+            if attached != known.attached:
+                self._ledger.put_again(replace(known, attached=attached))
         elif self._admit(known.id, labels):
+            self._heard = True
             row = self._learn(Entry(LABELLED, known.id, known.text, known.fields, labels, attached))
             if known.labels is None:
-                step.delays.append(marks.now - known.arrival)
+                step.delays.append(self._clock.now - known.first_arrival)
                 self._score(row, known.served, predicted)
             else:
                 step.events["corrections"] += 1
-                if known.number >= marks.adopted:
+                if not self._ledger.inherited(known):
                     step.corrections[row] = known.labels
 
     def _assume_correct(self, entry: Entry) -> None:
-        marks = self._ledger.marks
-        marks.now = max(marks.now, entry.arrival + self._patience)
         labels = entry.served.chosen if entry.served else None
-        if labels is not None and self._ledger.get(entry.id) is entry and self._room.fits(labels):
+        if labels is not None and self._room.fits(labels):
             self._room.classes.update(labels)
             self._step.events["assumed_correct"] += 1
             row = self._learn(Entry(LABELLED, entry.id, entry.text, entry.fields, labels))
@@ -247,3 +264,18 @@ class Join:
         if not (fits := self._room.fits(labels)):
             self._step.rejected.append(self._refuse(self._index, id, labels))
         return fits
+
+
+def _unrelated(text: str, other: str) -> bool:
+    """Whether two texts are different documents, and not one and its edit.
+
+    They are if under half of the shorter one's runs of five characters are in the other, judging by
+    their openings.
+    """
+    fewer, more = sorted(map(_shingles, (text, other)), key=len)
+    return 2 * len(fewer & more) < len(fewer)
+
+
+def _shingles(text: str) -> set[str]:
+    opening = text[:300].lower()
+    return {opening[start : start + 5] for start in range(max(len(opening) - 4, 1))}

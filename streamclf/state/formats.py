@@ -93,8 +93,16 @@ class Format:
             )
 
 
+def _nest_clock(checkpoint: Snapshot) -> Snapshot:
+    """Format 1 had one time, which stood at 0 until a record had one."""
+    ledger = checkpoint["ledger"]
+    now, skew = ledger.pop("now"), ledger.pop("skew")
+    ledger["clock"] = {"now": now, "confirmed": now, "skew": skew if now else None}
+    return checkpoint
+
+
 MODEL = Format("model")
-CHECKPOINT = Format("checkpoint")
+CHECKPOINT = Format("checkpoint", (_nest_clock,))
 """Its version also stands for the layout of the waiting documents that it points into."""
 
 

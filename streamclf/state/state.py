@@ -5,6 +5,7 @@ import logging
 import math
 import time
 import uuid
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
@@ -77,7 +78,8 @@ class State:
         self._apply_limits()
         if service and not saved.service and saved.ledger.end.number:
             # A replay ran on the archive's clock, and nobody saw its answers to object to them.
-            self.ledger.marks.skew, self.ledger.marks.assumed = None, saved.ledger.end.number
+            self.ledger.marks.clock.change_source()
+            self.ledger.marks.assumed = saved.ledger.end.number
 
         checkpoints = checkpoints or CheckpointSettings()
         self._writer = Writer(directory, saved, self.ledger, checkpoints.keep_models)
@@ -123,17 +125,20 @@ class State:
             checkpoint_time=self._writer.last.saved_at or None,
         )
 
-    def go_live(self, rules: Rules, clock: float) -> None:
+    def texts(self, ids: Sequence[str]) -> dict[str, str]:
+        """The text of each of these documents that is still kept."""
+        self.ledger.look_up(ids)
+        entries = filter(None, map(self.ledger.get, ids))
+        return {entry.id: entry.text for entry in entries if entry.text is not None}
+
+    def go_live(self, rules: Rules) -> None:
         """Once recovery is over, change to the rules and the model that this start asked for.
 
         A service saves any change before it acts on it, or a later recovery would not repeat it.
         """
-        marks = self.ledger.marks
-        changed = rules != self.rules or marks.skew is None or self._successor is not None
+        changed = rules != self.rules or self._successor is not None
         if self._successor:
             self._adopt(self._successor)
-        if marks.skew is None:
-            marks.skew = marks.now - clock
         self.rules = rules
         self._apply_limits()
         self.gate.aim(rules.review)

@@ -149,3 +149,71 @@ tests:
       - expr: count by (job) (ALERTS{alertname="StreamclfCheckpointStale", alertstate="firing"})
         eval_time: 25m
         exp_samples: *firing
+
+  - name: StreamclfOnlyMistakesLabelled
+    interval: 1m
+    input_series:
+      - { series: 'streamclf_only_mistakes_labelled{job="streamclf"}', values: 0 1x25 }
+      - { series: 'streamclf_only_mistakes_labelled{job="streamclf-quiet"}', values: 0x10 1x5 0x10 }
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="StreamclfOnlyMistakesLabelled", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: *firing
+
+  - name: StreamclfIdsReused
+    interval: 1m
+    input_series:
+      - { series: 'streamclf_reused_ids_total{job="streamclf"}', values: 0+5x20 }
+      - { series: 'streamclf_documents_total{job="streamclf"}', values: 0+10x20 }
+      - { series: 'streamclf_reused_ids_total{job="streamclf-quiet"}', values: 0+5x20 }
+      - { series: 'streamclf_documents_total{job="streamclf-quiet"}', values: 0+1000x20 }
+      - { series: 'streamclf_reused_ids_total{job="streamclf-small"}', values: 0x10 2x10 }
+      - { series: 'streamclf_documents_total{job="streamclf-small"}', values: 0+1x20 }
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="StreamclfIdsReused", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: *firing
+
+  - name: StreamclfLabelsUnmatched
+    interval: 1m
+    input_series:
+      - { series: 'streamclf_expired_labels_total{job="streamclf"}', values: 0+5x20 }
+      - { series: 'streamclf_labelled_total{job="streamclf"}', values: 0x20 }
+      - { series: 'streamclf_expired_labels_total{job="streamclf-quiet"}', values: 0+5x20 }
+      - { series: 'streamclf_labelled_total{job="streamclf-quiet"}', values: 0+1000x20 }
+      - { series: 'streamclf_expired_labels_total{job="streamclf-idle"}', values: 9x20 }
+      - { series: 'streamclf_labelled_total{job="streamclf-idle"}', values: 0x20 }
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="StreamclfLabelsUnmatched", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: *firing
+
+  - name: StreamclfWaitingDropped
+    interval: 1m
+    input_series:
+      - { series: 'streamclf_evictions_total{job="streamclf"}', values: 0x10 3x10 }
+      - { series: 'streamclf_evictions_total{job="streamclf-quiet"}', values: 3x20 }
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="StreamclfWaitingDropped", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: *firing
+
+  - name: StreamclfInputBlocked
+    interval: 1m
+    input_series:
+      - { series: 'streamclf_blocked_records{job="streamclf", topic="documents"}', values: 0 3000x10 }
+      - { series: 'streamclf_blocked_records{job="streamclf-quiet", topic="documents"}', values: 0x6 50x2 0x2 }
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="StreamclfInputBlocked", alertstate="firing"})
+        eval_time: 8m
+        exp_samples: *firing
+
+  - name: StreamclfGapAccepted
+    interval: 1m
+    input_series:
+      - { series: 'streamclf_gaps_total{job="streamclf"}', values: 1x5 }
+      - { series: 'streamclf_gaps_total{job="streamclf-quiet"}', values: 0x5 }
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="StreamclfGapAccepted", alertstate="firing"})
+        eval_time: 3m
+        exp_samples: *firing

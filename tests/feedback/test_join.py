@@ -1,4 +1,5 @@
 import copy
+import math
 import tempfile
 from collections import Counter
 from itertools import accumulate
@@ -12,7 +13,7 @@ from streamclf.feedback import index, ledger, tape
 from streamclf.feedback.entries import EARLY, WAITING
 from streamclf.feedback.join import ClassRoom, Join
 from streamclf.feedback.ledger import Bookmarks, Ledger
-from streamclf.ports import Batch
+from streamclf.ports import NO_TIME, Batch
 from streamclf.records import Document, Label
 from streamclf.rules import LabelSettings, Rules
 from tests.feedback.naive_join import NaiveJoin, answer_to
@@ -22,9 +23,10 @@ CHARGE = 10**6
 ids = st.sampled_from("12345")
 texts = st.sampled_from(["x", "y", ""])
 labels = st.sampled_from([("a",), ("b",), ("a", "d"), ()])
+fields = st.sampled_from([(), (), (), (("sender", "me"),)])
 records = st.one_of(
-    st.builds(Document, ids, texts),
-    st.builds(Document, ids, texts, labels),
+    st.builds(Document, ids, texts, fields=fields),
+    st.builds(Document, ids, texts, labels, fields),
     st.builds(Label, ids, labels),
     st.builds(Label, ids, labels, st.none() | texts),
     st.none(),
@@ -39,6 +41,7 @@ def _small_scale():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ledger, "ALLOWANCE", CHARGE)
         patch.setattr(ledger, "_ROWS_AT_ONCE", 2)
+        patch.setattr(ledger, "_MOST_IN_MEMORY", 200)
         patch.setattr(tape, "SEGMENT_BYTES", 150)
         patch.setattr(index, "_FEWEST_SLOTS", 2)
         yield
@@ -47,7 +50,7 @@ def _small_scale():
 class RealJoin:
     """Drives the join as the pipeline does, and notes the same things as the naive one."""
 
-    def __init__(self, directory, retention, most_entries, patience, most_classes):
+    def __init__(self, directory, retention, patience, most_classes, most_entries=math.inf):
         self.directory, self.limits = directory, (retention, (most_entries + 0.5) * CHARGE)
         self.rules = Rules(LabelSettings(retention, assume_correct_after=patience))
         self.room = ClassRoom([], most_classes)
@@ -77,46 +80,73 @@ class RealJoin:
     def note(self, step):
         for row, document in enumerate(step.rows):
             if row in step.answered:
-                self.story.append(("answer", document.id, document.text))
+                self.story.append(("answer", document.id, document.text, document.fields))
             if document.labels is not None:
                 how = row in step.scored, step.corrections.get(row)
-                self.story.append(("learn", document.id, document.text, document.labels, *how))
+                self.story.append(
+                    ("learn", document.id, document.text, document.fields, document.labels, *how)
+                )
             if row in step.served_earlier:
                 assert step.served_earlier[row].chosen == answer_to(document.text)
         self.refused += step.rejected
         self.events.update(step.events)
 
+    def counts(self):
+        return self.ledger.marks.counts[WAITING], self.ledger.marks.counts[EARLY]
 
-@settings(max_examples=300)
-@given(
-    stream=st.lists(st.tuples(gaps, records, cuts), min_size=15, max_size=50),
-    retention=st.sampled_from([4, 10, 1000]),
-    most_entries=st.sampled_from([1, 4, 100]),
-    patience=st.sampled_from([None, 1, 3]),
-    most_classes=st.sampled_from([2, 10]),
-)
-def test_the_join_equals_a_naive_one_wherever_batches_and_restarts_fall(
-    stream, retention, most_entries, patience, most_classes
-):
-    limits = retention, most_entries, patience, most_classes
-    stream = [*stream, (0, None, "batch")]
+
+def joined(stream, *limits):
+    """The real join of (time, record, cut) triples. A record of None is an idle moment."""
     with tempfile.TemporaryDirectory() as directory:
-        naive, real, timed = NaiveJoin(*limits), RealJoin(Path(directory), *limits), []
-        times = accumulate(gap for gap, _, _ in stream)
-        for time, (_, record, cut) in zip(times, stream, strict=True):
-            naive.take(time, record)
+        real, timed = RealJoin(Path(directory), *limits), []
+        for time, record, cut in stream:
             if record is not None:
                 timed.append((time, record))
             if cut or record is None:
-                real.take(timed, time)
+                real.take(timed, time if record is None else NO_TIME)
                 timed = []
             if cut == "restart":
                 real.restart()
+        real.take(timed, NO_TIME)
         real.ledger.log.close()
+    return real
 
-    assert real.story == naive.story
-    assert real.refused == naive.refused
-    assert real.events == naive.events
+
+streams = st.lists(st.tuples(gaps, records, cuts), min_size=15, max_size=50)
+limits = st.tuples(
+    st.sampled_from([4, 10, 1000]), st.sampled_from([None, 1, 3]), st.sampled_from([2, 10])
+)
+
+
+@settings(max_examples=250)
+@given(streams, limits)
+def test_the_join_equals_a_naive_one_wherever_batches_and_restarts_fall(stream, limits):
+    naive, time, vouched = NaiveJoin(*limits), 100, [(100, None, "")]
+    naive.take(time, None)
+    for gap, record, cut in stream:
+        time += gap
+        naive.take(time, record)
+        vouched += [(time, None, "")] * (gap != 0) + [(time, record, cut)]
+    real = joined(vouched, *limits)
+
+    assert (real.story, real.refused, real.events) == (naive.story, naive.refused, naive.events)
     known = naive.known.values()
-    assert real.ledger.marks.counts[WAITING] == sum(each.labels is None for each in known)
-    assert real.ledger.marks.counts[EARLY] == sum(each.text is None for each in known)
+    documents = sum(each.labels is None for each in known)
+    assert real.counts() == (documents, sum(each.text is None for each in known))
+
+
+@settings(max_examples=200)
+@given(streams, limits, st.sampled_from([1, 4, 9, 100]), st.randoms(use_true_random=False))
+def test_batches_and_restarts_change_nothing_under_stray_times_and_the_size_cap(
+    stream, limits, most_entries, rng
+):
+    times = accumulate((gap for gap, _, _ in stream), initial=100)
+    timed = [
+        (time if record is None else rng.choice([time] * 8 + [NO_TIME, 1e9]), record, cut)
+        for time, (_, record, cut) in zip(times, stream, strict=False)
+    ]
+    cut = joined(timed, *limits, most_entries)
+    singly = joined([(time, record, "batch") for time, record, _ in timed], *limits, most_entries)
+
+    assert (cut.story, cut.events, cut.counts()) == (singly.story, singly.events, singly.counts())
+    assert min(cut.ledger.marks.counts) >= 0

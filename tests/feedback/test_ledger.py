@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from streamclf.feedback import tape
+from streamclf.feedback import ledger, tape
+from streamclf.model import Model
 from streamclf.pipeline import Pipeline
 from streamclf.ports import Batch
 from streamclf.records import Document, Label
 from streamclf.rules import CheckpointSettings, LabelSettings, Rules
 from streamclf.state import State
-from tests.streams import SMALL, CrashError, Script, files_of, ticking
+from tests.streams import SMALL, CrashError, Script, files_of, ticking, with_late_labels
 
 DAY = 86_400
 
@@ -27,11 +28,11 @@ def test_an_expired_document_is_counted_and_its_text_leaves_the_disk(
     tmp_path, monkeypatch, segment
 ):
     monkeypatch.setattr(tape, "SEGMENT_BYTES", segment)
-    script = Script([(0, Document("1", "secret")), (3 * DAY, Document("2", "younger"))])
+    script = Script([(1, Document("1", "secret")), (3 * DAY, Document("2", "younger"))])
     script.run(tmp_path)
     assert b"secret" in on_disk(tmp_path)
 
-    script.timed += [(7 * DAY + 1, None)]
+    script.timed += [(7 * DAY + 2, None)]
     figures = script.run(tmp_path)
     assert (figures.events["expired_documents"], figures.status.waiting_documents) == (1, 1)
     assert b"secret" not in on_disk(tmp_path)
@@ -41,16 +42,61 @@ def test_an_expired_document_is_counted_and_its_text_leaves_the_disk(
     assert (figures.labelled, figures.status.waiting_labels) == (1, 1)
 
 
-def test_past_the_size_cap_the_oldest_documents_go_first(tmp_path, monkeypatch):
+def test_past_the_size_cap_the_oldest_documents_go_first_and_the_loss_is_said(
+    tmp_path, monkeypatch, caplog
+):
     monkeypatch.setattr(tape, "SEGMENT_BYTES", 100_000)
     documents = [Document(str(number), "é" * 5000) for number in range(500)]
     script = Script(ticking([*documents, Label("0", ("a",)), Label("499", ("b",))]))
     figures = script.run(tmp_path, Rules(LabelSettings(max_waiting=1)))
 
     assert script.model.classes == ["b"]
-    assert 0.98 * 2**20 < figures.status.waiting_bytes <= 2**20
+    assert 0.9 * 2**20 < figures.status.waiting_bytes <= 2**20
     assert figures.events["expired_documents"] + figures.status.waiting_documents == 499
     assert len(on_disk(tmp_path / "waiting")) < 2**20 + 200_000
+    assert figures.events["evictions"] == figures.events["expired_documents"]
+    assert (
+        sum(map(int, re.findall(r"--max-waiting: (\d+)", caplog.text)))
+        == figures.events["evictions"]
+    )
+
+
+@pytest.mark.parametrize("delay", [0, 3], ids=["inline labels", "late labels"])
+def test_labelled_documents_push_out_nothing_that_waits(tmp_path, delay):
+    waiting = [Document(f"w{number}", "y" * 5000) for number in range(100)]
+    flood = [Document(str(number), "x" * 5000, ("a",)) for number in range(1000)]
+    records = [
+        *waiting,
+        Label("early", ("b",)),
+        *(with_late_labels(flood, delay) if delay else flood),
+    ]
+    records += [Document("early", "z"), *(Label(each.id, ("b",)) for each in waiting)]
+    figures = Script(ticking(records)).run(tmp_path, Rules(LabelSettings(max_waiting=1)))
+
+    assert (figures.labelled, figures.events["evictions"]) == (1101, 0)
+    assert figures.status.waiting_bytes <= 2**20
+    assert figures.label_delay.total > 100 * 1000
+
+
+def test_a_document_saved_from_the_size_cap_still_expires_on_time():
+    flood = [Document(str(number), "x" * 5000, ("a",)) for number in range(500)]
+    script = Script(ticking([Document("slow", "text"), *flood, Label("slow", ("b",))]))
+    figures = script.run(rules=Rules(LabelSettings(retention=450, max_waiting=1)))
+    assert (figures.labelled, figures.events["expired_documents"]) == (500, 1)
+
+
+def test_small_labels_for_large_documents_are_learned_a_few_at_a_time(monkeypatch):
+    monkeypatch.setattr(ledger, "_MOST_IN_MEMORY", 50_000)
+    sizes, process = [], Model.process
+
+    def measured(model, rows, *rest):
+        sizes.append(sum(len(row.text) for row in rows))
+        return process(model, rows, *rest)
+
+    monkeypatch.setattr(Model, "process", measured)
+    documents = [Document(str(number), "x" * 10_000, ("a",)) for number in range(50)]
+    assert Script(ticking(with_late_labels(documents, 50))).run().labelled == 50
+    assert max(sizes) <= 60_000
 
 
 def test_the_size_cap_holds_between_checkpoints_and_through_a_crash(tmp_path, monkeypatch):
@@ -66,7 +112,8 @@ def test_the_size_cap_holds_between_checkpoints_and_through_a_crash(tmp_path, mo
 
 
 def test_in_a_replay_a_label_finds_its_document_years_later():
-    timed = [(0, Document("1", "old")), (3000 * DAY, Label("1", ("a",)))]
+    timed = [(1, Document("1", "old"))]
+    timed += ticking([Document("2", "new"), Label("1", ("a",))], 3000 * DAY)
     assert Script(timed).run(service=False).labelled == 1
     assert Script(timed).run(rules=Rules(LabelSettings(DAY)), service=False).labelled == 0
 

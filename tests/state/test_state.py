@@ -45,13 +45,14 @@ def test_a_replay_in_two_parts_gives_the_predictions_of_one(tmp_path):
 
 def test_a_service_starts_warm_from_a_replay_and_takes_labels_for_its_documents(directory):
     now = 20_000 * DAY
-    timed = [(now, Document("new", "refund1")), (now + HOUR, Label("open", ("billing",)))]
-    script = Script(timed)
+    timed = [(now, Document("new", "refund1")), (now + 1, Label("t0", ("other",)))]
+    timed += [(now + HOUR, None), (now + HOUR, Label("t1", ("other",)))]
+    script = Script([*timed, (now + HOUR, Label("open", ("billing",)))])
     figures = script.run(directory, Rules(LabelSettings(assume_correct_after=60)))
 
     assert (script.predictions[0].label, script.predictions[0].model_version) == ("refund", 200)
-    assert (figures.documents, figures.labelled) == (1, 2)
-    assert (figures.events["assumed_correct"], figures.events["corrections"]) == (1, 0)
+    assert (figures.documents, figures.labelled) == (1, 1)
+    assert (figures.events["assumed_correct"], figures.events["corrections"]) == (1, 2)
 
 
 def test_a_replay_into_the_state_of_a_service_is_refused_and_changes_nothing(directory):

@@ -75,11 +75,16 @@ def _answers(figures: Figures, answering: bool) -> Iterator[Metric]:
 def _traffic(figures: Figures) -> Iterator[Metric]:
     status = figures.status
     rejections = dict.fromkeys(REASONS, 0) | figures.rejections
-    yield _counter("labelled", "Documents that got a label.", figures.labelled)
+    yield _counter("labelled", "Documents that people labelled.", figures.labelled)
     yield _counter("rejected", "Records that could not be used.", rejections, "reason")
     for event, meaning in EVENTS.items():
         yield _counter(event, meaning, figures.events[event])
     yield _gauge("label_coverage_ratio", "Share of documents labelled.", figures.label_coverage)
+    yield _gauge(
+        "only_mistakes_labelled",
+        "1 while labels seem to be sent for wrong answers alone.",
+        figures.only_mistakes_labelled,
+    )
     yield _histogram("label_delay_seconds", "From a document to its label.", figures.label_delay)
     yield _gauge("waiting_documents", "Documents kept for a label.", status.waiting_documents)
     yield _gauge("waiting_labels", "Labels kept for their document.", status.waiting_labels)

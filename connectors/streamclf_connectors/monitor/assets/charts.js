@@ -49,7 +49,7 @@ function drawErrors(id, figures, kind, hidden) {
 
   // Every model starts near 100% and baselines stay there, so neither gets to set the scale.
   const models = shown.filter(({ baseline }) => !baseline);
-  const warmUp = Math.min(0.1 * figures.labelled, 2 * figures.window);
+  const warmUp = Math.min(0.1 * figures.judged, 2 * figures.window);
   const settled = (models.length ? models : shown)
     .flatMap(({ name }) => errors(name).filter((_, index) => positions[index] >= warmUp));
   const top = Math.min(1.02, 1.25 * Math.max(0.01, ...settled));

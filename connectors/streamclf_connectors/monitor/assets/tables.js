@@ -42,7 +42,7 @@ function showTiles({ figures, throughput, seconds, lag }) {
     ["Labelled", percent(figures.label_coverage),
       status.waiting_documents ? `${whole(status.waiting_documents)} waiting` : counted(figures.labelled, "document", "documents")],
     ["Drifts", whole(figures.drift_count), drift ? `last at ${whole(drift.document)}` : "none seen",
-      drift && seconds == null && figures.labelled - drift.labelled < figures.window && "bad"],
+      drift && seconds == null && figures.judged - drift.labelled < figures.window && "bad"],
     lag != null && ["Lag", whole(lag), "records unread"],
     rejected && ["Rejected", whole(rejected), `mostly ${commonest(figures.rejections)}`, "warn"],
   ];
