@@ -88,7 +88,7 @@ class Pipeline:
             step.events.update(expired_documents=expired[WAITING], expired_labels=expired[EARLY])
             self._count_the_rest(step, output)
             if not batch.published:
-                self._notices.take(step.events, state.evaluation.only_mistakes_labelled)
+                self._notices.take(step.events, state.evaluation.wrong_run.only_mistakes_labelled)
         return output
 
     def _count_answers(
@@ -112,7 +112,12 @@ class Pipeline:
         predictions = picked(answers.predictions, step.answered)
         output.predictions += predictions
         evaluation.answered(predictions, picked(answers.unknown, step.answered))
-        evaluation.scored(outcomes, lambda at: before + bisect_left(step.answered, step.scored[at]))
+        evaluation.scored(outcomes)
+        if not self._state.rules.labels.assume_correct_after:
+            evaluation.wrong_run.add(
+                *(outcomes.truths, outcomes.served, outcomes.confidences),
+                lambda place: before + bisect_left(step.answered, step.scored[place]),
+            )
         evaluation.delayed(step.delays)
 
     def _count_the_rest(self, step: Step, output: Output) -> None:

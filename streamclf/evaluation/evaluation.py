@@ -1,6 +1,6 @@
 """Keeps count of a stream. Bounded, saved with the state, and blind to the size of a batch."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from typing import Annotated, Any, Self
 
@@ -110,8 +110,8 @@ class Evaluation:
         return self._counts.mistakes.labelled
 
     @property
-    def only_mistakes_labelled(self) -> bool:
-        return self._counts.wrong_run.only_mistakes_labelled
+    def wrong_run(self) -> WrongRun:
+        return self._counts.wrong_run
 
     def follow(self, learners: Sequence[str]) -> None:
         """Score these learners from now on. One that stays keeps its figures."""
@@ -132,8 +132,7 @@ class Evaluation:
         _roll(counts.recent_reviews, reviews, self._window)
         _roll(counts.recent_unknown, unknown, self._window)
 
-    def scored(self, outcomes: Outcomes, documents_at: Callable[[int], int] | None = None) -> None:
-        """`documents_at` gives the number of documents answered before an outcome, by its place."""
+    def scored(self, outcomes: Outcomes) -> None:
         counts, truths = self._counts, outcomes.truths
         if not truths:
             return
@@ -149,12 +148,6 @@ class Evaluation:
         counts.mistakes.add(marks, len(truths), self._window)
         counts.automatic.add(bytes(compress(served, outcomes.confident)), self._window)
         counts.calibration.add(outcomes.confidences, served)
-        counts.wrong_run.add(
-            truths,
-            outcomes.served,
-            outcomes.confidences,
-            documents_at or (lambda _: self.documents),
-        )
 
         answered = zip(truths, outcomes.served, strict=True)
         pairs = [(truth, answer) for truth, answer in answered if answer is not UNSET]
@@ -197,7 +190,7 @@ class Evaluation:
             labelled=labelled,
             judged=mistakes.labelled,
             label_coverage=ratio(min(labelled, counts.documents), counts.documents),
-            only_mistakes_labelled=self.only_mistakes_labelled,
+            only_mistakes_labelled=counts.wrong_run.only_mistakes_labelled,
             served=errors[SERVED],
             learners={name: errors[name] for name in self._learners},
             baselines={name: errors[name] for name in (MAJORITY, PREVIOUS)},

@@ -48,6 +48,7 @@ class WrongRun(Struct):
         confidences: Sequence[float | None],
         documents_at: Callable[[int], int],
     ) -> None:
+        """`documents_at` gives the number of documents answered before a label, by its place."""
         first = last = None
         for place, confidence in enumerate(confidences):
             if confidence is None or served[place] is None:
@@ -59,8 +60,7 @@ class WrongRun(Struct):
             elif self.since_right >= _LONE:
                 self.right, self.since_right = self.right + 1, 0
             else:
-                self.wrong = self.right = self.since_right = 0
-                self.expected_right = 0.0
+                self.end()
                 continue
             self.expected_right += confidence
             last = place
@@ -68,3 +68,7 @@ class WrongRun(Struct):
             self.first_document = documents_at(first)
         if last is not None:
             self.last_document = documents_at(last)
+
+    def end(self) -> None:
+        self.wrong = self.right = self.since_right = 0
+        self.expected_right = 0.0

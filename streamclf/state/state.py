@@ -143,6 +143,8 @@ class State:
         self._apply_limits()
         self.gate.aim(rules.review)
         self.evaluation.follow(self._predictors())
+        if rules.labels.assume_correct_after:
+            self.evaluation.wrong_run.end()
         if self.service and (changed or not self._writer.last.service):
             self.checkpoint()
         elif self.service:

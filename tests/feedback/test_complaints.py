@@ -35,8 +35,8 @@ class Team:
             if self.labels_it(place, self.wrong[-1], answer.review):
                 self.pending[-1].append(Label(document.id, document.labels))
 
-    def run(self, rules=None):
-        with State(None, SMALL) as state:
+    def run(self, rules=None, directory=None):
+        with State(directory, SMALL, service=True) as state:
             return Pipeline(state, rules or Rules()).run(self, self)
 
 
@@ -64,6 +64,13 @@ def everything(place, wrong, review):
 def test_labels_for_wrong_answers_alone_are_noticed_and_the_cure_is_named(labels_it, caplog):
     assert Team(tickets(5000), labels_it).run().only_mistakes_labelled
     assert caplog.text.count("--assume-correct-after") == 1
+
+
+def test_the_notice_ends_as_soon_as_the_cure_is_taken(tmp_path):
+    assert Team(tickets(2000), mistakes).run(directory=tmp_path).only_mistakes_labelled
+    cured = Rules(LabelSettings(assume_correct_after=10_000))
+    team = Team(tickets(2000, prefix="later"), mistakes)
+    assert not team.run(cured, tmp_path).only_mistakes_labelled
 
 
 def unlearnable():
@@ -98,7 +105,7 @@ def test_other_streams_with_many_wrong_answers_raise_no_such_notice(
     assert "--assume-correct-after" not in caplog.text
 
 
-def test_with_silence_taken_as_agreement_the_error_is_true_and_labels_are_counted_apart(caplog):
+def test_with_silence_taken_as_agreement_the_error_is_true_and_labels_are_counted_apart():
     team = Team(tickets(5000), mistakes)
     figures = team.run(PATIENT)
 

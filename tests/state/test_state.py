@@ -12,6 +12,7 @@ from streamclf.records import Document, Label
 from streamclf.rules import CheckpointSettings, LabelSettings, ReviewSettings, Rules
 from streamclf.state import State, describe, load_scorer, lock, writer
 from streamclf.state.checkpoints import SavedModel, thinned
+from streamclf.state.formats import CHECKPOINT, Format
 from tests.streams import SMALL, CrashError, Script, files_of, tickets, ticking, with_late_labels
 
 ALWAYS = CheckpointSettings(checkpoint_every=1e-9)
@@ -53,6 +54,23 @@ def test_a_service_starts_warm_from_a_replay_and_takes_labels_for_its_documents(
     assert (script.predictions[0].label, script.predictions[0].model_version) == ("refund", 200)
     assert (figures.documents, figures.labelled) == (1, 1)
     assert (figures.events["assumed_correct"], figures.events["corrections"]) == (1, 2)
+
+
+def test_a_checkpoint_of_format_1_keeps_the_deadlines_of_its_waiting_documents(tmp_path):
+    now = 20_000 * DAY
+    script = Script([(now, None), (now, Document("old", "a")), (now + 3 * DAY, None)])
+    script.timed += [(now + 3 * DAY, Document("young", "b"))]
+    script.run(tmp_path)
+    with (head := tmp_path / "checkpoint").open("rb") as file:
+        saved = CHECKPOINT.read(file, head)
+    clock = saved["ledger"].pop("clock")
+    saved["ledger"] |= {"now": clock["now"], "skew": clock["skew"]}
+    with head.open("wb") as file:
+        Format("checkpoint").write(saved, file)
+
+    script.timed += [(now + 8 * DAY, None), (now + 8 * DAY, Label("young", ("a",)))]
+    figures = script.run(tmp_path)
+    assert (figures.labelled, figures.events["expired_documents"]) == (1, 1)
 
 
 def test_a_replay_into_the_state_of_a_service_is_refused_and_changes_nothing(directory):
