@@ -1,7 +1,7 @@
 """The model as Python sees it: a River classifier over raw text."""
 
 import threading
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -14,7 +14,16 @@ from river import base
 from streamclf.answers import Answers
 from streamclf.arguments import line_up, listed
 from streamclf.errors import StateError
-from streamclf.examples import Text, names_of, read_document, read_labels, rows_of, shaped_like
+from streamclf.examples import (
+    Text,
+    find_label_columns,
+    names_of,
+    read_document,
+    read_labels,
+    read_many_labels,
+    rows_of,
+    shaped_like,
+)
 from streamclf.records import Document, Labels
 from streamclf.review import Gate
 from streamclf.rules import ReviewSettings
@@ -62,9 +71,12 @@ class Classifier(base.MiniBatchClassifier):
         self.learners, self.multi_label, self.settings = listed(learners), multi_label, settings
         self.text_fields, self.feature_fields = listed(text_fields), listed(feature_fields)
         model = line_up(self.learners, multi_label, settings).model()
+        model.text_fields = list(self.text_fields)
         self._scorer = Scorer(model, Gate(ReviewSettings()))
         self._given: dict[str, Hashable] = {}
         """For each class, the value that it was last given as, which answers are made of."""
+        self._label_columns: set[str] = set()
+        """The columns of a DataFrame that held its labels, and so are never features."""
         self._lock = _Lock()
 
     def learn_one(self, x: Text, y: Any, *, instead_of: Any = None) -> None:
@@ -77,6 +89,7 @@ class Classifier(base.MiniBatchClassifier):
         texts, labels = rows_of(X), rows_of(y)
         if len(texts) != len(labels):
             raise ValueError(f"There are {len(texts)} documents, but {len(labels)} labels.")
+        self._label_columns |= find_label_columns(X, y, labels)
         self._learn(texts, labels, {})
 
     def predict_one(self, x: Text, **_: Any) -> Any:
@@ -106,7 +119,7 @@ class Classifier(base.MiniBatchClassifier):
     def explain_one(self, x: Text) -> dict[str, Any]:
         """The prediction as the service would publish it, with the reasons for it."""
         # Spot checks are drawn by id, so a document that has none needs one of its own.
-        document = read_document(x, repr(x), self.text_fields, self.feature_fields)
+        document = self._document(x, repr(x))
         with self._lock:
             (prediction,) = self._scorer.answer([document], explain=True)
         found: dict[str, Any] = msgspec.to_builtins(prediction)
@@ -120,7 +133,12 @@ class Classifier(base.MiniBatchClassifier):
     def save(self, path: str | PathLike[str]) -> None:
         """Write a model file, all at once or not at all."""
         with self._lock:
-            notes = _Notes(self.text_fields, self.feature_fields, dict(self._given))
+            notes = _Notes(
+                self.text_fields,
+                self.feature_fields,
+                dict(self._given),
+                sorted(self._label_columns),
+            )
             content = replace(self._scorer, notes=msgspec.to_builtins(notes)).snapshot()
         try:
             with replacing(Path(path)) as file:
@@ -142,6 +160,8 @@ class Classifier(base.MiniBatchClassifier):
             **msgspec.structs.asdict(scorer.model.settings),
         )
         loaded._scorer, loaded._given = scorer, notes.given
+        loaded._label_columns = set(notes.label_columns)
+        scorer.model.text_fields = loaded.text_fields or scorer.model.text_fields
         return loaded
 
     @property
@@ -152,7 +172,7 @@ class Classifier(base.MiniBatchClassifier):
         return {base.tags.TEXT_INPUT}
 
     def _learn(self, texts: list[Text], labels: list[Any], wrong: dict[int, Labels]) -> None:
-        given = (read_labels(each, self.multi_label) for each in labels)
+        given = read_many_labels(labels, self.multi_label)
         examples = [(x, y) for x, y in zip(texts, given, strict=True) if y is not None]
         with self._lock:
             documents = self._documents([x for x, _ in examples])
@@ -167,9 +187,16 @@ class Classifier(base.MiniBatchClassifier):
     def _documents(self, texts: list[Text]) -> list[Document]:
         """One without an id is known by the number of examples before it."""
         return [
-            read_document(x, str(number), self.text_fields, self.feature_fields)
+            self._document(x, str(number))
             for number, x in enumerate(texts, self._scorer.model.version)
         ]
+
+    def _document(self, x: Text, default_id: str) -> Document:
+        # A model from the command line remembers its text fields, but a dict need not have them.
+        learned = self._scorer.model.text_fields
+        has_them = isinstance(x, Mapping) and all(name.split(".")[0] in x for name in learned)
+        texts = self.text_fields or (learned if has_them else ())
+        return read_document(x, default_id, texts, self.feature_fields, self._label_columns)
 
     def _answer(self, names: Labels | None) -> Any:
         labels = [self._given.get(name, name) for name in names or ()]
@@ -185,6 +212,7 @@ class _Notes(msgspec.Struct):
     text_fields: list[str]
     feature_fields: list[str]
     given: dict[str, Any]
+    label_columns: list[str] = []
 
 
 class _Lock(threading.Semaphore):

@@ -3,13 +3,13 @@
 import math
 import reprlib
 import sys
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping, Set
 from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
 
-from streamclf.messages import Decoder, Message, MessageSettings, well_formed
+from streamclf.messages import Decoder, LabelReader, MessageSettings, UnreadableError, well_formed
 from streamclf.records import Document, Labels, Rejected
 
 Text = str | Mapping[Any, Any]
@@ -18,12 +18,20 @@ Taught = dict[str, Hashable]
 """The classes of one document, each with the value that the caller gave for it."""
 
 _NO_FIELD = "\0"
+_LABELS_SAMPLED = 2000
 
 
 def read_document(
-    x: Text, default_id: str, text_fields: Iterable[str], feature_fields: Iterable[str]
+    x: Text,
+    default_id: str,
+    text_fields: Iterable[str],
+    feature_fields: Iterable[str],
+    label_columns: Collection[str] = (),
 ) -> Document:
-    """A dict is a message if it has `text` or any field is named. If not, it is all features."""
+    """A dict is a message if it has `text` or any field is named.
+
+    If not, all of it is features, except for its label.
+    """
     if isinstance(x, str):
         return Document(default_id, x)
     if not isinstance(x, Mapping):
@@ -31,23 +39,45 @@ def read_document(
     message = {str(name): _plain(value) for name, value in x.items()}
     texts, features = tuple(text_fields), tuple(feature_fields)
     if not texts and not features and "text" not in message:
-        names = sorted(message)
+        names = sorted(message.keys() - {"label", "labels", *label_columns})
         texts = (_NO_FIELD, *(name for name in names if isinstance(message[name], str)))
         features = tuple(name for name in names if name not in texts)
         message[_NO_FIELD] = ""
-    return _decoded(_decoder(texts, features, _NO_FIELD), message, default_id)
+    record = _decoder(texts, features).row(message, b"", default_id, default_id)
+    if isinstance(record, Rejected):
+        cause = record.cause.replace("--text-field", "text_fields")
+        raise ValueError(f"The document cannot be read. {cause}")
+    assert isinstance(record, Document)
+    return record
 
 
 def read_labels(y: object, multi_label: bool) -> Taught | None:
     """None where the document has no label. With any-of labels, an empty list is a label."""
-    if y is None:
-        return None
-    if isinstance(y, str) or not isinstance(y, Iterable):
-        return _read_label(y) or None
-    if not multi_label:
-        raise TypeError(f"The label {reprlib.repr(y)} is a collection, which needs multi_label.")
-    given = (label for label, holds in y.items() if holds) if isinstance(y, Mapping) else y
-    return {name: label for each in given for name, label in _read_label(each).items()}
+    return read_many_labels([y], multi_label)[0]
+
+
+def read_many_labels(labels: Iterable[object], multi_label: bool) -> list[Taught | None]:
+    """Together, they show whether `[0, 1]` is a multi-hot vector or lists two classes."""
+    values = list(map(_plain_label, labels))
+    reader = LabelReader(multi_label, sample=values[:_LABELS_SAMPLED])
+    try:
+        return [_taught(reader, value, multi_label) for value in values]
+    except UnreadableError as error:
+        raise ValueError(f"The document cannot be read. {error}") from None
+
+
+def find_label_columns(batch: Any, y: Any, labels: list[Any]) -> set[str]:
+    """The columns of a DataFrame that `y` was taken from. `labels` are the rows of `y`."""
+    if not _is_pandas(batch) or batch.ndim != 2:
+        return set()
+    named = [] if not _is_pandas(y) else [y.name] if y.ndim == 1 else list(y.columns)
+    found = {name for name in batch.columns if name in named}
+    values = list(map(str, labels))
+    if len(values) > len(set(values)) > 1:
+        found |= {
+            name for name, column in batch.items() if list(map(str, rows_of(column))) == values
+        }
+    return set(map(str, found)) if len(found) < len(batch.columns) else set()
 
 
 def names_of(taught: Taught | None) -> Labels | None:
@@ -78,12 +108,29 @@ def _is_pandas(batch: object) -> bool:
     return pandas is not None and isinstance(batch, pandas.Series | pandas.DataFrame)
 
 
-def _read_label(label: object) -> Taught:
-    value = _plain(label)
-    if not isinstance(value, str | int | float | None):
-        raise TypeError(f"A label is text, a number or a bool, not {reprlib.repr(label)}.")
-    document = _decoded(_decoder((), (), "label"), {"text": "", "label": value}, "")
-    return dict.fromkeys(document.labels or (), value)
+def _taught(reader: LabelReader, value: object, multi_label: bool) -> Taught | None:
+    items = reader.items(value)
+    taught: Taught = {}
+    for item in [value] if items is None else items:
+        if not isinstance(item, str | int | float | None):
+            raise TypeError(f"A label is text, a number or a bool, not {reprlib.repr(item)}.")
+        if name := reader.class_name(item):
+            taught[name] = item
+    if len(taught) > 1 and not multi_label:
+        raise TypeError(f"The label {reprlib.repr(value)} is several, which needs multi_label.")
+    return taught if taught or (multi_label and items is not None) else None
+
+
+def _plain_label(label: object) -> object:
+    """The label as JSON would hold it."""
+    if isinstance(label, Mapping):
+        marks = {_plain(name): _plain(mark) for name, mark in label.items()}
+        return {name: bool(mark) if type(mark) is int else mark for name, mark in marks.items()}
+    if isinstance(label, str | bytes) or not isinstance(label, Iterable):
+        return _plain(label)
+    items = list(map(_plain, label))
+    # A set has no positions, so it is never a multi-hot vector.
+    return dict.fromkeys(items, True) if isinstance(label, Set) else items
 
 
 def _plain(value: object) -> object:
@@ -96,15 +143,6 @@ def _plain(value: object) -> object:
 
 
 @lru_cache(maxsize=64)
-def _decoder(texts: tuple[str, ...], features: tuple[str, ...], label: str) -> Decoder:
-    settings = MessageSettings(text_fields=texts, label_field=label, feature_fields=features)
+def _decoder(texts: tuple[str, ...], features: tuple[str, ...]) -> Decoder:
+    settings = MessageSettings(text_fields=texts, label_field=_NO_FIELD, feature_fields=features)
     return Decoder(settings, multi_label=False)
-
-
-def _decoded(decoder: Decoder, message: Message, default_id: str) -> Document:
-    record = decoder.row(message, b"", default_id, default_id)
-    if isinstance(record, Rejected):
-        cause = record.cause.replace("--text-field", "text_fields")
-        raise ValueError(f"The document cannot be read. {cause}")
-    assert isinstance(record, Document)
-    return record

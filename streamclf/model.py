@@ -45,6 +45,8 @@ class Model:
         self.settings = msgspec.structs.replace(settings, learners=tuple(dict.fromkeys(specs)))
         self.examples: dict[str, int] = {}
         """How many examples each class has had, in the order that the classes appeared."""
+        self.text_fields: list[str] = []
+        """The fields that its texts were joined from, where the user named them."""
         self.feature_fields: list[str] = []
         """The fields besides the text that it has learned from."""
         self.version = 0
@@ -154,6 +156,7 @@ class Model:
                 msgspec.to_builtins(each.settings) for each in self._members.values()
             ],
             "examples": list(self.examples.items()),
+            "text_fields": list(self.text_fields),
             "feature_fields": list(self.feature_fields),
             "version": self.version,
             "vocabulary": self._vocabulary.snapshot(),
@@ -167,6 +170,7 @@ class Model:
         try:
             model = cls(msgspec.convert(snapshot["settings"], ModelSettings))
             model.examples, model.version = dict(snapshot["examples"]), snapshot["version"]
+            model.text_fields = snapshot.get("text_fields", [])
             model.feature_fields = snapshot["feature_fields"]
             model._vocabulary = Vocabulary.restore(snapshot["vocabulary"])
             model._scoring_only = snapshot["scoring_only"]

@@ -248,3 +248,33 @@ def test_threads_may_share_it():
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(work, range(300)))[-1] == "login"
     assert model.explain_one("login1")["model_version"] == 300
+
+
+@pytest.mark.parametrize(
+    ("y", "answers"),
+    [
+        ([[1, 0, 1], [0, 1, 0]], [[0, 2], [1]]),
+        (np.array([[1, 0], [0, 1]]), [[0], [1]]),
+        ([[0, 1], [2]], [[0, 1], [2]]),
+        ([{0, 1}, set()], [[0, 1], []]),
+        (pd.DataFrame({"a": [1, 0], "b": [0.0, 1.0]}), [["a"], ["b"]]),
+        (pd.Series(["['a', 'b']", "[]"]), [["a", "b"], []]),
+    ],
+)
+def test_labels_mean_what_they_mean_in_a_file(y, answers):
+    model = Classifier("perceptron", multi_label=True)
+    for _ in range(20):
+        model.learn_many(["red rose", "blue sky"], y)
+    assert model.predict_many(["red rose", "blue sky"]) == answers
+
+
+@pytest.mark.parametrize("column", ["label", "team"])
+@pytest.mark.parametrize("form", [lambda y: y, list, lambda y: y.to_numpy()])
+def test_a_frame_s_label_column_is_never_read_as_text(column, form, tmp_path):
+    frame = pd.DataFrame({"body": TEXTS, column: LABELS})
+    model = Classifier("perceptron")
+    model.learn_many(frame, form(frame[column]))
+    model.save(tmp_path / "model")
+    expected = taught("perceptron").predict_proba_many(frame["body"])
+    for each in (model, Classifier.load(tmp_path / "model")):
+        assert each.predict_proba_many(frame).equals(expected)

@@ -1,13 +1,23 @@
-"""Which fields besides the text are read for a model that has already learned."""
+"""The fields that a model remembers, so that later commands need not name them again."""
 
 import logging
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from streamclf.messages import MessageSettings
 
+if TYPE_CHECKING:
+    from streamclf.model import Model
+
 log = logging.getLogger(__name__)
+
+
+def remember_text_fields(model: "Model", messages: MessageSettings) -> None:
+    """Save the text fields that the user named. A column's number means nothing in another file."""
+    if messages.text_fields and not any(map(str.isdecimal, messages.text_fields)):
+        model.text_fields = list(messages.text_fields)
 
 
 def with_features(messages: MessageSettings, learned: Sequence[str]) -> MessageSettings:

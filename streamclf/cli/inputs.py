@@ -1,5 +1,6 @@
 """The PATH arguments and their settings, shared by every command that reads files."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
@@ -10,6 +11,7 @@ from streamclf.messages import MessageSettings
 from streamclf_connectors.corpus.settings import OrderSettings, ReadSettings
 
 if TYPE_CHECKING:
+    from streamclf.model import Model
     from streamclf_connectors.corpus.source import Corpus
 
 __all__ = ["OrderSettings", "ReadSettings", "open_corpus", "paths_argument"]
@@ -33,9 +35,15 @@ def open_corpus(
     labels: bool = True,
     timed: bool = False,
     dated: bool = False,
+    model: "Model | None" = None,
+    max_classes: float = math.inf,
 ) -> "Corpus":
-    """No path at all means standard input. Without `labels`, only documents are read."""
+    """No path at all means standard input. Without `labels`, only documents are read.
+
+    A saved `model` gives the text fields to prefer, and classes that need no checking.
+    """
     # Imported late, so that --help need not wait for the parsers.
+    from streamclf.messages.label_check import LabelCheck
     from streamclf_connectors.corpus.source import Corpus
 
     return Corpus(
@@ -46,4 +54,6 @@ def open_corpus(
         multi_label=multi_label,
         timed=timed,
         dated=dated,
+        label_check=LabelCheck(multi_label, model.classes if model else (), max_classes),
+        model_text_fields=model.text_fields if model else (),
     )

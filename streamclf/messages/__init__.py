@@ -1,6 +1,7 @@
 """JSON messages to records, and back. Files and topics share this one reading of a message."""
 
 from streamclf.messages.decoder import Decoder, encode
+from streamclf.messages.labels import MAX_LABEL_LENGTH, LabelReader
 from streamclf.messages.parsing import (
     MAX_NESTING,
     Message,
@@ -11,13 +12,14 @@ from streamclf.messages.parsing import (
     well_formed,
 )
 from streamclf.messages.settings import MessageSettings
-from streamclf.messages.values import MAX_ID_LENGTH, MAX_LABEL_LENGTH, standard_time
+from streamclf.messages.values import MAX_ID_LENGTH, standard_time
 
 __all__ = [
     "MAX_ID_LENGTH",
     "MAX_LABEL_LENGTH",
     "MAX_NESTING",
     "Decoder",
+    "LabelReader",
     "Message",
     "MessageSettings",
     "UnreadableError",

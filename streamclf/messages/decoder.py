@@ -2,12 +2,12 @@
 
 import reprlib
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache, partial
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
 
+from streamclf.messages.labels import MAX_LABEL_LENGTH, LabelReader
 from streamclf.messages.parsing import (
     Message,
     UnreadableError,
@@ -17,14 +17,18 @@ from streamclf.messages.parsing import (
 )
 from streamclf.messages.settings import MessageSettings
 from streamclf.messages.values import (
+    KEY_SEPARATOR,
     MAX_ID_LENGTH,
-    MAX_LABEL_LENGTH,
     as_text,
-    class_named,
     feature_values,
+    joined_key,
     standard_time,
 )
 from streamclf.records import Document, Fields, Label, Labels, Record, Rejected
+
+# Prodigy keeps the label that it proposed, and puts the annotator's verdict beside it.
+_VERDICT = "answer"
+_TURNED_DOWN = ("reject", "ignore")
 
 
 class Decoder:
@@ -36,23 +40,32 @@ class Decoder:
         multi_label: bool,
         read_time: Callable[[object], float | None] = standard_time,
         expected: Iterable[str] = (),
+        sample: Sequence[Message] = (),
+        cells: bool = False,
     ) -> None:
-        """Knowing which fields are `expected` makes decoding faster, and changes no result."""
+        """Knowing which fields are `expected` makes decoding faster, and changes no result.
+
+        `sample` holds a file's first messages and `cells` says that it is a table: see LabelReader.
+        """
         self._text_fields = settings.text_fields or ("text",)
+        self._class_columns = settings.class_columns
+        self._joins_labels = len(settings.label_fields) > 1
         self._label_fields = (
-            (settings.label_field,)
-            if settings.label_field
-            else (("labels", "label") if multi_label else ("label", "labels"))
+            settings.class_columns
+            or settings.label_fields
+            or (("labels", "label") if multi_label else ("label", "labels"))
         )
-        self._id_field = settings.id_field or "id"
+        self._id_fields = settings.id_fields or ("id",)
         self._time_field = settings.time_field or "time"
         self._feature_fields = settings.feature_fields
-        names = (*self._text_fields, *self._label_fields, self._id_field, self._time_field)
-        self._nested_fields = [name for name in (*names, *self._feature_fields) if "." in name]
+        self._nested_fields = [name for name in settings.names() if "." in name]
+        self._reads_verdict = _VERDICT not in settings.names()
         self._max_bytes = settings.max_document_bytes
-        self._multi_label = multi_label
         self._read_time = read_time
-        self._class_named = lru_cache(4096, typed=True)(partial(class_named, settings.label_map))
+        values = [message.get(name) for message in sample for name in self._label_fields]
+        self._label_reader = LabelReader(
+            multi_label, settings.label_map, settings.label_separator, values, cells
+        )
         self._decode_usual = _usual_decoder(settings, expected)
 
     def document(self, raw: bytes, origin: str, default_id: str) -> Document | Rejected:
@@ -67,10 +80,7 @@ class Decoder:
     def label(self, raw: bytes, origin: str, key_id: str = "") -> Label | Rejected:
         """Read a message of the labels topic. `key_id` stands in for an id that it lacks."""
         try:
-            message = self._parse(raw)
-            if key_id and not self._id(message):
-                message[self._id_field] = key_id
-            return self._label(message, origin)
+            return self._label(self._parse(raw), origin, key_id)
         except UnreadableError as error:
             return error.rejected(origin, raw)
 
@@ -97,17 +107,17 @@ class Decoder:
             return error.rejected(origin, raw)
 
     def _usual(self, raws: Sequence[bytes], default_ids: Sequence[str]) -> list[Document] | None:
-        """A short cut where all have the commonest shape. What follows gives the same, slowly."""
+        """The fast path, for messages that all have the commonest shape. None if they do not."""
         if not self._decode_usual or max(map(len, raws), default=0) > self._max_bytes:
             return None
-        class_named, read_time = self._class_named, self._read_time
+        read_label, read_time = self._label_reader.read_short, self._read_time
         messages = map(self._decode_usual, raws)
         try:
             return [
                 Document(
                     str(message.id) or default_id,
                     message.text,
-                    class_named(message.label),
+                    None if message.verdict in _TURNED_DOWN else read_label(message.label),
                     (),
                     None if message.time is None else read_time(message.time),
                 )
@@ -150,16 +160,20 @@ class Decoder:
             None if time is None else self._read_time(time),
         )
 
-    def _label(self, message: Message, default_id: str) -> Label:
-        label_id, labels, text = self._id(message), self._labels(message), self._text(message)
+    def _label(self, message: Message, default_id: str, key_id: str = "") -> Label:
+        label_id = self._id(message) or self._whole_key(message) or key_id
+        labels, text = self._labels(message), self._text(message)
+        if self._is_turned_down(message):
+            raise UnreadableError("no_label", f"Its {_VERDICT} is {message[_VERDICT]!r}.")
         if labels is None:
             raise UnreadableError(
                 "no_label", f"It has no label in {self._label_fields[0]!r} (--label-field)."
             )
         if text is None and not label_id:
+            key = " and ".join(map(repr, self._id_fields))
             raise UnreadableError(
                 "no_id",
-                f"It has a label, but no id in {self._id_field!r} (--id-field) "
+                f"It has a label, but no id in {key} (--id-field) "
                 f"and no text in {self._text_fields[0]!r} (--text-field).",
             )
         time = message.get(self._time_field)
@@ -169,7 +183,7 @@ class Decoder:
             text,
             self._fields(message),
             None if time is None else self._read_time(time),
-            self._classes(message.get("predicted")),
+            self._label_reader.read(message.get("predicted")),
         )
 
     def _no_text(self, message: Message) -> UnreadableError:
@@ -190,31 +204,36 @@ class Decoder:
         return text
 
     def _id(self, message: Message) -> str:
-        value = message.get(self._id_field)
-        name = value if isinstance(value, str) else as_text(value, "id")
+        """Empty if there is none, or if a key lacks a part and so would not be unique."""
+        parts = [as_text(message.get(name), "id") for name in self._id_fields]
+        name = parts[0] if len(parts) == 1 else joined_key(parts) if all(parts) else ""
         if len(name) > MAX_ID_LENGTH:
             raise UnreadableError("bad_id", f"Its id is over {MAX_ID_LENGTH} characters long.")
         return name
 
-    def _labels(self, message: Message) -> Labels | None:
-        for name in self._label_fields:
-            if (value := message.get(name)) is not None:
-                return self._class_named(value) if isinstance(value, str) else self._classes(value)
-        return None
+    def _whole_key(self, message: Message) -> str:
+        """A label may give a key of several fields in one piece, as its prediction did."""
+        key = message.get("id")
+        if len(self._id_fields) == 1 or not isinstance(key, str) or len(key) > MAX_ID_LENGTH:
+            return ""
+        return key if key.count(KEY_SEPARATOR) == len(self._id_fields) - 1 else ""
 
-    def _classes(self, value: object) -> Labels | None:
-        if not isinstance(value, list):
-            return self._class_named(as_text(value, "label"))
-        classes = {
-            name for item in value for name in self._class_named(as_text(item, "label")) or ()
-        }
-        if self._multi_label:
-            return tuple(sorted(classes))
-        if len(classes) > 1:
-            raise UnreadableError(
-                "bad_label", f"It has {len(classes)} labels, which needs --multi-label."
+    def _labels(self, message: Message) -> Labels | None:
+        if self._is_turned_down(message):
+            return None
+        values = tuple(
+            value for name in self._label_fields if (value := message.get(name)) is not None
+        )
+        if not values:
+            return None
+        if self._class_columns:
+            return self._label_reader.read(
+                {name: message.get(name) for name in self._class_columns}
             )
-        return tuple(classes) or None
+        return self._label_reader.read(values if self._joins_labels else values[0])
+
+    def _is_turned_down(self, message: Message) -> bool:
+        return self._reads_verdict and message.get(_VERDICT) in _TURNED_DOWN
 
     def _fields(self, message: Message) -> Fields:
         return tuple(
@@ -230,12 +249,14 @@ def _usual_decoder(
     """Decodes a flat object with one text and at most one label, if the settings allow."""
     names = {
         "text": (settings.text_fields or ["text"])[0],
-        "label": settings.label_field or "label",
-        "id": settings.id_field or "id",
+        "label": (settings.label_fields or ["label"])[0],
+        "id": (settings.id_fields or ["id"])[0],
         "time": settings.time_field or "time",
+        "verdict": _VERDICT,
     }
+    joins = max(map(len, (settings.text_fields, settings.label_fields, settings.id_fields))) > 1
     distinct = {name for name in names.values() if name.isidentifier()}
-    if len(distinct) < len(names) or len(settings.text_fields) > 1 or settings.feature_fields:
+    if len(distinct) < len(names) or joins or settings.feature_fields or settings.class_columns:
         return None
     small = Annotated[int, Meta(ge=0, le=2**62)]
     fields: list[Any] = [
@@ -243,6 +264,7 @@ def _usual_decoder(
         ("label", Annotated[str, Meta(max_length=MAX_LABEL_LENGTH)] | small | None, None),
         ("id", Annotated[str, Meta(max_length=MAX_ID_LENGTH)] | small, ""),
         ("time", str | small | float | None, None),
+        ("verdict", str | float | bool | None, None),
     ]
     # A field that was merely skipped could be nested past the limit, so all must be declared.
     for name in filter(str.isidentifier, set(expected) - distinct - {"labels"}):

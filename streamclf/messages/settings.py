@@ -1,10 +1,14 @@
-"""What a user can say about where a message keeps its text, label, id and time."""
+"""Settings for where a message keeps its text, label, id and time."""
 
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
 
 from streamclf.errors import SettingsError
+
+FieldNames = tuple[str, ...] | str | None
+"""Journals save these settings, and their first format holds one name or null here."""
 
 
 class MessageSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -13,14 +17,28 @@ class MessageSettings(Struct, frozen=True, forbid_unknown_fields=True):
         Meta(description="The field or column with the text; a.b is nested. Several are joined."),
     ] = ()
     label_field: Annotated[
-        str | None, Meta(description="The field or column with the class, if not 'label'.")
-    ] = None
-    id_field: Annotated[str | None, Meta(description="The field or column with the id.")] = None
+        FieldNames,
+        Meta(description="The field or column with the class, if not 'label'. Several are joined."),
+    ] = ()
+    id_field: Annotated[
+        FieldNames, Meta(description="The field or column with the id. Several make one key.")
+    ] = ()
     time_field: Annotated[str | None, Meta(description="The field or column with the time.")] = None
     feature_fields: Annotated[
         tuple[str, ...],
         Meta(description="Another field to learn from, such as a sender or an amount."),
     ] = ()
+    class_columns: Annotated[
+        tuple[str, ...], Meta(description="A field or column of 0 and 1 that stands for one class.")
+    ] = ()
+    label_separator: Annotated[
+        str | None,
+        Meta(
+            description="What separates any-of labels in one text. In a table, the default is | "
+            "or ; or a comma.",
+            extra={"metavar": "TEXT"},
+        ),
+    ] = None
     label_map: Annotated[
         tuple[str, ...],
         Meta(
@@ -33,6 +51,26 @@ class MessageSettings(Struct, frozen=True, forbid_unknown_fields=True):
     ] = 16_000_000
 
     def __post_init__(self) -> None:
+        force_setattr(self, "label_field", self.label_fields)
+        force_setattr(self, "id_field", self.id_fields)
         for rule in self.label_map:
             if "=" not in rule:
                 raise SettingsError(f"--label-map takes OLD=NEW, and {rule!r} has no '='.")
+
+    @property
+    def label_fields(self) -> tuple[str, ...]:
+        return _as_tuple(self.label_field)
+
+    @property
+    def id_fields(self) -> tuple[str, ...]:
+        return _as_tuple(self.id_field)
+
+    def names(self) -> list[str]:
+        """Every field that these settings name."""
+        labels = (*self.label_fields, *self.class_columns)
+        times = _as_tuple(self.time_field)
+        return [*self.text_fields, *self.feature_fields, *labels, *self.id_fields, *times]
+
+
+def _as_tuple(names: FieldNames) -> tuple[str, ...]:
+    return tuple(filter(None, names if isinstance(names, tuple) else [names]))

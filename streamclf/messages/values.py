@@ -1,18 +1,16 @@
-"""What a message's values mean: as an id, a class, a time or a feature."""
+"""What a message's values mean: as an id, a time or a feature."""
 
 import math
 import re
 import reprlib
-import unicodedata
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from fnmatch import fnmatchcase
 
 from streamclf.messages.parsing import UnreadableError
-from streamclf.records import Labels, Reason
+from streamclf.records import Reason
 
 MAX_ID_LENGTH = 1000
-MAX_LABEL_LENGTH = 250
+KEY_SEPARATOR = "/"
 
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,14})?(\.\d+)?(?<=\d)([eE][-+]?\d{1,2})?", re.ASCII)
 _PER_SECOND = (1, 10**3, 10**6, 10**9)
@@ -35,16 +33,9 @@ def as_text(value: object, role: str) -> str:
     )
 
 
-def class_named(label_map: Sequence[str], value: object) -> Labels | None:
-    label = as_text(value, "label")
-    if len(label) > MAX_LABEL_LENGTH:
-        raise UnreadableError("bad_label", f"Its label is over {MAX_LABEL_LENGTH} characters long.")
-    name = unicodedata.normalize("NFC", label).strip()
-    for rule in label_map:
-        old, _, new = rule.rpartition("=")
-        if name and (name == old or ("*" in old and fnmatchcase(name, old))):
-            return (new,) if new else None
-    return (name,) if name else None
+def joined_key(parts: Sequence[str]) -> str:
+    """One id from several fields. Escaping keeps different parts from giving the same id."""
+    return KEY_SEPARATOR.join(part.replace("%", "%25").replace("/", "%2F") for part in parts)
 
 
 def standard_time(value: object) -> float | None:
@@ -65,7 +56,7 @@ def standard_time(value: object) -> float | None:
 
 def feature_values(value: object, name: str) -> Iterator[str | float]:
     """A table cannot tell 12.5 from "12.5", so no format does. Codes such as 007 stay text."""
-    for item in value if isinstance(value, list) else [value]:
+    for item in value if isinstance(value, list | tuple) else [value]:
         if isinstance(item, dict | list):
             raise UnreadableError(
                 "bad_field", f"{name!r} holds {reprlib.repr(item)}, not text or a number."

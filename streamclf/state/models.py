@@ -46,7 +46,10 @@ class Scorer:
         content = MODEL.read(file, name)
         with MODEL.understanding(name):
             gate = Gate.restore(msgspec.convert(content["gate"], GateState))
-            return cls(Model.restore(content["model"]), gate, content["notes"])
+            model, notes = Model.restore(content["model"]), content["notes"]
+            # The first files that Python saved have their text fields only in the notes.
+            model.text_fields = model.text_fields or notes.get("text_fields", [])
+            return cls(model, gate, notes)
 
 
 def load_scorer(path: Path) -> Scorer:

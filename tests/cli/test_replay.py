@@ -140,3 +140,42 @@ def test_the_report_is_one_page_about_this_replay(cli, stream, tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert "tickets.jsonl" in page
     assert "billing" in page
+
+
+def test_labels_that_are_no_classes_leave_the_state_as_it_was(cli, stream, tmp_path):
+    cli("replay", stream, "--state", "model")
+    before = contents(tmp_path / "model")
+    secret = write(tmp_path / "test.jsonl", [{"text": f"Hi {n}", "label": -1} for n in range(50)])
+    assert "--label-map=-1=" in cli("replay", secret, "--state", "model", code=1).err
+    assert contents(tmp_path / "model") == before
+    [summary] = cli("replay", secret, "--state", "model", "--label-map=-1=", "--json").lines
+    assert (summary["documents"], summary["labelled"]) == (50, 0)
+
+
+def test_two_sources_with_the_same_ids_are_kept_apart_by_a_key(cli, tmp_path):
+    documents = [{"source": source, "id": 1, "text": source} for source in ("web", "mail")]
+    labels = [{"source": source, "id": 1, "label": source} for source in ("web", "mail")]
+    path = write(tmp_path / "a.jsonl", documents + labels)
+    done = cli("replay", path, "--id-field=source", "--id-field=id", "--json", "--predictions=out")
+    assert [answer["id"] for answer in read(tmp_path / "out")] == ["web/1", "mail/1"]
+    assert done.lines[0]["labelled"] == 2
+
+
+@pytest.mark.parametrize("flags", [[], ["--label-delay=3"]])
+def test_files_of_one_name_are_distinct_documents_and_each_is_learned_once(
+    cli, stream, tmp_path, flags
+):
+    messages = [{"text": each["text"], "label": each["label"]} for each in read(stream)]
+    for month, part in (("jan", messages[:20]), ("feb", messages[20:40])):
+        (tmp_path / month).mkdir()
+        write(tmp_path / month / "export.jsonl", part)
+
+    def ids(month):
+        done = cli("replay", f"{month}/export.jsonl", "--state=model", "--predictions=-", *flags)
+        return [answer["id"] for answer in done.lines]
+
+    january, february = ids("jan"), ids("feb")
+    assert january[0] == "export.jsonl#1"
+    assert len({*january, *february}) == 40
+    assert (ids("feb"), ids("jan")) == (february, january)
+    assert cli("inspect", "--state=model", "--json").lines[0]["model_version"] == 40

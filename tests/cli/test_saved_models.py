@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from streamclf import Classifier
+
 
 def labels_in(stream):
     return [json.loads(line)["label"] for line in stream.read_text().splitlines()]
@@ -70,3 +72,27 @@ def test_a_missing_or_damaged_model_is_named(cli, model, command):
     [file] = model.glob("models/*.model")
     file.write_bytes(file.read_bytes()[:-100])
     assert file.name in cli(command, "--state", model, code=1).err
+
+
+@pytest.mark.parametrize("trainer", ["replay", "python"])
+def test_a_model_remembers_its_text_fields(cli, trainer):
+    rows = [{"title": title, "body": "hello", "label": title} for title in ("north", "south")] * 20
+    Path("old.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    if trainer == "replay":
+        cli("replay", "old.jsonl", "--state", "model", "--text-field=title", "--text-field=body")
+    else:
+        model = Classifier(text_fields=["title", "body"])
+        model.learn_many(rows, [row["label"] for row in rows])
+        model.save("model")
+    Path("a.csv").write_text("Body,Title\nhello,south\nhello,north\n")
+    Path("b.jsonl").write_text('{"text": "south hello"}\n{"text": "north hello"}\n')
+    for path in ("old.jsonl", "a.csv", "b.jsonl"):
+        answers = cli("predict", "--state", "model", path).lines[-2:]
+        expected = ["north", "south"] if path == "old.jsonl" else ["south", "north"]
+        assert [answer["label"] for answer in answers] == expected
+    loaded = Classifier.load("model")
+    assert loaded.explain_one(rows[1]) | {"review": 0} == loaded.explain_one("south\nhello") | {
+        "review": 0
+    }
+    Path("c.csv").write_text("id,body\n1,hello\n")
+    assert "no 'title'" in cli("predict", "--state", "model", "c.csv").err

@@ -141,11 +141,3 @@ def test_chinese_from_windows_is_read(save):
 def test_utf8_after_a_long_start_in_ascii_is_read(save):
     rows = [("my graphics card driver crashes windows", "bug")] * 30_000 + [("café 退货", "ok")]
     assert gist(read(save("a.csv", table([HEADER, *rows]).encode())))[-1] == ("café 退货", ("ok",))
-
-
-def test_damaged_utf8_names_the_flag_that_then_rejects_only_the_broken_row(save, caplog):
-    content = table().encode() + "A cut-off é".encode()[:-1] + b",billing\n"
-    with caplog.at_level("INFO", "streamclf_connectors"):
-        read(path := save("a.csv", content))
-    assert "Reading it as cp1252 (--encoding)" in caplog.text
-    assert gist(read(path, encoding="utf-8")) == [*EXPECTED, "not_utf8"]

@@ -181,10 +181,22 @@ def test_what_is_encoded_is_decoded_again(multi_label, labels):
         assert read(encode(record, multi_label), "", "") == record
 
 
-KEYS = st.sampled_from(["text", "id", "label", "labels", "time", "predicted", "other"])
+KEYS = st.sampled_from(["text", "id", "label", "labels", "time", "predicted", "answer", "other"])
 SCALARS = st.one_of(
     st.text(st.characters(), max_size=4),
-    st.sampled_from([None, True, "2024-01-01", "0001-01-01T00:00+23:00", "\ud83d", 10**30]),
+    st.sampled_from(
+        [
+            None,
+            True,
+            "2024-01-01",
+            "reject",
+            "[1]",
+            "{'a': 1}",
+            "0001-01-01T00:00+23:00",
+            "\ud83d",
+            10**30,
+        ]
+    ),
     st.integers(),
     st.floats(),
 )
@@ -213,3 +225,80 @@ def test_the_short_cut_changes_no_result(raws, multi_label):
     thorough = decoder(multi_label, feature_fields=("absent",))
     names = list("abcd"[: len(raws)])
     assert quick.lines(raws, names, names) == list(map(thorough.line, raws, names, names))
+
+
+def test_several_fields_make_one_key_that_no_others_share():
+    def key(**fields):
+        return document({"text": "hi", **fields}, id_field=("source", "id")).id
+
+    assert key(source="web", id=7) == "web/7"
+    assert (
+        len({key(source="a/b", id="c"), key(source="a", id="b/c"), key(source="a%2Fb", id="c")})
+        == 3
+    )
+    assert key(source="web") == key(id=7) == "made-up"
+
+
+def test_a_label_gives_a_key_in_parts_or_as_its_prediction_did():
+    read = decoder(id_field=("source", "id")).label
+    for key in (b'"source": "web", "id": 7', b'"id": "web/7"'):
+        assert read(b'{%s, "label": "a"}' % key, "o") == Label("web/7", ("a",))
+    assert "'source' and 'id'" in read(b'{"id": 7, "label": "a"}', "o").cause
+
+
+@pytest.mark.parametrize(("saved", "id"), [('"key"', "5"), ("null", "6")])
+def test_settings_from_a_journal_of_the_first_format_are_read(saved, id):
+    text = (
+        f'{{"text_fields":[],"label_field":"team","id_field":{saved},"time_field":null,'
+        '"feature_fields":[],"label_map":[],"max_document_bytes":16000000}'
+    )
+    settings = msgspec.json.decode(text, type=MessageSettings)
+    raw = b'{"key": 5, "id": 6, "text": "hi", "team": "a"}'
+    assert Decoder(settings, False).document(raw, "o", "d") == Document(id, "hi", ("a",))
+    assert msgspec.json.decode(msgspec.json.encode(settings), type=MessageSettings) == settings
+
+
+@pytest.mark.parametrize(
+    ("value", "labels"),
+    [
+        ([0, 1, 1], ("1", "2")),
+        ([False, True], ("1",)),
+        ([0, 1], ("0", "1")),
+        ([3, 1], ("1", "3")),
+        ({"a": 1, "b": 0, "c": 1.0, "d": None}, ("a", "c")),
+        ({"choices": ["b", "a"]}, ("a", "b")),
+        ("['a b' \"it's\"]", ("a b", "it's")),
+        ("[np.str_('a'), np.str_('b')]", ("a", "b")),
+        ('c("a", "b")', ("a", "b")),
+        ('{a,"b, c"}', ("a", "b, c")),
+        ("a,b", ("a,b",)),
+    ],
+    ids=str,
+)
+def test_any_of_labels_are_read_as_labelling_tools_write_them(value, labels):
+    assert document({"text": "hi", "labels": value}, multi_label=True).labels == labels
+
+
+@pytest.mark.parametrize(
+    ("value", "name"),
+    [([0, 1], "1"), ({"a": 0, "b": 1}, "b"), ("[urgent]", "[urgent]"), ("[0, 10]", "[0, 10]")],
+)
+def test_a_single_label_may_be_one_hot_or_have_brackets_in_its_name(value, name):
+    assert document({"text": "hi", "label": value}).labels == (name,)
+
+
+def test_several_label_fields_are_joined():
+    message = {"text": "hi", "a": "x", "b": ["y"], "c": None}
+    assert document(message, label_field=tuple("abc"), multi_label=True).labels == ("x", "y")
+    assert document(message, label_field=tuple("ac")).labels == ("x",)
+    assert "--multi-label" in document(message, label_field=tuple("ab")).cause
+
+
+@pytest.mark.parametrize(
+    ("answer", "labels"), [("accept", ("a",)), ("reject", None), ("ignore", None)]
+)
+@pytest.mark.parametrize("more", [{}, {"meta": {}}])
+def test_a_label_that_its_annotator_turned_down_is_none(answer, labels, more):
+    message = {"text": "hi", "label": "a", "answer": answer, **more}
+    assert document(message).labels == labels
+    assert document(message, label_field="answer").labels == (answer,)

@@ -1,5 +1,5 @@
-"""Archives as people have them: tables, JSON, mail and folders, compressed or not.
+"""Files as input: tables, JSON, mail and folders, compressed or not.
 
-`files` finds the files under a path, `formats` tells what each one is, one module a format turns
-it into records, `order` arranges them, and `source` hands them to the pipeline.
+`discovery` lists the files under a path, `formats` turns each into records with help from
+`schema`, `order` arranges the records, and `source` hands them to the pipeline in batches.
 """

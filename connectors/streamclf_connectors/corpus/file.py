@@ -1,4 +1,4 @@
-"""One file, wherever it lay: a look at how it starts, and its content as bytes or as lines."""
+"""One input file, on disk or in an archive: its first bytes, and its content as a stream."""
 
 import io
 import re
@@ -10,18 +10,17 @@ from itertools import compress, count
 from pathlib import PurePath
 from typing import IO, Any, AnyStr
 
-import chardet
-
 from streamclf.errors import StreamclfError
 from streamclf.messages import UnreadableError
+from streamclf_connectors.corpus.encodings import detect_encoding
 
 HEAD_BYTES = 1 << 20
 MAX_BYTES_IN_MEMORY = 1_000_000_000
+MAX_BLANK_BYTES = 50_000_000
+UNDECODED = re.compile("[\udc80-\udcff]")
 
-_ENCODINGS = ["ascii", "utf-8", "utf-16", "cp1252", "gb18030"]
-"""With more code pages to choose from, short files are taken for the wrong one."""
 _BLOCK_BYTES = 1 << 16
-_PIPE_PATIENCE = 1.0
+_PIPE_WAIT_SECONDS = 1.0
 _COMPRESSION_SUFFIX = re.compile(r"\.(gz|bz2|xz|zst|lz4)$", re.IGNORECASE)
 
 
@@ -44,9 +43,8 @@ class File:
     declared_encoding: str | None
 
     def ids(self) -> Iterator[str]:
-        """One for each record, in case it brings none. Blank lines and titles do not count."""
-        name = self.short_name
-        return (f"{name}#{number}" for number in count(1))
+        """Default ids, one for each record. Blank lines and titles do not count."""
+        return (f"{self.short_name}#{number}" for number in count(1))
 
     @property
     def path(self) -> PurePath:
@@ -58,7 +56,7 @@ class File:
 
     @cached_property
     def encoding(self) -> str:
-        return self.declared_encoding or encoding_of(self._head_lines())
+        return self.declared_encoding or detect_encoding(self._head_lines())
 
     @property
     def is_binary(self) -> bool:
@@ -77,18 +75,20 @@ class File:
         # Either side of a line feed parts two characters, and the even side does so in UTF-16.
         return self.head if self.whole or end < 0 else self.head[: end + end % 2]
 
+    def lines(self, limit: int) -> Iterator[str]:
+        return bounded_lines(self.text(), "\n", limit)
+
     def text(self) -> IO[str]:
-        """Bytes that the encoding has no place for come as lone surrogates."""
+        """Bytes that are invalid in the encoding come as lone surrogates: see `UNDECODED`."""
         encoding = "utf-8-sig" if self.encoding.lower() in ("utf_8", "utf-8") else self.encoding
         return io.TextIOWrapper(self.stream, encoding, "surrogateescape")
 
     def line_blocks(self, limit: int) -> Iterator[tuple[list[bytes], list[str]]]:
-        """The lines that are not blank, in UTF-8, and their origins, as many as are at hand."""
+        """The lines that are not blank, in UTF-8, and their origins, a block at a time."""
         if self.encoding == "utf-8" and b"\n" in self.head:
             blocks = _blocks(self.stream, limit)
         else:
-            lines = bounded_lines(self.text(), "\n", limit)
-            blocks = ([line.encode("utf-8", "surrogateescape")] for line in lines)
+            blocks = ([line.encode("utf-8", "surrogateescape")] for line in self.lines(limit))
         name, first = self.name, 1
         for block in blocks:
             raws = list(map(bytes.rstrip, block))
@@ -121,17 +121,6 @@ def wrong_encoding() -> UnreadableError:
     return UnreadableError("not_utf8", "It is not in the encoding taken for its file (--encoding).")
 
 
-def encoding_of(content: bytes) -> str:
-    found = chardet.detect(
-        content,
-        max_bytes=HEAD_BYTES,
-        compat_names=False,
-        include_encodings=_ENCODINGS,
-        no_match_encoding=None,
-    )["encoding"]
-    return "utf-8" if found is None or found == "ascii" else found
-
-
 def bounded_lines(stream: IO[AnyStr], newline: AnyStr, limit: int) -> Iterator[AnyStr]:
     """The lines. One that is over the limit is cut, but stays long enough to be rejected."""
     read_line = partial(stream.readline, limit + 3)
@@ -155,7 +144,7 @@ def _blocks(stream: IO[bytes], limit: int) -> Iterator[list[bytes]]:
     yield [unfinished]
 
 
-def look_into(stream: IO[bytes], live: IO[bytes] | None) -> tuple[bytes, bool, IO[bytes]]:
+def peek(stream: IO[bytes], live: IO[bytes] | None) -> tuple[bytes, bool, IO[bytes]]:
     """The head, whether it is everything, and a stream that starts again from the beginning.
 
     `live` is the pipe that the stream draws on, if any. Its writer may be waiting for an answer
@@ -163,7 +152,11 @@ def look_into(stream: IO[bytes], live: IO[bytes] | None) -> tuple[bytes, bool, I
     """
     head = bytearray()
     while len(head) < HEAD_BYTES:
-        if live and head.endswith(b"\n") and not select.select([live], [], [], _PIPE_PATIENCE)[0]:
+        if (
+            live
+            and head.endswith(b"\n")
+            and not select.select([live], [], [], _PIPE_WAIT_SECONDS)[0]
+        ):
             break
         if not (chunk := stream.read(HEAD_BYTES - len(head))):
             return bytes(head), True, io.BytesIO(head)
@@ -175,14 +168,28 @@ def look_into(stream: IO[bytes], live: IO[bytes] | None) -> tuple[bytes, bool, I
 
 
 class _Rewound(io.RawIOBase):
+    """A head followed by the rest of its stream, which may hold only so many blank rows."""
+
     def __init__(self, head: bytearray, rest: IO[bytes]) -> None:
-        self._head = io.BytesIO(head)
-        self._rest = rest
+        self._ahead, self._rest, self._blank_bytes = io.BytesIO(head), rest, 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        chunk = self._head.read(len(buffer)) or self._rest.read(len(buffer))
-        buffer[: len(chunk)] = chunk
-        return len(chunk)
+        if count := self._ahead.readinto(buffer):
+            return count
+        # Blank rows pack a thousandfold and are slow to parse, so they are counted ahead of that.
+        chunks = [self._rest.read(_BLOCK_BYTES)]
+        while _is_blank(chunks[-1]):
+            self._blank_bytes += len(chunks[-1])
+            if self._blank_bytes > MAX_BLANK_BYTES:
+                raise FileError(f"It holds over {MAX_BLANK_BYTES:,} bytes of blank lines.")
+            chunks.append(self._rest.read(_BLOCK_BYTES))
+        self._ahead = io.BytesIO(b"".join(chunks))
+        return self._ahead.readinto(buffer)
+
+
+def _is_blank(chunk: bytes) -> bool:
+    sample = chunk[::61].replace(b"\0", b"")
+    return len(sample) > 100 * (1 + len(sample.translate(None, b" \t\r\n,;|")))

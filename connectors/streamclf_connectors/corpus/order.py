@@ -1,19 +1,17 @@
-"""Other orders than the files' own: shuffled, by time, and with labels that come late or never."""
+"""Reordering records: shuffling, sorting by time, and delaying or dropping labels."""
 
 import math
 import random
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 
-from msgspec import Struct
-
 from streamclf.errors import StreamclfError
 from streamclf.records import Document, Label, Rejected
-from streamclf_connectors.corpus.reading import Entry
+from streamclf_connectors.corpus.context import Located
 from streamclf_connectors.corpus.spool import Progress, Spool
 
 
-def shuffled(entries: Iterator[Entry], seed: int, progress: Progress) -> Iterator[Entry]:
+def shuffled(located: Iterator[Located], seed: int, progress: Progress) -> Iterator[Located]:
     """A label line stays right behind its document."""
     draw = random.Random(seed).random
     places: dict[str, float] = {}
@@ -23,10 +21,10 @@ def shuffled(entries: Iterator[Entry], seed: int, progress: Progress) -> Iterato
             places[record.id] = draw()
         return places[record.id]
 
-    return _sorted(entries, place, progress)
+    return _sorted(located, place, progress)
 
 
-def by_time(entries: Iterator[Entry], progress: Progress) -> Iterator[Entry]:
+def by_time(located: Iterator[Located], progress: Progress) -> Iterator[Located]:
     """A record without a time stays behind the one before it."""
     latest = -math.inf
 
@@ -35,54 +33,46 @@ def by_time(entries: Iterator[Entry], progress: Progress) -> Iterator[Entry]:
         latest = latest if record.time is None else record.time
         return latest
 
-    for entry in _sorted(entries, place, progress):
-        if latest == -math.inf and not isinstance(entry[0], Rejected):
+    for item in _sorted(located, place, progress):
+        if latest == -math.inf and not isinstance(item[0], Rejected):
             raise StreamclfError("No document has a time to sort by. Name it with --time-field.")
-        yield entry
-
-
-class _Held(Struct, array_like=True):
-    origin: str
-    raw: bytes
-    document: Document | None = None
-    label: Label | None = None
+        yield item
 
 
 def _sorted(
-    entries: Iterator[Entry], place: Callable[[Document | Label], float], progress: Progress
-) -> Iterator[Entry]:
-    spool, places = Spool(_Held, progress), []
-    for record, origin, raw in entries:
+    located: Iterator[Located], place: Callable[[Document | Label], float], progress: Progress
+) -> Iterator[Located]:
+    spool, places = Spool(tuple[Document | None, Label | None, str, bytes], progress), []
+    for record, origin, raw in located:
         if isinstance(record, Rejected):
             yield record, origin, raw
             continue
-        if isinstance(record, Document):
-            spool.add(_Held(origin, raw, document=record))
-        else:
-            spool.add(_Held(origin, raw, label=record))
+        document, label = (None, record) if isinstance(record, Label) else (record, None)
+        spool.add((document, label, origin, raw))
         places.append(place(record))
-    for held in spool.drain(sorted(range(len(places)), key=places.__getitem__)):
-        if found := held.document or held.label:
-            yield found, held.origin, held.raw
+    order = sorted(range(len(places)), key=places.__getitem__)
+    for document, label, origin, raw in spool.drain(order):
+        if found := document or label:
+            yield found, origin, raw
 
 
-def thinned(entries: Iterator[Entry], fraction: float) -> Iterator[Entry]:
+def thinned(located: Iterator[Located], fraction: float) -> Iterator[Located]:
     """Only this share of the labels is kept: the same ones on every run."""
     draw = random.Random(0).random
-    for entry in entries:
-        record = entry[0]
+    for item in located:
+        record = item[0]
         if isinstance(record, Rejected) or record.labels is None or draw() < fraction:
-            yield entry
+            yield item
         elif isinstance(record, Document):
             record.labels = None
-            yield entry
+            yield item
 
 
-def delayed(entries: Iterator[Entry], delay: int) -> Iterator[Entry]:
+def delayed(located: Iterator[Located], delay: int) -> Iterator[Located]:
     """Each document's label becomes a record of its own, `delay` documents further on."""
-    waiting: OrderedDict[str, tuple[int, Entry]] = OrderedDict()
+    waiting: OrderedDict[str, tuple[int, Located]] = OrderedDict()
     count = 0
-    for record, origin, raw in entries:
+    for record, origin, raw in located:
         # Any later, and the label would land on the id's next document, or undo its correction.
         if not isinstance(record, Rejected) and record.id in waiting:
             yield waiting.pop(record.id)[1]
@@ -94,4 +84,4 @@ def delayed(entries: Iterator[Entry], delay: int) -> Iterator[Entry]:
         yield record, origin, raw
         while waiting and next(iter(waiting.values()))[0] <= count:
             yield waiting.popitem(last=False)[1][1]
-    yield from (entry for _, entry in waiting.values())
+    yield from (item for _, item in waiting.values())

@@ -1,4 +1,4 @@
-"""What a user can say about how files are read, and in what order their records come."""
+"""Settings for how files are read, and in what order their records come."""
 
 from typing import Annotated, Literal
 
@@ -26,21 +26,16 @@ class ReadSettings(Struct, frozen=True):
     ] = None
     delimiter: Annotated[
         str | None,
-        Meta(description="What parts a table's cells, or 'tab'.", extra={"metavar": "CHARACTER"}),
+        Meta(
+            description="What separates a table's cells, or 'tab'.", extra={"metavar": "CHARACTER"}
+        ),
     ] = None
     header: Annotated[bool | None, Meta(description="Whether a table's columns have names.")] = None
     sheet: Annotated[str | None, Meta(description="The sheet of a workbook to read.")] = None
     labels: Annotated[bool, Meta(description="Read the labels that the files have.")] = True
-    label_separator: Annotated[
-        str | None,
-        Meta(
-            description="What parts the any-of labels in a cell, if not | or ; or a comma.",
-            extra={"metavar": "TEXT"},
-        ),
-    ] = None
-    class_columns: Annotated[
-        tuple[str, ...], Meta(description="A column of 0 and 1 that stands for one class.")
-    ] = ()
+    check_labels: Annotated[
+        bool, Meta(description="Stop where the labels do not look like classes.")
+    ] = True
     class_depth: Annotated[
         Annotated[int, Meta(ge=0)] | None,
         Meta(description="Take the class from the folder this far below PATH, not the innermost."),
@@ -57,10 +52,12 @@ class ReadSettings(Struct, frozen=True):
         int, Meta(ge=1, description="The largest file in a tar or zip, unpacked, in bytes.")
     ] = 8_000_000_000
 
+    @property
+    def delimiter_character(self) -> str | None:
+        return "\t" if self.delimiter in ("tab", r"\t") else self.delimiter
+
     def __post_init__(self) -> None:
-        if self.delimiter not in (None, "tab", r"\t") and (
-            len(self.delimiter or "") != 1 or self.delimiter in ('"', "\r", "\n")
-        ):
+        if (mark := self.delimiter_character) is not None and (len(mark) != 1 or mark in '"\r\n'):
             raise SettingsError("--delimiter must be one character, or the word 'tab'.")
         try:
             "a".encode(self.encoding or "utf-8")

@@ -6,23 +6,23 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from streamclf.messages import MessageSettings
-from streamclf.ports import Batch
+from streamclf.messages.label_check import LabelCheck
+from streamclf.ports import NO_TIME, Batch
 from streamclf.records import Record, Rejected
 from streamclf_connectors.corpus import order
-from streamclf_connectors.corpus.folders import Folders
-from streamclf_connectors.corpus.formats import READERS, format_of
-from streamclf_connectors.corpus.lookalikes import Lookalikes
-from streamclf_connectors.corpus.reading import Entry, Reading
+from streamclf_connectors.corpus.context import Located, ReadContext
+from streamclf_connectors.corpus.discovery import FileFinder, errors_named
+from streamclf_connectors.corpus.formats.detection import READERS, format_of
+from streamclf_connectors.corpus.formats.folders import FolderReader
 from streamclf_connectors.corpus.settings import OrderSettings, ReadSettings
 from streamclf_connectors.corpus.spool import Progress
-from streamclf_connectors.corpus.walk import Walk, blaming
 
 _BATCH_RECORDS = 1024
 _BATCH_BYTES = 2_000_000
 
 
 class Corpus:
-    """With `timed`, the stream's clock follows the records' own times. Otherwise it stands at 0.
+    """The records of some paths, in batches. With `timed`, they arrive at their own times.
 
     Times are slow to read. Unless `dated`, records have them only where they decide something.
     """
@@ -37,34 +37,38 @@ class Corpus:
         multi_label: bool,
         timed: bool,
         dated: bool,
+        label_check: LabelCheck,
+        model_text_fields: Sequence[str],
     ) -> None:
         self._paths = paths
-        self._walk = Walk(paths, settings)
+        self._finder = FileFinder(paths, settings)
         needs_time = timed or ordering.sort_by_time
-        self._reading = Reading(
-            messages, settings, multi_label, needs_time, needs_time or dated, len(paths)
+        keeps_time = needs_time or dated
+        self._context = ReadContext(
+            messages, settings, multi_label, needs_time, keeps_time, len(paths), model_text_fields
         )
         self._ordering = ordering
         self._timed = timed
         self._progress = Progress()
-        self._lookalikes = Lookalikes()
-        self._latest: list[Entry] = []
+        self._label_check = label_check
+        self._file_names: set[str] = set()
+        self._latest: list[Located] = []
 
     @property
     def label_field(self) -> str:
         """The column that the labels are coming from, for a message that has to name it."""
-        return self._reading.label_field
+        return self._context.label_field
 
     def batches(self) -> Iterator[Batch]:
-        clock = 0.0
-        group = _as_they_come if self._walk.live else _in_full
-        for entries in group(self._arranged()):
-            self._latest = entries
-            records = [record for record, _, _ in entries]
-            self._lookalikes.check(records)
-            arrivals = _running_clock(records, clock) if self._timed else [clock] * len(records)
-            clock = arrivals[-1]
-            yield Batch(records, arrivals, clock)
+        group = _prompt_batches if self._finder.live else _full_batches
+        for located in group(self._arranged()):
+            self._latest, records = located, [record for record, _, _ in located]
+            times = list(map(_time_of, records)) if self._timed else [NO_TIME] * len(records)
+            yield Batch(records, times)
+
+    def is_default_id(self, id: str) -> bool:
+        """Whether this id was made from a file's name, for a record that had none."""
+        return id.rpartition("#")[0] in self._file_names or id in self._file_names
 
     def origin(self, index: int) -> tuple[str, bytes]:
         return self._latest[index][1:]
@@ -75,64 +79,66 @@ class Corpus:
 
     def progress(self) -> tuple[int, int | None]:
         """Bytes done, and in all. Input that is put in another order is gone through twice."""
-        total, share = self._walk.total_bytes, self._progress.share
-        return int(share * total) if total and share is not None else self._walk.bytes_done(), total
+        total, share = self._finder.total_bytes, self._progress.share
+        return int(
+            share * total
+        ) if total and share is not None else self._finder.bytes_done(), total
 
     def holds(self, output: Path) -> bool:
         """Whether writing here would overwrite an input, or add to a folder that is one."""
         folders = {Path(path).resolve() for path in self._paths}
-        return self._walk.holds(output) or not folders.isdisjoint(output.resolve().parents)
+        return self._finder.holds(output) or not folders.isdisjoint(output.resolve().parents)
 
-    def _arranged(self) -> Iterator[Entry]:
-        entries, ordering = self._read(), self._ordering
+    def _arranged(self) -> Iterator[Located]:
+        located, ordering = self._read(), self._ordering
         if ordering.shuffle is not None:
-            entries = order.shuffled(entries, ordering.shuffle, self._progress)
+            located = order.shuffled(located, ordering.shuffle, self._progress)
         if ordering.sort_by_time:
-            entries = order.by_time(entries, self._progress)
-        fraction = ordering.label_fraction if self._reading.settings.labels else 0
+            located = order.by_time(located, self._progress)
+        fraction = ordering.label_fraction if self._context.settings.labels else 0
         if fraction < 1:
-            entries = order.thinned(entries, fraction)
+            located = order.thinned(located, fraction)
         if ordering.label_delay:
-            entries = order.delayed(entries, ordering.label_delay)
-        return entries
+            located = order.delayed(located, ordering.label_delay)
+        return located
 
-    def _read(self) -> Iterator[Entry]:
-        reading = self._reading
-        folders, beside = Folders(reading, self._progress), 0
-        for file in self._walk.files():
-            with blaming(file.name, member=bool(file.folders)):
-                kind = reading.settings.format or format_of(file, reading)
+    def _read(self) -> Iterator[Located]:
+        context = self._context
+        counted = self._label_check.counted if context.settings.labels else lambda _, items: items
+        folders = FolderReader(context, self._progress)
+        for file in self._finder.files():
+            self._file_names.add(file.short_name)
+            with errors_named(file.name, member=bool(file.folders)):
+                kind = context.settings.format or format_of(file, context)
                 if kind not in READERS:
                     folders.add(file, is_mail=kind == "mail")
                     continue
                 if kind != "reuters" and not file.is_binary and "utf" not in file.encoding.lower():
-                    reading.say(file, f"Reading it as {file.encoding} (--encoding).")
+                    context.log_once(file, f"Reading it as {file.encoding} (--encoding).")
+                located = counted(file.name, READERS[kind](file, context))
                 if file.folders:
-                    for entry in READERS[kind](file, reading):
-                        beside += 1
-                        yield entry
+                    for item in located:
+                        folders.other_records += 1
+                        yield item
                 else:
-                    yield from folders.entries(beside)
-                    folders, beside = Folders(reading, self._progress), 0
-                    yield from READERS[kind](file, reading)
-        with blaming("The temporary file"):
-            yield from folders.entries(beside)
+                    yield from counted("", folders.documents())
+                    folders = FolderReader(context, self._progress)
+                    yield from located
+        with errors_named("The temporary file"):
+            yield from counted("", folders.documents())
+        if context.settings.check_labels:
+            self._label_check.finish(self.label_field)
 
 
-def _running_clock(records: list[Record], clock: float) -> list[float]:
-    arrivals = []
-    for record in records:
-        if not isinstance(record, Rejected) and record.time is not None:
-            clock = max(clock, record.time)
-        arrivals.append(clock)
-    return arrivals
+def _time_of(record: Record) -> float:
+    return NO_TIME if isinstance(record, Rejected) or record.time is None else record.time
 
 
-def _in_full(entries: Iterator[Entry]) -> Iterator[list[Entry]]:
+def _full_batches(located: Iterator[Located]) -> Iterator[list[Located]]:
     batch, size = [], 0
-    for entry in entries:
-        batch.append(entry)
-        size += len(entry[2])
+    for item in located:
+        batch.append(item)
+        size += len(item[2])
         if size >= _BATCH_BYTES or len(batch) == _BATCH_RECORDS:
             yield batch
             batch, size = [], 0
@@ -140,14 +146,14 @@ def _in_full(entries: Iterator[Entry]) -> Iterator[list[Entry]]:
         yield batch
 
 
-def _as_they_come(entries: Iterator[Entry]) -> Iterator[list[Entry]]:
+def _prompt_batches(located: Iterator[Located]) -> Iterator[list[Located]]:
     """Batches that do not wait to be full, since a pipe's writer may be waiting for an answer."""
-    ready: queue.Queue[Entry | BaseException | None] = queue.Queue(_BATCH_RECORDS)
+    ready: queue.Queue[Located | BaseException | None] = queue.Queue(_BATCH_RECORDS)
 
     def read() -> None:
         try:
-            for entry in entries:
-                ready.put(entry)
+            for item in located:
+                ready.put(item)
             ready.put(None)
         except BaseException as error:
             ready.put(error)

@@ -1,4 +1,4 @@
-"""Holding records back in order to give them out in another order."""
+"""Temporary storage for records that are read back in another order."""
 
 import tempfile
 from array import array

@@ -46,7 +46,9 @@ def compare(
     Each predicts every document and then learns its label, as in a replay. The last line of the
     output holds the flags of the one that made the fewest errors.
     """
-    corpus = open_corpus(paths, fields, files, order, multi_label=model.multi_label)
+    corpus = open_corpus(
+        paths, fields, files, order, multi_label=model.multi_label, max_classes=model.max_classes
+    )
 
     from streamclf.cli.outputs import STANDARD_OUTPUT, check_outputs, print_json, writing
     from streamclf.cli.progress import progress_bar

@@ -45,7 +45,9 @@ def predict(
     scorer = load_scorer(scoring.state)
     settings = checked_against_the_model.agree_with(scorer.model.settings, scoring.state)
     fields = with_features(fields, scorer.model.feature_fields)
-    corpus = open_corpus(paths, fields, files, multi_label=settings.multi_label, labels=False)
+    corpus = open_corpus(
+        paths, fields, files, multi_label=settings.multi_label, labels=False, model=scorer.model
+    )
     outputs = {"The predictions": STANDARD_OUTPUT, "--rejected": scoring.rejected}
     check_outputs(outputs, corpus, scoring.state)
     with (

@@ -8,7 +8,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from streamclf.cli.app import Given, command
-from streamclf.cli.features import with_features
+from streamclf.cli.features import remember_text_fields, with_features
 from streamclf.cli.flags import Explain
 from streamclf.cli.inputs import OrderSettings, ReadSettings, open_corpus, paths_argument
 from streamclf.cli.vetting import TooLittleReadError, Vetted
@@ -79,6 +79,7 @@ def replay(
     PATH is a file, a folder or an archive, and - is standard input. The summary gives the error
     of predictions that were all made before their labels were seen.
     """
+    from streamclf.cli.distinct_ids import DistinctIds
     from streamclf.cli.outputs import PredictionLines, check_outputs, writing
     from streamclf.cli.progress import progress_bar
     from streamclf.cli.summary import so_far, warn_of_misleading
@@ -103,7 +104,14 @@ def replay(
     ):
         settings = model.agree_with(state.settings, output.state)
         fields = with_features(fields, state.model.feature_fields)
-        corpus = read(fields, multi_label=settings.multi_label)
+        corpus = read(
+            fields,
+            multi_label=settings.multi_label,
+            model=state.model,
+            max_classes=settings.max_classes,
+        )
+        remember_text_fields(state.model, fields)
+        source = DistinctIds(corpus, state.texts) if output.state else corpus
         pipeline = Pipeline(
             state,
             Rules(labels, review),
@@ -119,7 +127,7 @@ def replay(
                 writing(output.rejected) as rejected,
                 progress_bar(corpus.progress, lambda: so_far(board.figures), beside=predictions),
             ):
-                result = pipeline.run(Vetted(corpus, rejected), PredictionLines(predictions))
+                result = pipeline.run(Vetted(source, rejected), PredictionLines(predictions))
         except TooLittleReadError:
             if output.json:  # A script may still want the counts.
                 _print_figures(output, board.title, pipeline.figures(), started)

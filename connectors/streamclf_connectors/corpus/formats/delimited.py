@@ -1,49 +1,74 @@
-"""CSV and its kin: finding the delimiter, and keeping one bad quote from spoiling other rows."""
+"""CSV and TSV: finding the dialect, and keeping one bad quote from spoiling other rows."""
 
 import csv
 import re
 from collections import Counter, deque
 from collections.abc import Iterator
-from itertools import chain, islice
-from typing import Literal
+from itertools import chain, islice, product
+from typing import Any, Literal
 
 from streamclf.messages import UnreadableError, too_large
-from streamclf_connectors.corpus.columns import is_usual
-from streamclf_connectors.corpus.file import File, bounded_lines, wrong_encoding
-from streamclf_connectors.corpus.header import ROWS_ABOVE_HEADER
-from streamclf_connectors.corpus.reading import SAMPLE_SIZE, Entry, Reading
-from streamclf_connectors.corpus.tables import Row, read_table
+from streamclf_connectors.corpus.context import SAMPLE_SIZE, Located, ReadContext
+from streamclf_connectors.corpus.file import UNDECODED, File, wrong_encoding
+from streamclf_connectors.corpus.formats.tables import Row, read_table
+from streamclf_connectors.corpus.schema.columns import is_usual
+from streamclf_connectors.corpus.schema.header import ROWS_ABOVE_HEADER
 
+_Dialect = dict[str, Any]
 _Quotes = Literal["special", "plain", "in doubt"]
 
 _DELIMITERS = "\t,;|"
-_MOST_LINES_RETRIED = 20
+_MAX_LINES_RETRIED = 20
 _WELL_QUOTED = re.compile(r'[^"]*| *"(?:[^"]|"")*+" *')
-_UNDECODED = re.compile("[\udc80-\udcff]")
 
 # The module's limit is for the whole process, and far below ours, which is checked here.
 csv.field_size_limit(2**31 - 1)
 
 
-def read_delimited(file: File, reading: Reading) -> Iterator[Entry]:
+def read_delimited(file: File, context: ReadContext) -> Iterator[Located]:
     lines = re.findall(r".*\n|.+", file.sample)
-    given = reading.settings.delimiter
-    delimiter = "\t" if given in ("tab", r"\t") else given or _find_delimiter(lines)
-    width = _usual_width(lines, delimiter)[0]
-    quotes = _quotes_in(lines, width) if delimiter == "\t" else "special"
+    delimiter = context.settings.delimiter_character or _find_delimiter(lines)
+    dialect = _find_quoting(lines, delimiter)
+    width = _usual_width(lines, dialect)[0]
+    quotes = _quotes_in(lines, width) if dialect == _dialects("\t")[0] else "special"
 
     def rows(source: Iterator[str]) -> Iterator[Row]:
-        return _Splitter(source, delimiter, width, quotes, reading.limit).rows()
+        return _RowParser(source, dialect, width, quotes, context.limit).rows()
 
     sample = list(islice(rows(iter(lines)), SAMPLE_SIZE))
-    return read_table(file, reading, sample, rows(bounded_lines(file.text(), "\n", reading.limit)))
+    return read_table(file, context, sample, rows(file.lines(context.limit)))
+
+
+def _dialects(delimiter: str) -> list[_Dialect]:
+    """Double or single quotes, doubled or escaped inside a cell. The usual one is first."""
+    plain = {"delimiter": delimiter, "skipinitialspace": delimiter != " "}
+    ways = product([None, "\\"], "\"'")
+    return [plain | {"escapechar": e, "quotechar": q} for e, q in ways if delimiter not in (e, q)]
+
+
+def _find_quoting(lines: list[str], delimiter: str) -> _Dialect:
+    """The dialect under which the most cells are quoted from their start to their end."""
+    text, edge = "".join(lines[:SAMPLE_SIZE]), re.escape(delimiter) + r"\n"
+
+    def quoted_cells(dialect: _Dialect) -> int:
+        quote = dialect["quotechar"]
+        inner = rf"[^{quote}\\]|\\." if dialect["escapechar"] else f"[^{quote}]"
+        cell = rf"(?<![^{edge}]) ?{quote}(?:{inner}|{quote}{quote})*+{quote}(?![^{edge}])"
+        return len(re.findall(cell, text))
+
+    usual = _dialects(delimiter)[0]
+    best = max(_dialects(delimiter), key=quoted_cells)
+    # A few texts may be in single quotes of their own, so the rows must gain by the change.
+    gain = _usual_width(lines, best)[1] - _usual_width(lines, usual)[1]
+    many = best["escapechar"] or 2 * quoted_cells(best) > text.count("\n")
+    return best if gain > 0 or (gain == 0 and many) else usual
 
 
 def _find_delimiter(lines: list[str]) -> str:
-    """The one that sets a usual name apart, or else parts the most rows alike."""
+    """The one that sets a usual column name apart, or else gives the most rows one width."""
 
     def merit(delimiter: str) -> tuple[bool, float]:
-        width, share = _usual_width(lines, delimiter)
+        width, share = _usual_width(lines, _dialects(delimiter)[0])
         named = any(
             len(cells := line.split(delimiter)) > 1
             and any(is_usual(cell, "text") for cell in cells)
@@ -59,9 +84,9 @@ def _find_delimiter(lines: list[str]) -> str:
     return best if named or share else ","
 
 
-def _usual_width(lines: list[str], delimiter: str) -> tuple[int, float]:
+def _usual_width(lines: list[str], dialect: _Dialect) -> tuple[int, float]:
     """How many cells most rows have, and the share of the rows that have that many."""
-    rows = csv.reader(lines[:SAMPLE_SIZE], delimiter=delimiter, skipinitialspace=delimiter != " ")
+    rows = csv.reader(lines[:SAMPLE_SIZE], **dialect)
     widths = Counter(len(row) for row in rows if any(cell.strip() for cell in row))
     width = max(widths, key=lambda width: (widths[width], width), default=1)
     return width, widths[width] / max(widths.total(), 1)
@@ -76,15 +101,14 @@ def _quotes_in(lines: list[str], width: int) -> _Quotes:
     return "in doubt" if well_quoted else "plain"
 
 
-class _Splitter:
+class _RowParser:
+    """Parses lines into rows. After a broken quote, it goes on from that row's second line."""
+
     def __init__(
-        self, lines: Iterator[str], delimiter: str, width: int, quotes: _Quotes, limit: int
+        self, lines: Iterator[str], dialect: _Dialect, width: int, quotes: _Quotes, limit: int
     ) -> None:
-        self._lines = lines
-        self._delimiter = delimiter
-        self._width = width
-        self._quotes = quotes
-        self._limit = limit
+        self._lines, self._width, self._quotes, self._limit = lines, width, quotes, limit
+        self._dialect, self._delimiter = dialect, dialect["delimiter"]
         self._taken: list[str] = []
         self._put_back: deque[str] = deque()
 
@@ -100,13 +124,8 @@ class _Splitter:
             yield line
 
     def _reader(self) -> Iterator[list[str]]:
-        return csv.reader(
-            self._feed(),
-            delimiter=self._delimiter,
-            quoting=csv.QUOTE_NONE if self._quotes == "plain" else csv.QUOTE_MINIMAL,
-            skipinitialspace=self._delimiter != " ",
-            strict=True,
-        )
+        quoting: Any = csv.QUOTE_NONE if self._quotes == "plain" else csv.QUOTE_MINIMAL
+        return csv.reader(self._feed(), **self._dialect, quoting=quoting, strict=True)
 
     def rows(self) -> Iterator[Row]:
         reader, number = self._reader(), 1
@@ -122,13 +141,13 @@ class _Splitter:
                 return
             except csv.Error:
                 # To put many lines back again and again would take quadratic time.
-                hopeless = second_try and len(self._taken) > _MOST_LINES_RETRIED
+                hopeless = second_try and len(self._taken) > _MAX_LINES_RETRIED
                 cells = _bad_quote() if hopeless else self._first_line_alone()
                 reader = self._reader()
             text = "".join(self._taken).rstrip("\n")
             if len(text) > self._limit:
                 cells = too_large(self._limit)
-            elif not text.isascii() and _UNDECODED.search(text):
+            elif not text.isascii() and UNDECODED.search(text):
                 cells = wrong_encoding()
             yield number, cells, text.encode("utf-8", "surrogateescape")
             number += len(self._taken)

@@ -1,7 +1,7 @@
-"""Documents that are files or messages, and whose class is the folder or mailbox they lie in.
+"""Documents that are files or mail messages, and whose class is their folder or mailbox.
 
-Which folders are classes, and which files are only a README, shows when all have been seen. They
-have no order of their own either. So they are gathered first.
+Which folders are classes, and which files are only a README, shows once all have been seen, so
+they are collected before any is given out.
 """
 
 import hashlib
@@ -15,16 +15,17 @@ from itertools import cycle, repeat
 from pathlib import PurePath
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from streamclf.messages import Message, UnreadableError, too_large, well_formed
+from streamclf.messages import Message, UnreadableError, too_large
 from streamclf.records import Rejected
-from streamclf_connectors.corpus import mail
-from streamclf_connectors.corpus.cells import label_reader
-from streamclf_connectors.corpus.file import File, not_text, wrong_encoding
-from streamclf_connectors.corpus.markup import html_text
-from streamclf_connectors.corpus.reading import Entry, Reading
+from streamclf_connectors.corpus.context import Located, ReadContext
+from streamclf_connectors.corpus.discovery import MAILDIR_FOLDERS
+from streamclf_connectors.corpus.encodings import decode_text
+from streamclf_connectors.corpus.file import File, not_text
+from streamclf_connectors.corpus.formats import mail
+from streamclf_connectors.corpus.formats.markup import html_text
 from streamclf_connectors.corpus.spool import Progress, Spool
-from streamclf_connectors.corpus.walk import MAILDIR_FOLDERS
 
 log = logging.getLogger(__name__)
 
@@ -34,16 +35,14 @@ _NOTES = ("README", "LICENSE", "LICENCE")
 _NAMES_LISTED = 8
 
 
-class _Content(Struct, array_like=True):
+class _Parsed(Struct, array_like=True):
     origin: str
     message: Message = {}
     rejected: Rejected | None = None
 
 
 @dataclass(eq=False)
-class _Place:
-    """One file."""
-
+class _FileInfo:
     path: PurePath
     folders: tuple[str, ...]
     is_mail: bool
@@ -55,25 +54,27 @@ class _Place:
 
 
 @dataclass(slots=True)
-class _Item:
+class _DocumentInfo:
     """What stays in memory of one document."""
 
     row: int
     id: str
-    place: _Place
+    place: _FileInfo
     time: float | None
     digest: bytes
     classes: list[str] = field(default_factory=list)
 
 
-class Folders:
-    def __init__(self, reading: Reading, progress: Progress) -> None:
-        self._reading = reading
-        self._spool = Spool(_Content, progress)
-        self._items: list[_Item] = []
+class FolderReader:
+    def __init__(self, context: ReadContext, progress: Progress) -> None:
+        self._context = context
+        self._spool = Spool(_Parsed, progress)
+        self._items: list[_DocumentInfo] = []
+        self.other_records = 0
+        """How many records the tables and streams among these files held."""
 
     def add(self, file: File, is_mail: bool) -> None:
-        place = _Place(file.path, file.folders, is_mail)
+        place = _FileInfo(file.path, file.folders, is_mail)
         ids = file.ids() if mail.is_mbox(file.head) else repeat(file.short_name)
         for content in self._mails(file) if is_mail else [self._text(file)]:
             place.documents += 1
@@ -82,65 +83,63 @@ class Folders:
                 content.message.get("text", content.origin).encode(), digest_size=16
             )
             time = content.message.get("time")
-            self._items.append(_Item(len(self._items), next(ids), place, time, digest.digest()))
+            self._items.append(
+                _DocumentInfo(len(self._items), next(ids), place, time, digest.digest())
+            )
 
-    def _mails(self, file: File) -> Iterator[_Content]:
+    def _mails(self, file: File) -> Iterator[_Parsed]:
         for line, raw in mail.split_mailbox(file):
             origin = f"{file.name}:{line}" if line > 1 else file.name
             try:
-                yield _Content(
-                    origin, mail.parse_mail(raw, self._reading.named, file.declared_encoding)
+                yield _Parsed(
+                    origin, mail.parse_mail(raw, self._context.named, file.declared_encoding)
                 )
             except UnreadableError as error:
-                yield _Content(origin, rejected=error.rejected(origin, raw))
+                yield _Parsed(origin, rejected=error.rejected(origin, raw))
 
-    def _text(self, file: File) -> _Content:
-        limit = self._reading.limit
+    def _text(self, file: File) -> _Parsed:
+        limit = self._context.limit
         raw = file.stream.read(limit + 1)
-        try:
-            if file.is_binary:
-                raise UnreadableError("binary_format", not_text(file))
-            if len(raw) > limit:
-                raise too_large(limit)
-            text = raw.decode(file.encoding).removeprefix("\ufeff").replace("\r\n", "\n")
-        except UnicodeError:
-            return _Content(file.name, rejected=wrong_encoding().rejected(file.name, raw))
-        except UnreadableError as error:
-            return _Content(file.name, rejected=error.rejected(file.name, file.head))
-        if file.suffix in (".html", ".htm") or _HTML.match(text):
-            text = html_text(text)
-        return _Content(file.name, {"text": well_formed(text).strip()})
+        if file.is_binary or len(raw) > limit:
+            error = UnreadableError("binary_format", not_text(file)) if file.is_binary else None
+            return _Parsed(
+                file.name, {}, (error or too_large(limit)).rejected(file.name, file.head)
+            )
+        if file.suffix in (".html", ".htm") or _HTML.match(file.sample):
+            text = html_text(raw, None, file.encoding)
+        else:
+            text = decode_text(raw, None, file.encoding).replace("\r\n", "\n")
+        return _Parsed(file.name, {"text": text.strip()})
 
-    def entries(self, other_records: int) -> Iterator[Entry]:
-        """`other_records` is how many records the tables and streams among these files held."""
-        reading = self._reading
-        classes = self._classes(self._documents(other_records))
+    def documents(self) -> Iterator[Located]:
+        context = self._context
+        classes = self._classes(self._document_files())
         items = [item for item in self._items if item.place in classes]
         for item in items:
             item.classes += filter(None, [classes[item.place]])
-        if reading.settings.labels and len(classes) > 1:
-            items = _in_order(_merged(items) if reading.multi_label else items)
-        decode = reading.decoder(reading.messages).row
-        header = reading.messages.label_field
-        split = label_reader([], reading.multi_label, reading.settings.label_separator)
+        if context.settings.labels and len(classes) > 1:
+            items = _ordered(_merged(items) if context.multi_label else items)
+        parts = ("subject", "body") if all(place.is_mail for place in classes) else ()
+        texts = context.text_fields_among(*parts)
+        decode = context.decoder(replace(context.messages, text_fields=texts), cells=True).row
         contents = self._spool.drain([item.row for item in items])
         for item, content in zip(items, contents, strict=True):
-            message: Message = content.message | {"label": item.classes or None}
-            if header and isinstance(message.get(header), str):
-                message[header] = split(message[header])
+            message: Message = content.message | {
+                "label": dict.fromkeys(item.classes, True) or None
+            }
             raw = message.get("text", "").encode()
             record = content.rejected or decode(message, raw, content.origin, item.id)
             yield record, content.origin, raw
 
-    def _documents(self, other_records: int) -> list[_Place]:
-        """The files but for the plain ones that stand beside the data, or above its folders."""
+    def _document_files(self) -> list[_FileInfo]:
+        """The files, except plain ones that stand beside the data or above its folders."""
         places = list(dict.fromkeys(item.place for item in self._items))
         files = Counter(place.folders for place in places)
         below = Counter(above for place in places for above in _above([place.folders]))
         maildirs = {folder[:-1] for folder in files if folder[-1:] == ("cur",)}
-        beside_data = other_records >= sum(not place.is_mail for place in places)
+        beside_data = self.other_records >= sum(not place.is_mail for place in places)
 
-        def is_document(place: _Place) -> bool:
+        def is_document(place: _FileInfo) -> bool:
             folder = place.folders
             if folder[-1:] == ("tmp",) and folder[:-1] in maildirs:
                 return False  # Mail that is still being delivered.
@@ -153,17 +152,17 @@ class Folders:
             log.info("Passing over files that are not documents: %s.", _listed(others))
         return list(filter(is_document, places))
 
-    def _classes(self, places: list[_Place]) -> dict[_Place, str | None]:
-        reading = self._reading
+    def _classes(self, places: list[_FileInfo]) -> dict[_FileInfo, str | None]:
+        context = self._context
         # Mailboxes side by side are told apart by their names, and others by their folders.
         homes = {place.folders for place in places if place.is_mailbox}
         side_by_side = len({place.folders for place in places}) == 1 or homes & _above(homes)
 
-        def class_of(place: _Place) -> str | None:
+        def class_of(place: _FileInfo) -> str | None:
             folders = place.folders
             if len(folders) > 1 and folders[-1] in MAILDIR_FOLDERS and place.is_mail:
                 folders = folders[:-1]
-            if (depth := reading.settings.class_depth) is not None and folders:
+            if (depth := context.settings.class_depth) is not None and folders:
                 return folders[depth] if depth < len(folders) else None
             if place.is_mailbox and (side_by_side or not folders) and place.path.name != "mbox":
                 return _MAILBOX_SUFFIX.sub("", place.path.name)
@@ -171,15 +170,15 @@ class Folders:
 
         classes = {place: class_of(place) for place in places}
         names = set(filter(None, classes.values()))
-        if names and reading.settings.labels and not reading.messages.label_field:
+        if names and context.settings.labels and not context.messages.label_fields:
             log.info("Taking the classes from folders and mailboxes: %s.", _listed(sorted(names)))
         return classes
 
 
-def _merged(items: list[_Item]) -> list[_Item]:
+def _merged(items: list[_DocumentInfo]) -> list[_DocumentInfo]:
     """With any-of labels, the same text in several folders is one document of several classes."""
     copies: Counter[tuple[bytes, tuple[str, ...]]] = Counter()
-    firsts: dict[tuple[bytes, int], _Item] = {}
+    firsts: dict[tuple[bytes, int], _DocumentInfo] = {}
     for item in items:
         copies[key := (item.digest, tuple(item.classes))] += 1
         first = firsts.setdefault((item.digest, copies[key]), item)
@@ -188,7 +187,7 @@ def _merged(items: list[_Item]) -> list[_Item]:
     return list(firsts.values())
 
 
-def _in_order(items: list[_Item]) -> list[_Item]:
+def _ordered(items: list[_DocumentInfo]) -> list[_DocumentInfo]:
     # From a start that goes by content, a folder and any archive of it are shuffled alike.
     items = sorted(items, key=lambda item: (item.digest, item.classes))
     random.Random(0).shuffle(items)

@@ -20,41 +20,48 @@ USUAL_NAMES = {
         "label labels",
         "class category",
         "classes categories target sentiment intent topic topics tag tags",
+        "cats accept",
     ),
     "id": ("id",),
     "time": ("timestamp datetime", "time", "date", "createdat created sentat publishedat"),
 }
 LONGEST_NAME = 100
+MAX_COLUMNS = 16_384
 _LONGEST_LABEL = 60
-_MOST_COLUMNS_LISTED = 30
+_MAX_COLUMNS_LISTED = 30
 
 
-def fold(name: str) -> str:
+def name_key(name: str) -> str:
     """A name without its case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def is_usual(name: str, role: str) -> bool:
-    return len(name) <= LONGEST_NAME and fold(name) in " ".join(USUAL_NAMES[role]).split()
+    return len(name) <= LONGEST_NAME and name_key(name) in " ".join(USUAL_NAMES[role]).split()
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise FileError(f"It has over {MAX_COLUMNS:,} columns, which is the most that are read.")
 
 
 class Columns:
     """The names that a file has, with a sample of its records."""
 
     def __init__(self, names: Iterable[str], sample: Sequence[Message]) -> None:
-        self.names = list(names)
-        self.sampled = bool(sample)
-        self._sample = sample
+        self.names = list(dict.fromkeys(names))
+        check_width(max(map(len, sample), default=0))
+        self.sample = sample
 
     def values(self, name: str) -> list[str]:
-        values = (message.get(name) for message in self._sample)
+        values = (message.get(name) for message in self.sample)
         return [text for value in values if value is not None and (text := str(value).strip())]
 
     def usual(self, role: str, taken: Iterable[str | None] = ()) -> list[str]:
         """The columns with the surest of the usual names for this role."""
         free = [name for name in self.names if name not in taken]
         for group in USUAL_NAMES[role]:
-            if found := [name for name in free if fold(name) in group.split()]:
+            if found := [name for name in free if name_key(name) in group.split()]:
                 return found
         return []
 
@@ -77,7 +84,7 @@ class Columns:
 
     def only(self, candidates: Sequence[str], role: str) -> str | None:
         if len(candidates) > 1:
-            choices = " or ".join(map(quoted, candidates[:_MOST_COLUMNS_LISTED]))
+            choices = " or ".join(map(quoted, candidates[:_MAX_COLUMNS_LISTED]))
             raise self.error(f"The {role} could be in {choices}.", f"--{role}-field")
         return candidates[0] if candidates else None
 
@@ -89,14 +96,14 @@ class Columns:
             f"{quoted(name)} ({quoted(values[0])})"
             if (values := self.values(name))
             else quoted(name)
-            for name in self.names[:_MOST_COLUMNS_LISTED]
+            for name in self.names[:_MAX_COLUMNS_LISTED]
         ]
         more = ", and more" if len(self.names) > len(listed) else ""
         return f"Its columns are {', '.join(listed)}{more}."
 
 
 def _wordiness(values: Sequence[str]) -> float:
-    """Letters, not length, so that dates and numbers weigh nothing; words, so that ids do not."""
+    """The mean number of words. Dates, numbers and ids have next to none."""
     words = sum(len(re.findall(r"\b[A-Za-z]+\b|[^\W\d_A-Za-z]", value[:500])) for value in values)
     return words / len(values)
 

@@ -8,16 +8,20 @@ import email.message
 import email.utils
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 
 from streamclf.messages import Message, UnreadableError, well_formed
-from streamclf_connectors.corpus.file import File, bounded_lines, encoding_of
-from streamclf_connectors.corpus.markup import html_text
+from streamclf_connectors.corpus.encodings import decode_text
+from streamclf_connectors.corpus.file import File, bounded_lines
+from streamclf_connectors.corpus.formats.markup import html_text
 
 MAX_MAIL_BYTES = 200_000_000
 """With attachments, which are not part of the document."""
 
 _LONGEST_HEADER = 10_000
-_ENVELOPE = re.compile(rb"From \S.{0,200}? +\w{3},? .{0,12}\d\d?:\d\d|From \S* *\r?\n")
+_STUB_LENGTH = 600
+_ENVELOPE_DATE = rb"\w{3},? +(\w{3} +\d\d?|\d\d? \w{3})( \d{2,4})?,? +\d\d?:\d\d"
+_ENVELOPE = re.compile(rb"From \S.{0,200}? +%s|From \S* *\r?\n" % _ENVELOPE_DATE)
 _HEADER = re.compile(rb"[!-9;-~]{1,80}:")
 _KNOWN_HEADER = re.compile(
     rb"^(from|to|subject|date|message-id|newsgroups|received|return-path|mime-version):",
@@ -44,8 +48,9 @@ def split_mailbox(file: File) -> Iterator[tuple[int, bytes]]:
         yield 1, file.stream.read(MAX_MAIL_BYTES + 1)
         return
     start, message = 1, bytearray()
-    for number, line in enumerate(bounded_lines(file.stream, b"\n", MAX_MAIL_BYTES), 1):
-        if _ENVELOPE.match(line) and message:
+    lines = chain(bounded_lines(file.stream, b"\n", MAX_MAIL_BYTES), [b""])
+    for number, (line, following) in enumerate(pairwise(lines), 1):
+        if _ENVELOPE.match(line) and _HEADER.match(following) and message:
             yield start, bytes(message)
             start, message = number, bytearray()
         if len(message) <= MAX_MAIL_BYTES:
@@ -81,14 +86,26 @@ def _texts(part: email.message.Message, encoding: str | None) -> Iterator[str]:
     if isinstance(payload, list):
         children = [child for child in payload if isinstance(child, email.message.Message)]
         texts = ["\n".join(_texts(child, encoding)) for child in children]
-        if kind == "multipart/alternative":
-            # They should say the same, but the plain one is often just "view this in a browser".
-            texts = sorted(texts, key=lambda text: -len(text.split()))[:1]
-        yield from filter(None, texts)
+        texts = list(filter(str.strip, texts))
+        yield from [_best(texts)] if texts and kind == "multipart/alternative" else texts
     # A multipart whose boundary never comes has only text.
     elif kind.startswith(("text/", "multipart/")) and isinstance(payload, bytes):
-        text = _decode(payload, part.get_content_charset(), encoding)
-        yield html_text(text) if kind == "text/html" else text
+        charset = part.get_content_charset()
+        if kind == "text/html":
+            yield html_text(payload, charset, encoding)
+        else:
+            yield decode_text(payload, charset, encoding)
+
+
+def _best(alternatives: list[str]) -> str:
+    """The longest, unless it is a stub such as "use an HTML reader": short, and unlike the last.
+
+    The last is the one that a mail program shows.
+    """
+    longest, shown = max(alternatives, key=lambda text: len(text.split())), alternatives[-1]
+    words, shown_words = (set(re.findall(r"\w+", text.lower())) for text in (longest, shown))
+    unlike = 2 * len(words & shown_words) < len(words)
+    return shown if unlike and len(longest) < _STUB_LENGTH else longest
 
 
 def _header(mail: email.message.Message, name: str, encoding: str | None) -> str:
@@ -99,8 +116,14 @@ def _header(mail: email.message.Message, name: str, encoding: str | None) -> str
         pieces = email.header.decode_header(value)
     except (email.errors.HeaderParseError, ValueError):
         pieces = [(str(value), None)]
+    # A header in raw bytes is most likely in the charset of the body.
+    in_body = next(filter(None, mail.get_charsets()), None)
+    if "\x1b" in str(value):  # ISO-2022-JP has only seven bits, and so passes for ASCII.
+        pieces = [(str(value).encode(errors="replace"), "iso-2022-jp")]
     words = (
-        piece if isinstance(piece, str) else _decode(piece, charset, encoding)
+        piece
+        if isinstance(piece, str)
+        else decode_text(piece, in_body if charset == "unknown-8bit" else charset, encoding)
         for piece, charset in pieces
     )
     return well_formed(" ".join("".join(words).split()))
@@ -112,11 +135,3 @@ def _time(date: str) -> float | None:
         return float(calendar.timegm(parts[:6]) - (parts[9] or 0)) if parts else None
     except (ValueError, OverflowError, IndexError):
         return None
-
-
-def _decode(content: bytes, declared: str | None, given: str | None) -> str:
-    """Mail often declares a charset that does not exist, or that its bytes do not keep to."""
-    try:
-        return well_formed(content.decode(declared or given or "ascii"))
-    except (LookupError, ValueError):
-        return well_formed(content.decode(given or encoding_of(content), "replace"))

@@ -1,9 +1,11 @@
-"""What a file is, by its content first and its name second, and who reads it."""
+"""Detects a file's format, by its content first and its name second."""
 
 import re
 from collections.abc import Callable, Iterator
 
-from streamclf_connectors.corpus import (
+from streamclf_connectors.corpus.context import Located, ReadContext
+from streamclf_connectors.corpus.file import File, FileError, not_text
+from streamclf_connectors.corpus.formats import (
     delimited,
     json_files,
     lines,
@@ -12,12 +14,10 @@ from streamclf_connectors.corpus import (
     reuters,
     workbook,
 )
-from streamclf_connectors.corpus.columns import is_usual
-from streamclf_connectors.corpus.file import File, FileError, not_text
-from streamclf_connectors.corpus.reading import Entry, Reading
+from streamclf_connectors.corpus.schema.columns import is_usual
 from streamclf_connectors.corpus.settings import Format
 
-READERS: dict[Format, Callable[[File, Reading], Iterator[Entry]]] = {
+READERS: dict[Format, Callable[[File, ReadContext], Iterator[Located]]] = {
     "jsonl": json_files.read_lines,
     "json": json_files.read_values,
     "csv": delimited.read_delimited,
@@ -36,7 +36,7 @@ _REUTERS = re.compile(rb"\s*(<!DOCTYPE lewis[^>]*>\s*)?<REUTERS[ >]")
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*\]\s*$')
 
 
-def format_of(file: File, reading: Reading) -> Format:
+def format_of(file: File, context: ReadContext) -> Format:
     if file.head.startswith(b"PAR1") and b"\0" in file.head:
         return "parquet"
     if file.head.startswith(b"PK\x03\x04") and (not file.folders or file.suffix.startswith(".xls")):
@@ -49,10 +49,10 @@ def format_of(file: File, reading: Reading) -> Format:
         if file.folders:
             return "text"  # One document to reject, or a file to pass over.
         raise FileError(not_text(file))
-    return _text_format(file, reading)
+    return _text_format(file, context)
 
 
-def _text_format(file: File, reading: Reading) -> Format:
+def _text_format(file: File, context: ReadContext) -> Format:
     top = [line for line in file.sample.split("\n", _LINES_JUDGED)[:_LINES_JUDGED] if line.strip()]
 
     def most(test: Callable[[str], object]) -> bool:
@@ -72,16 +72,16 @@ def _text_format(file: File, reading: Reading) -> Format:
         return "csv"
     if file.suffix in (".html", ".htm"):
         return "text"
-    return _bare_format(file, reading, top)
+    return _bare_format(file, context, top)
 
 
-def _bare_format(file: File, reading: Reading, top: list[str]) -> Format:
-    """For a file with no telling name or mark: a table, or just text."""
+def _bare_format(file: File, context: ReadContext, top: list[str]) -> Format:
+    """For a file whose name and first bytes do not tell: a table, or just text."""
     tabs = {line.strip().count("\t") for line in top}
     tabular = len(tabs) == 1 and tabs != {0}
     if file.folders:
         # Deep in a folder a file is a document, unless it is a table beyond doubt.
         return "csv" if tabular and len(top) >= (3 if len(file.folders) == 1 else 100) else "text"
     header = top and any(is_usual(cell, "text") for cell in re.split("[\t,;|]", top[0][:1000]))
-    told = reading.named or reading.settings.delimiter or reading.settings.header is not None
-    return "csv" if reading.settings.labels or tabular or header or told else "lines"
+    told = context.named or context.settings.delimiter or context.settings.header is not None
+    return "csv" if context.settings.labels or tabular or header or told else "lines"

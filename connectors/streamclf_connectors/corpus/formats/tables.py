@@ -4,26 +4,28 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeGuard
 
-from msgspec.structs import replace
-
 from streamclf.messages import Message, UnreadableError
-from streamclf_connectors.corpus.cells import feature_reader, label_reader, name_reader, ticked
-from streamclf_connectors.corpus.choice import choose_columns
-from streamclf_connectors.corpus.columns import Columns
+from streamclf_connectors.corpus.context import Located, ReadContext, rejection
 from streamclf_connectors.corpus.file import File, FileError
-from streamclf_connectors.corpus.header import column_names, filled_width, find_header, most_common
-from streamclf_connectors.corpus.reading import Entry, Reading, rejection
+from streamclf_connectors.corpus.schema.cells import feature_reader, id_reader, label_reader
+from streamclf_connectors.corpus.schema.columns import Columns, check_width
+from streamclf_connectors.corpus.schema.header import (
+    column_names,
+    filled_width,
+    find_header,
+    most_common,
+)
+from streamclf_connectors.corpus.schema.roles import choose_columns
 
 Row = tuple[int, list[str] | UnreadableError, bytes]
 """A row's line number, its cells or why it has none, and its bytes."""
 
 _TOTAL = re.compile(r"((grand |sub)?totals?:?)?", re.IGNORECASE)
-_TICKED = "the class columns"
 
 
 def read_table(
-    file: File, reading: Reading, sample: Sequence[Row], rows: Iterator[Row]
-) -> Iterator[Entry]:
+    file: File, context: ReadContext, sample: Sequence[Row], rows: Iterator[Row]
+) -> Iterator[Located]:
     """`rows` is the whole table, and `sample` a copy of how it starts."""
     filled = {number: cells for number, cells, _ in sample if _is_filled(cells)}
     table, ids = None, file.ids()
@@ -34,7 +36,7 @@ def read_table(
                 raise cells
             if not any(map(str.strip, cells)):
                 continue
-            table = table or _Table(file, reading, filled or {number: cells})
+            table = table or _Table(file, context, filled or {number: cells})
             if number > table.start and not table.is_header(cells):
                 yield table.decode(table.message(cells), raw, origin, next(ids)), origin, raw
         except UnreadableError as error:
@@ -46,37 +48,43 @@ def _is_filled(cells: list[str] | UnreadableError) -> TypeGuard[list[str]]:
 
 
 class _Table:
-    def __init__(self, file: File, reading: Reading, sample: dict[int, list[str]]) -> None:
-        self.start, self._header = find_header(sample, reading.named, reading.settings.header)
+    def __init__(self, file: File, context: ReadContext, sample: dict[int, list[str]]) -> None:
+        check_width(most_common(map(len, sample.values())))
+        self.start, self._header = find_header(sample, context.named, context.settings.header)
         if titles := sum(number < self.start + (not self._header) for number in sample):
-            reading.say(file, f"Passing over {titles} row(s) above the table.")
+            context.log_once(file, f"Passing over {titles} row(s) above the table.")
         body = [cells for number, cells in sample.items() if number > self.start]
         self._width = filled_width(self._header) or most_common(map(len, body))
-        self._names = column_names(self._header, self._width, reading.named)
-        columns = self._columns(body, reading.named)
-        fields = choose_columns(file, reading, columns, bool(self._header))
+        self._names = column_names(self._header, self._width, context.named)
+        columns = self._columns(body, context.named)
+        fields = choose_columns(file, context, columns, bool(self._header))
 
-        readers: dict[str, Callable[[str], object]] = dict.fromkeys(fields.text_fields, str.strip)
-        readers |= {name: feature_reader(columns.values(name)) for name in fields.feature_fields}
-        if fields.id_field:
-            readers[fields.id_field] = name_reader(columns.values(fields.id_field))
-        if label := fields.label_field:
-            separator = reading.settings.label_separator
-            readers[label] = label_reader(columns.values(label), reading.multi_label, separator)
-        self._readers = [(name, read) for name, read in readers.items() if name in columns.names]
-        for name, _ in self._readers:
+        readers: dict[str, Callable[[str], str | None]] = {}
+        readers |= dict.fromkeys(fields.text_fields, str.strip)
+        for names, reader in (
+            (fields.feature_fields, feature_reader),
+            (fields.id_fields, id_reader),
+            (fields.label_fields, label_reader),
+        ):
+            readers |= {name: reader(columns.values(name)) for name in names}
+        self._text_fields = fields.text_fields
+        self._readers = [
+            (name, read, [at for at, each in enumerate(self._names[: self._width]) if each == name])
+            for name, read in readers.items()
+            if name in columns.names
+        ]
+        for name in fields.id_fields:
             if self._names.count(name) > 1:
                 raise FileError(f"Several columns are called {name!r}. Rename all but one.")
-
-        self._classes = [name for name in reading.settings.class_columns if name in columns.names]
-        texts = [name for name in fields.text_fields if name in columns.names]
-        self._essential = [*texts, label] if label and label in columns.names else []
-        if self._classes:
-            fields = replace(fields, label_field=_TICKED)
-        self.decode = reading.decoder(fields, columns).row
+        labels = set(fields.label_fields).intersection(columns.names)
+        essential = labels and labels.union(fields.text_fields)
+        self._essential = [
+            at for at, name in enumerate(self._names[: self._width]) if name in essential
+        ]
+        self.decode = context.decoder(fields, columns, cells=True).row
 
     def _columns(self, body: list[list[str]], named: list[str]) -> Columns:
-        """One that the header leaves without a name, such as an index, counts only if asked for."""
+        """A column without a name, such as an index, counts only if it is asked for."""
         cells = self._header or self._names
         names = [
             name
@@ -89,7 +97,9 @@ class _Table:
     def is_header(self, cells: list[str]) -> bool:
         """Files that were joined with `cat` have their header more than once."""
         header = self._header
-        return len(header) > 1 and cells[1:] == header[1:] and header[0] in cells[0]
+        return (
+            len(header) > 1 and cells[1:] == header[1:] and cells[0].strip('\ufeff"') == header[0]
+        )
 
     def message(self, cells: list[str]) -> Message:
         """The row with the values that JSON would have had."""
@@ -99,12 +109,14 @@ class _Table:
                 f"It has {len(cells)} cell(s), and the table has {self._width} columns. "
                 "Text that holds a delimiter or a line break must be in quotes.",
             )
-        message: Message = dict(zip(self._names, cells, strict=False))
-        essence = "".join([message[name] for name in self._essential])
+        essence = "".join([cells[at] for at in self._essential])
         if self._essential and _TOTAL.fullmatch(essence):
             raise UnreadableError("bad_row", "It has no text and no label, or holds only totals.")
-        if self._classes:
-            message[_TICKED] = ticked({name: message[name] for name in self._classes})
-        for name, read in self._readers:
-            message[name] = read(message[name])
+        message: Message = dict(zip(self._names, cells, strict=False))
+        for name, read, places in self._readers:
+            if len(places) == 1:
+                message[name] = read(message[name])
+            else:  # Columns of one name are joined.
+                values = tuple(filter(None, [read(cells[at]) for at in places]))
+                message[name] = "\n".join(values) if name in self._text_fields else values
         return message

@@ -14,22 +14,21 @@ from streamclf.messages import (
     nested_value,
     parse_message,
 )
-from streamclf_connectors.corpus.choice import choose_fields
-from streamclf_connectors.corpus.columns import Columns, is_usual
+from streamclf_connectors.corpus.context import SAMPLE_SIZE, Located, ReadContext
 from streamclf_connectors.corpus.file import HEAD_BYTES, File, FileError
-from streamclf_connectors.corpus.reading import SAMPLE_SIZE, Entry, Reading
+from streamclf_connectors.corpus.schema.columns import Columns, is_usual
+from streamclf_connectors.corpus.schema.roles import choose_fields
 
-_PARTED = re.compile("[,;|]")
 _VALUE = re.compile(r"[^\s,]")
 
 
-def read_lines(file: File, reading: Reading) -> Iterator[Entry]:
+def read_lines(file: File, context: ReadContext) -> Iterator[Located]:
     sample = (line.encode() for line in file.sample.split("\n", SAMPLE_SIZE)[:SAMPLE_SIZE])
-    decoder = _fitting_decoder(file, reading, sample)
-    return chain.from_iterable(_decoded_blocks(file, reading.limit, decoder))
+    decoder = _decoder_for(file, context, sample)
+    return chain.from_iterable(_decoded_blocks(file, context.limit, decoder))
 
 
-def _decoded_blocks(file: File, limit: int, decoder: Decoder) -> Iterator[Iterator[Entry]]:
+def _decoded_blocks(file: File, limit: int, decoder: Decoder) -> Iterator[Iterator[Located]]:
     """Most input comes this way, so it is taken many lines at a time."""
     ids = file.ids()
     for raws, origins in file.line_blocks(limit):
@@ -37,15 +36,15 @@ def _decoded_blocks(file: File, limit: int, decoder: Decoder) -> Iterator[Iterat
         yield zip(records, origins, raws, strict=True)
 
 
-def read_values(file: File, reading: Reading) -> Iterator[Entry]:
-    values = _values(file, reading.limit)
+def read_values(file: File, context: ReadContext) -> Iterator[Located]:
+    values = _values(file, context.limit)
     first = list(islice(values, 2))
     if len(first) == 1:
-        first = _unwrapped(first[0], reading.messages.text_fields)
-    return read_messages(file, reading, chain(first, values))
+        first = _unwrapped(first[0], context.messages.text_fields)
+    return read_messages(file, context, chain(first, values))
 
 
-def read_messages(file: File, reading: Reading, messages: Iterator[bytes]) -> Iterator[Entry]:
+def read_messages(file: File, context: ReadContext, messages: Iterator[bytes]) -> Iterator[Located]:
     """Records that have no line of their own are counted instead: `file#3` is the third."""
     sample, size = [], 0
     for raw in messages:
@@ -53,7 +52,7 @@ def read_messages(file: File, reading: Reading, messages: Iterator[bytes]) -> It
         size += len(raw)
         if size > HEAD_BYTES or len(sample) == SAMPLE_SIZE:
             break
-    decode = _fitting_decoder(file, reading, sample).line
+    decode = _decoder_for(file, context, sample).line
     ids = file.ids()
     for number, raw in enumerate(chain(sample, messages), 1):
         origin = f"{file.name}#{number}"
@@ -107,21 +106,15 @@ def _unwrapped(raw: bytes, text_fields: Iterable[str]) -> list[bytes]:
     return [raw]
 
 
-def _fitting_decoder(file: File, reading: Reading, sample: Iterable[bytes]) -> Decoder:
+def _decoder_for(file: File, context: ReadContext, sample: Iterable[bytes]) -> Decoder:
     messages: list[Message] = []
     for raw in sample:
         with suppress(UnreadableError):
             messages.append(parse_message(raw))
+    paths = [*context.named, *context.model_text_fields]
     for message in messages:
-        for path in reading.named:
+        for path in paths:
             if (value := nested_value(message, path)) is not None:
                 message.setdefault(path, value)
-    columns = Columns(dict.fromkeys(chain.from_iterable(messages)), messages)
-    fields = choose_fields(file, reading, columns)
-    names = [fields.label_field] if fields.label_field else ["label", "labels"]
-    labels = (message.get(name) for message in messages for name in names)
-    if reading.multi_label and any(
-        isinstance(each, str) and _PARTED.search(each) for each in labels
-    ):
-        reading.warn(file, 'A label such as "a,b" is one class. In JSON, two are ["a", "b"].')
-    return reading.decoder(fields, columns)
+    columns = Columns(chain.from_iterable(messages), messages)
+    return context.decoder(choose_fields(file, context, columns), columns)

@@ -3,20 +3,26 @@
 import re
 from html.parser import HTMLParser
 
+from streamclf_connectors.corpus.encodings import decode_text
+
 # Spam hides words from filters with tags inside them, so these do not part words.
 _INLINE = {"a", "b", "big", "em", "font", "i", "small", "span", "strong", "u"}
 _UNSEEN = {"script", "style"}
+_META_CHARSET = re.compile(rb"""<meta[^>]{0,200}?charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
 
 
-def html_text(html: str) -> str:
-    page = _Page()
+def html_text(content: bytes, charset: str | None, encoding: str | None) -> str:
+    """The page's own <meta> charset counts where its mail declares none."""
+    if (not charset or "ascii" in charset) and (meta := _META_CHARSET.search(content, 0, 4096)):
+        charset = None if meta[1].lower().startswith(b"utf-16") else meta[1].decode()
+    html, page = decode_text(content, charset, encoding), _Page()
     # `close` takes quadratic time over unfinished tags. A last tag brings out the last text too.
     page.feed(parsable(html) + "<p>")
     return " ".join("".join(page.pieces).split())
 
 
 def parsable(markup: str) -> str:
-    """Without what makes the parser raise: odd marked sections, and endless character numbers."""
+    """The markup without marked sections and overlong character numbers, on which parsers raise."""
     return re.sub(r"&#\d{10,};?", "", markup.replace("<![", "<!-["))
 
 

@@ -1,4 +1,4 @@
-"""Times as exports spell them. One column is read one way, and an open question is asked."""
+"""Dates and times as exports write them."""
 
 import re
 from collections.abc import Iterable
@@ -21,8 +21,8 @@ _SPREADSHEET_DAYS = range(20_000, 80_000)
 _SPREADSHEET_EPOCH = 25_569
 
 
-class Calendar:
-    """Reads the times of one column, in the way that a sample of them shows."""
+class DateParser:
+    """Parses a column of dates in one format. Raises if day and month are ambiguous."""
 
     def __init__(self, sample: Iterable[object], order: DateOrder | None) -> None:
         values = [text for value in sample if value is not None and (text := str(value).strip())]

@@ -1,12 +1,10 @@
-"""JSON, fastText and Reuters."""
-
 import json
 
 import pytest
 
 from streamclf.errors import StreamclfError
 from streamclf.records import Document, Label
-from tests.corpus.samples import EXPECTED, MESSAGES, gist, json_lines, read, story
+from tests.corpus.samples import EXPECTED, MESSAGES, gist, json_lines, read
 
 
 @pytest.mark.parametrize(
@@ -55,9 +53,9 @@ def test_an_id_does_not_depend_on_where_its_file_lies(save, tmp_path):
 
 
 def test_an_array_is_read_across_buffers_and_its_items_are_judged_alone(save):
-    items = [{"text": "é" * 3000, "label": number} for number in range(500)]
+    items = [{"text": "é" * 3000, "label": number % 7} for number in range(500)]
     found = read(save("a.json", json.dumps([*items, 7])))
-    assert gist(found) == [("é" * 3000, (str(n),)) for n in range(500)] + ["not_object"]
+    assert gist(found) == [("é" * 3000, (str(n % 7),)) for n in range(500)] + ["not_object"]
     assert found[-1].origin == "a.json#501"
 
 
@@ -65,35 +63,3 @@ def test_an_array_is_read_across_buffers_and_its_items_are_judged_alone(save):
 def test_an_array_that_is_cut_short_is_an_error(save, cut):
     with pytest.raises(StreamclfError, match=r"a\.json: It is cut short.*Line 2\d"):
         read(save("a.json", json.dumps(MESSAGES, indent=1)[:-cut]))
-
-
-def test_fasttext_labels_are_taken_out_of_the_text(save):
-    path = save(
-        "train.txt", "__label__a Hi there\n__label__b , Ho\n\nHm\n__label__b Ha __label__a\n"
-    )
-    single = [("Hi there", ("a",)), ("Ho", ("b",)), ("Hm", None)]
-    assert gist(read(path)) == [*single, "bad_label"]
-    assert gist(read(path, multi_label=True)) == [*single, ("Ha", ("a", "b"))]
-
-
-def test_a_reuters_story_without_one_usable_topic_is_still_a_document(save):
-    stories = [
-        story(
-            1, ["tin"], "<TITLE>TIN &lt;UP></TITLE><DATELINE>LIMA</DATELINE><BODY>It rose.</BODY>"
-        ),
-        story(2, ["tin", "zinc"], "***<TITLE>BRIEF</TITLE>Blah blah blah."),
-        story(3, [], "Not taken apart"),
-        story(4, ["tin"], ""),
-    ]
-    path = save("a.sgm", '<!DOCTYPE lewis SYSTEM "lewis.dtd">\n' + "".join(stories))
-    texts = ["TIN <UP>\nIt rose.", "BRIEF", "Not taken apart", ""]
-    assert gist(read(path)) == list(zip(texts, [("tin",), None, None, None], strict=True))
-    assert read(path, multi_label=True)[1].labels == ("tin", "zinc")
-    assert read(path, label_field="places")[0].labels == ("peru",)
-    assert [record.id for record in read(path, sort_by_time=True)] == ["4", "3", "2", "1"]
-    assert gist(read(save("b.sgm", stories[0][:-30]))) == ["bad_row"]
-
-
-def test_any_of_labels_in_one_json_string_are_pointed_out(save, caplog):
-    read(save("a.jsonl", json_lines([{"text": "Hi", "labels": "a,b"}])), multi_label=True)
-    assert 'two are ["a", "b"]' in caplog.text

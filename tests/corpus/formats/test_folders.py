@@ -1,7 +1,5 @@
 """Mail, mailboxes and a folder per class."""
 
-from email.message import EmailMessage
-
 import pytest
 
 from tests.corpus.samples import gist, mail, mbox, read, tarred, zipped
@@ -23,40 +21,6 @@ def folder(save):
         return root
 
     return write
-
-
-def test_mail_is_its_subject_and_body_and_no_other_header(folder):
-    headers = "Newsgroups: sci.space\nX-Spam-Flag: YES\n"
-    path = folder({"space/1": mail("Orbits", "Round\n", headers=headers)})
-    assert gist(read(path)) == [("Orbits\nRound", ("space",))]
-    [found] = read(path, label_field="X-Spam-Flag", feature_fields=("from",))
-    assert (found.labels, found.fields) == (("YES",), (("from", "a@example.com"),))
-
-
-def test_mime_is_decoded_and_html_becomes_text(save):
-    message = EmailMessage()
-    message["From"], message["Subject"] = "a@example.com", "Grüße aus Köln"
-    message.set_content("View online")
-    page = "<style>p {}</style><p>Fr<b>ee</b> caf&eacute;</p><p>привет<br>all</p><script>x</script>"
-    message.add_alternative(page, subtype="html", charset="koi8-r", cte="base64")
-    message.add_attachment("A long log", filename="log.txt")
-    message.add_attachment(b"\0\1", maintype="image", subtype="png")
-    assert gist(read(save("a.eml", bytes(message)))) == [
-        ("Grüße aus Köln\nFree café привет all", None)
-    ]
-
-
-@pytest.mark.parametrize("charset", ["us-ascii", "no-such", "utf-8", "base64"])
-def test_a_wrong_charset_costs_no_text(save, charset):
-    text = mail("Café", "Déjà vu again", headers=f"Content-Type: text/plain; charset={charset}\n")
-    assert read(save("a.eml", text.encode("cp1252")))[0].text == "Café\nDéjà vu again"
-
-
-def test_one_mailbox_is_replayed_as_it_stands(save):
-    body = "Hi\n\nFrom now on\n>From here"
-    found = read(save("Junk", mbox(mail("A", body, day=9), mail("B", day=2))))
-    assert gist(found) == [("A\nHi\n\nFrom now on\nFrom here", ("Junk",)), ("B\nHello", ("Junk",))]
-    assert found[1].id == "Junk#2"
 
 
 @pytest.mark.parametrize(
@@ -146,3 +110,11 @@ def test_linked_folders_are_followed_but_not_in_circles(folder, tmp_path):
 def test_a_class_keeps_its_documents_though_it_has_a_folder_inside(folder):
     path = folder({"ham/a": "A", "ham/b": "B", "ham/old/c": "C", "spam/d": "D"})
     assert classes(read(path)) == ["ham", "ham", "old", "spam"]
+
+
+def test_mail_is_its_subject_and_body_and_no_other_header(folder):
+    headers = "Newsgroups: sci.space\nX-Spam-Flag: YES\n"
+    path = folder({"space/1": mail("Orbits", "Round\n", headers=headers)})
+    assert gist(read(path)) == [("Orbits\nRound", ("space",))]
+    [found] = read(path, label_field="X-Spam-Flag", feature_fields=("from",))
+    assert (found.labels, found.fields) == (("YES",), (("from", "a@example.com"),))

@@ -4,11 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from streamclf_connectors.corpus.columns import LONGEST_NAME, USUAL_NAMES, fold, is_usual
+from streamclf_connectors.corpus.schema.columns import LONGEST_NAME, USUAL_NAMES, is_usual, name_key
 
 ROWS_ABOVE_HEADER = 30
 
 _NAME = re.compile(r"[^\W\d][\w./()#:-]*( [\w./()#:-]+){0,2}(?<!\.)|#")
+_WORD = re.compile(r"[^\W\d]\w{0,19}|.{0,20}\b(text|body|message)", re.IGNORECASE)
 
 
 def find_header(
@@ -17,12 +18,12 @@ def find_header(
     """The line after which the data starts, and the header's cells if there is a header."""
     top = list(rows.items())[:ROWS_ABOVE_HEADER]
     width = most_common(filled_width(cells) for cells in rows.values())
-    asked = {fold(name) for name in named if not name.isdecimal()}
+    asked = {name_key(name) for name in named if not name.isdecimal()}
 
     def roles(cells: list[str]) -> set[str]:
         short = [cell for cell in cells if len(cell) <= LONGEST_NAME]
         found = {role for role in USUAL_NAMES for cell in short if is_usual(cell, role)}
-        return found | asked.intersection(map(fold, short))
+        return found | asked.intersection(map(name_key, short))
 
     def names_text(cells: list[str]) -> bool:
         return not roles(cells).isdisjoint({"text", *asked})
@@ -31,7 +32,9 @@ def find_header(
         names = [cell.strip() for cell in cells if cell.strip()]
         if names == [str(number) for number in range(width)]:  # As a data frame numbers them.
             return True
-        return all(map(_is_name, names)) and not _recurs(cells, rows.values())
+        return all(map(_is_name, names)) and (
+            not _recurs(cells, rows.values()) or _stands_out(cells, rows.values())
+        )
 
     def is_title(cells: list[str]) -> bool:
         filled = sum(bool(cell.strip()) for cell in cells)
@@ -46,7 +49,7 @@ def find_header(
     for number, candidate in top:
         if names_text(candidate) and (len(roles(candidate)) > 1 or could_be_header(candidate)):
             return number, candidate
-    if has_header or len(roles(cells)) > 1 or could_be_header(cells):
+    if has_header or len(roles(cells)) > 1 or asked & roles(cells) or could_be_header(cells):
         return first, cells
     return first - 1, []
 
@@ -54,12 +57,12 @@ def find_header(
 def column_names(header: Sequence[str], width: int, named: Collection[str]) -> list[str]:
     """A column goes by what the user calls it: its name in any spelling, or its number."""
     given = [cell.strip() for cell in header] or [""] * width
-    asked = {fold(name) or name: name for name in named if name not in given}
+    asked = {name_key(name) or name: name for name in named if name not in given}
 
     def name_of(number: str, name: str) -> str:
         if name in named:
             return name
-        return asked.get(fold(name)) or asked.get(number) or name or number
+        return asked.get(name_key(name)) or asked.get(number) or name or number
 
     return [name_of(str(number), name) for number, name in enumerate(given, 1)]
 
@@ -77,8 +80,17 @@ def _is_name(cell: str) -> bool:
     return len(cell) <= LONGEST_NAME and bool(_NAME.fullmatch(cell))
 
 
+def _stands_out(cells: list[str], rows: Iterable[list[str]]) -> bool:
+    """Whether a cell is a single word, above a column that has next to no others."""
+    others = [row for row in rows if len(row) == len(cells) and row is not cells]
+    return len(others) >= 5 and any(
+        _WORD.fullmatch(cell) and 50 * len(list(filter(_WORD.fullmatch, column))) < len(column)
+        for cell, *column in zip(cells, *others, strict=True)
+    )
+
+
 def _recurs(cells: list[str], rows: Iterable[list[str]]) -> bool:
-    """A label comes again further down its column. A column's name or a title does not."""
+    """Whether a cell comes again in its column, as a label does and a name seldom does."""
     return any(
         cell.strip() and cell == other
         for row in rows

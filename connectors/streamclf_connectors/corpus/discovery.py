@@ -22,7 +22,7 @@ import lz4.frame
 
 from streamclf.errors import StreamclfError
 from streamclf.messages import well_formed
-from streamclf_connectors.corpus.file import HEAD_BYTES, File, FileError, look_into
+from streamclf_connectors.corpus.file import HEAD_BYTES, File, FileError, peek
 from streamclf_connectors.corpus.settings import ReadSettings
 
 if sys.version_info >= (3, 14):
@@ -33,7 +33,8 @@ else:
 log = logging.getLogger(__name__)
 
 STANDARD_INPUT = "-"
-MAX_WRAPPINGS = 5
+MAX_LAYERS = 5
+MAX_TAR_HEADER_BYTES = 250_000
 MAILDIR_FOLDERS = ("cur", "new")
 
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -43,9 +44,9 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\x28\xb5\x2f\xfd": zstd.open,
     rb"\x04\x22\x4d\x18": lz4.frame.open,
 }
-_LITTER = ("__MACOSX", "Thumbs.db", "desktop.ini", "~$*", "_SUCCESS")
+_SYSTEM_FILES = ("__MACOSX", "Thumbs.db", "desktop.ini", "~$*", "_SUCCESS")
 # Zip raises RuntimeError for a password or an unknown method, and lz4 for any damage.
-_DAMAGE = (
+_DAMAGE_ERRORS = (
     EOFError,
     RuntimeError,
     lzma.LZMAError,
@@ -57,8 +58,8 @@ _DAMAGE = (
 
 
 @contextmanager
-def blaming(name: str, member: bool = False) -> Iterator[None]:
-    """Turn whatever goes wrong with a file into one message that names it."""
+def errors_named(name: str, member: bool = False) -> Iterator[None]:
+    """Turn any error in reading a file into a StreamclfError that names the file."""
     try:
         yield
     except FileError as error:
@@ -66,7 +67,7 @@ def blaming(name: str, member: bool = False) -> Iterator[None]:
         raise StreamclfError(f"{name}: {error}{way_out}") from None
     except UnicodeError as error:
         raise StreamclfError(f"{name} cannot be decoded ({error}). Check --encoding.") from None
-    except (OSError, *_DAMAGE) as error:
+    except (OSError, *_DAMAGE_ERRORS) as error:
         if isinstance(error, OSError) and error.strerror:
             raise StreamclfError(
                 f"{error.filename or name} cannot be read: {error.strerror}."
@@ -74,8 +75,8 @@ def blaming(name: str, member: bool = False) -> Iterator[None]:
         raise StreamclfError(f"{name} is cut short, damaged or locked: {error}") from None
 
 
-class Walk:
-    """Each file is open until the next is asked for, since a tar can only be read in order."""
+class FileFinder:
+    """Lists input files. Each is open until the next is asked for, as a tar is read in order."""
 
     def __init__(self, paths: Sequence[str], settings: ReadSettings) -> None:
         self._settings = settings
@@ -105,16 +106,13 @@ class Walk:
         self._bytes_before = 0
         for (path, folders), size in zip(self._on_disk, self._sizes, strict=True):
             name = "stdin" if path == STANDARD_INPUT else well_formed(path)
-            with blaming(name), _opened(path) as self._open:
+            with errors_named(name), _opened(path) as self._open:
                 live = None if self._open.seekable() else self._open
-                yield from self._unwrap(name, folders, self._open, MAX_WRAPPINGS, live)
+                yield from self._unpack(name, folders, self._open, MAX_LAYERS, live)
             self._bytes_before += size or 0
 
-    def _shorten(self, name: str) -> str:
-        return _absolute(name).relative_to(self._root).as_posix()
-
     def _find(self, path: str) -> Iterator[tuple[str, tuple[str, ...]]]:
-        with blaming(path):
+        with errors_named(path):
             if path != STANDARD_INPUT and Path(path).is_dir():
                 place = Path(path).resolve()
                 yield from self._list(Path(path), (well_formed(place.name),), {place})
@@ -142,41 +140,40 @@ class Walk:
         )
         return not hidden and not any(
             fnmatchcase(name, pattern)
-            for pattern in (*_LITTER, *self._settings.exclude)
+            for pattern in (*_SYSTEM_FILES, *self._settings.exclude)
             for name in (*parts, "/".join(parts))
         )
 
-    def _unwrap(
+    def _unpack(
         self,
         name: str,
         folders: tuple[str, ...],
         stream: IO[bytes],
-        room: int,
+        layers_left: int,
         live: IO[bytes] | None = None,
     ) -> Iterator[File]:
-        if room < 0:
-            raise FileError(f"It is packed more than {MAX_WRAPPINGS} times over. Unpack it first.")
-        file = File(
-            name, self._shorten(name), folders, *look_into(stream, live), self._settings.encoding
-        )
+        if layers_left < 0:
+            raise FileError(f"It is packed more than {MAX_LAYERS} times over. Unpack it first.")
+        short_name = _absolute(name).relative_to(self._root).as_posix()
+        file = File(name, short_name, folders, *peek(stream, live), self._settings.encoding)
         for magic, decompress in _DECOMPRESSORS.items():
             if re.match(magic, file.head):
-                yield from self._unwrap(name, folders, decompress(file.stream), room - 1)
+                yield from self._unpack(name, folders, decompress(file.stream), layers_left - 1)
                 return
         if file.head[257:263] in (b"ustar\0", b"ustar "):
-            yield from self._members(file, _tar_members(file), room)
+            yield from self._members(file, _tar_members(file), layers_left)
         elif file.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             file.stream = file.seekable()
             archive = zipfile.ZipFile(file.stream)
             if {"[Content_Types].xml", "mimetype"}.isdisjoint(archive.namelist()):
-                yield from self._members(file, _zip_members(archive), room)
+                yield from self._members(file, _zip_members(archive), layers_left)
             else:  # An office document, which is a zip only on the inside.
                 yield file
         else:
             yield file
 
     def _members(
-        self, archive: File, members: Iterator[tuple[str, int, IO[bytes]]], room: int
+        self, archive: File, members: Iterator[tuple[str, int, IO[bytes]]], layers_left: int
     ) -> Iterator[File]:
         limit = self._settings.max_member_bytes
         for path, size, stream in members:
@@ -185,15 +182,15 @@ class Walk:
             if not self._wanted(parts):
                 continue
             name = "/".join((archive.name, *parts))
-            with blaming(name, member=True):
+            with errors_named(name, member=True):
                 if size > limit:
                     raise FileError(f"It unpacks to over {limit:,} bytes (--max-member-bytes).")
                 folders = (*archive.folders, archive.path.stem, *parts[:-1])
-                yield from self._unwrap(name, folders, stream, room - 1)
+                yield from self._unpack(name, folders, stream, layers_left - 1)
 
 
 class _CheckedHeader(tarfile.TarInfo):
-    """Left alone, tarfile takes a missing or damaged header for the end of the archive."""
+    """Raises on a missing or damaged header, which tarfile would take for the archive's end."""
 
     @classmethod
     def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
@@ -204,10 +201,17 @@ class _CheckedHeader(tarfile.TarInfo):
                 raise
             raise tarfile.ReadError(str(error)) from None
 
+    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
+        """The hook that tarfile offers to subclasses, before it reads a long name into memory."""
+        if self.type in b"LKxgX" and self.size > MAX_TAR_HEADER_BYTES:
+            raise FileError(f"A name or header in it is over {MAX_TAR_HEADER_BYTES:,} bytes.")
+        return super()._proc_member(archive)  # type: ignore[misc, no-any-return]
+
 
 def _tar_members(file: File) -> Iterator[tuple[str, int, IO[bytes]]]:
     with tarfile.open(fileobj=file.stream, mode="r|", tarinfo=_CheckedHeader) as archive:
-        for member in archive:
+        while member := archive.next():
+            archive.members.clear()  # type: ignore[attr-defined]
             if member.isfile() and (stream := archive.extractfile(member)):
                 yield member.name, member.size, stream
             elif not member.isdir():
@@ -252,6 +256,6 @@ def _status(path: str) -> os.stat_result | None:
 
 
 def _size(path: str) -> int | None:
-    with blaming(path):
+    with errors_named(path):
         status = _status(path)
     return status.st_size if status and stat.S_ISREG(status.st_mode) else None

@@ -1,0 +1,82 @@
+"""One document a line: plain text, or fastText with its `__label__` words."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from msgspec.structs import replace
+
+from streamclf.messages import Message, MessageSettings
+from streamclf_connectors.corpus.context import Located, ReadContext, rejection
+from streamclf_connectors.corpus.file import UNDECODED, File, FileError, wrong_encoding
+
+# Some well-known corpora put a comma after the label.
+LABEL_WORD = re.compile(r"(?<!\S)__label__(\S*[^\s,])(?: ?,)?(?!\S)\s*")
+
+_QUOTED_TEXT = re.compile(r'"((?:[^"]|"")*+)"')
+
+
+def read_plain_lines(file: File, context: ReadContext) -> Iterator[Located]:
+    context.log_once(file, "Taking each line as a document.")
+    return _read(file, context, enumerate(file.lines(context.limit), 1), lambda x: {"text": x})
+
+
+def read_fasttext(file: File, context: ReadContext) -> Iterator[Located]:
+    label_word, names = LABEL_WORD, LABEL_WORD.findall(file.sample)
+    run_on = [name for name in names if "," in name]
+    if mark := re.escape(context.settings.delimiter_character or ""):
+        label_word = re.compile(rf"(?<![^\s{mark}])__label__([^\s{mark}]+) ?{mark}?\s*")
+    elif context.settings.labels and context.settings.check_labels and 2 * len(run_on) > len(names):
+        raise FileError(
+            f"Its labels run on past a comma, as in {run_on[0][:60]!r}. If the comma ends the "
+            "label, give --delimiter ','. If it is a part of it, give --no-check-labels."
+        )
+
+    def parse(line: str) -> Message:
+        text = label_word.sub("", line).strip()
+        if quoted := _QUOTED_TEXT.fullmatch(text):
+            text = quoted[1].replace('""', '"')
+        return {"text": text, "label": tuple(label_word.findall(line))}
+
+    return _read(
+        file, context, _joined(file.lines(context.limit), label_word, context.limit), parse
+    )
+
+
+def _joined(lines: Iterator[str], label: re.Pattern[str], limit: int) -> Iterator[tuple[int, str]]:
+    """Numbered lines, with those joined that a CSV writer put between one pair of quotes."""
+    held: list[str] = []
+    first = size = 0
+    for number, line in enumerate(lines, 1):
+        if held and (label.match(line) or size > limit):
+            yield from enumerate(held, first)  # The quote never closed, so it was only text.
+            held = []
+        odd = line.count('"') % 2
+        if held and odd and line.rstrip().endswith('"'):
+            yield first, "".join(held) + line
+            held = []
+        elif held:
+            held.append(line)
+            size += len(line)
+        elif odd and label.match(line) and label.sub("", line).startswith('"'):
+            held, first, size = [line], number, len(line)
+        else:
+            yield number, line
+    yield from enumerate(held, first)
+
+
+def _read(
+    file: File,
+    context: ReadContext,
+    lines: Iterable[tuple[int, str]],
+    parse: Callable[[str], Message],
+) -> Iterator[Located]:
+    asked = context.messages
+    fields = MessageSettings(label_map=asked.label_map, label_separator=asked.label_separator)
+    decode, ids = context.decoder(replace(fields, max_document_bytes=context.limit)).row, file.ids()
+    for number, line in lines:
+        if text := line.removeprefix("\ufeff").strip():
+            origin, raw = f"{file.name}:{number}", line.rstrip().encode("utf-8", "surrogateescape")
+            if not text.isascii() and UNDECODED.search(text):
+                yield rejection(wrong_encoding(), origin, raw)
+            else:
+                yield decode(parse(text), raw, origin, next(ids)), origin, raw

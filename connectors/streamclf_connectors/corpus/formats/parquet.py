@@ -1,0 +1,53 @@
+"""Parquet. Its rows have the shapes that JSON has, so they are read as JSON."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from streamclf_connectors.corpus.context import Located, ReadContext
+from streamclf_connectors.corpus.file import File, FileError
+from streamclf_connectors.corpus.formats.json_files import read_messages
+
+_ROWS_AT_ONCE = 256
+
+
+def read_parquet(file: File, context: ReadContext) -> Iterator[Located]:
+    return read_messages(file, context, _rows(file))
+
+
+def _rows(file: File) -> Iterator[bytes]:
+    try:
+        import pyarrow.parquet
+    except ImportError:
+        raise FileError("Parquet needs the extra 'parquet': pip install pyarrow.") from None
+    encode = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
+    try:
+        table = pyarrow.parquet.ParquetFile(file.seekable(), buffer_size=1 << 20, pre_buffer=False)
+        schema = pyarrow.schema(map(_times_as_text, table.schema_arrow))
+        for batch in table.iter_batches(_ROWS_AT_ONCE, use_threads=False):
+            for row in batch.cast(schema, safe=False).to_pylist():
+                yield encode({name: _decoded(value) for name, value in row.items()})
+    except (pyarrow.ArrowException, ValueError, OverflowError) as error:
+        raise FileError(f"It is cut short or damaged: {error}") from None
+
+
+def _times_as_text(field: Any) -> Any:
+    """The field with its times as text, at any depth: Python's own lack nanoseconds and range."""
+    import pyarrow as pa
+
+    kind = field.type
+    if pa.types.is_temporal(kind):
+        kind = pa.string()
+    elif pa.types.is_struct(kind):
+        kind = pa.struct(map(_times_as_text, kind))
+    elif pa.types.is_map(kind):
+        kind = pa.map_(_times_as_text(kind.key_field), _times_as_text(kind.item_field))
+    elif hasattr(kind, "value_field"):
+        kind = pa.large_list(_times_as_text(kind.value_field))
+    return field.with_type(kind)
+
+
+def _decoded(value: object) -> object:
+    """Older writers store text as bytes. Other bytes are escaped, so that ids stay distinct."""
+    return value.decode("utf-8", "backslashreplace") if isinstance(value, bytes) else value
