@@ -40,20 +40,24 @@ def open_corpus(
 ) -> "Corpus":
     """No path at all means standard input. Without `labels`, only documents are read.
 
+    With `timed`, records arrive at their own times. With `dated`, they merely keep them.
     A saved `model` gives the text fields to prefer, and classes that need no checking.
     """
     # Imported late, so that --help need not wait for the parsers.
     from streamclf.messages.label_check import LabelCheck
+    from streamclf_connectors.corpus.context import ReadContext
     from streamclf_connectors.corpus.source import Corpus
 
-    return Corpus(
-        paths or ["-"],
+    order = order or OrderSettings()
+    needs_time = timed or order.sort_by_time
+    context = ReadContext(
         messages,
         files if labels else replace(files, labels=False),
-        order or OrderSettings(),
-        multi_label=multi_label,
-        timed=timed,
-        dated=dated,
-        label_check=LabelCheck(multi_label, model.classes if model else (), max_classes),
+        multi_label,
+        needs_time,
+        keeps_time=needs_time or dated,
+        paths=paths or ["-"],
         model_text_fields=model.text_fields if model else (),
     )
+    label_check = LabelCheck(multi_label, model.classes if model else (), max_classes)
+    return Corpus(context, order, label_check, timed)

@@ -40,7 +40,11 @@ def corpus(*paths, multi_label=False, timed=False, **options):
 
 
 def read(*paths, **options):
-    return list(corpus(*paths, **options).records())
+    return list(records_of(corpus(*paths, **options)))
+
+
+def records_of(source):
+    return (record for batch in source.batches() for record in batch.records)
 
 
 def gist(records):

@@ -137,7 +137,7 @@ def test_a_pipe_s_lines_are_handed_on_while_it_is_still_open(save, lines):
 
     threading.Thread(target=converse).start()
     texts = []
-    for record in corpus("pipe", labels=False).records():
+    for record in samples.records_of(corpus("pipe", labels=False)):
         texts.append(record.text)
         answered.release()
     assert texts == ["one", "two"]

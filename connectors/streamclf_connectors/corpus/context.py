@@ -35,7 +35,8 @@ class ReadContext:
     needs_time: bool
     """Whether times decide anything. If not, an unreadable one is no reason to stop."""
     keeps_time: bool
-    paths: int
+    """Whether records get their times at all, which are slow to parse."""
+    paths: Sequence[str]
     model_text_fields: Sequence[str]
     """The text fields that the model learned from. They are read wherever a file has them."""
     label_field: str = "label"

@@ -1,4 +1,4 @@
-"""The files under the paths that a user names: through folders, compression, tar and zip."""
+"""Lists the files under the paths that a user names, through folders, compression, tar and zip."""
 
 import bz2
 import gzip
@@ -69,9 +69,8 @@ def errors_named(name: str, member: bool = False) -> Iterator[None]:
         raise StreamclfError(f"{name} cannot be decoded ({error}). Check --encoding.") from None
     except (OSError, *_DAMAGE_ERRORS) as error:
         if isinstance(error, OSError) and error.strerror:
-            raise StreamclfError(
-                f"{error.filename or name} cannot be read: {error.strerror}."
-            ) from None
+            path = error.filename or name
+            raise StreamclfError(f"{path} cannot be read: {error.strerror}.") from None
         raise StreamclfError(f"{name} is cut short, damaged or locked: {error}") from None
 
 

@@ -2,12 +2,13 @@
 
 import io
 import re
-import select
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import compress, count
 from pathlib import PurePath
+from select import select
 from typing import IO, Any, AnyStr
 
 from streamclf.errors import StreamclfError
@@ -15,7 +16,7 @@ from streamclf.messages import UnreadableError
 from streamclf_connectors.corpus.encodings import detect_encoding
 
 HEAD_BYTES = 1 << 20
-MAX_BYTES_IN_MEMORY = 1_000_000_000
+MAX_UNPACKED_BYTES = 1_000_000_000
 MAX_BLANK_BYTES = 50_000_000
 UNDECODED = re.compile("[\udc80-\udcff]")
 
@@ -44,7 +45,8 @@ class File:
 
     def ids(self) -> Iterator[str]:
         """Default ids, one for each record. Blank lines and titles do not count."""
-        return (f"{self.short_name}#{number}" for number in count(1))
+        name = self.short_name
+        return (f"{name}#{number}" for number in count(1))
 
     @property
     def path(self) -> PurePath:
@@ -97,14 +99,14 @@ class File:
             first += len(block)
 
     def seekable(self) -> IO[bytes]:
-        """For the formats whose index is at the end. Only a plain file need not be held whole."""
+        """For the formats whose index is at the end. A stream is copied to a nameless file."""
         if self.stream.seekable():
             return self.stream
-        content = io.BytesIO()
+        content = tempfile.SpooledTemporaryFile(64_000_000)  # noqa: SIM115
         while chunk := self.stream.read(HEAD_BYTES):
-            if content.write(chunk) and content.tell() > MAX_BYTES_IN_MEMORY:
+            if content.write(chunk) and content.tell() > MAX_UNPACKED_BYTES:
                 raise FileError(
-                    f"It is over {MAX_BYTES_IN_MEMORY:,} bytes, and in this format that can only "
+                    f"It is over {MAX_UNPACKED_BYTES:,} bytes, and in this format that can only "
                     "be read from a file of its own. Unpack it first."
                 )
         content.seek(0)
@@ -152,11 +154,7 @@ def peek(stream: IO[bytes], live: IO[bytes] | None) -> tuple[bytes, bool, IO[byt
     """
     head = bytearray()
     while len(head) < HEAD_BYTES:
-        if (
-            live
-            and head.endswith(b"\n")
-            and not select.select([live], [], [], _PIPE_WAIT_SECONDS)[0]
-        ):
+        if live and head.endswith(b"\n") and not select([live], [], [], _PIPE_WAIT_SECONDS)[0]:
             break
         if not (chunk := stream.read(HEAD_BYTES - len(head))):
             return bytes(head), True, io.BytesIO(head)
@@ -168,7 +166,7 @@ def peek(stream: IO[bytes], live: IO[bytes] | None) -> tuple[bytes, bool, IO[byt
 
 
 class _Rewound(io.RawIOBase):
-    """A head followed by the rest of its stream, which may hold only so many blank rows."""
+    """A head followed by the rest of its stream, with a limit on blank rows."""
 
     def __init__(self, head: bytearray, rest: IO[bytes]) -> None:
         self._ahead, self._rest, self._blank_bytes = io.BytesIO(head), rest, 0

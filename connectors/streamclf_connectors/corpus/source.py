@@ -2,10 +2,9 @@
 
 import queue
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
-from streamclf.messages import MessageSettings
 from streamclf.messages.label_check import LabelCheck
 from streamclf.ports import NO_TIME, Batch
 from streamclf.records import Record, Rejected
@@ -14,7 +13,7 @@ from streamclf_connectors.corpus.context import Located, ReadContext
 from streamclf_connectors.corpus.discovery import FileFinder, errors_named
 from streamclf_connectors.corpus.formats.detection import READERS, format_of
 from streamclf_connectors.corpus.formats.folders import FolderReader
-from streamclf_connectors.corpus.settings import OrderSettings, ReadSettings
+from streamclf_connectors.corpus.settings import OrderSettings
 from streamclf_connectors.corpus.spool import Progress
 
 _BATCH_RECORDS = 1024
@@ -22,35 +21,14 @@ _BATCH_BYTES = 2_000_000
 
 
 class Corpus:
-    """The records of some paths, in batches. With `timed`, they arrive at their own times.
-
-    Times are slow to read. Unless `dated`, records have them only where they decide something.
-    """
+    """The records of some paths, in batches. With `timed`, they arrive at their own times."""
 
     def __init__(
-        self,
-        paths: Sequence[str],
-        messages: MessageSettings,
-        settings: ReadSettings,
-        ordering: OrderSettings,
-        *,
-        multi_label: bool,
-        timed: bool,
-        dated: bool,
-        label_check: LabelCheck,
-        model_text_fields: Sequence[str],
+        self, context: ReadContext, ordering: OrderSettings, label_check: LabelCheck, timed: bool
     ) -> None:
-        self._paths = paths
-        self._finder = FileFinder(paths, settings)
-        needs_time = timed or ordering.sort_by_time
-        keeps_time = needs_time or dated
-        self._context = ReadContext(
-            messages, settings, multi_label, needs_time, keeps_time, len(paths), model_text_fields
-        )
-        self._ordering = ordering
-        self._timed = timed
+        self._context, self._ordering, self._label_check = context, ordering, label_check
+        self._timed, self._finder = timed, FileFinder(context.paths, context.settings)
         self._progress = Progress()
-        self._label_check = label_check
         self._file_names: set[str] = set()
         self._latest: list[Located] = []
 
@@ -73,20 +51,15 @@ class Corpus:
     def origin(self, index: int) -> tuple[str, bytes]:
         return self._latest[index][1:]
 
-    def records(self) -> Iterator[Record]:
-        for batch in self.batches():
-            yield from batch.records
-
     def progress(self) -> tuple[int, int | None]:
         """Bytes done, and in all. Input that is put in another order is gone through twice."""
         total, share = self._finder.total_bytes, self._progress.share
-        return int(
-            share * total
-        ) if total and share is not None else self._finder.bytes_done(), total
+        done = int(share * total) if total and share is not None else self._finder.bytes_done()
+        return done, total
 
     def holds(self, output: Path) -> bool:
         """Whether writing here would overwrite an input, or add to a folder that is one."""
-        folders = {Path(path).resolve() for path in self._paths}
+        folders = {Path(path).resolve() for path in self._context.paths}
         return self._finder.holds(output) or not folders.isdisjoint(output.resolve().parents)
 
     def _arranged(self) -> Iterator[Located]:

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice, product
 from typing import Any, Literal
@@ -12,7 +12,7 @@ from streamclf_connectors.corpus.context import SAMPLE_SIZE, Located, ReadContex
 from streamclf_connectors.corpus.file import UNDECODED, File, wrong_encoding
 from streamclf_connectors.corpus.formats.tables import Row, read_table
 from streamclf_connectors.corpus.schema.columns import is_usual
-from streamclf_connectors.corpus.schema.header import ROWS_ABOVE_HEADER
+from streamclf_connectors.corpus.schema.header import ROWS_ABOVE_HEADER, usual_width
 
 _Dialect = dict[str, Any]
 _Quotes = Literal["special", "plain", "in doubt"]
@@ -29,7 +29,7 @@ def read_delimited(file: File, context: ReadContext) -> Iterator[Located]:
     lines = re.findall(r".*\n|.+", file.sample)
     delimiter = context.settings.delimiter_character or _find_delimiter(lines)
     dialect = _find_quoting(lines, delimiter)
-    width = _usual_width(lines, dialect)[0]
+    width = _width_and_share(lines, dialect)[0]
     quotes = _quotes_in(lines, width) if dialect == _dialects("\t")[0] else "special"
 
     def rows(source: Iterator[str]) -> Iterator[Row]:
@@ -59,7 +59,7 @@ def _find_quoting(lines: list[str], delimiter: str) -> _Dialect:
     usual = _dialects(delimiter)[0]
     best = max(_dialects(delimiter), key=quoted_cells)
     # A few texts may be in single quotes of their own, so the rows must gain by the change.
-    gain = _usual_width(lines, best)[1] - _usual_width(lines, usual)[1]
+    gain = _width_and_share(lines, best)[1] - _width_and_share(lines, usual)[1]
     many = best["escapechar"] or 2 * quoted_cells(best) > text.count("\n")
     return best if gain > 0 or (gain == 0 and many) else usual
 
@@ -68,7 +68,7 @@ def _find_delimiter(lines: list[str]) -> str:
     """The one that sets a usual column name apart, or else gives the most rows one width."""
 
     def merit(delimiter: str) -> tuple[bool, float]:
-        width, share = _usual_width(lines, _dialects(delimiter)[0])
+        width, share = _width_and_share(lines, _dialects(delimiter)[0])
         named = any(
             len(cells := line.split(delimiter)) > 1
             and any(is_usual(cell, "text") for cell in cells)
@@ -84,12 +84,11 @@ def _find_delimiter(lines: list[str]) -> str:
     return best if named or share else ","
 
 
-def _usual_width(lines: list[str], dialect: _Dialect) -> tuple[int, float]:
+def _width_and_share(lines: list[str], dialect: _Dialect) -> tuple[int, float]:
     """How many cells most rows have, and the share of the rows that have that many."""
     rows = csv.reader(lines[:SAMPLE_SIZE], **dialect)
-    widths = Counter(len(row) for row in rows if any(cell.strip() for cell in row))
-    width = max(widths, key=lambda width: (widths[width], width), default=1)
-    return width, widths[width] / max(widths.total(), 1)
+    widths = [len(row) for row in rows if any(map(str.strip, row))]
+    return (width := usual_width(widths) or 1), widths.count(width) / max(len(widths), 1)
 
 
 def _quotes_in(lines: list[str], width: int) -> _Quotes:
@@ -154,10 +153,8 @@ class _RowParser:
 
     def _swallowed_rows(self) -> bool:
         """Whether two bare quotes have by chance made one cell out of whole rows."""
-        tabs = self._width - 1
-        return self._quotes == "in doubt" and all(
-            line.count("\t") == tabs > 0 for line in self._taken
-        )
+        tabs = {line.count("\t") for line in self._taken}
+        return self._quotes == "in doubt" and tabs == {self._width - 1} and self._width > 1
 
     def _first_line_alone(self) -> list[str] | UnreadableError:
         self._put_back.extendleft(reversed(self._taken[1:]))
@@ -174,6 +171,4 @@ class _RowParser:
 
 
 def _bad_quote() -> UnreadableError:
-    return UnreadableError(
-        "bad_row", "A quote is not closed, or one inside a quoted cell is not doubled."
-    )
+    return UnreadableError("bad_row", "A quote is not closed, or one in a cell is not doubled.")

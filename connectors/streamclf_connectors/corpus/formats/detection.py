@@ -5,17 +5,10 @@ from collections.abc import Callable, Iterator
 
 from streamclf_connectors.corpus.context import Located, ReadContext
 from streamclf_connectors.corpus.file import File, FileError, not_text
-from streamclf_connectors.corpus.formats import (
-    delimited,
-    json_files,
-    lines,
-    mail,
-    parquet,
-    reuters,
-    workbook,
-)
 from streamclf_connectors.corpus.schema.columns import is_usual
 from streamclf_connectors.corpus.settings import Format
+
+from . import delimited, json_files, lines, mail, parquet, reuters, workbook
 
 READERS: dict[Format, Callable[[File, ReadContext], Iterator[Located]]] = {
     "jsonl": json_files.read_lines,
@@ -27,7 +20,7 @@ READERS: dict[Format, Callable[[File, ReadContext], Iterator[Located]]] = {
     "lines": lines.read_plain_lines,
     "reuters": reuters.read_reuters,
 }
-"""The formats that hold a stream of records. Mail and text are gathered by `folders`."""
+"""The formats that hold a stream of records. Mail and text are collected by `folders`."""
 
 _LINES_JUDGED = 200
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")

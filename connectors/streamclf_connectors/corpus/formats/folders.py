@@ -22,7 +22,7 @@ from streamclf.records import Rejected
 from streamclf_connectors.corpus.context import Located, ReadContext
 from streamclf_connectors.corpus.discovery import MAILDIR_FOLDERS
 from streamclf_connectors.corpus.encodings import decode_text
-from streamclf_connectors.corpus.file import File, not_text
+from streamclf_connectors.corpus.file import HEAD_BYTES, File, not_text
 from streamclf_connectors.corpus.formats import mail
 from streamclf_connectors.corpus.formats.markup import html_text
 from streamclf_connectors.corpus.spool import Progress, Spool
@@ -32,7 +32,6 @@ log = logging.getLogger(__name__)
 _MAILBOX_SUFFIX = re.compile(r"\.mbo?x$", re.IGNORECASE)
 _HTML = re.compile(r"\s*<(!doctype html|html)", re.IGNORECASE)
 _NOTES = ("README", "LICENSE", "LICENCE")
-_NAMES_LISTED = 8
 
 
 class _Parsed(Struct, array_like=True):
@@ -59,52 +58,47 @@ class _DocumentInfo:
 
     row: int
     id: str
-    place: _FileInfo
+    info: _FileInfo
     time: float | None
     digest: bytes
     classes: list[str] = field(default_factory=list)
 
 
 class FolderReader:
+    """Collects files with `add`, and then gives their `documents` in order."""
+
     def __init__(self, context: ReadContext, progress: Progress) -> None:
-        self._context = context
-        self._spool = Spool(_Parsed, progress)
+        self._context, self._spool = context, Spool(_Parsed, progress)
         self._items: list[_DocumentInfo] = []
         self.other_records = 0
         """How many records the tables and streams among these files held."""
 
     def add(self, file: File, is_mail: bool) -> None:
-        place = _FileInfo(file.path, file.folders, is_mail)
+        info = _FileInfo(file.path, file.folders, is_mail)
         ids = file.ids() if mail.is_mbox(file.head) else repeat(file.short_name)
         for content in self._mails(file) if is_mail else [self._text(file)]:
-            place.documents += 1
+            info.documents += 1
             self._spool.add(content)
-            digest = hashlib.blake2b(
-                content.message.get("text", content.origin).encode(), digest_size=16
-            )
-            time = content.message.get("time")
-            self._items.append(
-                _DocumentInfo(len(self._items), next(ids), place, time, digest.digest())
-            )
+            text, time = content.message.get("text", content.origin), content.message.get("time")
+            digest = hashlib.blake2b(text.encode(), digest_size=16).digest()
+            self._items.append(_DocumentInfo(len(self._items), next(ids), info, time, digest))
 
     def _mails(self, file: File) -> Iterator[_Parsed]:
+        headers, encoding = self._context.named, file.declared_encoding
         for line, raw in mail.split_mailbox(file):
             origin = f"{file.name}:{line}" if line > 1 else file.name
             try:
-                yield _Parsed(
-                    origin, mail.parse_mail(raw, self._context.named, file.declared_encoding)
-                )
+                yield _Parsed(origin, mail.parse_mail(raw, headers, encoding))
             except UnreadableError as error:
-                yield _Parsed(origin, rejected=error.rejected(origin, raw))
+                yield _Parsed(origin, rejected=error.rejected(origin, bytes(raw[:HEAD_BYTES])))
 
     def _text(self, file: File) -> _Parsed:
         limit = self._context.limit
         raw = file.stream.read(limit + 1)
         if file.is_binary or len(raw) > limit:
-            error = UnreadableError("binary_format", not_text(file)) if file.is_binary else None
-            return _Parsed(
-                file.name, {}, (error or too_large(limit)).rejected(file.name, file.head)
-            )
+            binary = UnreadableError("binary_format", not_text(file))
+            error = binary if file.is_binary else too_large(limit)
+            return _Parsed(file.name, rejected=error.rejected(file.name, file.head))
         if file.suffix in (".html", ".htm") or _HTML.match(file.sample):
             text = html_text(raw, None, file.encoding)
         else:
@@ -114,61 +108,60 @@ class FolderReader:
     def documents(self) -> Iterator[Located]:
         context = self._context
         classes = self._classes(self._document_files())
-        items = [item for item in self._items if item.place in classes]
+        items = [item for item in self._items if item.info in classes]
         for item in items:
-            item.classes += filter(None, [classes[item.place]])
+            item.classes += filter(None, [classes[item.info]])
         if context.settings.labels and len(classes) > 1:
             items = _ordered(_merged(items) if context.multi_label else items)
-        parts = ("subject", "body") if all(place.is_mail for place in classes) else ()
+        parts = ("subject", "body") if all(info.is_mail for info in classes) else ()
         texts = context.text_fields_among(*parts)
         decode = context.decoder(replace(context.messages, text_fields=texts), cells=True).row
         contents = self._spool.drain([item.row for item in items])
         for item, content in zip(items, contents, strict=True):
-            message: Message = content.message | {
-                "label": dict.fromkeys(item.classes, True) or None
-            }
+            message: Message = content.message
+            message |= {"label": dict.fromkeys(item.classes, True) or None}
             raw = message.get("text", "").encode()
             record = content.rejected or decode(message, raw, content.origin, item.id)
             yield record, content.origin, raw
 
     def _document_files(self) -> list[_FileInfo]:
         """The files, except plain ones that stand beside the data or above its folders."""
-        places = list(dict.fromkeys(item.place for item in self._items))
-        files = Counter(place.folders for place in places)
-        below = Counter(above for place in places for above in _above([place.folders]))
+        infos = list(dict.fromkeys(item.info for item in self._items))
+        files = Counter(info.folders for info in infos)
+        below = Counter(above for info in infos for above in _above([info.folders]))
         maildirs = {folder[:-1] for folder in files if folder[-1:] == ("cur",)}
-        beside_data = self.other_records >= sum(not place.is_mail for place in places)
+        beside_data = self.other_records >= sum(not info.is_mail for info in infos)
 
-        def is_document(place: _FileInfo) -> bool:
-            folder = place.folders
+        def is_document(info: _FileInfo) -> bool:
+            folder = info.folders
             if folder[-1:] == ("tmp",) and folder[:-1] in maildirs:
                 return False  # Mail that is still being delivered.
-            if place.is_mail or not folder:
+            if info.is_mail or not folder:
                 return True
             above_data = files[folder] < below[folder] or folder in maildirs
-            return not (beside_data or above_data or place.path.stem.upper() in _NOTES)
+            return not (beside_data or above_data or info.path.stem.upper() in _NOTES)
 
-        if others := [place.path.name for place in places if not is_document(place)]:
+        if others := [info.path.name for info in infos if not is_document(info)]:
             log.info("Passing over files that are not documents: %s.", _listed(others))
-        return list(filter(is_document, places))
+        return list(filter(is_document, infos))
 
-    def _classes(self, places: list[_FileInfo]) -> dict[_FileInfo, str | None]:
+    def _classes(self, infos: list[_FileInfo]) -> dict[_FileInfo, str | None]:
         context = self._context
         # Mailboxes side by side are told apart by their names, and others by their folders.
-        homes = {place.folders for place in places if place.is_mailbox}
-        side_by_side = len({place.folders for place in places}) == 1 or homes & _above(homes)
+        homes = {info.folders for info in infos if info.is_mailbox}
+        side_by_side = len({info.folders for info in infos}) == 1 or homes & _above(homes)
 
-        def class_of(place: _FileInfo) -> str | None:
-            folders = place.folders
-            if len(folders) > 1 and folders[-1] in MAILDIR_FOLDERS and place.is_mail:
+        def class_of(info: _FileInfo) -> str | None:
+            folders = info.folders
+            if len(folders) > 1 and folders[-1] in MAILDIR_FOLDERS and info.is_mail:
                 folders = folders[:-1]
             if (depth := context.settings.class_depth) is not None and folders:
                 return folders[depth] if depth < len(folders) else None
-            if place.is_mailbox and (side_by_side or not folders) and place.path.name != "mbox":
-                return _MAILBOX_SUFFIX.sub("", place.path.name)
+            if info.is_mailbox and (side_by_side or not folders) and info.path.name != "mbox":
+                return _MAILBOX_SUFFIX.sub("", info.path.name)
             return _MAILBOX_SUFFIX.sub("", folders[-1].lstrip(".")) if folders else None
 
-        classes = {place: class_of(place) for place in places}
+        classes = {info: class_of(info) for info in infos}
         names = set(filter(None, classes.values()))
         if names and context.settings.labels and not context.messages.label_fields:
             log.info("Taking the classes from folders and mailboxes: %s.", _listed(sorted(names)))
@@ -206,5 +199,4 @@ def _above(folders: Iterable[tuple[str, ...]]) -> set[tuple[str, ...]]:
 
 
 def _listed(names: list[str]) -> str:
-    more = len(names) - _NAMES_LISTED
-    return ", ".join(names[:_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+    return ", ".join(names[:8]) + (f" and {len(names) - 8:,} more" if len(names) > 8 else "")

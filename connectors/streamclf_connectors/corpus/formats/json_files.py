@@ -6,34 +6,24 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
-from streamclf.messages import (
-    MAX_NESTING,
-    Decoder,
-    Message,
-    UnreadableError,
-    nested_value,
-    parse_message,
-)
+from streamclf.messages import Decoder, Message, UnreadableError, nested_value, parse_message
+from streamclf.messages.parsing import MAX_NESTING
 from streamclf_connectors.corpus.context import SAMPLE_SIZE, Located, ReadContext
 from streamclf_connectors.corpus.file import HEAD_BYTES, File, FileError
-from streamclf_connectors.corpus.schema.columns import Columns, is_usual
-from streamclf_connectors.corpus.schema.roles import choose_fields
+from streamclf_connectors.corpus.schema.columns import Columns, check_width, is_usual
+from streamclf_connectors.corpus.schema.roles import Roles
 
 _VALUE = re.compile(r"[^\s,]")
 
 
 def read_lines(file: File, context: ReadContext) -> Iterator[Located]:
     sample = (line.encode() for line in file.sample.split("\n", SAMPLE_SIZE)[:SAMPLE_SIZE])
-    decoder = _decoder_for(file, context, sample)
-    return chain.from_iterable(_decoded_blocks(file, context.limit, decoder))
-
-
-def _decoded_blocks(file: File, limit: int, decoder: Decoder) -> Iterator[Iterator[Located]]:
-    """Most input comes this way, so it is taken many lines at a time."""
-    ids = file.ids()
-    for raws, origins in file.line_blocks(limit):
-        records = decoder.lines(raws, origins, list(islice(ids, len(raws))))
-        yield zip(records, origins, raws, strict=True)
+    decode, ids = _decoder_for(file, context, sample).lines, file.ids()
+    # Most input comes this way, so it is decoded many lines at a time.
+    return chain.from_iterable(
+        zip(decode(raws, origins, list(islice(ids, len(raws)))), origins, raws, strict=True)
+        for raws, origins in file.line_blocks(context.limit)
+    )
 
 
 def read_values(file: File, context: ReadContext) -> Iterator[Located]:
@@ -52,8 +42,7 @@ def read_messages(file: File, context: ReadContext, messages: Iterator[bytes]) -
         size += len(raw)
         if size > HEAD_BYTES or len(sample) == SAMPLE_SIZE:
             break
-    decode = _decoder_for(file, context, sample).line
-    ids = file.ids()
+    decode, ids = _decoder_for(file, context, sample).line, file.ids()
     for number, raw in enumerate(chain(sample, messages), 1):
         origin = f"{file.name}#{number}"
         yield decode(raw, origin, next(ids)), origin, raw
@@ -94,12 +83,9 @@ def _values(file: File, limit: int) -> Iterator[bytes]:
 def _unwrapped(raw: bytes, text_fields: Iterable[str]) -> list[bytes]:
     """The records of an API's answer such as {"count": 2, "tickets": [{...}, {...}]}."""
     with suppress(UnreadableError):
-        message = parse_message(raw)
-        lists = [
-            value
-            for value in message.values()
-            if isinstance(value, list) and value and isinstance(value[0], dict)
-        ]
+        check_width(len(message := parse_message(raw)))
+        lists = [value for value in message.values() if isinstance(value, list) and value]
+        lists = [each for each in lists if isinstance(each[0], dict)]
         texts = text_fields or [name for name in message if is_usual(name, "text")]
         if len(lists) == 1 and not any(nested_value(message, name) for name in texts):
             return [json.dumps(item).encode() for item in lists[0]]
@@ -117,4 +103,4 @@ def _decoder_for(file: File, context: ReadContext, sample: Iterable[bytes]) -> D
             if (value := nested_value(message, path)) is not None:
                 message.setdefault(path, value)
     columns = Columns(chain.from_iterable(messages), messages)
-    return context.decoder(choose_fields(file, context, columns), columns)
+    return context.decoder(Roles(file, context, columns).in_json(), columns)

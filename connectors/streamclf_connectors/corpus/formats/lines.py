@@ -1,13 +1,15 @@
 """One document a line: plain text, or fastText with its `__label__` words."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from streamclf.messages import Message, MessageSettings
+from streamclf.messages import Message
 from streamclf_connectors.corpus.context import Located, ReadContext, rejection
 from streamclf_connectors.corpus.file import UNDECODED, File, FileError, wrong_encoding
+
+_Lines = Iterator[tuple[int, str]]
 
 # Some well-known corpora put a comma after the label.
 LABEL_WORD = re.compile(r"(?<!\S)__label__(\S*[^\s,])(?: ?,)?(?!\S)\s*")
@@ -37,12 +39,11 @@ def read_fasttext(file: File, context: ReadContext) -> Iterator[Located]:
             text = quoted[1].replace('""', '"')
         return {"text": text, "label": tuple(label_word.findall(line))}
 
-    return _read(
-        file, context, _joined(file.lines(context.limit), label_word, context.limit), parse
-    )
+    lines = _joined(file.lines(context.limit), label_word, context.limit)
+    return _read(file, context, lines, parse)
 
 
-def _joined(lines: Iterator[str], label: re.Pattern[str], limit: int) -> Iterator[tuple[int, str]]:
+def _joined(lines: Iterator[str], label: re.Pattern[str], limit: int) -> _Lines:
     """Numbered lines, with those joined that a CSV writer put between one pair of quotes."""
     held: list[str] = []
     first = size = 0
@@ -65,14 +66,10 @@ def _joined(lines: Iterator[str], label: re.Pattern[str], limit: int) -> Iterato
 
 
 def _read(
-    file: File,
-    context: ReadContext,
-    lines: Iterable[tuple[int, str]],
-    parse: Callable[[str], Message],
+    file: File, context: ReadContext, lines: _Lines, parse: Callable[[str], Message]
 ) -> Iterator[Located]:
-    asked = context.messages
-    fields = MessageSettings(label_map=asked.label_map, label_separator=asked.label_separator)
-    decode, ids = context.decoder(replace(fields, max_document_bytes=context.limit)).row, file.ids()
+    fields = replace(context.messages, text_fields=(), label_field=(), class_columns=())
+    decode, ids = context.decoder(fields).row, file.ids()
     for number, line in lines:
         if text := line.removeprefix("\ufeff").strip():
             origin, raw = f"{file.name}:{number}", line.rstrip().encode("utf-8", "surrogateescape")

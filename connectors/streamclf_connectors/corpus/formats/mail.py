@@ -1,7 +1,5 @@
 """Mail and news: the subject and the body as text. Other headers tend to give the label away."""
 
-import calendar
-import email
 import email.errors
 import email.header
 import email.message
@@ -18,6 +16,7 @@ from streamclf_connectors.corpus.formats.markup import html_text
 MAX_MAIL_BYTES = 200_000_000
 """With attachments, which are not part of the document."""
 
+_LONGEST_LINE = 32_000_000
 _LONGEST_HEADER = 10_000
 _STUB_LENGTH = 600
 _ENVELOPE_DATE = rb"\w{3},? +(\w{3} +\d\d?|\d\d? \w{3})( \d{2,4})?,? +\d\d?:\d\d"
@@ -39,7 +38,7 @@ def is_mail(head: bytes) -> bool:
     return bool(known if is_mbox(head) else len(known) > 1 and _HEADER.match(head))
 
 
-def split_mailbox(file: File) -> Iterator[tuple[int, bytes]]:
+def split_mailbox(file: File) -> Iterator[tuple[int, bytes | bytearray]]:
     """Each message with its first line's number. A file that is no mbox is one message.
 
     The standard library reads a mailbox only from a path, and splits it at any "From ".
@@ -48,17 +47,17 @@ def split_mailbox(file: File) -> Iterator[tuple[int, bytes]]:
         yield 1, file.stream.read(MAX_MAIL_BYTES + 1)
         return
     start, message = 1, bytearray()
-    lines = chain(bounded_lines(file.stream, b"\n", MAX_MAIL_BYTES), [b""])
+    lines = chain(bounded_lines(file.stream, b"\n", _LONGEST_LINE), [b""])
     for number, (line, following) in enumerate(pairwise(lines), 1):
         if _ENVELOPE.match(line) and _HEADER.match(following) and message:
-            yield start, bytes(message)
+            yield start, message
             start, message = number, bytearray()
         if len(message) <= MAX_MAIL_BYTES:
             message += line[1:] if line.startswith(b">From ") else line
-    yield start, bytes(message)
+    yield start, message
 
 
-def parse_mail(raw: bytes, headers: Iterable[str], encoding: str | None) -> Message:
+def parse_mail(raw: bytes | bytearray, headers: Iterable[str], encoding: str | None) -> Message:
     """`text`, `subject`, `body` and `time`, and the headers that the user asked for by name."""
     if len(raw) > MAX_MAIL_BYTES:
         raise UnreadableError("too_large", f"The message is over {MAX_MAIL_BYTES:,} bytes.")
@@ -85,27 +84,20 @@ def _texts(part: email.message.Message, encoding: str | None) -> Iterator[str]:
         return
     if isinstance(payload, list):
         children = [child for child in payload if isinstance(child, email.message.Message)]
-        texts = ["\n".join(_texts(child, encoding)) for child in children]
-        texts = list(filter(str.strip, texts))
+        texts = list(filter(str.strip, ("\n".join(_texts(each, encoding)) for each in children)))
         yield from [_best(texts)] if texts and kind == "multipart/alternative" else texts
     # A multipart whose boundary never comes has only text.
     elif kind.startswith(("text/", "multipart/")) and isinstance(payload, bytes):
-        charset = part.get_content_charset()
-        if kind == "text/html":
-            yield html_text(payload, charset, encoding)
-        else:
-            yield decode_text(payload, charset, encoding)
+        to_text = html_text if kind == "text/html" else decode_text
+        yield to_text(payload, part.get_content_charset(), encoding)
 
 
 def _best(alternatives: list[str]) -> str:
-    """The longest, unless it is a stub such as "use an HTML reader": short, and unlike the last.
-
-    The last is the one that a mail program shows.
-    """
+    """The longest, unless it is a short stub ("use an HTML reader") unlike the one to be shown."""
     longest, shown = max(alternatives, key=lambda text: len(text.split())), alternatives[-1]
-    words, shown_words = (set(re.findall(r"\w+", text.lower())) for text in (longest, shown))
-    unlike = 2 * len(words & shown_words) < len(words)
-    return shown if unlike and len(longest) < _STUB_LENGTH else longest
+    words = set(re.findall(r"\w+", longest.lower() if len(longest) < _STUB_LENGTH else ""))
+    shared = words and words.intersection(re.findall(r"\w+", shown.lower()))
+    return shown if 2 * len(shared) < len(words) else longest
 
 
 def _header(mail: email.message.Message, name: str, encoding: str | None) -> str:
@@ -116,22 +108,19 @@ def _header(mail: email.message.Message, name: str, encoding: str | None) -> str
         pieces = email.header.decode_header(value)
     except (email.errors.HeaderParseError, ValueError):
         pieces = [(str(value), None)]
-    # A header in raw bytes is most likely in the charset of the body.
-    in_body = next(filter(None, mail.get_charsets()), None)
     if "\x1b" in str(value):  # ISO-2022-JP has only seven bits, and so passes for ASCII.
         pieces = [(str(value).encode(errors="replace"), "iso-2022-jp")]
-    words = (
-        piece
-        if isinstance(piece, str)
-        else decode_text(piece, in_body if charset == "unknown-8bit" else charset, encoding)
-        for piece, charset in pieces
-    )
-    return well_formed(" ".join("".join(words).split()))
+    text = ""
+    for piece, charset in pieces:
+        if charset == "unknown-8bit":  # Raw bytes are most likely in the charset of the body.
+            charset = next(filter(None, mail.get_charsets()), None)
+        text += piece if isinstance(piece, str) else decode_text(piece, charset, encoding)
+    return well_formed(" ".join(text.split()))
 
 
 def _time(date: str) -> float | None:
     try:
         parts = email.utils.parsedate_tz(date)
-        return float(calendar.timegm(parts[:6]) - (parts[9] or 0)) if parts else None
+        return float(email.utils.mktime_tz(parts)) if parts else None
     except (ValueError, OverflowError, IndexError):
         return None

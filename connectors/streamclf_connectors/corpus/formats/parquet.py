@@ -8,6 +8,7 @@ import msgspec
 from streamclf_connectors.corpus.context import Located, ReadContext
 from streamclf_connectors.corpus.file import File, FileError
 from streamclf_connectors.corpus.formats.json_files import read_messages
+from streamclf_connectors.corpus.schema.columns import check_width
 
 _ROWS_AT_ONCE = 256
 
@@ -24,6 +25,7 @@ def _rows(file: File) -> Iterator[bytes]:
     encode = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
     try:
         table = pyarrow.parquet.ParquetFile(file.seekable(), buffer_size=1 << 20, pre_buffer=False)
+        check_width(len(table.schema_arrow))
         schema = pyarrow.schema(map(_times_as_text, table.schema_arrow))
         for batch in table.iter_batches(_ROWS_AT_ONCE, use_threads=False):
             for row in batch.cast(schema, safe=False).to_pylist():

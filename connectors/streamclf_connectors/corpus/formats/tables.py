@@ -1,21 +1,16 @@
 """Rows of cells to records, whether they come from delimited text or from a workbook."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeGuard
 
 from streamclf.messages import Message, UnreadableError
 from streamclf_connectors.corpus.context import Located, ReadContext, rejection
 from streamclf_connectors.corpus.file import File, FileError
-from streamclf_connectors.corpus.schema.cells import feature_reader, id_reader, label_reader
+from streamclf_connectors.corpus.schema import header
+from streamclf_connectors.corpus.schema.cells import cell_readers
 from streamclf_connectors.corpus.schema.columns import Columns, check_width
-from streamclf_connectors.corpus.schema.header import (
-    column_names,
-    filled_width,
-    find_header,
-    most_common,
-)
-from streamclf_connectors.corpus.schema.roles import choose_columns
+from streamclf_connectors.corpus.schema.roles import Roles
 
 Row = tuple[int, list[str] | UnreadableError, bytes]
 """A row's line number, its cells or why it has none, and its bytes."""
@@ -48,58 +43,37 @@ def _is_filled(cells: list[str] | UnreadableError) -> TypeGuard[list[str]]:
 
 
 class _Table:
+    """A table's header and columns, found from a sample of its rows by line number."""
+
     def __init__(self, file: File, context: ReadContext, sample: dict[int, list[str]]) -> None:
-        check_width(most_common(map(len, sample.values())))
-        self.start, self._header = find_header(sample, context.named, context.settings.header)
+        check_width(header.usual_width(map(len, sample.values())))
+        self.start, self._header = header.find(sample, context.named, context.settings.header)
         if titles := sum(number < self.start + (not self._header) for number in sample):
             context.log_once(file, f"Passing over {titles} row(s) above the table.")
         body = [cells for number, cells in sample.items() if number > self.start]
-        self._width = filled_width(self._header) or most_common(map(len, body))
-        self._names = column_names(self._header, self._width, context.named)
-        columns = self._columns(body, context.named)
-        fields = choose_columns(file, context, columns, bool(self._header))
-
-        readers: dict[str, Callable[[str], str | None]] = {}
-        readers |= dict.fromkeys(fields.text_fields, str.strip)
-        for names, reader in (
-            (fields.feature_fields, feature_reader),
-            (fields.id_fields, id_reader),
-            (fields.label_fields, label_reader),
-        ):
-            readers |= {name: reader(columns.values(name)) for name in names}
-        self._text_fields = fields.text_fields
-        self._readers = [
-            (name, read, [at for at, each in enumerate(self._names[: self._width]) if each == name])
-            for name, read in readers.items()
-            if name in columns.names
-        ]
-        for name in fields.id_fields:
-            if self._names.count(name) > 1:
-                raise FileError(f"Several columns are called {name!r}. Rename all but one.")
-        labels = set(fields.label_fields).intersection(columns.names)
-        essential = labels and labels.union(fields.text_fields)
-        self._essential = [
-            at for at, name in enumerate(self._names[: self._width]) if name in essential
-        ]
+        self._width = header.filled_width(self._header) or header.usual_width(map(len, body))
+        self._names = header.column_names(self._header, self._width, context.named)
+        places: dict[str, list[int]] = {}
+        for at, name in enumerate(self._names[: self._width]):
+            # A column without a name, such as an index, counts only if it is asked for.
+            if not self._header or self._header[at].strip() or name in context.named:
+                places.setdefault(name, []).append(at)
+        whole = (row for row in body if len(row) >= self._width)
+        columns = Columns(places, [dict(zip(self._names, row, strict=False)) for row in whole])
+        self._fields = fields = Roles(file, context, columns).in_table(bool(self._header))
+        if repeated := [name for name in fields.id_fields if len(places.get(name, ())) > 1]:
+            raise FileError(f"Several columns are called {repeated[0]!r}. Rename all but one.")
+        readers = cell_readers(fields, columns.values)
+        self._readers = [(name, readers[name], places[name]) for name in places if name in readers]
+        labels = [at for name in fields.label_fields for at in places.get(name, ())]
+        texts = [at for name in fields.text_fields for at in places.get(name, ())]
+        self._essential = texts + labels if labels else []
         self.decode = context.decoder(fields, columns, cells=True).row
-
-    def _columns(self, body: list[list[str]], named: list[str]) -> Columns:
-        """A column without a name, such as an index, counts only if it is asked for."""
-        cells = self._header or self._names
-        names = [
-            name
-            for name, cell in zip(self._names[: self._width], cells, strict=False)
-            if cell.strip() or name in named
-        ]
-        whole = [row for row in body if len(row) >= self._width]
-        return Columns(names, [dict(zip(self._names, row, strict=False)) for row in whole])
 
     def is_header(self, cells: list[str]) -> bool:
         """Files that were joined with `cat` have their header more than once."""
-        header = self._header
-        return (
-            len(header) > 1 and cells[1:] == header[1:] and cells[0].strip('\ufeff"') == header[0]
-        )
+        names = self._header
+        return len(names) > 1 and cells[1:] == names[1:] and cells[0].strip('\ufeff"') == names[0]
 
     def message(self, cells: list[str]) -> Message:
         """The row with the values that JSON would have had."""
@@ -118,5 +92,5 @@ class _Table:
                 message[name] = read(message[name])
             else:  # Columns of one name are joined.
                 values = tuple(filter(None, [read(cells[at]) for at in places]))
-                message[name] = "\n".join(values) if name in self._text_fields else values
+                message[name] = "\n".join(values) if name in self._fields.text_fields else values
         return message

@@ -6,11 +6,11 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from streamclf_connectors.corpus.context import SAMPLE_SIZE, Located, ReadContext
-from streamclf_connectors.corpus.file import MAX_BYTES_IN_MEMORY, File, FileError
+from streamclf_connectors.corpus.file import MAX_UNPACKED_BYTES, File, FileError
 from streamclf_connectors.corpus.formats.tables import Row, read_table
 from streamclf_connectors.corpus.schema.columns import is_usual
 from streamclf_connectors.corpus.schema.header import ROWS_ABOVE_HEADER
@@ -42,7 +42,7 @@ def _sheets(file: File, context: ReadContext) -> list[Any]:
     except ImportError:
         raise FileError("Workbooks need the extra 'xlsx': pip install openpyxl.") from None
     stream = file.seekable()
-    limit = min(context.settings.max_member_bytes, MAX_BYTES_IN_MEMORY)
+    limit = min(context.settings.max_member_bytes, MAX_UNPACKED_BYTES)
     if any(part.file_size > limit for part in zipfile.ZipFile(stream).infolist()):
         raise FileError(f"It unpacks to over {limit:,} bytes. Save it as CSV.")
     warnings.filterwarnings("ignore", module="openpyxl")  # About styles, which are not read.
@@ -56,15 +56,10 @@ def _choose_sheet(sheets: list[Any], wanted: str | None) -> Any:
     if wanted:
         found = [sheet for sheet in sheets if sheet.title.casefold() == wanted.casefold()]
     else:
-        tops = {
-            sheet: [cell for _, cells in islice(_rows(sheet), ROWS_ABOVE_HEADER) for cell in cells]
-            for sheet in sheets
-            if sheet.sheet_state == "visible"
-        }
-        named = [
-            sheet for sheet, top in tops.items() if any(is_usual(cell, "text") for cell in top)
-        ]
-        found = named or [sheet for sheet, top in tops.items() if top] or sheets[:1]
+        visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+        tops = {sheet: dict(islice(_rows(sheet), ROWS_ABOVE_HEADER)).values() for sheet in visible}
+        named = [each for each in tops if any(is_usual(c, "text") for c in chain(*tops[each]))]
+        found = named or [sheet for sheet in tops if tops[sheet]] or sheets[:1]
     if len(found) != 1:
         titles = ", ".join(repr(sheet.title) for sheet in sheets)
         raise FileError(f"Its sheets are {titles}. Name the one to read with --sheet.")
@@ -109,18 +104,13 @@ def _filled_down(rows: _Rows, merged: dict[int, dict[int, int]]) -> _Rows:
 
 
 def _text(value: object) -> str:
-    match value:
-        case None:
-            return ""
-        case bool():
-            return str(value).lower()
-        case float() if value.is_integer():
-            return str(int(value))
-        case date():
-            return value.isoformat()
-        case _:
-            # Excel spells the carriage return of a line break in a cell like this.
-            return str(value).replace("_x000D_", "")
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, date):
+        return value.isoformat()
+    # Excel spells the carriage return of a line break in a cell like this.
+    text = "" if value is None else str(value).replace("_x000D_", "")
+    return text.lower() if isinstance(value, bool) else text
 
 
 def _not_a_workbook(error: Exception) -> FileError:

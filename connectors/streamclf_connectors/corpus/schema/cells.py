@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
+
+from streamclf.messages import MessageSettings
 
 # How databases, data frames and spreadsheets write a value that is not there.
 _MISSING = {"", "NULL", "null", r"\N", "NaN", "nan", "<NA>", "#N/A", "#REF!", "#VALUE!", "#DIV/0!"}
@@ -11,28 +13,31 @@ _POINT_NUMBER = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}([,' ]\d{3})+)(\.\d+)?")
 _COMMA_NUMBER = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?")
 
 
-def id_reader(sample: Sequence[str]) -> Callable[[str], str]:
-    """A data frame writes 7 as 7.0 in a column where any value is missing."""
-    if sample and all(_WHOLE_NUMBER.fullmatch(cell) or cell in _MISSING for cell in sample):
-        return lambda cell: cell.strip().removesuffix(".0")
-    return str.strip
+def cell_readers(
+    fields: MessageSettings, sample: Callable[[str], Sequence[str]]
+) -> dict[str, Callable[[str], str | None]]:
+    """A parser for each column that is used, fitted to a sample of its cells."""
+    return {
+        **dict.fromkeys(fields.text_fields, str.strip),
+        **{name: _feature_reader(sample(name)) for name in fields.feature_fields},
+        **{name: _name_reader(sample(name), ()) for name in fields.id_fields},
+        **{name: _name_reader(sample(name), _MISSING) for name in fields.label_fields},
+    }
 
 
-def label_reader(sample: Sequence[str]) -> Callable[[str], str | None]:
-    read = id_reader(sample)
-    return lambda cell: None if (label := read(cell)) in _MISSING else label
+def _name_reader(sample: Sequence[str], missing: Container[str]) -> Callable[[str], str | None]:
+    """For ids and labels. A data frame writes 7 as 7.0 in a column where any value is missing."""
+    whole = sample and all(_WHOLE_NUMBER.fullmatch(cell) or cell in _MISSING for cell in sample)
+    point = ".0" if whole else ""
+    return lambda cell: None if (name := cell.strip().removesuffix(point)) in missing else name
 
 
-def feature_reader(sample: Sequence[str]) -> Callable[[str], str | None]:
+def _feature_reader(sample: Sequence[str]) -> Callable[[str], str | None]:
     """Respells 1,234.5 or 1.234,5 as a plain number, whichever of the two the column holds."""
     plain = [_bare(cell) for cell in sample]
-    commas = any(
-        _COMMA_NUMBER.fullmatch(each) and not _POINT_NUMBER.fullmatch(each) for each in plain
-    )
-    number, marks = (
-        (_COMMA_NUMBER, (",", ".", ".' ")) if commas else (_POINT_NUMBER, ("", "", ",' "))
-    )
-    respell = str.maketrans(*marks)
+    number, respell = _POINT_NUMBER, str.maketrans("", "", ",' ")
+    if any(_COMMA_NUMBER.fullmatch(each) and not number.fullmatch(each) for each in plain):
+        number, respell = _COMMA_NUMBER, str.maketrans(",", ".", ".' ")
 
     def read(cell: str) -> str | None:
         cell = cell.strip()

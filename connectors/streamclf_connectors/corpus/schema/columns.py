@@ -89,17 +89,13 @@ class Columns:
         return candidates[0] if candidates else None
 
     def error(self, fault: str, flag: str) -> FileError:
-        return FileError(f"{fault} {self.listing()} Name the right one with {flag}.")
-
-    def listing(self) -> str:
-        listed = [
-            f"{quoted(name)} ({quoted(values[0])})"
-            if (values := self.values(name))
-            else quoted(name)
+        """An error that lists the columns, each with its first value."""
+        listed = ", ".join(
+            quoted(name) + "".join(f" ({quoted(value)})" for value in self.values(name)[:1])
             for name in self.names[:_MAX_COLUMNS_LISTED]
-        ]
-        more = ", and more" if len(self.names) > len(listed) else ""
-        return f"Its columns are {', '.join(listed)}{more}."
+        )
+        listed += ", and more" if len(self.names) > _MAX_COLUMNS_LISTED else ""
+        return FileError(f"{fault} Its columns are {listed}. Name the right one with {flag}.")
 
 
 def _wordiness(values: Sequence[str]) -> float:

@@ -1,8 +1,8 @@
 """Where a table starts, and what its columns are called. It may have a title, and no header."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from statistics import multimode
 
 from streamclf_connectors.corpus.schema.columns import LONGEST_NAME, USUAL_NAMES, is_usual, name_key
 
@@ -12,12 +12,12 @@ _NAME = re.compile(r"[^\W\d][\w./()#:-]*( [\w./()#:-]+){0,2}(?<!\.)|#")
 _WORD = re.compile(r"[^\W\d]\w{0,19}|.{0,20}\b(text|body|message)", re.IGNORECASE)
 
 
-def find_header(
+def find(
     rows: Mapping[int, list[str]], named: Collection[str], has_header: bool | None
 ) -> tuple[int, list[str]]:
     """The line after which the data starts, and the header's cells if there is a header."""
-    top = list(rows.items())[:ROWS_ABOVE_HEADER]
-    width = most_common(filled_width(cells) for cells in rows.values())
+    sample, top = rows.values(), list(rows.items())[:ROWS_ABOVE_HEADER]
+    width = usual_width(map(filled_width, sample))
     asked = {name_key(name) for name in named if not name.isdecimal()}
 
     def roles(cells: list[str]) -> set[str]:
@@ -32,13 +32,12 @@ def find_header(
         names = [cell.strip() for cell in cells if cell.strip()]
         if names == [str(number) for number in range(width)]:  # As a data frame numbers them.
             return True
-        return all(map(_is_name, names)) and (
-            not _recurs(cells, rows.values()) or _stands_out(cells, rows.values())
-        )
+        are_names = all(len(name) <= LONGEST_NAME and _NAME.fullmatch(name) for name in names)
+        return are_names and (not _recurs(cells, sample) or _stands_out(cells, sample))
 
     def is_title(cells: list[str]) -> bool:
         filled = sum(bool(cell.strip()) for cell in cells)
-        return (len(cells) < width or filled == 1 < width) and not _recurs(cells, rows.values())
+        return (len(cells) < width or filled == 1 < width) and not _recurs(cells, sample)
 
     if width == 1:
         number, cells = top[0]
@@ -67,17 +66,12 @@ def column_names(header: Sequence[str], width: int, named: Collection[str]) -> l
     return [name_of(str(number), name) for number, name in enumerate(given, 1)]
 
 
-def most_common(widths: Iterable[int]) -> int:
-    counts = Counter(widths)
-    return max(counts, key=lambda width: (counts[width], width), default=0)
+def usual_width(widths: Iterable[int]) -> int:
+    return max(multimode(widths), default=0)
 
 
 def filled_width(cells: Sequence[str]) -> int:
     return max((number for number, cell in enumerate(cells, 1) if cell.strip()), default=0)
-
-
-def _is_name(cell: str) -> bool:
-    return len(cell) <= LONGEST_NAME and bool(_NAME.fullmatch(cell))
 
 
 def _stands_out(cells: list[str], rows: Iterable[list[str]]) -> bool:
@@ -91,9 +85,5 @@ def _stands_out(cells: list[str], rows: Iterable[list[str]]) -> bool:
 
 def _recurs(cells: list[str], rows: Iterable[list[str]]) -> bool:
     """Whether a cell comes again in its column, as a label does and a name seldom does."""
-    return any(
-        cell.strip() and cell == other
-        for row in rows
-        if row is not cells
-        for cell, other in zip(cells, row, strict=False)
-    )
+    pairs = (pair for row in rows if row is not cells for pair in zip(cells, row, strict=False))
+    return any(cell == other and cell.strip() for cell, other in pairs)
