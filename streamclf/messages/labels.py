@@ -67,6 +67,10 @@ class LabelReader:
         if not isinstance(found, list):
             return None
         flags = _flags(found)
+        if self._vectors and found and not flags:
+            raise UnreadableError(
+                "bad_label", f"Its labels are {reprlib.repr(found)}, where others have 0s and 1s."
+            )
         if flags and self._is_vector(found):
             return [position for position, flag in enumerate(flags) if flag]
         return found
@@ -150,9 +154,9 @@ def _are_vectors(values: Sequence[object]) -> bool | None:
     vectors = [tuple(flags) for each in lists if (flags := _flags(each))]
     if 2 * len(vectors) < len(lists):
         return False
-    if len(vectors) < len(lists) or any(isinstance(each, str | int) and each for each in values):
-        return None
-    return True if len(set(vectors)) > 1 else None
+    singles = sum(isinstance(value, str | int) and value != "" for value in values)
+    mostly = len(vectors) >= 0.9 * (len(lists) + singles)
+    return True if mostly and len(set(vectors)) > 1 else None
 
 
 def _flags(items: Sequence[object]) -> list[bool] | None:

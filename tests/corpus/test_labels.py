@@ -147,3 +147,8 @@ def test_a_split_filled_with_minus_one_is_told_from_negative_sentiment(save):
     assert set(labels_of(labelled(save, [-1, 0, 1] * 10), minus)) == sentiment
     others = [labelled(save, [label] * 30, f"{label}.jsonl") for label in (0, 1)]
     assert set(labels_of(minus, *others)) == sentiment
+
+
+def test_a_broken_vector_is_rejected_and_makes_no_class(save):
+    path = labelled(save, [[1, 0, 0], [0, 1, 1]] * 5 + [[1, "n/a", 0]])
+    assert read(path, multi_label=True)[-1].reason == "bad_label"

@@ -24,13 +24,13 @@ def read_plain_lines(file: File, context: ReadContext) -> Iterator[Located]:
 
 def read_fasttext(file: File, context: ReadContext) -> Iterator[Located]:
     label_word, names = LABEL_WORD, LABEL_WORD.findall(file.sample)
-    run_on = [name for name in names if "," in name]
+    run_on = [name for name in names if re.search("[,;|]", name)]
     if mark := re.escape(context.settings.delimiter_character or ""):
         label_word = re.compile(rf"(?<![^\s{mark}])__label__([^\s{mark}]+) ?{mark}?\s*")
     elif context.settings.labels and context.settings.check_labels and 2 * len(run_on) > len(names):
         raise FileError(
-            f"Its labels run on past a comma, as in {run_on[0][:60]!r}. If the comma ends the "
-            "label, give --delimiter ','. If it is a part of it, give --no-check-labels."
+            f"Its labels run on past a comma or the like, as in {run_on[0][:60]!r}. If that ends "
+            "the label, name it, as in --delimiter ','. If not, give --no-check-labels."
         )
 
     def parse(line: str) -> Message:
@@ -48,17 +48,18 @@ def _joined(lines: Iterator[str], label: re.Pattern[str], limit: int) -> _Lines:
     held: list[str] = []
     first = size = 0
     for number, line in enumerate(lines, 1):
-        if held and (label.match(line) or size > limit):
+        labelled = label.match(line.lstrip())
+        if held and (labelled or size > limit):
             yield from enumerate(held, first)  # The quote never closed, so it was only text.
             held = []
         odd = line.count('"') % 2
-        if held and odd and line.rstrip().endswith('"'):
+        if held and odd:
             yield first, "".join(held) + line
             held = []
         elif held:
             held.append(line)
             size += len(line)
-        elif odd and label.match(line) and label.sub("", line).startswith('"'):
+        elif odd and labelled and re.search(r'(^|\t) *"', label.sub("", line)):
             held, first, size = [line], number, len(line)
         else:
             yield number, line

@@ -75,10 +75,10 @@ def filled_width(cells: Sequence[str]) -> int:
 
 
 def _stands_out(cells: list[str], rows: Iterable[list[str]]) -> bool:
-    """Whether a cell is a single word, above a column that has next to no others."""
+    """Whether a cell is a single word, above a column that has few others."""
     others = [row for row in rows if len(row) == len(cells) and row is not cells]
     return len(others) >= 5 and any(
-        _WORD.fullmatch(cell) and 50 * len(list(filter(_WORD.fullmatch, column))) < len(column)
+        _WORD.fullmatch(cell) and 10 * len(list(filter(_WORD.fullmatch, column))) < len(column)
         for cell, *column in zip(cells, *others, strict=True)
     )
 
