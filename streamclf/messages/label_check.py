@@ -19,8 +19,8 @@ _ENOUGH_EXAMPLES = 20
 _MANY_CLASSES = 20
 _FEW_EXAMPLES_A_CLASS = 10
 _PLACEHOLDERS = {"-1", "-100", "?", "unlabeled", "unlabelled"}
-_SURE_SEPARATORS = "#|;,"
-_OTHER_SEPARATORS = "+/&: "
+_SURE_SEPARATORS = ("#", "|", ";", ",")
+_SEPARATOR = re.compile(r"[^\w\s.'-]++|\s")
 _FRACTION = re.compile(r"[-+]?(\d*[.,]\d+|\d(\.\d+)?e-\d+)")
 
 
@@ -108,7 +108,8 @@ class LabelCheck:
 
     def _check_joined(self, new: list[str]) -> None:
         classes = self._known | self._examples.keys()
-        for separator in _SURE_SEPARATORS + _OTHER_SEPARATORS:
+        separators = Counter(found for name in new for found in _SEPARATOR.findall(name))
+        for separator, _ in separators.most_common(10):
             joined = [name for name in new if _is_joined(name, separator, classes)]
             if not joined:
                 continue

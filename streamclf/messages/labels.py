@@ -16,9 +16,12 @@ from streamclf.records import Labels
 MAX_LABEL_LENGTH = 250
 
 _LONGEST_COLLECTION = 100_000
-_CELL_SEPARATORS = "|;,"
+_CELL_SEPARATORS = "|;,\n"
 _WRAPPER_KEYS = ("choices", "labels")
-_BRACKETED = re.compile(r"""\[(.*)\]|\{(.*)\}|c?\((['"].*)\)""", re.DOTALL)
+_BRACKETED = re.compile(
+    r"""\[(.*)\]|\{(.*)\}|c?\((['"].*|[\d.]++,[\d., ]*+)\)|array\(\[(.*)\][^][]*\)""", re.DOTALL
+)
+"""A list as JSON, Python, NumPy, R or SQL writes it."""
 _QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
 _QUOTED_ITEMS = re.compile(rf"\s*+(?:{_QUOTED}[\s,;|]*+)++")
 _NUMBERS = re.compile(r"[\d.\s,]*|(?:\s|,|true|false)*", re.IGNORECASE)
@@ -133,6 +136,8 @@ class LabelReader:
             items = list(map(_unquoted, re.findall(pattern, inner)))
             # Where labels are single, [urgent] and [0, 10] are the names of classes.
             return items if self._multi_label or quoted or not items or _flags(items) else text
+        if self._multi_label and re.fullmatch(r"[01]( [01])++", text):
+            return text.split()
         if not (self._multi_label and self._separators and text):
             return text
         if _QUOTED_ITEMS.fullmatch(text):

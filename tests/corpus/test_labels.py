@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -79,6 +80,7 @@ def test_maps_of_classes_are_read_in_any_format(save, name, spell):
         ([[1, 1, 0], [0, 0, 1], [0, 0, 0]], [("0", "1"), ("2",), ()]),
         ([[1.0, 0.0], [0.0, 1.0]], [("0",), ("1",)]),
         ([[1, 0], [0, 1], [1, 1]], [("0",), ("1",), ("0", "1")]),
+        (["1 0 1", "(0, 1, 0)", "array([0, 0, 1], dtype=int8)"], [("0", "2"), ("1",), ("2",)]),
         (["[1 0 1]", "[0. 1. 0.]"], [("0", "2"), ("1",)]),
         ([[0], [1], [0, 1], [1, 0]], [("0",), ("1",), ("0", "1"), ("0", "1")]),
     ],
@@ -94,11 +96,11 @@ def test_class_columns_reach_into_json(save):
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.csv"])
-@pytest.mark.parametrize("separator", ["#", "+", " "])
+@pytest.mark.parametrize("separator", ["#", "+", " ", "::"])
 def test_labels_that_are_others_joined_name_the_separator(save, name, separator):
     picks = [("a",), ("b",), ("a", "b"), ("c",), ("b", "c")]
     path = labelled(save, map(separator.join, picks), name)
-    with pytest.raises(StreamclfError, match=f"joined by '[{separator}]'.*--label-separator"):
+    with pytest.raises(StreamclfError, match=f"joined by '{re.escape(separator)}'.*--label-sep"):
         read(path, multi_label=True)
     assert labels_of(path, multi_label=True, label_separator=separator) == picks
     assert len(set(labels_of(path, multi_label=True, check_labels=False))) == 5

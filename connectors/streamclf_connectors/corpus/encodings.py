@@ -9,13 +9,13 @@ from streamclf.messages import well_formed
 
 _DETECTED = ["ascii", "utf-8", "utf-16", "cp1252", "gb18030"]
 """With more code pages to choose from, short files are taken for the wrong one."""
-_SUPERSETS = {"gbk": "gb18030", "euc_jp": "euc_jis_2004", "iso2022_jp": "iso2022_jp_2"}
+_SUPERSETS = {"gbk": "gb18030", "euc_jp": "euc_jis_2004", "iso2022_jp": "iso2022_jp_ext"}
 """Python's codecs of these names lack characters that the WHATWG Encoding Standard has."""
 
 
 def detect_encoding(content: bytes) -> str:
     if content.isascii() and b"\0" not in content:
-        return "iso2022_jp_2" if b"\x1b$B" in content else "utf-8"
+        return "iso2022_jp_ext" if b"\x1b$B" in content else "utf-8"
     found = chardet.detect(
         content,
         max_bytes=1 << 20,
@@ -25,18 +25,25 @@ def detect_encoding(content: bytes) -> str:
     )["encoding"]
     if found is None or found == "ascii":
         return "utf-8"
-    # Other encodings seldom form a UTF-8 sequence by chance, so these outweigh damaged bytes.
+    # Other encodings seldom form a UTF-8 sequence by chance, and Western ones hardly ever.
     text = content.decode("utf-8", "replace") if "utf" not in found else ""
-    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
-    return "utf-8" if beyond_ascii >= 2 * text.count("\ufffd") > 0 else found
+    damaged = text.count("\ufffd")
+    sound = len(text) - len(text.encode("ascii", "ignore")) - damaged
+    return "utf-8" if sound * (4 if found == "cp1252" else 1) >= damaged > 0 else found
 
 
 def decode_text(content: bytes, charset: str | None, encoding: str | None = None) -> str:
     """Decode by the declared `charset`, or else `encoding`. Bad bytes cost only themselves."""
-    codec = _codec(charset) or encoding or detect_encoding(content)
-    # A stray byte in UTF-8 is nearly always a Western character that was pasted in.
-    errors = "streamclf.cp1252" if codec.startswith("utf-8") else "replace"
-    return well_formed(content.decode(codec, errors)).removeprefix("\ufeff")
+    codec, valid = _codec(charset), is_utf8(content)
+    if codec and valid and not content.isascii():
+        codec = "utf-8"  # Mail is often mislabelled, and is not valid UTF-8 by chance.
+    elif codec is None or (codec == "utf-8" and not valid):
+        codec = encoding or detect_encoding(content)
+    return well_formed(content.decode(codec, "streamclf.mend")).removeprefix("\ufeff")
+
+
+def is_utf8(content: bytes) -> bool:
+    return content.decode("utf-8", "ignore").encode() == content
 
 
 def _codec(charset: str | None) -> str | None:
@@ -46,15 +53,20 @@ def _codec(charset: str | None) -> str | None:
         # Browsers refuse a few charsets that mail uses, and take UTF-16 without its mark.
         browser = known and known.name not in ("replacement", "utf-16le", "x-user-defined")
         codec = codecs.lookup(known.codec_info.name if browser else charset or "").name
-        b"a".decode(codec, "replace")  # Raises unless it is a text encoding.
+        b"a".decode(codec, "streamclf.mend")  # Raises unless it is a text encoding.
     except (LookupError, ValueError):
         return None
     return None if "ascii" in (charset or "").lower() else _SUPERSETS.get(codec, codec)
 
 
-def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
+def _mend(error: UnicodeError) -> tuple[str, int]:
+    """Reads Windows's additions to a charset, such as ① and €, and Western bytes amid UTF-8."""
     assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+    bad = error.object[error.start : error.end]
+    if error.encoding == "iso2022_jp_ext" and len(bad) == 2:
+        return bytes(byte | 0x80 for byte in bad).decode("euc_jis_2004", "replace"), error.end
+    western = error.encoding == "utf-8" or bad == b"\x80"
+    return bad.decode("cp1252", "replace") if western else "\ufffd", error.end
 
 
-codecs.register_error("streamclf.cp1252", _as_cp1252)
+codecs.register_error("streamclf.mend", _mend)

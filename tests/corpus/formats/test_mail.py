@@ -110,3 +110,18 @@ def test_a_plain_part_gives_way_to_the_html_only_if_it_is_a_stub(save, plain, ht
 def test_a_body_line_that_starts_with_from_starts_no_message(save, line):
     found = read(save("a.mbox", mbox(*[mail("A", f"Hi\n\n{line}")] * 3)))
     assert [each.text for each in found] == [f"A\nHi\n\n{line}"] * 3
+
+
+@pytest.mark.parametrize(
+    ("charset", "body", "text"),
+    [
+        ("iso-2022-jp", b"\x1b$B-!JV6b\x1b(I1\x1b(B ok", "①返金ｱ ok"),
+        ("gb2312", b"5 \x80 " + "退款".encode("gbk"), "5 € 退款"),
+        ("iso-8859-1", "Grüße".encode("utf-8-sig"), "Grüße"),
+        ("gb2312", "请退款".encode(), "请退款"),
+        ("utf-8", "请把多收的钱退给我，谢谢你们".encode("gbk"), "请把多收的钱退给我，谢谢你们"),
+    ],
+)
+def test_what_windows_programs_really_send_is_read(save, charset, body, text):
+    content = encoded(body, f"text/plain; charset={charset}", "Grüße".encode())
+    assert read(save("a.eml", content))[0].text == f"Grüße\n{text}"

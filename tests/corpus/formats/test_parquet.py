@@ -54,3 +54,9 @@ def test_a_time_keeps_its_zone(save):
 def test_binary_ids_stay_distinct(save):
     ids = pyarrow.array([b"\xfe" * 16, b"\xff" * 16], pyarrow.binary(16))
     assert len({each.id for each in read(saved(save, id=ids))}) == 2
+
+
+def test_a_map_of_classes_is_read_as_in_json(save):
+    kind = pyarrow.map_(pyarrow.string(), pyarrow.int8())
+    path = saved(save, cats=pyarrow.array([[("a", 1), ("b", 0)], [("a", 0), ("b", 1)]], kind))
+    assert gist(read(path)) == [("Hi", ("a",)), ("Ho", ("b",))]

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 
 from streamclf.messages import Message, UnreadableError, well_formed
-from streamclf_connectors.corpus.encodings import decode_text
+from streamclf_connectors.corpus.encodings import decode_text, is_utf8
 from streamclf_connectors.corpus.file import File, bounded_lines
 from streamclf_connectors.corpus.formats.markup import html_text
 
@@ -112,7 +112,7 @@ def _header(mail: email.message.Message, name: str, encoding: str | None) -> str
         pieces = [(str(value).encode(errors="replace"), "iso-2022-jp")]
     text = ""
     for piece, charset in pieces:
-        if charset == "unknown-8bit":  # Raw bytes are most likely in the charset of the body.
+        if charset == "unknown-8bit" and not is_utf8(piece):  # Then it is in the body's charset.
             charset = next(filter(None, mail.get_charsets()), None)
         text += piece if isinstance(piece, str) else decode_text(piece, charset, encoding)
     return well_formed(" ".join(text.split()))

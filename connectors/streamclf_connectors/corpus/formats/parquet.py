@@ -28,7 +28,7 @@ def _rows(file: File) -> Iterator[bytes]:
         check_width(len(table.schema_arrow))
         schema = pyarrow.schema(map(_times_as_text, table.schema_arrow))
         for batch in table.iter_batches(_ROWS_AT_ONCE, use_threads=False):
-            for row in batch.cast(schema, safe=False).to_pylist():
+            for row in batch.cast(schema, safe=False).to_pylist(maps_as_pydicts="lossy"):
                 yield encode({name: _decoded(value) for name, value in row.items()})
     except (pyarrow.ArrowException, ValueError, OverflowError) as error:
         raise FileError(f"It is cut short or damaged: {error}") from None
