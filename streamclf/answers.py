@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from streamclf.compiled import Doubles, Flags, Floats, Ints, kernel
+from streamclf.compiled import Doubles, Flags, Ints, kernel
 from streamclf.ensemble import Verdict
 from streamclf.records import Document, Drift, Labels, Prediction
 
@@ -26,27 +26,39 @@ class Answers:
     """The served answers, in a form that compares with a document's labels."""
     unknown: list[float] = field(default_factory=list)
     """The share of each document's words that were never learned."""
+    unfamiliar: list[bool] = field(default_factory=list)
+    """Whether so few of its words were learned that the model has nothing to go on."""
+    repeats: list[bool] = field(default_factory=list)
+    """Whether it is a near-duplicate of an example."""
+    fair: list[bool] = field(default_factory=list)
+    """Whether its label, if it has one, is a fair test of its answer."""
+    trusted: list[bool] = field(default_factory=list)
+    """Whether the labels before it mostly agreed with the model."""
     drifts: list[tuple[int, Drift]] = field(default_factory=list)
     """The row after which each drift was noticed."""
 
     def add(
         self, verdict: Verdict, documents: Sequence[Document], versions: list[int], any_of: bool
     ) -> None:
-        """Answer the next rows of the documents, whose unknown shares are already here."""
+        """Answer the next rows of the documents, whose familiarity is already here."""
         rows = slice(len(self.chosen), len(self.chosen) + len(verdict.chosen))
-        unsure = temper(verdict, np.array(self.unknown[rows]), any_of)
+        unsure = (
+            temper(verdict, np.array(self.unfamiliar[rows]), any_of) | verdict.combined.in_doubt
+        )
         predictions = _any_of_predictions if any_of else _one_of_predictions
         self.predictions += predictions(documents[rows], verdict, unsure, versions[rows])
         self.chosen += verdict.chosen
+        self.fair += verdict.fair.tolist()
+        self.trusted += verdict.combined.trusted.tolist()
         for answers, more in zip(self.by_learner.values(), verdict.by_learner, strict=True):
             answers += more
 
 
-def temper(verdict: Verdict, unknown: Floats, any_of: bool) -> Flags:
-    """Flatten the probabilities where no word, or no second class, is known. Returns where."""
-    unsure = (unknown == 1) | (verdict.known < (1 if any_of else 2))
+def temper(verdict: Verdict, unfamiliar: Flags, any_of: bool) -> Flags:
+    """Flatten the probabilities where few words, or no second class, are known. Returns where."""
+    unsure = unfamiliar | (verdict.known < (1 if any_of else 2))
     for row in unsure.nonzero()[0]:
-        probabilities = verdict.probabilities[row, : verdict.known[row]]
+        probabilities = verdict.combined.probabilities[row, : verdict.known[row]]
         even = 1 / (2 if any_of else max(2, verdict.known[row]))
         probabilities += _DOUBT * (even - probabilities)
     return np.asarray(unsure)
@@ -55,7 +67,7 @@ def temper(verdict: Verdict, unknown: Floats, any_of: bool) -> Flags:
 def _one_of_predictions(
     documents: Sequence[Document], verdict: Verdict, unsure: Flags, versions: list[int]
 ) -> list[Prediction]:
-    columns, probabilities = _likeliest(verdict.probabilities, verdict.known, _TOP)
+    columns, probabilities = _likeliest(verdict.combined.probabilities, verdict.known, _TOP)
     names = np.array([*verdict.classes, None], object)[columns.T].tolist()
     predictions = [
         Prediction(document.id, first, best, {first: best, second: p2, third: p3}, review, version)
@@ -72,9 +84,8 @@ def _any_of_predictions(
     documents: Sequence[Document], verdict: Verdict, unsure: Flags, versions: list[int]
 ) -> list[Prediction]:
     """The confidence is the probability that the whole set of labels is right."""
-    sureness = np.maximum(verdict.probabilities, 1 - verdict.probabilities)
     most = _TOP + max(len(labels or ()) for labels in verdict.chosen)
-    columns, probabilities = _likeliest(verdict.probabilities, verdict.known, most)
+    columns, probabilities = _likeliest(verdict.combined.probabilities, verdict.known, most)
     predictions = []
     for row, (document, labels) in enumerate(zip(documents, verdict.chosen, strict=True)):
         known = verdict.known[row]
@@ -84,7 +95,7 @@ def _any_of_predictions(
             Prediction(
                 document.id,
                 label=names[0] if labels else None,
-                confidence=round(float(sureness[row, :known].prod()), 6) if known else 0.0,
+                confidence=round(float(verdict.combined.confidences[row]), 6) if known else 0.0,
                 scores=dict(zip(names, probabilities[row, :shown].tolist(), strict=True)),
                 review=bool(unsure[row]),
                 model_version=versions[row],

@@ -27,6 +27,8 @@ class Block:
     """Words and subwords."""
     fingerprints: Hashes
     """Equal for rows with the same terms."""
+    repeats: Flags
+    """The rows that are near-duplicates of an earlier example."""
     terms: int
     """The size of the vocabulary: every term's number is below it."""
 
@@ -47,16 +49,17 @@ class Block:
             Vectors.stacked([block.words for block in blocks]),
             Vectors.stacked([block.rich for block in blocks]),
             np.concatenate([block.fingerprints for block in blocks]),
+            np.concatenate([block.repeats for block in blocks]),
             blocks[-1].terms,
         )
 
     @classmethod
-    def of_vectors(cls, vectors: Vectors, terms: int) -> Self:
-        """Rows to score that no text stands behind."""
-        rows = len(vectors.starts) - 1
-        learn, fingerprints = np.zeros(rows, np.bool_), np.zeros(rows, np.uint64)
+    def of_vectors(cls, words: Vectors, rich: Vectors, terms: int) -> Self:
+        """Unlabelled rows that no text stands behind."""
+        rows = len(words.starts) - 1
+        none, fingerprints = np.zeros(rows, np.bool_), np.zeros(rows, np.uint64)
         documents = [Document("", "")] * rows
-        return cls(documents, learn, [None] * rows, vectors, vectors, fingerprints, terms)
+        return cls(documents, none, [None] * rows, words, rich, fingerprints, none, terms)
 
     def part(self, start: int, stop: int) -> Self:
         words = self.words.part(start, stop)
@@ -67,6 +70,7 @@ class Block:
             words,
             words if self.rich is self.words else self.rich.part(start, stop),
             self.fingerprints[start:stop],
+            self.repeats[start:stop],
             self.terms,
         )
 
@@ -79,7 +83,11 @@ class Block:
             words=self.words.rows(wanted),
             rich=self.rich.rows(wanted),
             fingerprints=self.fingerprints[wanted],
+            repeats=self.repeats[wanted],
         )
+
+    def without_text(self) -> Self:
+        return replace(self, documents=[Document(its.id, "", its.labels) for its in self.documents])
 
     def keeping(self, kept: Flags) -> Self:
         words, rich = self.words.keeping(kept), self.rich.keeping(kept)
@@ -94,6 +102,7 @@ class Block:
             "words": self.words._asdict(),
             "rich": self.rich._asdict(),
             "fingerprints": self.fingerprints,
+            "repeats": self.repeats,
             "terms": self.terms,
         }
 
@@ -108,5 +117,6 @@ class Block:
             Vectors(**snapshot["words"]),
             Vectors(**snapshot["rich"]),
             snapshot["fingerprints"],
+            snapshot["repeats"],
             snapshot["terms"],
         )

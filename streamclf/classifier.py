@@ -8,10 +8,8 @@ from pathlib import Path
 from typing import Any, Self
 
 import msgspec
-import numpy as np
 from river import base
 
-from streamclf.answers import Answers
 from streamclf.arguments import line_up, listed
 from streamclf.errors import StateError
 from streamclf.examples import (
@@ -178,11 +176,9 @@ class Classifier(base.MiniBatchClassifier):
             documents = self._documents([x for x, _ in examples])
             for document, (_, taught) in zip(documents, examples, strict=True):
                 document.labels = names_of(taught)
-            answers = self._scorer.model.process(documents, wrong)
+            self._scorer.learn(documents, wrong)
             for _, taught in examples:
                 self._given.update(taught)
-            if documents and not wrong:
-                _set_threshold(self._scorer.gate, documents, answers)
 
     def _documents(self, texts: list[Text]) -> list[Document]:
         """One without an id is known by the number of examples before it."""
@@ -220,11 +216,3 @@ class _Lock(threading.Semaphore):
 
     def __reduce__(self) -> tuple[type[Self], tuple[()]]:
         return type(self), ()
-
-
-def _set_threshold(gate: Gate, documents: list[Document], answers: Answers) -> None:
-    """Let the review threshold follow these outcomes, as it would in a replay."""
-    sure = np.array([not each.review for each in answers.predictions])
-    right = [each.labels == chosen for each, chosen in zip(documents, answers.chosen, strict=True)]
-    confidences = np.array([each.confidence for each in answers.predictions])
-    gate.walk(confidences, sure, sure, np.array(right))

@@ -4,91 +4,136 @@ Each learner's scores become signals on a common scale. A class's logit is a wei
 signals, and the weights are learned online, by AdaGrad on the log loss. With one label a softmax
 follows, and with any-of labels a sigmoid for each class.
 
-A correction is no fair test of learners that have just been taught the wrong label. It mends the
-step that the wrong label caused, from the signals of that time, if they are still remembered.
+Only a fair test may move the weights. A step counts for less inside a run of one class, and while
+labels contradict the model. A repeat of an example moves only a second set of weights, which is
+added to the first for repeats alone. A correction mends the step that the wrong label caused, from
+the signals of that time, if they are still remembered.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from streamclf.arrays import padded
-from streamclf.compiled import Doubles, Flags, Floats, Hashes, Ints, kernel, leaf
-from streamclf.elementary import exp, log
+from streamclf.block import Block
+from streamclf.compiled import Doubles, Flags, Floats, Hashes, Ints, Records, kernel, leaf
+from streamclf.doubt import is_in_doubt, no_doubt, observe, trust
+from streamclf.elementary import exp
 from streamclf.learners.base import Lessons
 from streamclf.snapshot import Snapshot
 
 _RATE = 0.4
+_FIRST_SQUARES = 10.0
+"""Where AdaGrad's sum starts, so that a small step stays small and a few tests decide little."""
 _LEAST_WEIGHT = 1e-3
 """Above zero, so that a learner that stands alone always decides."""
 _SPREAD_MEMORY = 1000
 _REMEMBERED = 1024
-_RECENCY = (0.5, 0.05)
-"""The paces of two running shares of the latest labels. Classes often come in bursts."""
-_RARE = 0.2
-"""A class that has not been seen of late counts as having this much of an even share."""
 _TINY = 1e-9
+
+_STEP = np.dtype(
+    {
+        "names": ["fingerprint", "answer", "confidence", "size", "repeat"],
+        "formats": ["u8", "u8", "f8", "f8", "i8"],
+    }
+)
+"""What is remembered of a step. `answer` is a hash of the classes that were chosen."""
 
 
 class _Memory(NamedTuple):
     weights: Doubles
-    """One for each learner, and then those of the other signals."""
+    """By signal, the learners' own first: a line for every row, and a line added for repeats."""
     squared_gradients: Doubles
     spreads: Doubles
     """How far each learner's scores usually lie apart."""
-    recent: Doubles
-    """Pace by class: the class's share of the latest labels."""
+    evidence: Doubles
+    """The summed sizes of the steps that the spreads are a mean over."""
+    doubt: Doubles
     steps: Ints
+    past_steps: Records
+    """The latest steps, in a ring."""
     past_signals: Floats
-    """Step by signal by class, for the latest steps, in a ring."""
-    past_fingerprints: Hashes
+    """Step by signal by class, in the same ring."""
+
+
+class _Rows(NamedTuple):
+    fingerprints: Hashes
+    corrects: Flags
+    repeats: Flags
+    run_weights: Doubles
+
+
+class Combined(NamedTuple):
+    """What the combiner made of each row, before it learned from that row."""
+
+    probabilities: Doubles
+    confidences: Doubles
+    """The probability that each row's answer is right."""
+    trusted: Flags
+    """The labels before it mostly agreed with the model."""
+    in_doubt: Flags
+    """The labels before it strongly contradicted the model."""
 
 
 class Combiner:
-    def __init__(self, learners: int, any_of: bool) -> None:
-        paces = len(_RECENCY) if learners > 1 and not any_of else 0
-        weights = np.zeros(2 * learners + 1 if any_of else learners + paces)
-        weights[:learners] = 1 / learners
+    def __init__(self, priors: Sequence[float], any_of: bool) -> None:
+        """`priors` has each learner's relative weight at the start."""
+        learners = len(priors)
+        weights = np.zeros((2, 2 * learners + 1 if any_of else learners))
+        weights[0, :learners] = np.divide(priors, sum(priors))
         self._memory = _Memory(
             weights,
-            squared_gradients=np.full_like(weights, _TINY),
+            squared_gradients=np.full_like(weights, _FIRST_SQUARES),
             spreads=np.zeros(learners),
-            recent=np.zeros((paces, 0)),
+            evidence=np.zeros(1),
+            doubt=no_doubt(),
             steps=np.zeros(1, np.int64),
-            past_signals=np.zeros((_REMEMBERED, len(weights), 0), np.float32),
-            past_fingerprints=np.zeros(_REMEMBERED, np.uint64),
+            past_steps=np.zeros(_REMEMBERED, _STEP),
+            past_signals=np.zeros((_REMEMBERED, weights.shape[1], 0), np.float32),
         )
 
     @property
     def shares(self) -> list[float]:
         """Each learner's share of the say."""
-        weights = self._memory.weights[: len(self._memory.spreads)]
+        weights = self._memory.weights[0, : len(self._memory.spreads)]
         return list((weights / weights.sum()).tolist())
 
     @property
     def scales(self) -> Doubles:
         """What a point of each learner's score is usually worth in the logit."""
         spreads = self._memory.spreads
-        return np.asarray(self._memory.weights[: len(spreads)] / spreads.clip(_TINY))
+        usual = np.where(spreads > _TINY, spreads, 1)  # No spread is known until two classes are.
+        return np.asarray(self._memory.weights[0, : len(spreads)] / usual)
+
+    @property
+    def trust(self) -> float:
+        """How far the next label should be believed, from 0 to 1."""
+        return trust(self._memory.doubt)
+
+    @property
+    def in_doubt(self) -> bool:
+        return is_in_doubt(self._memory.doubt)
 
     def walk(
-        self, scores: Floats, lessons: Lessons, fingerprints: Hashes, corrects: Flags
-    ) -> Doubles:
+        self, scores: Floats, lessons: Lessons, block: Block, run_weights: Doubles
+    ) -> Combined:
         """From scores (learner by row by class) give probabilities, learning after each row."""
         memory, classes = self._memory, scores.shape[2]
-        if memory.recent.shape[1] < classes:
-            self._memory = memory._replace(
-                recent=padded(memory.recent, classes, axis=1),
-                past_signals=padded(memory.past_signals, -(-classes // 8) * 8, axis=2),
-            )
-        probabilities = np.zeros(scores.shape[1:])
-        _walk(self._memory, scores, lessons, fingerprints, corrects, probabilities)
-        return probabilities
+        if memory.past_signals.shape[2] < classes:
+            wider = padded(memory.past_signals, -(-classes // 8) * 8, axis=2)
+            self._memory = memory._replace(past_signals=wider)
+        rows = _Rows(block.fingerprints, block.corrects, block.repeats, run_weights)
+        trusted, in_doubt = np.zeros((2, len(block)), np.bool_)
+        out = Combined(np.zeros(scores.shape[1:]), np.zeros(len(block)), trusted, in_doubt)
+        _walk(self._memory, scores, lessons, rows, out)
+        return out
 
     def snapshot(self, scoring_only: bool) -> Snapshot:
         snapshot = {name: array.copy() for name, array in self._memory._asdict().items()}
         if scoring_only:
-            snapshot["past_signals"] = snapshot["past_signals"][:0].copy()
+            for name in ("past_steps", "past_signals"):
+                snapshot[name] = snapshot[name][:0].copy()
         return snapshot
 
     def restore(self, snapshot: Snapshot) -> None:
@@ -96,49 +141,49 @@ class Combiner:
 
 
 @kernel
-def _walk(
-    memory: _Memory,
-    scores: Floats,
-    lessons: Lessons,
-    fingerprints: Hashes,
-    corrects: Flags,
-    out: Doubles,
-) -> None:
-    signals, spreads = np.ones((len(memory.weights), out.shape[1])), np.zeros(len(scores))
+def _walk(memory: _Memory, scores: Floats, lessons: Lessons, rows: _Rows, out: Combined) -> None:
+    signals = np.ones((memory.weights.shape[1], scores.shape[2]))
+    spreads = np.zeros(len(scores))
     for row, known in enumerate(lessons.known):
-        probabilities, truth = out[row, :known], lessons.truth[row]
+        probabilities, truth = out.probabilities[row, :known], lessons.truth[row]
         if lessons.any_of:
             _any_of_signals(memory, scores, row, known, signals, spreads)
         else:
             _one_of_signals(memory, scores, row, known, signals, spreads)
-        for signal, weight in enumerate(memory.weights):
+        for signal in range(len(signals)):
+            weight = memory.weights[0, signal] + rows.repeats[row] * memory.weights[1, signal]
+            weight = max(weight, _LEAST_WEIGHT) if signal < len(scores) else weight
             for label in range(known):
                 probabilities[label] += weight * signals[signal, label]
         _squash(probabilities, lessons.any_of)
-        if corrects[row]:
-            _mend(memory, fingerprints[row], lessons.retracted[row], truth, known)
-        elif lessons.learn[row]:
-            if known > 0 if lessons.any_of else known > 1 and np.argmax(truth) < known:
-                _descend(memory, signals, probabilities, truth, fingerprints[row])
-                _follow_spreads(memory, spreads)
-            _follow_labels(memory.recent, truth)
+        out.trusted[row], out.in_doubt[row] = trust(memory.doubt) > 0.5, is_in_doubt(memory.doubt)
+        answer, out.confidences[row] = _answer(probabilities, lessons.any_of)
+        if rows.corrects[row]:
+            _mend(memory, rows, row, lessons)
+        elif lessons.learn[row] and (
+            known > 0 if lessons.any_of else known > 1 and np.argmax(truth) < known
+        ):
+            step = memory.past_steps[_remember(memory, signals, known)]
+            step["fingerprint"], step["repeat"] = rows.fingerprints[row], rows.repeats[row]
+            step["answer"], step["confidence"] = answer, out.confidences[row]
+            step["size"] = rows.run_weights[row] * trust(memory.doubt)
+            _descend(memory, step["repeat"], step["size"], signals, probabilities, truth)
+            if step["size"] and not step["repeat"]:
+                _follow_spreads(memory, spreads, step["size"])
+            observe(memory.doubt, step["confidence"], answer == _hash_of(truth))
 
 
 @leaf
 def _one_of_signals(
     memory: _Memory, scores: Floats, row: int, known: int, signals: Doubles, spreads: Doubles
 ) -> None:
-    """Each learner's gaps to its best class, and then how common each class has been of late."""
+    """Each learner's gaps to its best class."""
     for learner in range(len(scores)):
         spread = spreads[learner] = _gaps(scores[learner, row, :known], signals[learner])
         # Halfway between trusting this row's margins as they stand and only their pattern.
         scale = 1 / np.sqrt(spread * (memory.spreads[learner] or spread) + _TINY)
         for label in range(known):
             signals[learner, label] *= scale
-    for pace in range(len(memory.recent)):
-        for label in range(known):
-            share = memory.recent[pace, label] + _RARE / known
-            signals[len(scores) + pace, label] = log(share) / 2
 
 
 @leaf
@@ -191,52 +236,86 @@ def _squash(logits: Doubles, any_of: bool) -> None:
 
 
 @leaf
-def _descend(
-    memory: _Memory, signals: Doubles, probabilities: Doubles, truth: Flags, fingerprint: np.uint64
-) -> None:
-    place = memory.steps[0] % _REMEMBERED
-    memory.past_fingerprints[place] = fingerprint
-    memory.steps[0] += 1
-    for signal in range(len(memory.weights)):
-        gradient = 0.0
-        for label, probability in enumerate(probabilities):
-            gradient += (probability - truth[label]) * signals[signal, label]
-            memory.past_signals[place, signal, label] = signals[signal, label]
-        memory.squared_gradients[signal] += gradient**2
-        _step(memory, signal, gradient)
+def _answer(probabilities: Doubles, any_of: bool) -> tuple[np.uint64, float]:
+    """A hash of the classes chosen, and the probability that they are right."""
+    answer, confidence = np.uint64(0), 1.0 if any_of else 0.0
+    for label, probability in enumerate(probabilities):
+        if any_of:
+            answer += _class_hash(label) * np.uint64(probability > 0.5)
+            confidence *= max(probability, 1 - probability)
+        elif probability > confidence:
+            answer, confidence = _class_hash(label), probability
+    return answer, confidence
 
 
 @leaf
-def _mend(memory: _Memory, fingerprint: np.uint64, wrong: Flags, truth: Flags, known: int) -> None:
+def _remember(memory: _Memory, signals: Doubles, known: int) -> int:
+    """Give a new step a place in the ring, and write down its signals."""
+    place = memory.steps[0] % _REMEMBERED
+    memory.steps[0] += 1
+    for signal in range(len(signals)):
+        for label in range(known):
+            memory.past_signals[place, signal, label] = signals[signal, label]
+    return int(place)
+
+
+@leaf
+def _descend(
+    memory: _Memory, line: int, size: float, signals: Doubles, probabilities: Doubles, truth: Flags
+) -> None:
+    for signal in range(len(signals)):
+        gradient = 0.0
+        for label, probability in enumerate(probabilities):
+            gradient += (probability - truth[label]) * signals[signal, label]
+        memory.squared_gradients[line, signal] += (size * gradient) ** 2
+        _step(memory, line, signal, size * gradient)
+
+
+@leaf
+def _mend(memory: _Memory, rows: _Rows, row: int, lessons: Lessons) -> None:
     """The two labels' gradients differ only in their classes' signals."""
-    for step in range(memory.steps[0] - 1, max(memory.steps[0] - _REMEMBERED, 0) - 1, -1):
-        if memory.past_fingerprints[step % _REMEMBERED] == fingerprint:
-            for signal, past in enumerate(memory.past_signals[step % _REMEMBERED]):
+    wrong, truth = lessons.retracted[row], lessons.truth[row]
+    for number in range(memory.steps[0] - 1, max(memory.steps[0] - _REMEMBERED, 0) - 1, -1):
+        step = memory.past_steps[number % _REMEMBERED]
+        if step["fingerprint"] == rows.fingerprints[row]:
+            for signal, past in enumerate(memory.past_signals[number % _REMEMBERED]):
                 gradient = 0.0
-                for label in range(known):
+                for label in range(lessons.known[row]):
                     gradient += (int(wrong[label]) - int(truth[label])) * past[label]
-                bound = np.sqrt(memory.squared_gradients[signal])  # As on any step of AdaGrad.
-                _step(memory, signal, min(max(gradient, -bound), bound))
+                # As on any step of AdaGrad.
+                bound = np.sqrt(memory.squared_gradients[step["repeat"], signal])
+                gradient = min(max(step["size"] * gradient, -bound), bound)
+                _step(memory, step["repeat"], signal, gradient)
+            if step["answer"] == _hash_of(truth):  # The model was right after all.
+                observe(memory.doubt, step["confidence"], True)
             return
 
 
 @leaf
-def _step(memory: _Memory, signal: int, gradient: float) -> None:
-    memory.weights[signal] -= _RATE * gradient / np.sqrt(memory.squared_gradients[signal])
+def _step(memory: _Memory, line: int, signal: int, gradient: float) -> None:
+    weights = memory.weights
+    weights[line, signal] -= _RATE * gradient / np.sqrt(memory.squared_gradients[line, signal])
     if signal < len(memory.spreads):
-        memory.weights[signal] = max(memory.weights[signal], _LEAST_WEIGHT)
+        least = _LEAST_WEIGHT - line * weights[0, signal]
+        weights[line, signal] = max(weights[line, signal], least)
 
 
 @leaf
-def _follow_spreads(memory: _Memory, spreads: Doubles) -> None:
-    pace = 1 / min(memory.steps[0], _SPREAD_MEMORY)
+def _follow_spreads(memory: _Memory, spreads: Doubles, size: float) -> None:
+    memory.evidence[0] = min(memory.evidence[0] + size, _SPREAD_MEMORY)
     for learner, spread in enumerate(spreads):
-        memory.spreads[learner] += pace * (spread - memory.spreads[learner])
+        memory.spreads[learner] += size / memory.evidence[0] * (spread - memory.spreads[learner])
 
 
 @leaf
-def _follow_labels(recent: Doubles, truth: Flags) -> None:
-    for pace in range(len(recent)):
-        for label in range(len(truth)):
-            share = recent[pace, label] + _RECENCY[pace] * (truth[label] - recent[pace, label])
-            recent[pace, label] = share if share > _TINY else 0
+def _hash_of(classes: Flags) -> np.uint64:
+    total = np.uint64(0)
+    for label, belongs in enumerate(classes):
+        total += _class_hash(label) * np.uint64(belongs)
+    return total
+
+
+@leaf
+def _class_hash(label: int) -> np.uint64:
+    spread = np.uint64(label + 1) * np.uint64(0x9E3779B97F4A7C15)
+    return spread ^ spread >> np.uint64(29)

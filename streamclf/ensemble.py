@@ -1,22 +1,29 @@
 """Learners side by side, and the combiner that speaks for them."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
-from itertools import chain, compress
+from itertools import chain, compress, repeat
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from streamclf.block import Block
-from streamclf.combiner import Combiner
+from streamclf.combiner import Combined, Combiner
 from streamclf.compiled import Doubles, Flags, Floats, Ints, kernel
 from streamclf.cores import in_turn, side_by_side
 from streamclf.learners.base import Learner, Lessons
 from streamclf.records import Labels
+from streamclf.rehearsal import Interleaved, Reservoir
+from streamclf.runs import FAIR, Runs
 from streamclf.snapshot import Snapshot
 
 Members = Mapping[str, Learner[Any]]
 
+_REHEARSALS_IN_RUN, _REHEARSALS_IF_SUSPECT = 3, 16
+"""How many earlier examples follow each new one."""
+_SUSPECT_BELOW = 0.1
+_FEW_EXAMPLES = 8
 _WORTH_A_THREAD = 1500
 """With fewer terms in a block, waking a second thread takes longer than it saves."""
 
@@ -25,30 +32,38 @@ class Verdict(NamedTuple):
     """What an ensemble made of each row of a block, before it learned that row."""
 
     classes: list[str]
-    known: Ints
-    """How many of the classes it had seen."""
-    probabilities: Doubles
     chosen: list[Labels | None]
     by_learner: list[list[Labels | None]]
+    known: Ints
+    """How many of the classes it had seen."""
+    fair: Flags
+    """Its label tests the model: it is neither a correction nor deep in a run of one class."""
+    combined: Combined
 
     @classmethod
     def stacked(cls, verdicts: Sequence[Self]) -> Self:
         """Verdicts that have the same classes, as one."""
-        classes, known, probabilities, chosen, by_learner = zip(*verdicts, strict=True)
+        classes, chosen, by_learner, known, fair, combined = zip(*verdicts, strict=True)
         return cls(
             classes[0],
-            np.concatenate(known),
-            np.concatenate(probabilities),
             list(chain(*chosen)),
             [list(chain(*parts)) for parts in zip(*by_learner, strict=True)],
+            np.concatenate(known),
+            np.concatenate(fair),
+            Combined(*map(np.concatenate, zip(*combined, strict=True))),
         )
 
 
 class Ensemble:
-    def __init__(self, prototypes: Members, any_of: bool) -> None:
+    def __init__(self, prototypes: Members, any_of: bool, rehearsal: int) -> None:
+        """`rehearsal` is how many examples are kept to learn again."""
         self.members = {name: prototype.fresh() for name, prototype in prototypes.items()}
         self._any_of = any_of
-        self._combiner = Combiner(len(prototypes), any_of)
+        self._combiner = Combiner([each.prior_weight for each in prototypes.values()], any_of)
+        self._runs = Runs()
+        self._reservoir = Reservoir(rehearsal)
+        self._suspect = False
+        """Whether labels contradicted the model at the last `check_trust`."""
         self._name_columns([])
 
     @property
@@ -59,33 +74,73 @@ class Ensemble:
     def nbytes(self) -> int:
         return sum(learner.nbytes for learner in self.members.values())
 
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each class's share of the recent examples."""
+        return dict(zip(self.classes, chain(self._runs.shares, repeat(0.0)), strict=False))
+
+    @property
+    def reads_text(self) -> bool:
+        return any(learner.reads_text for learner in self.members.values())
+
+    @property
+    def in_doubt(self) -> bool:
+        return self._combiner.in_doubt
+
     def walk(self, block: Block) -> Verdict:
         """Judge each row, and then learn it if it has labels."""
         lessons = self._lessons(block)
-        scores = self._scores(block, lessons)
-        probabilities = self._combiner.walk(scores, lessons, block.fingerprints, block.corrects)
+        weights, in_long_run = self._runs.discount(lessons)
+        if self._suspect:
+            rehearsals = _REHEARSALS_IF_SUSPECT * block.learn
+        else:
+            rehearsals = _REHEARSALS_IN_RUN * in_long_run
+        longer = self._reservoir.interleave(block, lessons, rehearsals, admit=not self._suspect)
+        scores = self._scores(block, lessons, longer)
+        combined = self._combiner.walk(scores, lessons, block, weights)
         if self._any_of:
-            claims = np.concatenate([scores > 0, [probabilities > 0.5]])
+            claims = np.concatenate([scores > 0, [combined.probabilities > 0.5]])
             *by_learner, chosen = (self._label_sets(claim, lessons.known) for claim in claims)
         else:
-            best = _best(scores, probabilities, lessons.known)
+            best = _best(scores, combined.probabilities, lessons.known)
             *by_learner, chosen = self._singletons[best].tolist()
-        return Verdict(self.classes, lessons.known, probabilities, chosen, by_learner)
+        fair = (weights >= FAIR) & ~block.corrects
+        return Verdict(self.classes, chosen, by_learner, lessons.known, fair, combined)
+
+    def check_trust(self) -> None:
+        """Decide whether the next labels are suspect. Call it at fixed counts of examples."""
+        self._suspect = self._combiner.trust < _SUSPECT_BELOW
+
+    def learn_from(self, donor: Self, classes: Sequence[str], terms: int) -> None:
+        """Teach the members what another keeps of these classes, where they have seen very few."""
+        held = self._reservoir.examples(self.classes, terms)
+        offered = donor._reservoir.examples(donor.classes, terms)
+        seen = Counter(name for each in held.documents for name in each.labels or ())
+        lacking = {name for name in classes if seen[name] < _FEW_EXAMPLES}
+        label_sets = (set(each.labels or ()) for each in offered.documents)
+        wanted = np.array(
+            [its.issubset(classes) and bool(its & lacking) for its in label_sets], "?"
+        )
+        if len(block := offered.rows(wanted & ~np.isin(offered.fingerprints, held.fingerprints))):
+            lessons, rehearsals = self._lessons(block), _REHEARSALS_IN_RUN * block.learn
+            longer = self._reservoir.interleave(block, lessons, rehearsals, admit=True)
+            self._scores(block, lessons, longer)
 
     def leanings(self, block: Block) -> Doubles:
         """The members' raw scores for unlabelled rows, summed as the combiner weighs them."""
-        scores = self._scores(block, self._lessons(block))
+        scores = self._scores(block, self._lessons(block), None)
         return np.asarray((scores * self._combiner.scales[:, None, None]).sum(axis=0))
 
     def fresh(self) -> Self:
         """One like it that has learned nothing."""
-        return type(self)(self.members, self._any_of)
+        return type(self)(self.members, self._any_of, self._reservoir.size)
 
     def rename(self, names: Mapping[str, str]) -> None:
         """Let what was learned under one name answer to another. No two may end up the same."""
         self._name_columns([names.get(name, name) for name in self.classes])
 
     def keep(self, kept: Flags) -> None:
+        self._reservoir.keep(kept)
         for learner in self.members.values():
             learner.keep(kept)
 
@@ -93,6 +148,9 @@ class Ensemble:
         return {
             "classes": list(self.classes),
             "combiner": self._combiner.snapshot(scoring_only),
+            "runs": self._runs.snapshot(),
+            "reservoir": None if scoring_only else self._reservoir.snapshot(),
+            "suspect": self._suspect,
             "members": {
                 str(place): learner.snapshot(scoring_only)
                 for place, learner in enumerate(self.members.values())
@@ -104,6 +162,10 @@ class Ensemble:
         ensemble = self.fresh()
         ensemble._name_columns(snapshot["classes"])
         ensemble._combiner.restore(snapshot["combiner"])
+        ensemble._runs.restore(snapshot["runs"])
+        ensemble._suspect = snapshot["suspect"]
+        if snapshot["reservoir"]:
+            ensemble._reservoir.restore(snapshot["reservoir"])
         for place, learner in enumerate(ensemble.members.values()):
             learner.restore(snapshot["members"][str(place)])
         return ensemble
@@ -130,12 +192,17 @@ class Ensemble:
             for name in block.retracted[row] or ():
                 if columns.get(name, known[row]) < known[row]:
                     retracted[row, columns[name]] = True
-        return Lessons(block.learn, truth, retracted, np.array(known, np.int64), self._any_of)
+        rehearsed = np.zeros(len(block), np.bool_)
+        return Lessons(
+            block.learn, truth, retracted, np.array(known, "i8"), self._any_of, rehearsed
+        )
 
-    def _scores(self, block: Block, lessons: Lessons) -> Floats:
+    def _scores(self, block: Block, lessons: Lessons, longer: Interleaved | None) -> Floats:
         scores = np.zeros((len(self.members), *lessons.truth.shape), np.float32)
         walks = [
-            partial(learner.walk, block, lessons, scores[place])
+            partial(_rehearse, learner, longer, scores[place])
+            if longer and learner.rehearses
+            else partial(learner.walk, block, lessons, scores[place])
             for place, learner in enumerate(self.members.values())
         ]
         (side_by_side if len(block.rich.terms) >= _WORTH_A_THREAD else in_turn)(walks)
@@ -146,6 +213,12 @@ class Ensemble:
             tuple(sorted(compress(self.classes[:count], row))) if count else None
             for row, count in zip(claims.tolist(), known.tolist(), strict=True)
         ]
+
+
+def _rehearse(learner: Learner[Any], longer: Interleaved, scores: Floats) -> None:
+    all_scores = np.zeros(longer.lessons.truth.shape, np.float32)
+    learner.walk(longer.block, longer.lessons, all_scores)
+    scores[:] = all_scores[longer.own_rows]
 
 
 @kernel

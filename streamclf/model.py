@@ -17,17 +17,18 @@ import numpy as np
 from streamclf import reasons
 from streamclf.answers import Answers, temper
 from streamclf.block import Block
-from streamclf.compiled import Floats
+from streamclf.compiled import Flags
 from streamclf.cores import Ahead
 from streamclf.drift.contest import Contest
 from streamclf.ensemble import Ensemble, Members
 from streamclf.errors import ClassLimitError, SettingsError, StateError
+from streamclf.familiarity import Familiarity
 from streamclf.learners import build, default_learners
 from streamclf.records import Document, Labels, Prediction
 from streamclf.settings import ModelSettings
 from streamclf.snapshot import Snapshot
 from streamclf.spans import Span, spans
-from streamclf.text.vectorizer import Vectorizer
+from streamclf.text.vectorizer import Vectorized, Vectorizer
 from streamclf.text.vocabulary import Vocabulary
 
 UPKEEP_EVERY = 128
@@ -56,7 +57,9 @@ class Model:
             if settings.multi_label and not learner.any_of:
                 raise SettingsError(f"The learner {name} cannot learn any-of labels.")
         self._vocabulary = Vocabulary()
-        self._contest = Contest(Ensemble(members, settings.multi_label), adapt=settings.drift)
+        self._familiarity = Familiarity()
+        ensemble = Ensemble(members, settings.multi_label, settings.rehearsal)
+        self._contest = Contest(ensemble, adapt=settings.drift)
         self._scoring_only = False
 
     @property
@@ -70,6 +73,11 @@ class Model:
     @property
     def terms(self) -> int:
         return len(self._vocabulary)
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether the latest labels so contradict it that every answer is marked for review."""
+        return self._contest.leader.in_doubt
 
     def weights(self) -> dict[str, float]:
         """Each learner's share of the say."""
@@ -87,20 +95,25 @@ class Model:
         """
         self._admit(documents, corrections)
         answers = Answers({name: [] for name in self.learner_names})
-        learn = [document.labels is not None for document in documents]
-        versions = list(accumulate(learn, initial=self.version))
+        learn = np.array([document.labels is not None for document in documents], np.bool_)
+        versions = list(accumulate(learn.tolist(), initial=self.version))
         cuts = list(spans(versions, UPKEEP_EVERY, 1 if explain else _LONGEST_SPAN))
 
-        def vectorize(span: Span) -> tuple[Block, Floats]:
+        def vectorize(span: Span) -> tuple[Vectorized, int]:
             rows = slice(span.start, span.stop)
-            retracted = list(map(corrections.get, range(span.start, span.stop)))
-            return self._vectorize(documents[rows], learn[rows], retracted)
+            return self._vectorizer.vectorize(documents[rows], learn[rows]), self.terms
 
         with closing(Ahead(vectorize, cuts, eager=not explain)) as blocks:
             for start, stop, due in cuts:
                 explained = self._explained(documents[start]) if explain else None
-                block, unknown = next(blocks)
-                answers.unknown += unknown.tolist()
+                vectorized, terms = next(blocks)
+                retracted = list(map(corrections.get, range(start, stop)))
+                block, unfamiliar = self._block(
+                    documents[start:stop], learn[start:stop], retracted, vectorized, terms
+                )
+                answers.unknown += vectorized.unknown.tolist()
+                answers.unfamiliar += unfamiliar.tolist()
+                answers.repeats += block.repeats.tolist()
                 verdicts, drifts = self._contest.walk(block, versions[start : stop + 1])
                 answers.drifts += [(start + row, drift) for row, drift in drifts]
                 for verdict in verdicts:
@@ -109,8 +122,9 @@ class Model:
                     answers.predictions[-1] = explained
                 self.version = versions[stop]
                 if due and self._is_out_of_bounds(block.terms):
-                    if too_early := blocks.recall():
-                        self._vectorizer.take_back(too_early[0].documents)
+                    if blocks.recall():
+                        ahead = cuts[cuts.index(Span(start, stop, due)) + 1]
+                        self._vectorizer.take_back(documents[ahead.start : ahead.stop])
                     self._prune()
         return answers
 
@@ -118,10 +132,10 @@ class Model:
         """The probability of every class, for each document. Nothing is learned."""
         found: list[dict[str, float]] = []
         for start in range(0, len(documents), _LONGEST_SPAN):
-            block, unknown = self._unlabelled(documents[start : start + _LONGEST_SPAN])
+            block, unfamiliar = self._unlabelled(documents[start : start + _LONGEST_SPAN])
             verdict = self._contest.leader.walk(block)
-            temper(verdict, unknown, self.settings.multi_label)
-            rows = verdict.probabilities.tolist()
+            temper(verdict, unfamiliar, self.settings.multi_label)
+            rows = verdict.combined.probabilities.tolist()
             found += [dict(zip(verdict.classes, row, strict=True)) for row in rows]
         return found
 
@@ -160,6 +174,7 @@ class Model:
             "feature_fields": list(self.feature_fields),
             "version": self.version,
             "vocabulary": self._vocabulary.snapshot(),
+            "familiarity": self._familiarity.snapshot(),
             "scoring_only": scoring_only,
             "learned": leader.snapshot(True) if scoring_only else self._contest.snapshot(),
         }
@@ -170,9 +185,10 @@ class Model:
         try:
             model = cls(msgspec.convert(snapshot["settings"], ModelSettings))
             model.examples, model.version = dict(snapshot["examples"]), snapshot["version"]
-            model.text_fields = snapshot.get("text_fields", [])
+            model.text_fields = snapshot["text_fields"]
             model.feature_fields = snapshot["feature_fields"]
             model._vocabulary = Vocabulary.restore(snapshot["vocabulary"])
+            model._familiarity.restore(snapshot["familiarity"])
             model._scoring_only = snapshot["scoring_only"]
             # A spec names only what differs from the defaults, and those may have moved since.
             saved = zip(model._members.items(), snapshot["learner_settings"], strict=True)
@@ -180,7 +196,7 @@ class Model:
                 spec: type(learner)(msgspec.convert(settings, learner.Settings))
                 for (spec, learner), settings in saved
             }
-            ensemble = Ensemble(members, model.settings.multi_label)
+            ensemble = Ensemble(members, model.settings.multi_label, model.settings.rehearsal)
             if model._scoring_only:
                 model._contest = Contest(ensemble.restored(snapshot["learned"]), adapt=False)
             else:
@@ -221,16 +237,25 @@ class Model:
         fields = {name for example in examples for name, _ in example.fields}
         self.feature_fields = sorted(fields.union(self.feature_fields))[:_MOST_FIELDS]
 
-    def _vectorize(
-        self, documents: Sequence[Document], learn: list[bool], retracted: list[Labels | None]
-    ) -> tuple[Block, Floats]:
-        flags = np.array(learn, np.bool_)
-        words, rich, unknown, fingerprints = self._vectorizer.vectorize(documents, flags)
-        return Block(documents, flags, retracted, words, rich, fingerprints, self.terms), unknown
+    def _block(
+        self,
+        documents: Sequence[Document],
+        learn: Flags,
+        retracted: Sequence[Labels | None],
+        rows: Vectorized,
+        terms: int,
+    ) -> tuple[Block, Flags]:
+        """Also returns which rows are made mostly of unknown words."""
+        repeats, unfamiliar = self._familiarity.check(rows.sketches, rows.coverage, learn)
+        vectors = rows.words, rows.rich
+        block = Block(documents, learn, retracted, *vectors, rows.fingerprints, repeats, terms)
+        return block, unfamiliar
 
-    def _unlabelled(self, documents: Sequence[Document]) -> tuple[Block, Floats]:
+    def _unlabelled(self, documents: Sequence[Document]) -> tuple[Block, Flags]:
         bare = [msgspec.structs.replace(document, labels=None) for document in documents]
-        return self._vectorize(bare, [False] * len(bare), [None] * len(bare))
+        learn = np.zeros(len(bare), np.bool_)
+        rows = self._vectorizer.vectorize(bare, learn)
+        return self._block(bare, learn, [None] * len(bare), rows, self.terms)
 
     def _explained(self, document: Document) -> Prediction:
         block, _ = self._unlabelled([document])

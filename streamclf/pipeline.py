@@ -20,6 +20,7 @@ from streamclf.state import State
 
 WATCH_EVERY = 0.5
 REPORT_EVERY = 5.0
+_FAIR_IF_UNSORTED = 0.25
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,8 @@ class Pipeline:
         self._label_field, self._watch = label_field, watch
         self._watching, self._reporting = Timer(WATCH_EVERY), Timer(REPORT_EVERY)
         self._notices = Notices()
+        self._in_doubt = False
+        self._first_version, self._fair_tests = state.model.version, 0
 
     def run(self, source: Source, sink: Sink) -> Figures:
         """Work until the source ends, then save. Returns the final figures.
@@ -64,6 +67,8 @@ class Pipeline:
             state.position = batch.position or state.position
             state.checkpoint_if_due()
         self._notices.flush()
+        if not state.service and self._was_sorted():
+            state.relearn_shuffled()
         state.checkpoint()
         figures = self.figures()
         if self._watch:
@@ -72,6 +77,11 @@ class Pipeline:
 
     def figures(self) -> Figures:
         return self._state.evaluation.figures(self._state.status())
+
+    def _was_sorted(self) -> bool:
+        """Whether most labels came in runs. After a drift, their order matters all the same."""
+        examples = self._state.model.version - self._first_version
+        return self._fair_tests < _FAIR_IF_UNSORTED * examples and not self.figures().drift_count
 
     def _apply(self, batch: Batch, source: Source) -> Output:
         """Join, classify, judge and count."""
@@ -84,12 +94,21 @@ class Pipeline:
                 answers = state.model.process(step.rows, step.corrections, explain)
                 outcomes = judge(step, answers, state.gate, state.rules.learn_only)
                 self._count_answers(step, answers, outcomes, output)
+                self._fair_tests += sum(answers.fair) + len(step.corrections)
             expired = state.ledger.commit()
             step.events.update(expired_documents=expired[WAITING], expired_labels=expired[EARLY])
             self._count_the_rest(step, output)
             if not batch.published:
                 self._notices.take(step.events, state.evaluation.wrong_run.only_mistakes_labelled)
+        self._log_doubt()
         return output
+
+    def _log_doubt(self) -> None:
+        was_in_doubt, self._in_doubt = self._in_doubt, self._state.model.in_doubt
+        if self._in_doubt and not was_in_doubt:
+            log.warning("Labels contradict the model, so every answer is marked for review.")
+        elif was_in_doubt and not self._in_doubt:
+            log.info("Labels agree with the model again, so confident answers need no review.")
 
     def _count_answers(
         self, step: Step, answers: Answers, outcomes: Outcomes, output: Output

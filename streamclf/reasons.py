@@ -48,7 +48,8 @@ def strongest_terms(ensemble: Ensemble, vocabulary: Vocabulary, count: int) -> d
 def _pushes(ensemble: Ensemble, terms: Indices, values: Floats, size: int) -> Doubles:
     """Term by class: how much more the term alone does for that class than for the others."""
     starts = np.concatenate([[0], np.arange(len(terms) + 1)])  # The first row is empty.
-    leanings = ensemble.leanings(Block.of_vectors(Vectors(starts, terms, values), size))
+    alone = Vectors(starts, terms, values)
+    leanings = ensemble.leanings(Block.of_vectors(alone, alone, size))
     pushes: Doubles = leanings[1:] - leanings[0]
     return pushes - pushes.mean(axis=1, keepdims=True) if pushes.shape[1] > 1 else pushes
 

@@ -5,11 +5,14 @@ and how much more or less often than claimed such answers proved right. The thre
 at which the traffic above it is expected to meet the target. Accuracy is weighed by traffic, not by
 the number of labels, so it does not matter that doubtful answers are labelled far more often. An
 audit sample of the confident ones keeps their accuracy known.
+
+Repeats and templates are easy, and could make up for any mistakes on the rest. So the target must
+also be met without them.
 """
 
 import math
 from collections.abc import Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec import Struct
@@ -32,6 +35,8 @@ _PRIOR_SHORTFALL = 0.025
 
 
 class GateState(Struct, frozen=True):
+    """Each history has that of all documents, and then that of those that are no repeats."""
+
     settings: ReviewSettings
     traffic: list[float]
     labels: list[float]
@@ -39,21 +44,40 @@ class GateState(Struct, frozen=True):
     counts: list[int]
 
 
+class Evidence(NamedTuple):
+    """What the gate learns from, for each of some answers."""
+
+    traffic: Flags
+    """It counts as part of the traffic."""
+    tested: Flags
+    """It has a label that is a fair test of it."""
+    right: Flags
+    repeats: Flags
+
+
+class _Histories(NamedTuple):
+    """Each has a line for all documents, and a line for those that are no repeats."""
+
+    traffic: Doubles
+    labels: Doubles
+    surplus: Doubles
+    """For each band, the right answers beyond those that their confidences promised."""
+    counts: Ints
+    """The answers seen, the labels seen, and the first bin that passes."""
+
+
 class Gate:
     def __init__(self, settings: ReviewSettings) -> None:
         self._settings = settings
-        self._traffic = np.zeros(_BINS)
-        self._labels = np.zeros(_BINS // _BINS_A_BAND)
-        self._surplus = np.zeros(_BINS // _BINS_A_BAND)
-        """For each band, the right answers beyond those that their confidences promised."""
-        self._counts = np.zeros(3, np.int64)
-        """The answers seen, the labels seen, and the first bin that passes."""
+        labels, surplus = np.zeros((2, 2, _BINS // _BINS_A_BAND))
+        counts = np.zeros((2, 3), np.int64)
+        self._histories = _Histories(np.zeros((2, _BINS)), labels, surplus, counts)
         self._choose()
 
     @property
     def threshold(self) -> float:
         """The least confidence that needs no review. At 1, every answer needs it."""
-        return int(self._counts[2]) / _BINS
+        return int(self._histories.counts[:, 2].max()) / _BINS
 
     def aim(self, settings: ReviewSettings) -> None:
         if settings != self._settings:
@@ -65,71 +89,63 @@ class Gate:
         hashes = id_hashes([prediction.id for prediction in predictions])
         return hashes / 2.0**64 < self._settings.audit_share
 
-    def walk(self, confidences: Doubles, traffic: Flags, labelled: Flags, right: Flags) -> Flags:
+    def walk(self, confidences: Doubles, evidence: Evidence) -> Flags:
         """Whether each answer passes the threshold of its moment, learning from each in turn."""
-        histories = self._traffic, self._labels, self._surplus
-        target = float(self._settings.target_precision)
-        return _walk(histories, self._counts, target, confidences, traffic, labelled, right)
+        return _walk(self._histories, float(self._settings.target_precision), confidences, evidence)
 
     def mark(self, predictions: Sequence[Prediction]) -> None:
         """Mark for review by the present threshold, and learn nothing."""
         confidences = np.array([prediction.confidence for prediction in predictions])
         none = np.zeros(len(predictions), np.bool_)
-        passed = self.walk(confidences, none, none, none)
+        passed = self.walk(confidences, Evidence(none, none, none, none))
         for row in (self.audited(predictions) | ~passed).nonzero()[0].tolist():
             predictions[row].review = True
 
     def state(self) -> GateState:
-        histories = self._traffic.tolist(), self._labels.tolist(), self._surplus.tolist()
-        return GateState(self._settings, *histories, self._counts.tolist())
+        *histories, counts = self._histories
+        traffic, labels, surplus = (history.ravel().tolist() for history in histories)
+        return GateState(self._settings, traffic, labels, surplus, counts.ravel().tolist())
 
     @classmethod
     def restore(cls, state: GateState) -> Self:
         gate = cls(state.settings)
-        gate._traffic[:], gate._labels[:] = state.traffic, state.labels
-        gate._surplus[:], gate._counts[:] = state.surplus, state.counts
+        # The first formats have only the first line, which then stands for both.
+        for name, history in gate._histories._asdict().items():
+            history[:] = np.reshape(getattr(state, name), (-1, history.shape[1]))
         return gate
 
     def _choose(self) -> None:
-        histories = self._traffic, self._labels, self._surplus
-        self._counts[2] = _first_to_pass(histories, float(self._settings.target_precision))
-
-
-Histories = tuple[Doubles, Doubles, Doubles]
+        for line, counts in enumerate(self._histories.counts):
+            counts[2] = _first_to_pass(
+                self._histories, line, float(self._settings.target_precision)
+            )
 
 
 @kernel
-def _walk(
-    histories: Histories,
-    counts: Ints,
-    target: float,
-    confidences: Doubles,
-    is_traffic: Flags,
-    labelled: Flags,
-    right: Flags,
-) -> Flags:
-    traffic, labels, surplus = histories
+def _walk(histories: _Histories, target: float, confidences: Doubles, evidence: Evidence) -> Flags:
+    traffic, labels, surplus, counts = histories
     passed = np.empty(len(confidences), np.bool_)
     for row, confidence in enumerate(confidences):
         place = max(0, min(int(confidence * _BINS), _BINS - 1))
-        passed[row] = place >= counts[2]
-        due = False
-        if is_traffic[row]:
-            traffic[place] += 1
-            counts[0] += 1
-            if counts[0] % _EVERY == 0:
-                _fade(traffic)
-                due = True
-        if labelled[row]:
-            labels[place // _BINS_A_BAND] += 1
-            surplus[place // _BINS_A_BAND] += right[row] - (place + 0.5) / _BINS
-            counts[1] += 1
-            if counts[1] % _EVERY == 0:
-                _fade(labels)
-                _fade(surplus)
-                due = True
-        if due:
-            counts[2] = _first_to_pass(histories, target)
+        passed[row] = place >= max(counts[0, 2], counts[1, 2])
+        for line in range(1 if evidence.repeats[row] else 2):
+            due = False
+            if evidence.traffic[row]:
+                traffic[line, place] += 1
+                counts[line, 0] += 1
+                if counts[line, 0] % _EVERY == 0:
+                    _fade(traffic[line])
+                    due = True
+            if evidence.tested[row]:
+                labels[line, place // _BINS_A_BAND] += 1
+                surplus[line, place // _BINS_A_BAND] += evidence.right[row] - (place + 0.5) / _BINS
+                counts[line, 1] += 1
+                if counts[line, 1] % _EVERY == 0:
+                    _fade(labels[line])
+                    _fade(surplus[line])
+                    due = True
+            if due:
+                counts[line, 2] = _first_to_pass(histories, line, target)
     return passed
 
 
@@ -140,8 +156,9 @@ def _fade(history: Doubles) -> None:
 
 
 @kernel
-def _first_to_pass(histories: Histories, target: float) -> int:
-    traffic, labels, surplus = histories
+def _first_to_pass(histories: _Histories, line: int, target: float) -> int:
+    traffic, labels = histories.traffic[line], histories.labels[line]
+    surplus = histories.surplus[line]
     # However well the rest do, an answer that is more likely wrong than right is worth a look.
     lowest = math.ceil(min(target, 0.5) * _BINS)
     first, total, right = _BINS, 0.0, 0.0

@@ -29,6 +29,15 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     drift: Annotated[bool, Meta(description="Watch for drift, and answer it with challengers.")] = (
         True
     )
+    rehearsal: Annotated[
+        int,
+        Meta(
+            ge=0,
+            le=100_000,
+            description="Earlier examples kept to learn again when labels come sorted or wrong. "
+            "With 0, each learner follows its textbook rule.",
+        ),
+    ] = 4096
     max_classes: Annotated[
         int, Meta(ge=2, le=30_000, description="The most classes that the model may hold.")
     ] = 1000

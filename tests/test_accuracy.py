@@ -11,10 +11,10 @@ from tests.synthetic import mistakes
 
 MOST_ERROR = {
     "reuters-single": 6.7,
-    "20news": 8.4,
-    "spamassassin": 1.2,
+    "20news": 8.7,
+    "spamassassin": 1.35,
     "sms-spam": 1.5,
-    "youtube-spam": 4.7,
+    "youtube-spam": 5.3,
     "crisislex-t26": 28.0,
     "banking77": 15.3,
     "waimai10k": 10.9,

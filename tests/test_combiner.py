@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from streamclf.block import Block
 from streamclf.combiner import Combiner
 from streamclf.learners.base import Lessons
+from streamclf.text.vectors import Vectors
 
 ROWS, CLASSES = 3000, 4
 
@@ -16,46 +20,57 @@ def opinions(any_of, noises):
         for place, noise in enumerate(noises)
     ]
     learn, known = rng.random(ROWS) < 0.8, np.full(ROWS, CLASSES)
-    lessons = Lessons(learn, truth, np.zeros_like(truth), known, any_of)
-    return np.array(scores, "f4"), lessons, np.arange(ROWS, dtype="u8"), np.zeros(ROWS, bool)
+    none = np.zeros(ROWS, bool)
+    lessons = Lessons(learn, truth, np.zeros_like(truth), known, any_of, none)
+    no_terms = Vectors(np.zeros(ROWS + 1, int), np.zeros(0, "u4"), np.zeros(0, "f4"))
+    block = replace(Block.of_vectors(no_terms, no_terms, 0), repeats=rng.random(ROWS) < 0.2)
+    return np.array(scores, "f4"), lessons, block, rng.choice([0, 0.3, 1, 1], ROWS)
 
 
-def slowly(scores, lessons):
+def slowly(scores, lessons, block, run_weights):
     learners = len(scores)
-    weights = np.array([1 / learners] * learners + [0] * (learners + 1 if lessons.any_of else 2))
-    squares, recent, paces = np.full(len(weights), 1e-9), np.zeros((2, CLASSES)), [[0.5], [0.05]]
-    usual, examples = np.zeros(learners), 0
+    weights = np.zeros((2, 2 * learners + 1 if lessons.any_of else learners))
+    weights[0, :learners] = 1 / learners
+    squares, usual, evidence, doubt = np.full_like(weights, 10), np.zeros(learners), 0, 0
     for row, truth in enumerate(lessons.truth):
-        own = scores[:, row].astype(float)
+        own, line = scores[:, row].astype(float), int(block.repeats[row])
         gaps = own - own.max(axis=1, keepdims=True)
         spreads = np.abs(own).mean(axis=1) if lessons.any_of else own.std(axis=1)
-        typical = (usual if examples else spreads)[:, None]
+        typical, used = (usual if evidence else spreads)[:, None], weights[: line + 1].sum(axis=0)
+        used[:learners] = used[:learners].clip(1e-3)
         if lessons.any_of:
             signals = np.vstack([own / typical, gaps / typical, np.ones(CLASSES)])
-            probabilities = 1 / (1 + np.exp(-weights @ signals))
+            probabilities = 1 / (1 + np.exp(-used @ signals))
+            confidence = np.maximum(probabilities, 1 - probabilities).prod()
+            right = ((probabilities > 0.5) == truth).all()
         else:
-            scaled = gaps / np.sqrt(spreads[:, None] * typical)
-            signals = np.vstack([scaled, np.log(recent + 0.2 / CLASSES) / 2])
-            probabilities = np.exp(weights @ signals) / np.exp(weights @ signals).sum()
+            signals = gaps / np.sqrt(spreads[:, None] * typical)
+            probabilities = np.exp(used @ signals) / np.exp(used @ signals).sum()
+            confidence, right = probabilities.max(), truth[probabilities.argmax()]
         yield probabilities
-        if lessons.learn[row]:
-            gradient = signals @ (probabilities - truth)
-            squares += gradient**2
-            weights -= 0.4 * gradient / np.sqrt(squares)
-            weights[:learners] = weights[:learners].clip(1e-3)
-            examples += 1
-            usual += (spreads - usual) / min(examples, 1000)
-            recent += paces * (truth - recent)
+        if not lessons.learn[row]:
+            continue
+        size = run_weights[row] / (1 + np.exp(doubt - 4))
+        gradient = size * signals @ (probabilities - truth)
+        squares[line] += gradient**2
+        weights[line] -= 0.4 * gradient / np.sqrt(squares[line])
+        weights[line, :learners] = weights[line].clip(1e-3 - line * weights[0])[:learners]
+        if size and not line:
+            evidence = min(evidence + size, 1000)
+            usual += size / evidence * (spreads - usual)
+        claimed = min(confidence, 0.97)
+        ratio = 0.5 if right else (1 - claimed / 2) / (1 - claimed)
+        doubt = np.clip(doubt + np.log(ratio), 0, 24)
 
 
 @pytest.mark.parametrize("any_of", [False, True])
 def test_the_kernel_gives_what_plain_numpy_gives(any_of):
     given = opinions(any_of, [0.5, 1, 2])
-    expected = np.array(list(slowly(*given[:2])))
-    np.testing.assert_allclose(Combiner(3, any_of).walk(*given), expected, atol=1e-4)
+    combined = Combiner([1, 1, 1], any_of).walk(*given)
+    np.testing.assert_allclose(combined.probabilities, list(slowly(*given)), atol=1e-4)
 
 
 def test_the_say_goes_to_the_learner_that_is_right_whatever_its_scale():
-    combiner = Combiner(3, any_of=False)
+    combiner = Combiner([1, 1, 1], any_of=False)
     combiner.walk(*opinions(False, [0.5, 50, 50]))
     assert combiner.shares[0] > 5 * sum(combiner.shares[1:])

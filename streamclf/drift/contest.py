@@ -7,7 +7,10 @@ When the error rises, a trial begins. Beside the incumbent run
 - a copy of the incumbent with its classes renamed, if its mistakes show such a pattern.
 
 Each is first taught the examples since the change began. The one with the best recent record
-answers. A false alarm so costs some time, and no knowledge.
+answers, if that record is clearly better than chance, and it inherits the classes that have not
+come up since. A false alarm so costs some time, and no knowledge.
+
+Only fair tests count, so neither corrections nor a run of one class can begin or win a trial.
 """
 
 from dataclasses import dataclass, field
@@ -21,8 +24,9 @@ import numpy as np
 from streamclf.block import Block
 from streamclf.compiled import Flags
 from streamclf.drift import backlog
+from streamclf.drift.dormancy import dormant_classes
 from streamclf.drift.renaming import best_renaming
-from streamclf.drift.trial import Trial
+from streamclf.drift.trial import MOSTLY_WRONG, Trial
 from streamclf.drift.truths import Record, Truths
 from streamclf.drift.watch import Rise, Watch
 from streamclf.ensemble import Ensemble, Verdict
@@ -37,6 +41,8 @@ _RECORD = 256
 """Contenders are compared on this many of their latest answers."""
 _TO_LEAD, _TO_DROP = 1.0, 4.0
 """The leads, in standard deviations, that it takes to answer and to put a contender out."""
+_LEAST_KAPPA, _KAPPA_ON_COMPLAINTS, _BEYOND_CHANCE = 0.25, 0.6, 2.5
+_FEW_CLASSES = 0.3
 _WORTH_RENAMING = 0.3
 """The share of its mistakes that a renaming must mend."""
 _FEWEST_MENDED = 6
@@ -66,7 +72,7 @@ class Contest:
         self._former: Ensemble | None = None
         self._watch = Watch()
         self._backlog = backlog.Backlog()
-        self._truths = Truths([], [])
+        self._truths = Truths([], [], [])
         self._trial: Trial | None = None
 
     @property
@@ -79,12 +85,14 @@ class Contest:
 
     def walk(self, block: Block, versions: list[int]) -> Outcome:
         """Answer and learn a block. `versions` counts the examples before each row, and after."""
-        if not self._adapt or versions[0] == versions[-1]:
+        if versions[0] == versions[-1]:
             return Outcome([self.leader.walk(block)], [])
         verdicts, drifts = [], []
         for start, stop, due in spans(versions, _REVIEW_EVERY, len(block)):
             verdicts.append(self._teach(block.part(start, stop), versions[stop] - versions[start]))
-            if due and (rise := self._review()):
+            for contender in self._contenders if due else ():
+                contender.ensemble.check_trust()
+            if due and self._adapt and (rise := self._review()):
                 drifts.append((stop - 1, Drift(versions[stop], rise.before, rise.after)))
         alike = groupby(verdicts, attrgetter("classes"))
         return Outcome([Verdict.stacked(list(run)) for _, run in alike], drifts)
@@ -98,19 +106,20 @@ class Contest:
         """Give the leader's verdict, and let every contender learn."""
         leader, *others = self._contenders
         verdict = leader.ensemble.walk(block)
-        if labelled:
+        if labelled and self._adapt:
             examples = block if labelled == len(block) else block.rows(block.learn)
             leader.answers += compress(verdict.chosen, block.learn.tolist())
             for contender in others:
                 contender.answers += contender.ensemble.walk(examples).chosen
-            self._truths.add(examples)
-            self._backlog.add(examples)
+            confidences = verdict.combined.confidences[block.learn]
+            self._truths.add(examples, verdict.fair[block.learn], confidences)
+            self._backlog.add(examples if self.leader.reads_text else examples.without_text())
         return verdict
 
     def _review(self) -> Rise | None:
         """Look at the examples since the last review. Returns a rise in error that is news."""
         mistakes = self._truths.mistakes(self._contenders[0].answers, _REVIEW_EVERY)
-        rise = self._watch.check(mistakes.tobytes())
+        rise = self._watch.check(mistakes[self._truths.tests(_REVIEW_EVERY)].tobytes())
         if self._trial:
             self._trial.age += _REVIEW_EVERY
         news = rise if not self._trial or self._trial.recovered else None
@@ -124,8 +133,10 @@ class Contest:
         return news
 
     def _begin_trial(self, rise: Rise) -> None:
-        examples = self._backlog.latest(rise.ago)
-        self._trial = Trial(calm=rise.before, age=len(examples))
+        count = self._truths.holding(rise.ago)
+        examples = self._backlog.latest(count)
+        complaints = rise.before >= MOSTLY_WRONG or self._truths.are_hard_cases(count)
+        self._trial = Trial(calm=rise.before, age=len(examples), complaints=complaints)
         for contender in self._contenders[1:]:
             self._drop(contender)
         self._contenders[0].role = "incumbent"
@@ -139,15 +150,19 @@ class Contest:
         count = min(trial.age, _RECORD)
 
         def error(contender: _Contender) -> float:
-            return float(self._truths.mistakes(contender.answers, count).mean())
+            return self._truths.error(contender.answers, count)
 
         def lead(one: _Contender, other: _Contender) -> float:
             return self._truths.lead(one.answers, other.answers, count)
 
-        best = min(self._contenders, key=error)
+        best = min(
+            (each for each in self._contenders if self._may_lead(each, trial, count)), key=error
+        )
         if lead(best, self._contenders[0]) >= _TO_LEAD:
             self._contenders.sort(key=lambda contender: contender is not best)
         leader, *others = self._contenders
+        if trial.age >= _RECORD:
+            self._carry_over(trial)
         for other in others:
             had_its_chance = min(trial.age, len(other.answers)) >= _RECORD
             if trial.over or (had_its_chance and lead(leader, other) >= _TO_DROP):
@@ -160,6 +175,26 @@ class Contest:
             for other in fresh[:-1]:
                 self._drop(other)
             self._enter("fresh", self.leader.fresh(), self._backlog.latest(_HEAD_START))
+
+    def _may_lead(self, contender: _Contender, trial: Trial, count: int) -> bool:
+        """A challenger must show that it reads the text: less bad on noise is not enough."""
+        if contender is self._contenders[0] or contender.role == "incumbent":
+            return True
+        found = self._truths.agreement(contender.answers, count, contender.role == "renamed")
+        # Among complaints about two or three classes, the opposite of the model is always right.
+        if trial.complaints and (found.chance > _FEW_CLASSES or found.kappa < _KAPPA_ON_COMPLAINTS):
+            return False
+        return found.kappa >= _LEAST_KAPPA and found.deviations >= _BEYOND_CHANCE
+
+    def _carry_over(self, trial: Trial) -> None:
+        """Teach a new leader the classes that have merely not come up since the change."""
+        incumbent = next((each for each in self._contenders if each.role == "incumbent"), None)
+        if incumbent and trial.dormant is None:
+            pairs = self._truths.beside(incumbent.answers, trial.age)
+            trial.dormant = dormant_classes(incumbent.ensemble.shares, pairs)
+        donor = incumbent.ensemble if incumbent else self._former
+        if donor and trial.dormant and self._contenders[0].role in ("fresh", "former"):
+            self.leader.learn_from(donor, trial.dormant, self._backlog.latest(1).terms)
 
     def _enter(self, role: Role, ensemble: Ensemble, examples: Block) -> None:
         self._contenders.append(_Contender(role, ensemble, ensemble.walk(examples).chosen))
@@ -210,6 +245,7 @@ class Contest:
             "backlog": self._backlog.latest(backlog.LENGTH).snapshot() if self._backlog else None,
             "truths": list(self._truths.labels),
             "fingerprints": np.array(self._truths.fingerprints, np.uint64),
+            "confidences": np.array(self._truths.confidences),
             "trial": msgspec.to_builtins(self._trial),
         }
 
@@ -227,5 +263,9 @@ class Contest:
         self._watch = Watch(snapshot["watch"]["history"].tobytes())
         if snapshot["backlog"]:
             self._backlog.add(Block.restore(snapshot["backlog"]))
-        self._truths = Truths(labels(snapshot["truths"]), snapshot["fingerprints"].tolist())
+        self._truths = Truths(
+            labels(snapshot["truths"]),
+            snapshot["fingerprints"].tolist(),
+            snapshot["confidences"].tolist(),
+        )
         self._trial = msgspec.convert(snapshot["trial"], Trial | None)

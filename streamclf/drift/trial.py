@@ -2,6 +2,9 @@
 
 from msgspec import Struct
 
+MOSTLY_WRONG = 0.6
+"""Labels on which the model errs less than this are not just complaints."""
+
 _LENGTH = 2048
 """The examples that the newest challenger gets in which to prove itself."""
 _RENEW_EVERY = 384
@@ -18,12 +21,17 @@ class Trial(Struct):
     recovered: bool = False
     """The error has come halfway down. Until it has, a further rise is the same drift."""
     renewals: int = 0
+    complaints: bool = False
+    """The labels may be of mistakes alone. On those, any rival looks better than the model."""
+    dormant: list[str] | None = None
+    """The classes that have stopped coming without changing. None until that can be told."""
 
     @property
     def over(self) -> bool:
         return self.age >= _LENGTH + self.renewals * _RENEW_EVERY
 
     def observe(self, error: float) -> None:
+        self.complaints &= error >= MOSTLY_WRONG
         self.peak = max(self.peak, error)
         self.recovered |= error < (self.calm + self.peak) / 2
 

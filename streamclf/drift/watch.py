@@ -11,6 +11,8 @@ from streamclf.snapshot import Snapshot
 
 _LONGEST_HISTORY = 1 << 14
 _SHORTEST_SIDE = 8
+_CLOCK = 8
+"""The examples between two of ADWIN's tests."""
 
 
 class Rise(NamedTuple):
@@ -43,7 +45,7 @@ class Watch:
 
     def _start_from(self, history: bytes) -> None:
         self._history = history
-        self._adwin = AdaptiveWindowing()
+        self._adwin = AdaptiveWindowing(clock=_CLOCK)
         for mistake in history:
             self._adwin.update(mistake)
 

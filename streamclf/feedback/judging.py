@@ -11,7 +11,7 @@ from streamclf.compiled import Flags
 from streamclf.evaluation import Outcomes
 from streamclf.evaluation.mistakes import Answer
 from streamclf.feedback.join import Step
-from streamclf.review import Gate
+from streamclf.review import Evidence, Gate
 
 OWN = "own"
 """Where others serve, the name of the learner's own answers, made just before it learns."""
@@ -41,7 +41,11 @@ def judge(step: Step, answers: Answers, gate: Gate, learn_only: bool) -> Outcome
     # A learner sees only labelled documents. Of those, the audited are a fair sample of the stream.
     traffic = scored & audited if learn_only else _flags(step.answered, len(unsure))
     right = np.array([row.labels == answer for row, answer in zip(step.rows, chosen, strict=True)])
-    passed = sure & gate.walk(np.array(confidences), traffic & sure, scored & sure, right)
+    # An answer that was served before its label came is a fair test, whatever the labels' order.
+    fair = np.array(answers.fair) | _flags(list(step.served_earlier), len(unsure))
+    tested = scored & sure & fair & np.array(answers.trusted)
+    evidence = Evidence(traffic & sure, tested, right, np.array(answers.repeats))
+    passed = sure & gate.walk(np.array(confidences), evidence)
     for row in (audited | ~passed).nonzero()[0].tolist():
         answers.predictions[row].review = True
 

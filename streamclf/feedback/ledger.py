@@ -150,6 +150,14 @@ class Ledger:
                     yield entry
             marks.assumed = first + len(rows)
 
+    def examples_since(self, first: int) -> list[int]:
+        """The numbers of the committed entries that have each document's final labels."""
+        final = {}
+        for number in range(first, self.marks.end.number):
+            if (entry := self.log.entry(number)).kind == LABELLED:
+                final[hash((entry.id, entry.text, entry.fields))] = number
+        return list(final.values())
+
     def commit(self) -> list[int]:
         """Write the step's entries, and return how many ids of each kind it let expire."""
         self._write()

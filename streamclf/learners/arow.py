@@ -24,6 +24,7 @@ class Arow(TableLearner[ArowSettings]):
     Settings = ArowSettings
     noted = True
     any_of = True
+    rehearses = True
 
     def _walk(self, vectors: Vectors, lessons: Lessons, scores: Floats) -> None:
         _walk(self.table.arena, vectors, lessons, self.settings.caution, scores)

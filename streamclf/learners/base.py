@@ -33,6 +33,8 @@ class Lessons(NamedTuple):
     """How many classes had been seen before each row. Scores for the others are ignored."""
     any_of: bool
     """A row has any number of classes, and a score above zero claims one."""
+    rehearsed: Flags
+    """The rows that are earlier examples, given again. Their scores are not used."""
 
 
 class LearnerSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -47,6 +49,12 @@ class Learner(ABC, Generic[S]):
     Settings: ClassVar[type[LearnerSettings]]
     any_of: ClassVar[bool] = False
     """Whether it can learn any-of labels."""
+    rehearses: ClassVar[bool] = False
+    """Whether new examples displace old ones, so that it needs to learn some of those again."""
+    prior_weight: ClassVar[float] = 1.0
+    """Its say in an ensemble, relative to others, until there have been fair tests to go by."""
+    reads_text: ClassVar[bool] = False
+    """Whether it may need a document's text, and not just its vectors."""
     saveable: ClassVar[bool] = True
     """Whether its snapshot is plain data. If not, that serves only to copy it in memory."""
 

@@ -30,6 +30,7 @@ _FLOOR = 1e-4
 class RiverMember(Learner[LearnerSettings]):
     Settings = LearnerSettings
     any_of = True
+    reads_text = True
     saveable = False
 
     def __init__(self, estimator: Any) -> None:

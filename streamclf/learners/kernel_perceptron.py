@@ -51,6 +51,7 @@ class _Rule(NamedTuple):
 class KernelPerceptron(Learner[KernelPerceptronSettings]):
     Settings = KernelPerceptronSettings
     any_of = True
+    rehearses = True
 
     def __init__(self, settings: KernelPerceptronSettings) -> None:
         super().__init__(settings)

@@ -3,7 +3,8 @@
 An inverted index lists, for each term, the examples that have it, oldest first. A query walks the
 lists of its own terms, so it never meets an example with which it has nothing in common. Two
 limits keep that fast: a document is known by its heaviest `terms` only, and each list is read
-from its newest end to a `depth`. A correction takes the old example out.
+from its newest end to a `depth`. A correction takes the old example out, and a rehearsed example
+comes back in if it has left the window.
 """
 
 from itertools import compress
@@ -57,6 +58,8 @@ class _Examples(NamedTuple):
 class NearestNeighbours(Learner[NearestNeighboursSettings]):
     Settings = NearestNeighboursSettings
     any_of = True
+    rehearses = True
+    prior_weight = 0.25
 
     def __init__(self, settings: NearestNeighboursSettings) -> None:
         super().__init__(settings)
@@ -145,31 +148,55 @@ def _walk(
     sums = np.zeros(count + len(scores), np.float32)
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
-        nearest, similarities = _nearest(index, examples, count, rule, terms, values, sums)
-        votes = np.float32(0)
-        for place, example in enumerate(nearest):
-            vote = similarities[place] if rule.by_similarity else np.float32(1)
-            votes += vote
+        oldest = max(0, count - rule.window)
+        if lessons.rehearsed[row]:
+            stored[row] = not _holds(examples.fingerprints[oldest:count], fingerprints[row])
+        else:
+            nearest, similarities = _nearest(index, examples, count, rule, terms, values, sums)
+            votes = _vote(examples, nearest, similarities, rule, lessons.any_of, scores[row])
+            if corrects[row]:
+                _withdraw(examples, oldest, count, fingerprints[row], lessons, row)
+            margin = _NEARLY_WRONG * votes / (2 if lessons.any_of else 1)
+            easy = rule.edited and not len(violations(scores[row], lessons, row, margin))
+            stored[row] = lessons.learn[row] and not easy
+        if stored[row]:
+            for at in heaviest(values, rule.terms):
+                index.weights[append(index, terms[at], count)] = values[at]
             for label in range(scores.shape[1]):
-                scores[row, label] += vote * examples.truth[example, label]
-        if lessons.any_of:  # A class needs more than half of the votes.
-            for label in range(scores.shape[1]):
-                scores[row, label] -= votes / 2
-        if not lessons.learn[row]:
-            continue
-        if corrects[row]:
-            _withdraw(examples, max(0, count - rule.window), count, fingerprints[row], lessons, row)
-        margin = _NEARLY_WRONG * float(votes) / (2 if lessons.any_of else 1)
-        if rule.edited and not len(violations(scores[row], lessons, row, margin)):
-            continue
-        for at in heaviest(values, rule.terms):
-            index.weights[append(index, terms[at], count)] = values[at]
-        for label in range(scores.shape[1]):
-            examples.truth[count, label] = lessons.truth[row, label]
-        examples.fingerprints[count] = fingerprints[row]
-        stored[row] = True
-        count += 1
+                examples.truth[count, label] = lessons.truth[row, label]
+            examples.fingerprints[count] = fingerprints[row]
+            count += 1
     return stored
+
+
+@leaf
+def _vote(
+    examples: _Examples,
+    nearest: Ints,
+    similarities: Floats,
+    rule: _Rule,
+    any_of: bool,
+    scores: Floats,
+) -> float:
+    """Add up the neighbours' votes by class, and return their total."""
+    votes = np.float32(0)
+    for place, example in enumerate(nearest):
+        vote = similarities[place] if rule.by_similarity else np.float32(1)
+        votes += vote
+        for label in range(len(scores)):
+            scores[label] += vote * examples.truth[example, label]
+    if any_of:  # A class needs more than half of the votes.
+        for label in range(len(scores)):
+            scores[label] -= votes / 2
+    return float(votes)
+
+
+@leaf
+def _holds(fingerprints: Hashes, wanted: np.uint64) -> bool:
+    found = 0
+    for at in range(len(fingerprints)):
+        found += fingerprints[at] == wanted
+    return found > 0
 
 
 @kernel

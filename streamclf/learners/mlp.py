@@ -55,6 +55,7 @@ class _Layer(NamedTuple):
 class Mlp(Learner[MlpSettings]):
     Settings = MlpSettings
     any_of = True
+    rehearses = True
 
     def __init__(self, settings: MlpSettings) -> None:
         super().__init__(settings)

@@ -45,6 +45,7 @@ class _Totals(NamedTuple):
 class NaiveBayes(TableLearner[NaiveBayesSettings]):
     Settings = NaiveBayesSettings
     noted = True
+    prior_weight = 2.5
 
     def __init__(self, settings: NaiveBayesSettings) -> None:
         super().__init__(settings)

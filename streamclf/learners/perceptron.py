@@ -18,6 +18,7 @@ class PerceptronSettings(LearnerSettings, frozen=True):
 class Perceptron(TableLearner[PerceptronSettings]):
     Settings = PerceptronSettings
     any_of = True
+    rehearses = True
 
     def _walk(self, vectors: Vectors, lessons: Lessons, scores: Floats) -> None:
         _walk(self.table.arena, vectors, lessons, self.settings.margin, scores)

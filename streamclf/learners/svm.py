@@ -28,6 +28,7 @@ class SvmSettings(LearnerSettings, frozen=True):
 class Svm(TableLearner[SvmSettings]):
     Settings = SvmSettings
     any_of = True
+    rehearses = True
 
     def __init__(self, settings: SvmSettings) -> None:
         super().__init__(settings)

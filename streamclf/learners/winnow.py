@@ -31,6 +31,7 @@ class Winnow(TableLearner[WinnowSettings]):
     Settings = WinnowSettings
     noted = True
     any_of = True
+    rehearses = True
 
     def _walk(self, vectors: Vectors, lessons: Lessons, scores: Floats) -> None:
         _walk(self.table.arena, vectors, lessons, self.settings.rate, self.settings.margin, scores)

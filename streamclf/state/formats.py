@@ -22,6 +22,7 @@ from numpy.lib.format import read_array, write_array
 
 from streamclf.errors import StateError
 from streamclf.snapshot import Snapshot
+from streamclf.state.migrations import checkpoint_1_to_2, model_1_to_2
 
 PARTIAL = ".partial"
 
@@ -93,16 +94,8 @@ class Format:
             )
 
 
-def _nest_clock(checkpoint: Snapshot) -> Snapshot:
-    """Format 1 had one time, which stood at 0 until a record had one."""
-    ledger = checkpoint["ledger"]
-    now, skew = ledger.pop("now"), ledger.pop("skew")
-    ledger["clock"] = {"now": now, "confirmed": now, "skew": skew if now else None}
-    return checkpoint
-
-
-MODEL = Format("model")
-CHECKPOINT = Format("checkpoint", (_nest_clock,))
+MODEL = Format("model", (model_1_to_2,))
+CHECKPOINT = Format("checkpoint", (checkpoint_1_to_2,))
 """Its version also stands for the layout of the waiting documents that it points into."""
 
 

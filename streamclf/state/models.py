@@ -1,17 +1,19 @@
 """A model file: a model, and the review gate that goes with it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import eq
 from pathlib import Path
 from typing import IO, Self
 
 import msgspec
+import numpy as np
 
 from streamclf.answers import Answers
 from streamclf.errors import StateError
 from streamclf.model import Model
-from streamclf.records import Document, Prediction
-from streamclf.review import Gate, GateState
+from streamclf.records import Document, Labels, Prediction
+from streamclf.review import Evidence, Gate, GateState
 from streamclf.snapshot import Snapshot
 from streamclf.state.checkpoints import current_model
 from streamclf.state.formats import MODEL
@@ -36,6 +38,17 @@ class Scorer:
         self.gate.mark(answers.predictions)
         return answers
 
+    def learn(self, examples: Sequence[Document], corrections: Mapping[int, Labels]) -> Answers:
+        """Learn labelled documents, and let the threshold follow as it would in a replay."""
+        answers = self.model.process(examples, corrections)
+        if examples and not corrections:
+            sure = np.array([not each.review for each in answers.predictions])
+            tested = sure & np.array(answers.fair) & np.array(answers.trusted)
+            right = np.array(list(map(eq, answers.chosen, (each.labels for each in examples))))
+            confidences = np.array([each.confidence for each in answers.predictions])
+            self.gate.walk(confidences, Evidence(sure, tested, right, np.array(answers.repeats)))
+        return answers
+
     def snapshot(self, scoring_only: bool = False) -> Snapshot:
         """The content of a model file, for `MODEL.write`."""
         gate = msgspec.to_builtins(self.gate.state())
@@ -46,10 +59,7 @@ class Scorer:
         content = MODEL.read(file, name)
         with MODEL.understanding(name):
             gate = Gate.restore(msgspec.convert(content["gate"], GateState))
-            model, notes = Model.restore(content["model"]), content["notes"]
-            # The first files that Python saved have their text fields only in the notes.
-            model.text_fields = model.text_fields or notes.get("text_fields", [])
-            return cls(model, gate, notes)
+            return cls(Model.restore(content["model"]), gate, content["notes"])
 
 
 def load_scorer(path: Path) -> Scorer:

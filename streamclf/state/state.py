@@ -3,6 +3,7 @@
 import copy
 import logging
 import math
+import random
 import time
 import uuid
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from streamclf.feedback.entries import EARLY, WAITING
 from streamclf.feedback.judging import OWN
 from streamclf.feedback.ledger import Ledger
 from streamclf.model import Model
+from streamclf.records import Document
 from streamclf.review import Gate
 from streamclf.rules import SERVICE_RETENTION, CheckpointSettings, Rules
 from streamclf.settings import ModelSettings
@@ -30,6 +32,8 @@ from streamclf.state.checkpoints import (
 )
 from streamclf.state.models import Scorer, load_scorer
 from streamclf.state.writer import Writer
+
+_RELEARNED_AT_ONCE = 256
 
 log = logging.getLogger(__name__)
 
@@ -149,6 +153,31 @@ class State:
             self.checkpoint()
         elif self.service:
             self._due = -math.inf  # So that a service that keeps crashing has ever less to redo.
+
+    def relearn_shuffled(self) -> None:
+        """Learn the examples since the last checkpoint again, shuffled, starting from its model."""
+        if self._directory is None:
+            return
+        last, ledger = self._writer.last, self.ledger
+        if ledger.marks.start.number > last.ledger.end.number:
+            log.warning(
+                "The input is sorted by class, and was not all kept to learn it again. The saved "
+                "model will mark most answers for review. Use --shuffle SEED."
+            )
+            return
+        log.info("The input is sorted by class. Learning it again, shuffled, for the saved model.")
+        if last.model:
+            scorer = load_scorer(self._directory)
+        else:
+            scorer = Scorer(Model(self.model.settings), Gate(self.rules.review))
+        scorer.model.text_fields = self.model.text_fields
+        self.model, self.gate = scorer.model, scorer.gate
+        self.gate.aim(self.rules.review)
+        numbers = ledger.examples_since(last.ledger.end.number)
+        random.Random(0).shuffle(numbers)
+        for start in range(0, len(numbers), _RELEARNED_AT_ONCE):
+            entries = map(ledger.log.entry, numbers[start : start + _RELEARNED_AT_ONCE])
+            scorer.learn([Document(e.id, e.text or "", e.labels, e.fields) for e in entries], {})
 
     def checkpoint_if_due(self) -> None:
         """Only the copying is done here. A write that fails is reported, and tried again later."""

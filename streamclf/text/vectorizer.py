@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streamclf.arrays import with_blank_room
-from streamclf.compiled import Flags, Floats, Hashes, Records, kernel, leaf
+from streamclf.compiled import Flags, Floats, Hashes, kernel
 from streamclf.records import Document
 from streamclf.text.pieces import Pieces, pack
+from streamclf.text.sketches import SAMPLE, SKETCHES, sketch, summarize
 from streamclf.text.tokens import FIELD, GRAM, LENGTH, MOST_TERMS, PAIR, WORD, Desk, tokenize
 from streamclf.text.vectors import Vectors
 from streamclf.text.vocabulary import Store, Vocabulary, has_room, look_up
@@ -22,8 +23,12 @@ class Vectorized(NamedTuple):
     """Those, and subwords."""
     unknown: Floats
     """The share of each row's words and fields that were never learned."""
+    coverage: Floats
+    """The share of their idf that the others have."""
     fingerprints: Hashes
     """Equal for rows with the same words and fields."""
+    sketches: Hashes
+    """Row by sketch. Near-duplicates probably have one in common."""
 
 
 class Vectorizer:
@@ -44,7 +49,9 @@ class Vectorizer:
             Vectors(np.zeros(rows + 1, np.int64), *cells[:2]),
             Vectors(np.zeros(rows + 1, np.int64), *cells[2:]),
             np.empty(rows, np.float32),
+            np.empty(rows, np.float32),
             np.empty(rows, np.uint64),
+            np.empty((rows, SKETCHES), np.uint64),
         )
         done = 0
         while done < rows:
@@ -82,7 +89,7 @@ def _vectorize(
 ) -> int:
     """Go on from the row `first` while the vocabulary has room. Returns how many rows are done."""
     words = 1 << WORD | 1 << FIELD | tf_idf << LENGTH
-    weights = np.empty(MOST_TERMS, np.float32)
+    weights, least = np.empty(MOST_TERMS, np.float32), np.empty(SAMPLE, np.uint64)
     for row in range(first, len(learn)):
         tokens, text_start = tokenize(pieces, row, subwords, desk)
         if not has_room(store, len(tokens)):
@@ -97,16 +104,6 @@ def _vectorize(
         add_row(out.words, row, tokens, weights, fixed, words)
         if subwords:
             add_row(out.rich, row, tokens, weights, fixed, words | 1 << PAIR | 1 << GRAM)
-        out.unknown[row], out.fingerprints[row] = _summary(tokens)
+        out.unknown[row], out.coverage[row], out.fingerprints[row] = summarize(tokens, documents)
+        sketch(tokens, out.fingerprints[row], least, out.sketches[row])
     return len(learn)
-
-
-@leaf
-def _summary(tokens: Records) -> tuple[float, np.uint64]:
-    read = unknown = fingerprint = np.uint64(0)
-    for token in tokens:
-        counts = np.uint64((token["kind"] == WORD) | (token["kind"] == FIELD))
-        read += counts
-        unknown += counts & np.uint64(token["frequency"] == 0)
-        fingerprint += counts * token["hash"]
-    return float(unknown / read) if read else 1.0, fingerprint

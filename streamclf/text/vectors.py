@@ -20,6 +20,10 @@ class Vectors(NamedTuple):
     values: Floats
 
     @classmethod
+    def empty(cls) -> Self:
+        return cls(np.zeros(1, np.int64), np.zeros(0, np.uint32), np.zeros(0, np.float32))
+
+    @classmethod
     def stacked(cls, parts: Sequence[Self]) -> Self:
         lengths = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
         terms = np.concatenate([part.terms for part in parts])

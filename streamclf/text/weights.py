@@ -26,7 +26,7 @@ _ONE = np.float32(1)
 @leaf
 def weigh(tokens: Records, text_start: int, documents: int, weights: Floats) -> int:
     """Give each token its weight before scaling. Returns how many, at the front, stay unscaled."""
-    fixed, rarest = 0, _ONE + _log(documents + 1)
+    fixed, rarest = 0, idf(documents, 0)
     for at, token in enumerate(tokens):
         weight = _EMPHASIS[token["kind"]]
         if token["kind"] in (FIELD, LENGTH):
@@ -55,6 +55,11 @@ def add_row(
     vectors.starts[row + 1] = cell
     if fixed < len(tokens):
         _divide(vectors.values[scaled:cell], squares)
+
+
+@leaf
+def idf(documents: int, frequency: int) -> np.float32:
+    return np.float32(_ONE + _log(documents + 1) - _log(frequency + 1))
 
 
 @leaf

@@ -1,5 +1,6 @@
 import io
 import random
+import tracemalloc
 
 import pytest
 
@@ -85,6 +86,22 @@ def test_a_change_in_two_classes_of_many_is_met():
     stream = topical(4000, lambda at, topic: 1 - topic if at >= 3000 and topic < 2 else topic)
     adapted, unadapted = errors_with_and_without(stream, since=3000)
     assert adapted < 0.9 * unadapted
+
+
+def test_a_flip_on_an_easy_task_is_not_taken_for_complaints():
+    stream = topical(1500, lambda at, topic: (topic + (at >= 1000)) % 2, topics=2, noise=0.1)
+    adapted, _ = errors_with_and_without(stream, since=1000)
+    assert adapted < 0.1
+
+
+def test_the_backlog_keeps_no_text():
+    tracemalloc.start()
+    model = Model(ModelSettings(learners=("perceptron",)))
+    for number in range(200):
+        model.process([Document(str(number), "word " * 40_000 + str(number), (str(number % 2),))])
+    snapshot = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, __file__)])
+    tracemalloc.stop()
+    assert sum(trace.size for trace in snapshot.traces) < 1 << 20  # The texts took 40 MB.
 
 
 def test_any_of_labels_recover_too():

@@ -37,7 +37,9 @@ class Driver:
         for at, row in enumerate(rows):
             truth[at, list(row.truth or ())] = retracted[at, list(row.retracted or ())] = True
         block, scores = self.block(rows), np.zeros(truth.shape, np.float32)
-        lessons = Lessons(block.learn, truth, retracted, np.array(known), self.any_of)
+        lessons = Lessons(
+            block.learn, truth, retracted, np.array(known), self.any_of, block.repeats
+        )
         self.learner.walk(block, lessons, scores)
         self.rows += len(rows)
         return [line[:count].tolist() for line, count in zip(scores, known, strict=True)]
@@ -66,6 +68,7 @@ class Driver:
             words=vectors,
             rich=vectors,
             fingerprints=np.array([abs(hash(frozenset(row.vector))) for row in rows], np.uint64),
+            repeats=np.zeros(len(rows), np.bool_),
             terms=self.terms,
         )
 

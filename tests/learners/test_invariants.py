@@ -49,7 +49,8 @@ def models(specs, **given):
 
 every_learner = pytest.mark.parametrize("chosen", models(NAMES))
 every_learner_under_pressure = pytest.mark.parametrize(
-    "chosen", models(NAMES + SHORT_MEMORIES) + models(NAMES + SHORT_MEMORIES, max_terms=300)
+    "chosen",
+    models(NAMES + SHORT_MEMORIES) + models(NAMES + SHORT_MEMORIES, max_terms=300, rehearsal=50),
 )
 
 
@@ -82,10 +83,14 @@ class Step(NamedTuple):
 
 @cache
 def eventful(any_of):
-    """Has unlabelled and empty documents, corrections, a late class and a noisy drift."""
+    """Has unlabelled and empty documents, corrections, a run, a late class and a noisy drift."""
     rng, steps = random.Random(1), []
     rotated = dict(zip(TOPICS, TOPICS[1:] + TOPICS[:1], strict=True))
-    for document in tickets(380, any_of) + tickets(220, any_of, (*TOPICS, "late"), seed=1):
+    start = tickets(160, any_of) + tickets(30, any_of, TOPICS[:2], seed=4)
+    start[160:] = sorted(start[160:], key=lambda document: document.labels)
+    for document in (
+        start + tickets(190, any_of, seed=5) + tickets(220, any_of, (*TOPICS, "late"), seed=1)
+    ):
         if len(steps) > 400:
             labels = sorted(rotated.get(name, name) for name in document.labels)
             labels = labels if rng.random() < 0.6 else [rng.choice(TOPICS)]
@@ -220,7 +225,7 @@ def test_a_class_past_the_limit_is_refused_and_changes_nothing(chosen):
     assert model.process(unlabelled(documents)) == before
 
 
-@pytest.mark.parametrize("chosen", models(NAMES, max_terms=2000, drift=False))
+@pytest.mark.parametrize("chosen", models(NAMES, max_terms=2000, drift=False, rehearsal=20))
 def test_a_flood_of_new_words_neither_fills_memory_nor_pushes_out_the_useful(chosen):
     documents = tickets(8 * UPKEEP_EVERY, chosen.multi_label, new_words=12)
     bounded, roomy = Model(chosen), Model(msgspec.structs.replace(chosen, max_terms=10**6))
@@ -233,7 +238,7 @@ def test_a_flood_of_new_words_neither_fills_memory_nor_pushes_out_the_useful(cho
     assert size(bounded.snapshot()["learned"]) <= 300 * 2000
 
 
-@pytest.mark.parametrize("chosen", models(NAMES, max_memory=1))
+@pytest.mark.parametrize("chosen", models(NAMES, max_memory=1, rehearsal=0))
 def test_pruning_for_memory_is_the_same_for_any_batch_and_cut(chosen):
     rng = random.Random(0)
     documents = tickets(3 * UPKEEP_EVERY, chosen.multi_label, new_words=200)
@@ -248,7 +253,8 @@ def test_pruning_for_memory_is_the_same_for_any_batch_and_cut(chosen):
 
 @pytest.mark.parametrize("spec", SHORT_MEMORIES)
 def test_a_learner_stops_growing_when_no_new_words_come(spec):
-    model, rng, sizes = Model(ModelSettings((spec,), subwords=0, drift=False)), random.Random(0), []
+    model = Model(ModelSettings((spec,), subwords=0, drift=False, rehearsal=20))
+    rng, sizes = random.Random(0), []
     for seed in range(6):
         documents = tickets(400, any_of=False, new_words=0, seed=seed)
         model.process([relabelled(document, (rng.choice(TOPICS),)) for document in documents])

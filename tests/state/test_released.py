@@ -17,6 +17,7 @@ import pytest
 
 from streamclf.learners import NAMES
 from streamclf.messages import encode
+from streamclf.state import load_scorer
 from tests.streams import with_late_labels
 from tests.synthetic import topical
 
@@ -40,7 +41,20 @@ def test_a_released_state_goes_on_as_it_did_in_its_release(archive, tmp_path):
         assert summary[figure] == summary_then[figure]
     for now, then in zip(predictions, predictions_then, strict=True):
         assert (now["label"], now["model_version"]) == (then["label"], then["model_version"])
-        assert now["confidence"] == pytest.approx(then["confidence"], abs=1e-3)
+        # Format 1 had a recency signal in its confidences, which the migration drops.
+        assert now["confidence"] == pytest.approx(then["confidence"], abs=0.05)
+
+
+@pytest.mark.parametrize("archive", sorted(RELEASED.iterdir()), ids=lambda path: path.name)
+def test_a_released_state_withstands_a_bulk_edit(archive, tmp_path):
+    subprocess.run(["tar", "-xf", archive], cwd=tmp_path, check=True)
+    scorer, test = load_scorer(tmp_path / "state"), topical(300, topics=2, noise=0.3, seed=1)
+    before = scorer.answers(test).chosen
+    scorer.learn(topical(30, lambda at, topic: 0, topics=2, noise=0.3, seed=2), {})
+    answers = scorer.answers(test)
+    changed = [old != new for old, new in zip(before, answers.chosen, strict=True)]
+    assert sum(changed) <= 0.1 * len(test)
+    assert all(prediction.review for prediction in answers.predictions)
 
 
 def release(name):

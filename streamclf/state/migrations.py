@@ -1,0 +1,76 @@
+"""Turns what one format saved into what the next would have. Released steps never change."""
+
+import numpy as np
+
+from streamclf.snapshot import Snapshot
+
+
+def checkpoint_1_to_2(checkpoint: Snapshot) -> Snapshot:
+    """Format 1 had one time, which stood at 0 until a record had one."""
+    ledger = checkpoint["ledger"]
+    now, skew = ledger.pop("now"), ledger.pop("skew")
+    ledger["clock"] = {"now": now, "confirmed": now, "skew": skew if now else None}
+    return checkpoint
+
+
+def model_1_to_2(content: Snapshot) -> Snapshot:
+    """Adds what protects a model from the order of its labels, and drops the recency signal."""
+    model, learned = content["model"], content["model"]["learned"]
+    model["text_fields"] = content["notes"].get("text_fields", [])
+    model["familiarity"] = {
+        "buckets": np.zeros(0, np.uint16),
+        "seen": np.zeros(0, np.uint64),
+        "usual": np.array([0.75, 10.0]),  # A guess, which the first few examples correct.
+    }
+    if model["scoring_only"]:
+        _protect(learned, model)
+        return content
+    ensembles = [each["ensemble"] for _, each in sorted(learned["contenders"].items())]
+    for ensemble in filter(None, [*ensembles, learned["former"]]):
+        _protect(ensemble, model)
+    learned["confidences"] = np.ones(len(learned["truths"]))
+    if backlog := learned["backlog"]:
+        backlog["repeats"] = np.zeros(len(backlog["ids"]), np.bool_)
+        ensembles[0]["reservoir"] = _reservoir(backlog, ensembles[0]["classes"])
+    return content
+
+
+def _protect(ensemble: Snapshot, model: Snapshot) -> None:
+    old, examples = ensemble["combiner"], dict(model["examples"])
+    signals = len(old["weights"]) - len(old["recent"])
+    names = ["fingerprint", "answer", "confidence", "size", "repeat"]
+    steps = np.zeros(1024, np.dtype({"names": names, "formats": ["u8", "u8", "f8", "f8", "i8"]}))
+    steps["fingerprint"], steps["size"] = old["past_fingerprints"], 1
+    ensemble["combiner"] = {
+        "weights": np.stack([old["weights"][:signals], np.zeros(signals)]),
+        "squared_gradients": np.stack([old["squared_gradients"][:signals], np.zeros(signals)]) + 10,
+        "spreads": old["spreads"],
+        "evidence": old["steps"].clip(0, 1000).astype(np.float64),
+        "doubt": np.zeros(2),
+        "steps": old["steps"],
+        "past_steps": steps,
+        "past_signals": old["past_signals"][:, :signals].copy(),
+    }
+    counts = np.array([0, *(max(0, examples.get(name, 0)) for name in ensemble["classes"])])
+    ensemble["runs"] = {
+        "shares": counts / max(1, model["version"]),
+        "latest": np.zeros(len(counts), np.bool_),
+        "run": np.zeros(3),
+        "examples": np.array([model["version"]]),
+    }
+    ensemble["reservoir"], ensemble["suspect"] = None, False
+
+
+def _reservoir(backlog: Snapshot, classes: list[str]) -> Snapshot:
+    """The drift backlog has the only examples that format 1 kept whole."""
+    # A correction comes after the example that it corrects, so the last labels stand.
+    fingerprints = backlog["fingerprints"].tolist()
+    final = dict(zip(fingerprints, backlog["labels"], strict=True))
+    return {
+        "words": backlog["words"],
+        "rich": backlog["rich"],
+        "truth": np.array([[name in final[its] for name in classes] for its in fingerprints], "?"),
+        "fingerprints": backlog["fingerprints"].copy(),
+        "ids": backlog["ids"],
+        "draws": 0,
+    }
