@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-BENCHMARKS ?= peers startup scaling labels learners memory broker replicas
+BENCHMARKS ?= peers startup scaling labels patterns learners memory broker replicas
 
 .PHONY: demo test lint kafka chaos bench pins
 

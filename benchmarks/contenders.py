@@ -62,7 +62,7 @@ def _words_by_table(text: str) -> bytes:
     return text.encode().translate(_TO_WORDS)
 
 
-def _words_by_pattern(text: str) -> bytes:
+def words_by_pattern(text: str) -> bytes:
     return " ".join(_WORD.findall(text.lower())).encode()
 
 
@@ -121,7 +121,7 @@ CONTENDERS: dict[str, Contender] = {
     "streamclf, perceptron": partial(streamclf, flags=("--learner", "perceptron")),
     "streamclf, winnow": partial(streamclf, flags=("--learner", "winnow")),
     QUICK_WABBIT: partial(vowpal_wabbit, words=_words_by_table, bits=18),
-    ACCURATE_WABBIT: partial(vowpal_wabbit, words=_words_by_pattern, bits=24),
+    ACCURATE_WABBIT: partial(vowpal_wabbit, words=words_by_pattern, bits=24),
     "scikit-learn": scikit_learn,
     RIVER: river,
 }
