@@ -11,7 +11,7 @@ from benchmarks import corpora
 from benchmarks.labels import STREAMS
 from benchmarks.tables import print_machine, print_table
 from streamclf.learners import NAMES
-from streamclf.model import Model
+from streamclf.model.model import Model
 from streamclf.records import Document
 from streamclf.settings import ModelSettings
 

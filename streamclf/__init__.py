@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from streamclf.classifier import Classifier
-    from streamclf.comparison.pairs import compare
+    from streamclf.api.classifier import Classifier
+    from streamclf.api.compare import compare
 
 __all__ = ["Classifier", "compare"]
 
-_MODULES = {"Classifier": "streamclf.classifier", "compare": "streamclf.comparison.pairs"}
+_MODULES = {"Classifier": "streamclf.api.classifier", "compare": "streamclf.api.compare"}
 
 
 def __getattr__(name: str) -> object:

@@ -1,4 +1,4 @@
-"""Failures that are the user's to mend. Each message gives the cause and the mend."""
+"""Errors that the user can put right. Each message gives the cause and the remedy."""
 
 
 class StreamclfError(Exception):

@@ -3,19 +3,19 @@
 import logging
 import time
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
-from streamclf.answers import Answers
 from streamclf.errors import ClassLimitError
 from streamclf.evaluation import Figures, Outcomes, drift_message
 from streamclf.feedback.entries import EARLY, WAITING
-from streamclf.feedback.join import ClassRoom, Join, Step
-from streamclf.feedback.judging import judge, picked
+from streamclf.feedback.join import ClassLimit, Join, Step
 from streamclf.feedback.notices import Notices
+from streamclf.feedback.outcomes import judge, picked
+from streamclf.model.predictions import Answers
 from streamclf.ports import Batch, Output, Sink, Source
-from streamclf.records import Labels, Rejected
-from streamclf.rules import Rules
+from streamclf.records import Labels, Prediction, Rejected
+from streamclf.settings import PipelineSettings
 from streamclf.state import State
 
 WATCH_EVERY = 0.5
@@ -29,7 +29,7 @@ class Pipeline:
     def __init__(
         self,
         state: State,
-        rules: Rules,
+        rules: PipelineSettings,
         *,
         explain: bool = False,
         label_field: Callable[[], str] = lambda: "label",
@@ -86,14 +86,15 @@ class Pipeline:
     def _apply(self, batch: Batch, source: Source) -> Output:
         """Join, classify, judge and count."""
         state, output = self._state, Output([], [], [])
-        room = ClassRoom(state.model.classes, state.model.settings.max_classes)
+        room = ClassLimit(state.model.classes, state.model.settings.max_classes)
         join = Join(state.ledger, state.rules, room, partial(self._refuse, source))
         for step in join.steps(batch):
             if step.rows:
                 explain = self._explain and not batch.published
                 answers = state.model.process(step.rows, step.corrections, explain)
-                outcomes = judge(step, answers, state.gate, state.rules.learn_only)
-                self._count_answers(step, answers, outcomes, output)
+                predictions, outcomes = judge(step, answers, state.gate, state.rules.learn_only)
+                output.predictions += predictions
+                self._count_answers(step, answers, predictions, outcomes, output)
                 self._fair_tests += sum(answers.fair) + len(step.corrections)
             expired = state.ledger.commit()
             step.events.update(expired_documents=expired[WAITING], expired_labels=expired[EARLY])
@@ -111,7 +112,12 @@ class Pipeline:
             log.info("Labels agree with the model again, so confident answers need no review.")
 
     def _count_answers(
-        self, step: Step, answers: Answers, outcomes: Outcomes, output: Output
+        self,
+        step: Step,
+        answers: Answers,
+        predictions: Sequence[Prediction],
+        outcomes: Outcomes,
+        output: Output,
     ) -> None:
         evaluation = self._state.evaluation
         before = evaluation.documents
@@ -128,8 +134,6 @@ class Pipeline:
                 f"label {event.labelled}" if only_labels else f"document {event.document}",
                 *(100 * drift.error_before, 100 * drift.error_after),
             )
-        predictions = picked(answers.predictions, step.answered)
-        output.predictions += predictions
         evaluation.answered(predictions, picked(answers.unknown, step.answered))
         evaluation.scored(outcomes)
         if not self._state.rules.labels.assume_correct_after:

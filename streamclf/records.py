@@ -1,14 +1,18 @@
 """What flows through the pipeline: documents and labels in, predictions and rejections out."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
 Labels = tuple[str, ...]
-"""The classes of one document: exactly one, or with any-of labels any number, sorted."""
+"""The classes of one document: exactly one, or with multi-label data any number, sorted."""
 
 Fields = tuple[tuple[str, str | float], ...]
 """Named values besides the text that are used as features, such as a sender or an amount."""
+
+Snapshot = dict[str, Any]
+"""An object's state, as nested dictionaries of numpy arrays and JSON values. It shares no memory
+with the object, so another thread may write it out while learning goes on."""
 
 
 class Document(Struct, gc=False):
@@ -80,7 +84,7 @@ class Prediction(Struct, gc=False):
     review: bool
     model_version: int
     labels: Labels | UnsetType = UNSET
-    """With any-of labels, every class chosen. `label` is then the likeliest of them."""
+    """With multi-label data, every class chosen. `label` is then the likeliest of them."""
     terms: dict[str, float] | UnsetType = UNSET
     """When explaining, the terms that pushed hardest towards `label`."""
     neighbours: list[str] | UnsetType = UNSET

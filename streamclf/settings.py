@@ -1,8 +1,17 @@
-"""The settings that shape a model. They are saved with it."""
+"""The settings of a model, which are saved with it, and those of the pipeline.
+
+Unlike a model's, the pipeline's may differ from one start to the next.
+"""
 
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+
+from streamclf.errors import SettingsError
+
+SERVICE_RETENTION = 7 * 24 * 3600.0
+
+_DURATION = {"metavar": "DURATION"}
 
 LearnerSpec = str
 """A learner's name, then any settings of its own: `knn` or `knn:k=5,window=20000`."""
@@ -16,9 +25,9 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
             "With none, the default ensemble runs."
         ),
     ] = ()
-    multi_label: Annotated[
-        bool, Meta(description="Any-of labels: a document has no, one or several classes.")
-    ] = False
+    multi_label: Annotated[bool, Meta(description="A document has no, one or several classes.")] = (
+        False
+    )
     weighting: Annotated[
         Literal["tf-idf", "counts"], Meta(description="How much each term of a document weighs.")
     ] = "tf-idf"
@@ -45,3 +54,83 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
         500_000
     )
     max_memory: Annotated[int, Meta(ge=1, description="Megabytes for the learners' weights.")] = 256
+
+
+class LabelSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    retention: (
+        Annotated[
+            float,
+            Meta(
+                gt=0,
+                description="How long a document waits for its label, and a label for its "
+                "document: 7d in the service, and no limit in a replay.",
+                extra=_DURATION,
+            ),
+        ]
+        | None
+    ) = None
+    max_waiting: Annotated[
+        int,
+        Meta(
+            ge=1,
+            description="Megabytes of documents kept on disk for labels. The oldest go first.",
+            extra={"metavar": "MB"},
+        ),
+    ] = 4096
+    assume_correct_after: (
+        Annotated[
+            float,
+            Meta(
+                gt=0,
+                description="Learn the served answer if no label has come after this long.",
+                extra=_DURATION,
+            ),
+        ]
+        | None
+    ) = None
+
+    def __post_init__(self) -> None:
+        if (self.assume_correct_after or 0) >= (self.retention or SERVICE_RETENTION):
+            raise SettingsError(
+                "Documents would expire before they are assumed correct. "
+                "Give a --retention (7d by default) longer than --assume-correct-after."
+            )
+
+
+class ReviewSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    target_precision: Annotated[
+        float,
+        Meta(ge=0, le=1, description="How often answers not marked for review should be right."),
+    ] = 0.95
+    audit_share: Annotated[
+        float,
+        Meta(gt=0, le=1, description="The share of confident answers marked for review anyway."),
+    ] = 0.02
+
+
+class CheckpointSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    checkpoint_every: Annotated[
+        float, Meta(gt=0, description="The time between checkpoints.", extra=_DURATION)
+    ] = 30.0
+    keep_models: Annotated[
+        int, Meta(ge=0, description="How many earlier models are kept to roll back to.")
+    ] = 5
+
+
+class PipelineSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """All that decides, besides the model and the input, what a batch does.
+
+    A checkpoint keeps them, so that recovery repeats batches under the rules they first ran under.
+    """
+
+    labels: LabelSettings = LabelSettings()
+    review: ReviewSettings = ReviewSettings()
+    learn_only: bool = False
+    """Publish no predictions: others serve them."""
+
+    def __post_init__(self) -> None:
+        if self.learn_only and self.labels.assume_correct_after:
+            raise SettingsError(
+                "--assume-correct-after needs the served answers, which --learn-only never sees. "
+                "Leave one of them out."
+            )

@@ -5,8 +5,7 @@ import random
 from streamclf.pipeline import Pipeline
 from streamclf.ports import NO_TIME, Batch
 from streamclf.records import Document, Label
-from streamclf.rules import Rules
-from streamclf.settings import ModelSettings
+from streamclf.settings import ModelSettings, PipelineSettings
 from streamclf.state import State
 
 SMALL = ModelSettings(learners=("perceptron", "naive-bayes"))
@@ -57,7 +56,7 @@ class Script:
         """One life of a process. Returns the figures, and leaves the model in `self.model`."""
         with State(directory, settings, **{"service": True, **options}) as state:
             self.resume = int(state.position or 0)
-            figures = Pipeline(state, rules or Rules()).run(self, self)
+            figures = Pipeline(state, rules or PipelineSettings()).run(self, self)
             self.model = state.model
             return figures
 

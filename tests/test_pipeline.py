@@ -7,13 +7,20 @@ from streamclf.errors import ClassLimitError, SettingsError
 from streamclf.evaluation import Status
 from streamclf.pipeline import Pipeline
 from streamclf.records import Document, Label, Rejected
-from streamclf.rules import CheckpointSettings, LabelSettings, ReviewSettings, Rules
-from streamclf.settings import ModelSettings
+from streamclf.settings import (
+    CheckpointSettings,
+    LabelSettings,
+    ModelSettings,
+    PipelineSettings,
+    ReviewSettings,
+)
 from streamclf.state import State
 from tests.streams import SMALL, CrashError, Script, tickets, ticking, with_late_labels
 
 ANY_OF = ModelSettings(learners=("perceptron", "winnow"), multi_label=True)
-SHORT = Rules(LabelSettings(retention=300, assume_correct_after=120), ReviewSettings(0.85))
+SHORT = PipelineSettings(
+    LabelSettings(retention=300, assume_correct_after=120), ReviewSettings(0.85)
+)
 HAM, SPAM = ("ham",), ("spam",)
 
 
@@ -43,7 +50,7 @@ def results(script, figures):
     return script.predictions, script.rejected, drifts, status, figures
 
 
-@pytest.mark.parametrize("settings", [SMALL, ANY_OF], ids=["one-of", "any-of"])
+@pytest.mark.parametrize("settings", [SMALL, ANY_OF], ids=["one-of", "multi-label"])
 def test_batch_size_changes_no_prediction_review_flag_or_figure(settings):
     scripts = [Script(messy(settings), size) for size in (1, 37, 10_000)]
     first, *others = [results(script, script.run(None, SHORT, settings)) for script in scripts]
@@ -54,7 +61,7 @@ def test_batch_size_changes_no_prediction_review_flag_or_figure(settings):
     assert {prediction.review for prediction in first[0]} == {True, False}
 
 
-@pytest.mark.parametrize("settings", [SMALL, ANY_OF], ids=["one-of", "any-of"])
+@pytest.mark.parametrize("settings", [SMALL, ANY_OF], ids=["one-of", "multi-label"])
 def test_crashes_change_no_prediction_or_figure_wherever_checkpoints_fell(tmp_path, settings):
     unbroken, script, rng = Script(messy(settings)), Script(messy(settings), 20), random.Random(2)
     expected = results(unbroken, unbroken.run(None, SHORT, settings))
@@ -93,7 +100,7 @@ def test_recovery_repeats_batches_under_the_rules_that_they_first_ran_under(tmp_
     script.timed += [(300, None), (300, Document("slow", "text"))]
     script.timed += [(310, None), (310, Label("slow", HAM))]
 
-    figures = script.run(tmp_path, Rules(LabelSettings(retention=5)))
+    figures = script.run(tmp_path, PipelineSettings(LabelSettings(retention=5)))
     assert (figures.labelled, figures.events["expired_documents"]) == (100, 1)
 
 
@@ -163,7 +170,7 @@ def test_a_label_whose_document_never_came_is_said_in_the_log(caplog):
 def test_the_state_gives_the_texts_that_it_keeps():
     script = Script(ticking([Document("1", "kept"), Label("2", HAM)]))
     with State(None, SMALL) as state:
-        Pipeline(state, Rules()).run(script, script)
+        Pipeline(state, PipelineSettings()).run(script, script)
         assert state.texts(["1", "2", "3"]) == {"1": "kept"}
 
 
@@ -171,7 +178,7 @@ def test_settings_under_which_nothing_could_be_assumed_correct_are_refused():
     with pytest.raises(SettingsError, match="--retention"):
         LabelSettings(retention=60, assume_correct_after=60)
     with pytest.raises(SettingsError, match="--learn-only"):
-        Rules(LabelSettings(assume_correct_after=60), learn_only=True)
+        PipelineSettings(LabelSettings(assume_correct_after=60), learn_only=True)
 
 
 def test_past_the_class_limit_a_service_rejects_the_label_and_still_answers():
@@ -189,7 +196,7 @@ def test_past_the_class_limit_a_replay_is_refused_with_the_name_of_the_field():
         State(None, ModelSettings(learners=("perceptron",), max_classes=10)) as state,
         pytest.raises(ClassLimitError, match=r"line 10: .*'order-10'.* 10 classes.*'order_no'"),
     ):
-        Pipeline(state, Rules(), label_field=lambda: "order_no").run(script, script)
+        Pipeline(state, PipelineSettings(), label_field=lambda: "order_no").run(script, script)
 
 
 def test_a_tombstone_is_counted_and_not_published():
@@ -218,14 +225,14 @@ def test_the_figures_are_not_shown_going_back_during_recovery(tmp_path):
     with pytest.raises(CrashError):
         script.run(tmp_path)
     with State(tmp_path, SMALL, service=True) as state:
-        Pipeline(state, Rules(), watch=shown.append).run(script, script)
+        Pipeline(state, PipelineSettings(), watch=shown.append).run(script, script)
     assert (shown[0].documents, shown[-1].documents) == (60, 100)
 
 
 def test_a_learner_publishes_nothing_and_learns_the_same_model():
     timed = messy(SMALL)
     serving, learner = Script(timed), Script(timed)
-    served, learned = serving.run(), learner.run(rules=Rules(learn_only=True))
+    served, learned = serving.run(), learner.run(rules=PipelineSettings(learn_only=True))
 
     probe = [Document("probe", "billing1 login2")]
     assert learner.predictions == []
@@ -236,7 +243,10 @@ def test_a_learner_publishes_nothing_and_learns_the_same_model():
 def test_a_learner_counts_served_error_from_the_labels_and_names_the_rest_its_own(tmp_path):
     records = [Label("early", HAM, predicted=SPAM), Document("early", "a"), Document("late", "b")]
     records += [Label("late", HAM, predicted=HAM), Label("direct", HAM, "c", predicted=HAM)]
-    script, rules = Script(ticking([*records, Label("untold", HAM, "d")])), Rules(learn_only=True)
+    script, rules = (
+        Script(ticking([*records, Label("untold", HAM, "d")])),
+        PipelineSettings(learn_only=True),
+    )
     script.run(tmp_path, rules)
     figures = script.run(tmp_path, rules)
 

@@ -8,7 +8,7 @@ from typing import NoReturn
 import click
 
 from streamclf.cli.app import app
-from streamclf.cli.terminal import printable
+from streamclf.cli.views.terminal import printable
 from streamclf.errors import SettingsError, StreamclfError
 
 FAILURE = 1

@@ -13,9 +13,9 @@ import click
 from msgspec import Meta, Struct
 
 from streamclf.cli import commands
-from streamclf.cli.setting import Setting, settings_of
-from streamclf.cli.sources import CONFIG_VARIABLE, Sources
-from streamclf.cli.terminal import start_logging
+from streamclf.cli.config.setting import Setting, settings_of
+from streamclf.cli.config.sources import CONFIG_VARIABLE, Sources
+from streamclf.cli.views.terminal import start_logging
 from streamclf.errors import SettingsError
 
 S = TypeVar("S", bound=Struct)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from streamclf.messages import MessageSettings
 
 if TYPE_CHECKING:
-    from streamclf.model import Model
+    from streamclf.model.model import Model
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from streamclf.messages import MessageSettings
 from streamclf_connectors.corpus.settings import OrderSettings, ReadSettings
 
 if TYPE_CHECKING:
-    from streamclf.model import Model
+    from streamclf.model.model import Model
     from streamclf_connectors.corpus.source import Corpus
 
 __all__ = ["OrderSettings", "ReadSettings", "open_corpus", "paths_argument"]

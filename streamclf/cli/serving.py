@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from streamclf.model import Model
+from streamclf.model.model import Model
 from streamclf.records import Document
 from streamclf.settings import ModelSettings
 from streamclf.state import BusyError, lock

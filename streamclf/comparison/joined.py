@@ -5,11 +5,10 @@ from typing import NoReturn
 
 from streamclf.comparison.sample import Sample
 from streamclf.errors import ClassLimitError
-from streamclf.feedback.join import ClassRoom, Join
+from streamclf.feedback.join import ClassLimit, Join
 from streamclf.ports import Source
 from streamclf.records import Labels
-from streamclf.rules import Rules
-from streamclf.settings import ModelSettings
+from streamclf.settings import ModelSettings, PipelineSettings
 from streamclf.state import State
 
 
@@ -22,11 +21,13 @@ def sample_of(
             "classes. Name another with --label-field, or raise --max-classes."
         )
 
-    sample, room = Sample(size), ClassRoom((), max_classes)
+    sample, room = Sample(size), ClassLimit((), max_classes)
     with State(None, ModelSettings()) as state:
         for batch in source.batches():
             # With nothing to serve, every row that the join gives is one to learn.
-            for step in Join(state.ledger, Rules(learn_only=True), room, refuse).steps(batch):
+            for step in Join(state.ledger, PipelineSettings(learn_only=True), room, refuse).steps(
+                batch
+            ):
                 for row, document in enumerate(step.rows):
                     (sample.correct if row in step.corrections else sample.offer)(document)
                 sample.rejected += len(step.rejected)

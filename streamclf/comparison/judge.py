@@ -15,7 +15,7 @@ from streamclf.comparison.settings import FEWEST_DOCUMENTS
 from streamclf.errors import StreamclfError
 from streamclf.evaluation.baselines import Baselines
 from streamclf.evaluation.classes import ClassTally
-from streamclf.lineup import LineUp
+from streamclf.model.members import ModelSpec
 from streamclf.records import Labels
 
 _Z = 1.96
@@ -51,7 +51,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
 def judge(
     sample: Sample,
-    contenders: Mapping[str, LineUp],
+    contenders: Mapping[str, ModelSpec],
     resamples: int,
     begin: Callable[[str], None] = lambda name: None,
 ) -> Comparison:

@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.lineup import LineUp
-from streamclf.model import Model
+from streamclf.model.members import ModelSpec
+from streamclf.model.model import Model
 from streamclf.records import Document, Labels
 
 _BATCH = 1000
@@ -38,16 +38,16 @@ class Loss(NamedTuple):
     variance: float
 
 
-def replay(line_up: LineUp, documents: Sequence[Document]) -> Replay:
+def replay(line_up: ModelSpec, documents: Sequence[Document]) -> Replay:
     """Predict each document and then learn it."""
     line_up.model().process(documents[:_WARM_UP])  # Loading kernels is not part of its speed.
-    model = _Unsaved(line_up.settings, line_up.guests)
+    model = _Unsaved(line_up.settings, line_up.river_members)
     started = time.thread_time()
     answers = _answers(model, documents)
     return Replay(answers, time.thread_time() - started, _size(model.snapshot()))
 
 
-def losses(line_up: LineUp, documents: Sequence[Document], pairs: int) -> Iterator[Loss]:
+def losses(line_up: ModelSpec, documents: Sequence[Document], pairs: int) -> Iterator[Loss]:
     """One estimate for each pair of replays. Every contender meets the same pairs."""
     cut = round(len(documents) * (1 - _TAIL))
     head, truths = documents[:cut], [document.labels for document in documents[cut:]]

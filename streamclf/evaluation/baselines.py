@@ -7,7 +7,7 @@ from msgspec import Struct
 from streamclf.records import Labels
 
 MAX_LABEL_SETS = 30_000
-"""Any-of labels can combine without end. A set first seen after so many is not the majority."""
+"""Multi-label data can combine without end. A set first seen after so many is not the majority."""
 
 
 class Baselines(Struct):

@@ -1,4 +1,4 @@
-"""Precision, recall and confusions, class by class. One label and any-of labels count alike."""
+"""Precision, recall and confusions, class by class. One label and multi-label data count alike."""
 
 import heapq
 from collections import Counter

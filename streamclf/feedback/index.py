@@ -1,20 +1,12 @@
 """From the hash of an id to the number of its newest entry, in 16 bytes a slot."""
 
-from collections.abc import Iterable
-
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
-from streamclf.compiled import Hashes, Ints, kernel
+from streamclf.kernels.jit import Hashes, Ints, kernel
 
 ABSENT = -1
 _FULLEST = 0.7
 _FEWEST_SLOTS = 1024
-
-
-def id_hashes(ids: Iterable[str]) -> Hashes:
-    """The same in every process and release: they are saved, and they choose the audit sample."""
-    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, ids)), np.uint64)
 
 
 class Index:

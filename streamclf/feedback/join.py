@@ -15,7 +15,7 @@ from streamclf.feedback.entries import EARLY, LABELLED, WAITING, Entry, Served
 from streamclf.feedback.ledger import Ledger
 from streamclf.ports import NO_TIME, Batch
 from streamclf.records import Document, Label, Labels, Rejected
-from streamclf.rules import Rules
+from streamclf.settings import PipelineSettings
 
 _LONGEST_STEP = 24 * 3600.0
 """Seconds that one record may be ahead of the clock, and be stamped with its own time."""
@@ -43,7 +43,7 @@ class Step:
     events: Counter[Event] = field(default_factory=Counter)
 
 
-class ClassRoom:
+class ClassLimit:
     """Lets labels in for as long as the model has room for their classes."""
 
     def __init__(self, classes: Iterable[str], most: int) -> None:
@@ -60,7 +60,9 @@ Refusal = Callable[[int, str, Labels], Rejected]
 class Join:
     """The join of one batch."""
 
-    def __init__(self, ledger: Ledger, rules: Rules, room: ClassRoom, refuse: Refusal) -> None:
+    def __init__(
+        self, ledger: Ledger, rules: PipelineSettings, room: ClassLimit, refuse: Refusal
+    ) -> None:
         self._ledger, self._room, self._refuse = ledger, room, refuse
         self._serving = not rules.learn_only
         self._patience = rules.labels.assume_correct_after or math.inf

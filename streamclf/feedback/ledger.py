@@ -9,11 +9,12 @@ import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from streamclf.compiled import Flags, Ints, Records
 from streamclf.feedback.clock import Clock
 from streamclf.feedback.entries import LABELLED, WAITING, Entry
-from streamclf.feedback.index import ABSENT, Index, id_hashes
+from streamclf.feedback.index import ABSENT, Index
 from streamclf.feedback.log import Log, Mark, encode
+from streamclf.kernels.hashing import id_hashes
+from streamclf.kernels.jit import Flags, Ints, Records
 
 ALLOWANCE = 256
 """Bytes charged for an entry's row and served answer, which is unknown when the entry is made."""

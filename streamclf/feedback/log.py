@@ -9,11 +9,11 @@ import numpy as np
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
-from streamclf.compiled import Hashes, Records
 from streamclf.errors import StateError
 from streamclf.feedback.entries import Entry
-from streamclf.feedback.index import id_hashes
-from streamclf.feedback.tape import Tape
+from streamclf.feedback.segments import Tape
+from streamclf.kernels.hashing import id_hashes
+from streamclf.kernels.jit import Hashes, Records
 
 ROW = np.dtype(
     [

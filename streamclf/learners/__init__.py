@@ -30,7 +30,7 @@ _DEFAULT = ("perceptron", "winnow", "naive-bayes", "knn")
 
 
 def default_learners(multi_label: bool) -> tuple[LearnerSpec, ...]:
-    return tuple(name for name in _DEFAULT if learner_class(name).any_of or not multi_label)
+    return tuple(name for name in _DEFAULT if learner_class(name).multi_label or not multi_label)
 
 
 def learner_class(spec: LearnerSpec) -> "type[Learner[Any]]":

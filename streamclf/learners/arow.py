@@ -1,14 +1,20 @@
-"""AROW: adaptive regularisation of weight vectors, with a diagonal covariance.
+"""AROW (Crammer, Kulesza and Dredze, 2009), with a diagonal covariance.
 
 Every weight has a variance, which shrinks each time that the weight is updated. When the true
 class leads its best rival by less than 1, each weight moves in proportion to its variance. Rare
 terms so learn fast and settled ones hardly move, and a wrong label does little harm.
 """
 
-from streamclf.compiled import Floats, kernel
-from streamclf.learners.arena import Arena, add_scores, locate
-from streamclf.learners.base import LearnerSettings, Lessons, Positive, TableLearner
-from streamclf.learners.margin import sign, violations
+from streamclf.kernels.arena import Arena, add_scores, locate
+from streamclf.kernels.jit import Floats, kernel
+from streamclf.learners.base import (
+    LearnerSettings,
+    Positive,
+    TableLearner,
+    Targets,
+    sign,
+    violations,
+)
 from streamclf.text.vectors import Vectors, row_of
 
 _MARGIN = 1.0
@@ -23,28 +29,30 @@ class ArowSettings(LearnerSettings, frozen=True):
 class Arow(TableLearner[ArowSettings]):
     Settings = ArowSettings
     noted = True
-    any_of = True
+    multi_label = True
     rehearses = True
 
-    def _walk(self, vectors: Vectors, lessons: Lessons, scores: Floats) -> None:
-        _walk(self.table.arena, vectors, lessons, self.settings.caution, scores)
+    def _run_kernel(self, vectors: Vectors, targets: Targets, scores: Floats) -> None:
+        _predict_then_learn(self.table.arena, vectors, targets, self.settings.caution, scores)
 
 
 @kernel
-def _walk(table: Arena, vectors: Vectors, lessons: Lessons, caution: float, scores: Floats) -> None:
+def _predict_then_learn(
+    table: Arena, vectors: Vectors, targets: Targets, caution: float, scores: Floats
+) -> None:
     evidence = table.notes  # A weight's variance is 1 / (1 + evidence).
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])
-        for classes in violations(scores[row], lessons, row, _MARGIN):
+        for classes in violations(scores[row], targets, row, _MARGIN):
             cells = locate(table, terms, classes)
             loss, variance = _MARGIN, 0.0
             for side, label in enumerate(classes):
-                loss -= sign(lessons.truth[row, label]) * scores[row, label]
+                loss -= sign(targets.truth[row, label]) * scores[row, label]
                 for at, cell in enumerate(cells[side]):
                     variance += values[at] ** 2 / (1 + evidence[cell])
             for side, label in enumerate(classes):
-                step = sign(lessons.truth[row, label]) * loss / (variance + caution)
+                step = sign(targets.truth[row, label]) * loss / (variance + caution)
                 for at, cell in enumerate(cells[side]):
                     table.weights[cell] += step * values[at] / (1 + evidence[cell])
                     evidence[cell] += values[at] ** 2 / caution

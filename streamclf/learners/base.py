@@ -1,4 +1,4 @@
-"""What every learner is: a walk over sparse rows that scores each one and then learns it."""
+"""The interface of a learner, and the margin test that the mistake-driven ones share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -7,10 +7,10 @@ from typing import Annotated, ClassVar, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 from msgspec import Meta, Struct
 
-from streamclf.block import Block
-from streamclf.compiled import Flags, Floats, Ints
-from streamclf.learners.table import Table
-from streamclf.snapshot import Snapshot
+from streamclf.kernels.jit import Flags, Floats, Ints, kernel
+from streamclf.kernels.sparse_table import Table
+from streamclf.records import Snapshot
+from streamclf.text.block import Block
 from streamclf.text.vectors import Vectors
 
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
@@ -18,11 +18,11 @@ NonNegative = Annotated[float, Meta(ge=0, le=1e6)]
 Count = Annotated[int, Meta(ge=1, le=10_000_000)]
 
 MOST_UPDATES = 64
-"""The classes that one any-of example updates, which bounds the cells that it can add."""
+"""The classes that one multi-label example updates, which bounds the cells that it can add."""
 
 
-class Lessons(NamedTuple):
-    """What each row of a block teaches. Classes are numbered in the order they were first seen."""
+class Targets(NamedTuple):
+    """The labels of a block as arrays. Classes are numbered in the order they were first seen."""
 
     learn: Flags
     truth: Flags
@@ -31,7 +31,7 @@ class Lessons(NamedTuple):
     """Row by class: the row was once learned as this class, and that was a mistake."""
     known: Ints
     """How many classes had been seen before each row. Scores for the others are ignored."""
-    any_of: bool
+    multi_label: bool
     """A row has any number of classes, and a score above zero claims one."""
     rehearsed: Flags
     """The rows that are earlier examples, given again. Their scores are not used."""
@@ -46,13 +46,15 @@ S = TypeVar("S", bound=LearnerSettings)
 
 
 class Learner(ABC, Generic[S]):
+    """An online classifier of sparse vectors."""
+
     Settings: ClassVar[type[LearnerSettings]]
-    any_of: ClassVar[bool] = False
-    """Whether it can learn any-of labels."""
+    multi_label: ClassVar[bool] = False
+    """Whether it can learn multi-label data."""
     rehearses: ClassVar[bool] = False
     """Whether new examples displace old ones, so that it needs to learn some of those again."""
     prior_weight: ClassVar[float] = 1.0
-    """Its say in an ensemble, relative to others, until there have been fair tests to go by."""
+    """Its weight in an ensemble, relative to others, until there have been fair tests to go by."""
     reads_text: ClassVar[bool] = False
     """Whether it may need a document's text, and not just its vectors."""
     saveable: ClassVar[bool] = True
@@ -69,7 +71,7 @@ class Learner(ABC, Generic[S]):
         return block.rich if self.settings.subwords else block.words
 
     @abstractmethod
-    def walk(self, block: Block, lessons: Lessons, scores: Floats) -> None:
+    def predict_then_learn(self, block: Block, targets: Targets, scores: Floats) -> None:
         """Fill in each row's scores (row by class, all zero at first), and then learn that row."""
 
     @abstractmethod
@@ -109,15 +111,15 @@ class TableLearner(Learner[S]):
         super().__init__(settings)
         self.table = Table(self.full_rows, self.noted)
 
-    def walk(self, block: Block, lessons: Lessons, scores: Floats) -> None:
+    def predict_then_learn(self, block: Block, targets: Targets, scores: Floats) -> None:
         vectors, classes = self.vectors(block), scores.shape[1]
-        touches = len(vectors.terms) if np.count_nonzero(lessons.learn) else 0
-        updates = min(classes, MOST_UPDATES) if lessons.any_of else 2
+        touches = len(vectors.terms) if np.count_nonzero(targets.learn) else 0
+        updates = min(classes, MOST_UPDATES) if targets.multi_label else 2
         self.table.reserve(block.terms, touches, updates, classes)
-        self._walk(vectors, lessons, scores)
+        self._run_kernel(vectors, targets, scores)
 
     @abstractmethod
-    def _walk(self, vectors: Vectors, lessons: Lessons, scores: Floats) -> None: ...
+    def _run_kernel(self, vectors: Vectors, targets: Targets, scores: Floats) -> None: ...
 
     def keep(self, kept: Flags) -> None:
         self.table.keep(kept)
@@ -131,3 +133,49 @@ class TableLearner(Learner[S]):
 
     def restore(self, snapshot: Snapshot) -> None:
         self.table.restore(snapshot["table"])
+
+
+@kernel
+def violations(scores: Floats, targets: Targets, row: int, margin: float) -> Ints:
+    """Return a line of classes for each update that this row's scores call for.
+
+    With one label there is at most one line: the true class and its best rival, unless the true
+    class leads by more than the margin. With multi-label data each class stands alone, and has a
+    line unless its score is beyond the margin on the right side of zero, or too many are worse.
+    """
+    truth, known = targets.truth[row], targets.known[row]
+    if not targets.learn[row]:
+        return np.empty((0, 1), np.int64)
+    if targets.multi_label:
+        return _worst_classes(scores, truth, known, margin)
+    actual = rival = -1
+    for label in range(len(truth)):
+        if truth[label]:
+            actual = label
+        elif label < known and (rival < 0 or scores[label] > scores[rival]):
+            rival = label
+    if rival < 0:
+        return np.full((int(scores[actual] <= margin), 1), actual)
+    lines = np.empty((int(scores[actual] - scores[rival] <= margin), 2), np.int64)
+    for line in lines:
+        line[0], line[1] = actual, rival
+    return lines
+
+
+@kernel
+def _worst_classes(scores: Floats, truth: Flags, known: int, margin: float) -> Ints:
+    lines, leads, count = np.empty((MOST_UPDATES, 1), np.int64), np.empty(MOST_UPDATES), 0
+    for label in range(len(truth)):
+        lead = sign(truth[label]) * scores[label]
+        if lead <= margin and (truth[label] or label < known):
+            place = count if count < MOST_UPDATES else np.argmax(leads)
+            if count < MOST_UPDATES or lead < leads[place]:
+                lines[place, 0], leads[place] = label, lead
+                count = min(count + 1, MOST_UPDATES)
+    return lines[:count]
+
+
+@kernel
+def sign(belongs: bool) -> float:
+    """The direction in which a class's score should move."""
+    return 1.0 if belongs else -1.0

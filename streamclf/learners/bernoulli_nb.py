@@ -1,10 +1,10 @@
-"""Bernoulli naive Bayes: the terms that a document lacks count as well as those that it has.
+"""Bernoulli naive Bayes (McCallum and Nigam, 1998): absent terms count as well as present ones.
 
 A class has a term with the probability `p = (count + smoothing) / (documents + 2 × smoothing)`.
 Its score is `log P(class)`, plus `log p` for each term of the vocabulary that is present and
 `log(1 - p)` for each that is absent. A correction moves a document's counts to the right class.
 
-The vocabulary is never walked. Each class keeps the score of an empty document, and each present
+The vocabulary is never scanned. Each class keeps the score of an empty document, and each present
 term adds its log odds to that. Terms with the same count have the same `p`, so the empty score
 follows from a short tally of how many terms have each count.
 """
@@ -14,12 +14,12 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from msgspec import Meta
 
-from streamclf.arrays import padded
-from streamclf.compiled import Doubles, Flags, Floats, Indices, Ints, Records, kernel
-from streamclf.learners.arena import Arena, locate, terms_held
-from streamclf.learners.base import LearnerSettings, Lessons, TableLearner
-from streamclf.processor import prefetch
-from streamclf.snapshot import Snapshot
+from streamclf.kernels.arena import Arena, locate, terms_held
+from streamclf.kernels.arrays import padded
+from streamclf.kernels.intrinsics import prefetch
+from streamclf.kernels.jit import Doubles, Flags, Floats, Indices, Ints, Records, kernel
+from streamclf.learners.base import LearnerSettings, TableLearner, Targets
+from streamclf.records import Snapshot
 from streamclf.text.vectors import Vectors, row_of
 
 _GROUP = np.dtype([("count", "u4"), ("terms", "u4")], align=True)
@@ -64,11 +64,13 @@ class BernoulliNaiveBayes(TableLearner[BernoulliSettings]):
             np.zeros(0, np.int64), np.zeros((0, 0), _GROUP), np.zeros(0, np.int64), np.zeros(0)
         )
 
-    def _walk(self, vectors: Vectors, lessons: Lessons, scores: Floats) -> None:
+    def _run_kernel(self, vectors: Vectors, targets: Targets, scores: Floats) -> None:
         row, smoothing = 0, self.settings.smoothing
         while row < len(scores):
             self._classes = self._classes.with_room(scores.shape[1])
-            row = _walk(self.table.arena, self._classes, vectors, lessons, smoothing, row, scores)
+            row = _predict_then_learn(
+                self.table.arena, self._classes, vectors, targets, smoothing, row, scores
+            )
 
     def keep(self, kept: Flags) -> None:
         super().keep(kept)
@@ -82,7 +84,7 @@ class BernoulliNaiveBayes(TableLearner[BernoulliSettings]):
         self._tally_afresh(snapshot["documents"])
 
     def _tally_afresh(self, documents: Ints) -> None:
-        entries = self.table.entries()
+        entries = self.table.cells()
         pairs = entries.keys.astype(np.int64) << 32 | entries.weights.astype(np.int64)
         pairs, terms = np.unique(pairs[entries.weights > 0], return_counts=True)
         groups = np.bincount(pairs >> 32, minlength=len(documents))
@@ -95,24 +97,24 @@ class BernoulliNaiveBayes(TableLearner[BernoulliSettings]):
 
 
 @kernel
-def _walk(
+def _predict_then_learn(
     table: Arena,
     classes: _Classes,
     vectors: Vectors,
-    lessons: Lessons,
+    targets: Targets,
     smoothing: float,
     first: int,
     scores: Floats,
 ) -> int:
-    """Walk from the `first` row until a tally needs more room, and return the next row."""
+    """Run from the `first` row until a tally needs more room, and return the next row."""
     for row in range(first, len(scores)):
         terms, _ = row_of(vectors, row)
         _score(table, classes, terms, smoothing, scores[row])
-        if not lessons.learn[row]:
+        if not targets.learn[row]:
             continue
         cramped = False
         for label in range(scores.shape[1]):
-            change = int(lessons.truth[row, label]) - int(lessons.retracted[row, label])
+            change = int(targets.truth[row, label]) - int(targets.retracted[row, label])
             if change and 0 <= classes.documents[label] + change <= _MOST_DOCUMENTS:
                 _count(table, classes, terms, label, change)
                 _sum_absences(classes, label, smoothing)

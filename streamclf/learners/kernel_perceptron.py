@@ -1,4 +1,4 @@
-"""The kernel perceptron, on a budget of support vectors.
+"""The kernel perceptron (Freund and Schapire, 1999), on a budget of support vectors.
 
 A class's score is the sum of the document's similarities to the support vectors that speak for the
 class, less those to the ones that speak against it. When the true class does not lead its best
@@ -16,13 +16,20 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from msgspec import Meta
 
-from streamclf.block import Block
-from streamclf.compiled import Flags, Floats, Indices, kernel
-from streamclf.learners.arena import Arena, add_scores, append, terms_held
-from streamclf.learners.base import Count, Learner, LearnerSettings, Lessons, NonNegative
-from streamclf.learners.margin import sign, violations
-from streamclf.learners.table import Table
-from streamclf.snapshot import Snapshot
+from streamclf.kernels.arena import Arena, add_scores, append, terms_held
+from streamclf.kernels.jit import Flags, Floats, Indices, kernel
+from streamclf.kernels.sparse_table import Table
+from streamclf.learners.base import (
+    Count,
+    Learner,
+    LearnerSettings,
+    NonNegative,
+    Targets,
+    sign,
+    violations,
+)
+from streamclf.records import Snapshot
+from streamclf.text.block import Block
 from streamclf.text.vectors import Vectors, row_of
 
 
@@ -38,7 +45,7 @@ class KernelPerceptronSettings(LearnerSettings, frozen=True):
     """Terms lighter than this are not kept, so a support vector has `1 / faint²` at most."""
 
 
-class _Rule(NamedTuple):
+class _Parameters(NamedTuple):
     rbf: bool
     degree: int
     offset: float
@@ -50,25 +57,25 @@ class _Rule(NamedTuple):
 
 class KernelPerceptron(Learner[KernelPerceptronSettings]):
     Settings = KernelPerceptronSettings
-    any_of = True
+    multi_label = True
     rehearses = True
 
     def __init__(self, settings: KernelPerceptronSettings) -> None:
         super().__init__(settings)
-        numbers = (getattr(settings, name) for name in _Rule._fields[1:])
-        self._rule = _Rule(settings.kernel == "rbf", *numbers)
+        numbers = (getattr(settings, name) for name in _Parameters._fields[1:])
+        self._rule = _Parameters(settings.kernel == "rbf", *numbers)
         self._index = Table()
         """Term by support vector. They are numbered from the oldest."""
         self._votes = Table()
         """Support vector by class: 1 for it, and -1 against."""
 
-    def walk(self, block: Block, lessons: Lessons, scores: Floats) -> None:
+    def predict_then_learn(self, block: Block, targets: Targets, scores: Floats) -> None:
         vectors, row = self.vectors(block), 0
         while row < len(block):
             self._index.reserve(block.terms, len(vectors.terms), 1)
             self._votes.reserve(self._supports + len(block), len(block), scores.shape[1])
             index, votes = self._index.arena, self._votes.arena
-            row = _walk(index, votes, self._rule, vectors, lessons, row, scores)
+            row = _predict_then_learn(index, votes, self._rule, vectors, targets, row, scores)
             if self._supports > self.settings.budget:
                 self._drop_oldest(1 + self.settings.budget // 8)
 
@@ -91,35 +98,35 @@ class KernelPerceptron(Learner[KernelPerceptronSettings]):
         return terms_held(self._votes.arena)
 
     def _drop_oldest(self, count: int) -> None:
-        entries = self._index.entries()
+        entries = self._index.cells()
         entries = entries.where(entries.keys >= count)
         self._index.hold(entries._replace(keys=entries.keys - np.uint32(count)))
         self._votes.keep(np.arange(self._supports) >= count)
 
 
 @kernel
-def _walk(
+def _predict_then_learn(
     index: Arena,
     votes: Arena,
-    rule: _Rule,
+    rule: _Parameters,
     vectors: Vectors,
-    lessons: Lessons,
+    targets: Targets,
     first: int,
     scores: Floats,
 ) -> int:
-    """Walk from the `first` row until the budget is passed, and return the next row."""
+    """Run from the `first` row until the budget is passed, and return the next row."""
     numbers = np.arange(terms_held(votes) + len(scores), dtype=np.uint32)
     for row in range(first, len(scores)):
         terms, values = row_of(vectors, row)
         supports = terms_held(votes)
         similarities = _similarities(index, supports, rule, terms, values)
         add_scores(votes, numbers[:supports], similarities, scores[row])
-        mends = violations(scores[row], lessons, row, rule.margin)
+        mends = violations(scores[row], targets, row, rule.margin)
         if not len(mends):
             continue
         for label in mends.ravel():
             cell = append(votes, supports, int(label))
-            votes.weights[cell] = sign(lessons.truth[row, label])
+            votes.weights[cell] = sign(targets.truth[row, label])
         _enter(index, supports, rule.faint, terms, values)
         if supports == rule.budget:
             return row + 1
@@ -128,7 +135,7 @@ def _walk(
 
 @kernel
 def _similarities(
-    index: Arena, supports: int, rule: _Rule, terms: Indices, values: Floats
+    index: Arena, supports: int, rule: _Parameters, terms: Indices, values: Floats
 ) -> Floats:
     products = np.zeros(supports, np.float32)
     add_scores(index, terms, values, products)
@@ -144,7 +151,7 @@ def _similarities(
 
 
 @kernel
-def _kernel(rule: _Rule, cosine: np.float32) -> np.float32:
+def _kernel(rule: _Parameters, cosine: np.float32) -> np.float32:
     """In a form that is 1 at a cosine of 1, so that it cannot overflow."""
     if rule.rbf:
         return np.float32(np.exp(np.float32(2 * rule.gamma * (min(float(cosine), 1.0) - 1))))

@@ -1,6 +1,6 @@
-"""k nearest neighbours by cosine, over a sliding window of the latest examples.
+"""k nearest neighbours (Cover and Hart, 1967) by cosine, over a sliding window of examples.
 
-An inverted index lists, for each term, the examples that have it, oldest first. A query walks the
+An inverted index lists, for each term, the examples that have it, oldest first. A query reads the
 lists of its own terms, so it never meets an example with which it has nothing in common. Two
 limits keep that fast: a document is known by its heaviest `terms` only, and each list is read
 from its newest end to a `depth`. A correction takes the old example out, and a rehearsed example
@@ -12,16 +12,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from streamclf.arrays import padded, with_room
-from streamclf.block import Block
-from streamclf.compiled import Flags, Floats, Hashes, Indices, Ints, kernel, leaf
-from streamclf.learners.arena import Arena, append
-from streamclf.learners.base import Count, Learner, LearnerSettings, Lessons
-from streamclf.learners.margin import violations
-from streamclf.learners.ranking import heaviest, ranked
-from streamclf.learners.table import Table
-from streamclf.processor import prefetch
-from streamclf.snapshot import Snapshot
+from streamclf.kernels.arena import Arena, append
+from streamclf.kernels.arrays import padded, with_room
+from streamclf.kernels.intrinsics import prefetch
+from streamclf.kernels.jit import Flags, Floats, Hashes, Indices, Ints, kernel, leaf
+from streamclf.kernels.sparse_table import Table
+from streamclf.kernels.top_k import heaviest, ranked
+from streamclf.learners.base import Count, Learner, LearnerSettings, Targets, violations
+from streamclf.records import Snapshot
+from streamclf.text.block import Block
 from streamclf.text.vectors import Vectors, row_of
 
 _NEARLY_WRONG = 0.5
@@ -38,7 +37,7 @@ class NearestNeighboursSettings(LearnerSettings, frozen=True):
     depth: Count = 200
 
 
-class _Rule(NamedTuple):
+class _Parameters(NamedTuple):
     k: int
     window: int
     by_similarity: bool
@@ -48,7 +47,7 @@ class _Rule(NamedTuple):
 
 
 class _Examples(NamedTuple):
-    """Oldest first. Those before the window linger, unread, until there are many of them."""
+    """The stored examples, oldest first. Those that left the window are removed in bulk."""
 
     truth: Flags
     fingerprints: Hashes
@@ -57,21 +56,21 @@ class _Examples(NamedTuple):
 
 class NearestNeighbours(Learner[NearestNeighboursSettings]):
     Settings = NearestNeighboursSettings
-    any_of = True
+    multi_label = True
     rehearses = True
     prior_weight = 0.25
 
     def __init__(self, settings: NearestNeighboursSettings) -> None:
         super().__init__(settings)
         k, window, by_similarity = settings.k, settings.window, settings.votes == "similarity"
-        self._rule = _Rule(
+        self._rule = _Parameters(
             k, window, by_similarity, settings.edited, settings.terms, settings.depth
         )
         self._index = Table()
         self._examples = _Examples(np.zeros((0, 0), "?"), np.zeros(0, "u8"), np.zeros(0, "?"))
         self._ids: list[str] = []
 
-    def walk(self, block: Block, lessons: Lessons, scores: Floats) -> None:
+    def predict_then_learn(self, block: Block, targets: Targets, scores: Floats) -> None:
         if len(self._ids) >= 2 * self.settings.window:
             self.restore(self.snapshot(scoring_only=False))
         vectors, count = self.vectors(block), len(self._ids)
@@ -82,7 +81,7 @@ class NearestNeighbours(Learner[NearestNeighboursSettings]):
             with_room(fingerprints, room),
             with_room(withdrawn, room),
         )
-        stored = _walk(
+        stored = _predict_then_learn(
             self._index.arena,
             self._examples,
             count,
@@ -90,7 +89,7 @@ class NearestNeighbours(Learner[NearestNeighboursSettings]):
             vectors,
             block.fingerprints,
             block.corrects,
-            lessons,
+            targets,
             scores,
         )
         self._ids += [document.id for document in compress(block.documents, stored.tolist())]
@@ -112,7 +111,7 @@ class NearestNeighbours(Learner[NearestNeighboursSettings]):
     def snapshot(self, scoring_only: bool) -> Snapshot:
         """Only what is in the window."""
         oldest, count = max(0, len(self._ids) - self.settings.window), len(self._ids)
-        entries = self._index.entries()
+        entries = self._index.cells()
         entries = entries.where(entries.keys >= oldest)
         examples = self._examples._asdict().items()
         return {
@@ -132,15 +131,15 @@ class NearestNeighbours(Learner[NearestNeighboursSettings]):
 
 
 @kernel
-def _walk(
+def _predict_then_learn(
     index: Arena,
     examples: _Examples,
     count: int,
-    rule: _Rule,
+    rule: _Parameters,
     vectors: Vectors,
     fingerprints: Hashes,
     corrects: Flags,
-    lessons: Lessons,
+    targets: Targets,
     scores: Floats,
 ) -> Flags:
     """Returns which rows were stored as examples."""
@@ -149,21 +148,21 @@ def _walk(
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         oldest = max(0, count - rule.window)
-        if lessons.rehearsed[row]:
+        if targets.rehearsed[row]:
             stored[row] = not _holds(examples.fingerprints[oldest:count], fingerprints[row])
         else:
             nearest, similarities = _nearest(index, examples, count, rule, terms, values, sums)
-            votes = _vote(examples, nearest, similarities, rule, lessons.any_of, scores[row])
+            votes = _vote(examples, nearest, similarities, rule, targets.multi_label, scores[row])
             if corrects[row]:
-                _withdraw(examples, oldest, count, fingerprints[row], lessons, row)
-            margin = _NEARLY_WRONG * votes / (2 if lessons.any_of else 1)
-            easy = rule.edited and not len(violations(scores[row], lessons, row, margin))
-            stored[row] = lessons.learn[row] and not easy
+                _withdraw(examples, oldest, count, fingerprints[row], targets, row)
+            margin = _NEARLY_WRONG * votes / (2 if targets.multi_label else 1)
+            easy = rule.edited and not len(violations(scores[row], targets, row, margin))
+            stored[row] = targets.learn[row] and not easy
         if stored[row]:
             for at in heaviest(values, rule.terms):
                 index.weights[append(index, terms[at], count)] = values[at]
             for label in range(scores.shape[1]):
-                examples.truth[count, label] = lessons.truth[row, label]
+                examples.truth[count, label] = targets.truth[row, label]
             examples.fingerprints[count] = fingerprints[row]
             count += 1
     return stored
@@ -174,8 +173,8 @@ def _vote(
     examples: _Examples,
     nearest: Ints,
     similarities: Floats,
-    rule: _Rule,
-    any_of: bool,
+    rule: _Parameters,
+    multi_label: bool,
     scores: Floats,
 ) -> float:
     """Add up the neighbours' votes by class, and return their total."""
@@ -185,7 +184,7 @@ def _vote(
         votes += vote
         for label in range(len(scores)):
             scores[label] += vote * examples.truth[example, label]
-    if any_of:  # A class needs more than half of the votes.
+    if multi_label:  # A class needs more than half of the votes.
         for label in range(len(scores)):
             scores[label] -= votes / 2
     return float(votes)
@@ -204,7 +203,7 @@ def _nearest(
     index: Arena,
     examples: _Examples,
     count: int,
-    rule: _Rule,
+    rule: _Parameters,
     terms: Indices,
     values: Floats,
     sums: Floats,
@@ -263,12 +262,12 @@ def _add_list(
 
 @leaf
 def _withdraw(
-    examples: _Examples, oldest: int, count: int, fingerprint: np.uint64, lessons: Lessons, row: int
+    examples: _Examples, oldest: int, count: int, fingerprint: np.uint64, targets: Targets, row: int
 ) -> None:
     """Take out the newest example that has this row's terms and its retracted classes."""
     for example in range(count - 1, oldest - 1, -1):
         if examples.fingerprints[example] == fingerprint and not examples.withdrawn[example]:
-            for label, retracted in enumerate(lessons.retracted[row]):
+            for label, retracted in enumerate(targets.retracted[row]):
                 if examples.truth[example, label] != retracted:
                     break
             else:

@@ -1,7 +1,7 @@
-"""A neural network with one hidden layer, trained by backpropagation after each example.
+"""A multilayer perceptron with one hidden layer (Rumelhart, Hinton and Williams, 1986).
 
 The hidden units are leaky rectifiers over the document's terms, and a class's score is a weighted
-sum of them. The loss is the log loss of a softmax, or with any-of labels of a sigmoid for each
+sum of them. The loss is the log loss of a softmax, or with multi-label data of a sigmoid for each
 class. Each term and each class takes AdaGrad steps of its own, so rare ones learn fast.
 
 A term's weights start at zero, which gives a new term no part in a score. It is the biases and the
@@ -13,12 +13,12 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from msgspec import Meta
 
-from streamclf.arrays import padded, with_room
-from streamclf.block import Block
-from streamclf.compiled import Doubles, Flags, Floats, Indices, kernel
-from streamclf.learners.base import Learner, LearnerSettings, Lessons, Positive
-from streamclf.processor import prefetch
-from streamclf.snapshot import Snapshot
+from streamclf.kernels.arrays import padded, with_room
+from streamclf.kernels.intrinsics import prefetch
+from streamclf.kernels.jit import Doubles, Flags, Floats, Indices, kernel
+from streamclf.learners.base import Learner, LearnerSettings, Positive, Targets
+from streamclf.records import Snapshot
+from streamclf.text.block import Block
 from streamclf.text.vectors import Vectors, row_of
 
 _LEAK = np.float32(0.05)
@@ -54,7 +54,7 @@ class _Layer(NamedTuple):
 
 class Mlp(Learner[MlpSettings]):
     Settings = MlpSettings
-    any_of = True
+    multi_label = True
     rehearses = True
 
     def __init__(self, settings: MlpSettings) -> None:
@@ -66,11 +66,13 @@ class Mlp(Learner[MlpSettings]):
         self._bias.weights[0] = self._noise(seed=0)
         self._outputs = _Layer.zeros(0, settings.hidden)
 
-    def walk(self, block: Block, lessons: Lessons, scores: Floats) -> None:
+    def predict_then_learn(self, block: Block, targets: Targets, scores: Floats) -> None:
         self._inputs = _Layer(*(with_room(part, block.terms, self._terms) for part in self._inputs))
         self._add_classes(scores.shape[1])
         vectors, rate = self.vectors(block), self.settings.rate
-        reach = _walk(self._inputs, self._bias, self._outputs, vectors, lessons, rate, scores)
+        reach = _predict_then_learn(
+            self._inputs, self._bias, self._outputs, vectors, targets, rate, scores
+        )
         self._terms = max(self._terms, reach)
 
     def keep(self, kept: Flags) -> None:
@@ -104,12 +106,12 @@ class Mlp(Learner[MlpSettings]):
 
 
 @kernel
-def _walk(
+def _predict_then_learn(
     inputs: _Layer,
     bias: _Layer,
     outputs: _Layer,
     vectors: Vectors,
-    lessons: Lessons,
+    targets: Targets,
     rate: float,
     scores: Floats,
 ) -> int:
@@ -120,10 +122,10 @@ def _walk(
         hidden = _activate(inputs, bias, terms, values)
         for label in range(scores.shape[1]):
             scores[row, label] = _dot(outputs.weights[label], hidden)
-        if not lessons.learn[row]:
+        if not targets.learn[row]:
             continue
         blame, activity = np.zeros(len(hidden), np.float32), _dot(hidden, hidden)
-        for label, error in enumerate(_errors(scores[row], lessons, row)):
+        for label, error in enumerate(_errors(scores[row], targets, row)):
             if abs(error) > _NEGLIGIBLE:
                 _add(blame, error, outputs.weights[label])
                 _descend(outputs, label, _CLASS_PACE * rate, error, hidden, activity)
@@ -153,19 +155,19 @@ def _activate(inputs: _Layer, bias: _Layer, terms: Indices, values: Floats) -> F
 
 
 @kernel
-def _errors(scores: Floats, lessons: Lessons, row: int) -> Doubles:
+def _errors(scores: Floats, targets: Targets, row: int) -> Doubles:
     """The truth less the probability, for each class seen up to and with this row."""
-    truth, seen = lessons.truth[row], lessons.known[row]
+    truth, seen = targets.truth[row], targets.known[row]
     while seen < len(truth) and truth[seen]:
         seen += 1
     errors, best, total = np.empty(seen), -np.inf, 0.0
     for label in range(seen):
         best = max(best, scores[label])
     for label in range(seen):
-        errors[label] = np.exp(-scores[label] if lessons.any_of else scores[label] - best)
+        errors[label] = np.exp(-scores[label] if targets.multi_label else scores[label] - best)
         total += errors[label]
     for label in range(seen):
-        probability = 1 / (1 + errors[label]) if lessons.any_of else errors[label] / total
+        probability = 1 / (1 + errors[label]) if targets.multi_label else errors[label] / total
         errors[label] = truth[label] - probability
     return errors
 

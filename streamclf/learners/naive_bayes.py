@@ -1,4 +1,4 @@
-"""Multinomial naive Bayes, by counting.
+"""Multinomial naive Bayes (McCallum and Nigam, 1998).
 
 A class's score is `log P(class) + Σ value × log P(term | class)`, where `P(term | class)` is the
 term's smoothed share of all that the class has counted. Terms that no class has counted are left
@@ -14,12 +14,12 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from msgspec import Meta
 
-from streamclf.arrays import padded
-from streamclf.compiled import Doubles, Flags, Floats, Indices, Ints, kernel, leaf
-from streamclf.elementary import log
-from streamclf.learners.arena import Arena, add_scores, locate, terms_held
-from streamclf.learners.base import LearnerSettings, Lessons, Positive, TableLearner
-from streamclf.snapshot import Snapshot
+from streamclf.kernels.arena import Arena, add_scores, locate, terms_held
+from streamclf.kernels.arrays import padded
+from streamclf.kernels.jit import Doubles, Flags, Floats, Indices, Ints, kernel, leaf
+from streamclf.kernels.math import log
+from streamclf.learners.base import LearnerSettings, Positive, TableLearner, Targets
+from streamclf.records import Snapshot
 from streamclf.text.vectors import Vectors, row_of
 
 _FADES_PER_HALF_LIFE = 4
@@ -51,15 +51,17 @@ class NaiveBayes(TableLearner[NaiveBayesSettings]):
         super().__init__(settings)
         self._totals = _Totals(np.zeros(0), np.zeros(0), np.zeros(1, np.int64))
 
-    def _walk(self, vectors: Vectors, lessons: Lessons, scores: Floats) -> None:
+    def _run_kernel(self, vectors: Vectors, targets: Targets, scores: Floats) -> None:
         (documents, counts, examples), classes = self._totals, scores.shape[1]
         self._totals = _Totals(padded(documents, classes), padded(counts, classes), examples)
         smoothing, half_life = self.settings.smoothing, self.settings.half_life
-        _walk(self.table.arena, self._totals, vectors, lessons, smoothing, half_life, scores)
+        _predict_then_learn(
+            self.table.arena, self._totals, vectors, targets, smoothing, half_life, scores
+        )
 
     def keep(self, kept: Flags) -> None:
         super().keep(kept)
-        entries = self.table.entries()
+        entries = self.table.cells()
         self._totals.counts[:] = np.bincount(entries.keys, entries.notes, len(self._totals.counts))
 
     def snapshot(self, scoring_only: bool) -> Snapshot:
@@ -72,11 +74,11 @@ class NaiveBayes(TableLearner[NaiveBayesSettings]):
 
 
 @kernel
-def _walk(
+def _predict_then_learn(
     table: Arena,
     totals: _Totals,
     vectors: Vectors,
-    lessons: Lessons,
+    targets: Targets,
     smoothing: float,
     half_life: int,
     scores: Floats,
@@ -85,11 +87,11 @@ def _walk(
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])
-        _add_rest(table, totals, terms, values, smoothing, scores[row, : lessons.known[row]])
-        if not lessons.learn[row]:
+        _add_rest(table, totals, terms, values, smoothing, scores[row, : targets.known[row]])
+        if not targets.learn[row]:
             continue
         for label in range(scores.shape[1]):
-            change = int(lessons.truth[row, label]) - int(lessons.retracted[row, label])
+            change = int(targets.truth[row, label]) - int(targets.retracted[row, label])
             if change:
                 _count(table, totals, terms, values, label, change, smoothing)
         totals.examples[0] += 1

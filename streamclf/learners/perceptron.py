@@ -1,13 +1,19 @@
-"""The perceptron, which learns by adding.
+"""The multi-class perceptron with a margin (Rosenblatt, 1958; Crammer and Singer, 2003).
 
 When the true class does not lead its best rival by more than the margin, the document is added to
 the true class's weights and taken from the rival's. With a margin of 0 this is Rosenblatt's rule.
 """
 
-from streamclf.compiled import Floats, kernel
-from streamclf.learners.arena import Arena, add_scores, locate
-from streamclf.learners.base import LearnerSettings, Lessons, NonNegative, TableLearner
-from streamclf.learners.margin import sign, violations
+from streamclf.kernels.arena import Arena, add_scores, locate
+from streamclf.kernels.jit import Floats, kernel
+from streamclf.learners.base import (
+    LearnerSettings,
+    NonNegative,
+    TableLearner,
+    Targets,
+    sign,
+    violations,
+)
 from streamclf.text.vectors import Vectors, row_of
 
 
@@ -17,21 +23,23 @@ class PerceptronSettings(LearnerSettings, frozen=True):
 
 class Perceptron(TableLearner[PerceptronSettings]):
     Settings = PerceptronSettings
-    any_of = True
+    multi_label = True
     rehearses = True
 
-    def _walk(self, vectors: Vectors, lessons: Lessons, scores: Floats) -> None:
-        _walk(self.table.arena, vectors, lessons, self.settings.margin, scores)
+    def _run_kernel(self, vectors: Vectors, targets: Targets, scores: Floats) -> None:
+        _predict_then_learn(self.table.arena, vectors, targets, self.settings.margin, scores)
 
 
 @kernel
-def _walk(table: Arena, vectors: Vectors, lessons: Lessons, margin: float, scores: Floats) -> None:
+def _predict_then_learn(
+    table: Arena, vectors: Vectors, targets: Targets, margin: float, scores: Floats
+) -> None:
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])
-        for classes in violations(scores[row], lessons, row, margin):
+        for classes in violations(scores[row], targets, row, margin):
             cells = locate(table, terms, classes)
             for side, label in enumerate(classes):
-                step = sign(lessons.truth[row, label])
+                step = sign(targets.truth[row, label])
                 for at, cell in enumerate(cells[side]):
                     table.weights[cell] += step * values[at]

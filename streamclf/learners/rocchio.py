@@ -1,12 +1,12 @@
-"""Rocchio: a document goes to the class whose centroid is nearest by cosine."""
+"""Nearest centroid by cosine (Rocchio, 1971; Joachims, 1997)."""
 
 import numpy as np
 
-from streamclf.arrays import padded
-from streamclf.compiled import Doubles, Flags, Floats, kernel
-from streamclf.learners.arena import Arena, add_scores, locate
-from streamclf.learners.base import LearnerSettings, Lessons, TableLearner
-from streamclf.snapshot import Snapshot
+from streamclf.kernels.arena import Arena, add_scores, locate
+from streamclf.kernels.arrays import padded
+from streamclf.kernels.jit import Doubles, Flags, Floats, kernel
+from streamclf.learners.base import LearnerSettings, TableLearner, Targets
+from streamclf.records import Snapshot
 from streamclf.text.vectors import Vectors, row_of
 
 
@@ -19,13 +19,13 @@ class Rocchio(TableLearner[LearnerSettings]):
         super().__init__(settings)
         self._squared_lengths: Doubles = np.zeros(0)
 
-    def _walk(self, vectors: Vectors, lessons: Lessons, scores: Floats) -> None:
+    def _run_kernel(self, vectors: Vectors, targets: Targets, scores: Floats) -> None:
         self._squared_lengths = padded(self._squared_lengths, scores.shape[1])
-        _walk(self.table.arena, self._squared_lengths, vectors, lessons, scores)
+        _predict_then_learn(self.table.arena, self._squared_lengths, vectors, targets, scores)
 
     def keep(self, kept: Flags) -> None:
         super().keep(kept)
-        entries = self.table.entries()
+        entries = self.table.cells()
         self._squared_lengths[:] = np.bincount(
             entries.keys, entries.weights**2, len(self._squared_lengths)
         )
@@ -39,17 +39,17 @@ class Rocchio(TableLearner[LearnerSettings]):
 
 
 @kernel
-def _walk(
-    table: Arena, squared_lengths: Doubles, vectors: Vectors, lessons: Lessons, scores: Floats
+def _predict_then_learn(
+    table: Arena, squared_lengths: Doubles, vectors: Vectors, targets: Targets, scores: Floats
 ) -> None:
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])
-        for label in range(lessons.known[row]):
+        for label in range(targets.known[row]):
             if squared_lengths[label] > 0:
                 scores[row, label] /= np.sqrt(squared_lengths[label])
-        if lessons.learn[row]:
-            actual = np.argmax(lessons.truth[row])
+        if targets.learn[row]:
+            actual = np.argmax(targets.truth[row])
             for at, cell in enumerate(locate(table, terms, np.full(1, actual))[0]):
                 before = table.weights[cell]
                 table.weights[cell] += values[at]

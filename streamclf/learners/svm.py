@@ -1,4 +1,4 @@
-"""A linear support vector machine: hinge loss with L2 regularisation, minimised online.
+"""An online linear SVM, with the passive-aggressive step PA-I (Crammer and others, 2006).
 
 When the true class leads its best rival by less than 1, the document is added to the true class's
 weights and taken from the rival's: just enough to restore that lead, but no more than `cost` times.
@@ -8,11 +8,18 @@ steps divided by `1 + regularisation × n`, so shrinking them all touches no cel
 
 import numpy as np
 
-from streamclf.compiled import Floats, Ints, kernel
-from streamclf.learners.arena import Arena, add_scores, locate
-from streamclf.learners.base import LearnerSettings, Lessons, NonNegative, Positive, TableLearner
-from streamclf.learners.margin import sign, violations
-from streamclf.snapshot import Snapshot
+from streamclf.kernels.arena import Arena, add_scores, locate
+from streamclf.kernels.jit import Floats, Ints, kernel
+from streamclf.learners.base import (
+    LearnerSettings,
+    NonNegative,
+    Positive,
+    TableLearner,
+    Targets,
+    sign,
+    violations,
+)
+from streamclf.records import Snapshot
 from streamclf.text.vectors import Vectors, row_of
 
 _MARGIN = 1.0
@@ -27,16 +34,18 @@ class SvmSettings(LearnerSettings, frozen=True):
 
 class Svm(TableLearner[SvmSettings]):
     Settings = SvmSettings
-    any_of = True
+    multi_label = True
     rehearses = True
 
     def __init__(self, settings: SvmSettings) -> None:
         super().__init__(settings)
         self._examples: Ints = np.zeros(1, np.int64)
 
-    def _walk(self, vectors: Vectors, lessons: Lessons, scores: Floats) -> None:
+    def _run_kernel(self, vectors: Vectors, targets: Targets, scores: Floats) -> None:
         cost, regularisation = self.settings.cost, self.settings.regularisation
-        _walk(self.table.arena, self._examples, vectors, lessons, cost, regularisation, scores)
+        _predict_then_learn(
+            self.table.arena, self._examples, vectors, targets, cost, regularisation, scores
+        )
 
     def snapshot(self, scoring_only: bool) -> Snapshot:
         return super().snapshot(scoring_only) | {"examples": self._examples.copy()}
@@ -47,11 +56,11 @@ class Svm(TableLearner[SvmSettings]):
 
 
 @kernel
-def _walk(
+def _predict_then_learn(
     table: Arena,
     examples: Ints,
     vectors: Vectors,
-    lessons: Lessons,
+    targets: Targets,
     cost: float,
     regularisation: float,
     scores: Floats,
@@ -62,16 +71,16 @@ def _walk(
         add_scores(table, terms, values, scores[row])
         for label in range(scores.shape[1]):
             scores[row, label] *= shrink
-        examples[0] += lessons.learn[row]
-        for classes in violations(scores[row], lessons, row, _MARGIN):
+        examples[0] += targets.learn[row]
+        for classes in violations(scores[row], targets, row, _MARGIN):
             loss, squared_length = _MARGIN, 0.0
             for label in classes:
-                loss -= sign(lessons.truth[row, label]) * scores[row, label]
+                loss -= sign(targets.truth[row, label]) * scores[row, label]
             for value in values:
                 squared_length += value**2
             size = min(cost, loss / (shrink * squared_length * len(classes)))
             cells = locate(table, terms, classes)
             for side, label in enumerate(classes):
-                step = size * sign(lessons.truth[row, label])
+                step = size * sign(targets.truth[row, label])
                 for at, cell in enumerate(cells[side]):
                     table.weights[cell] += step * values[at]

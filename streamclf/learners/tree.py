@@ -1,4 +1,4 @@
-"""A decision tree that grows as examples arrive, by asking whether a term is present.
+"""An incremental decision tree on the presence of terms (Quinlan, 1986; Utgoff, 1989).
 
 A leaf answers with each class's share of the examples that reached it. The latest examples are
 kept in a window. Each time that a leaf has a tenth more, it looks among them for the term with the
@@ -15,11 +15,11 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from msgspec import Meta
 
-from streamclf.arrays import padded, with_room
-from streamclf.block import Block
-from streamclf.compiled import Doubles, Flags, Floats, Indices, Ints, kernel
-from streamclf.learners.base import Count, Learner, LearnerSettings, Lessons, NonNegative
-from streamclf.snapshot import Snapshot
+from streamclf.kernels.arrays import padded, with_room
+from streamclf.kernels.jit import Doubles, Flags, Floats, Indices, Ints, kernel
+from streamclf.learners.base import Count, Learner, LearnerSettings, NonNegative, Targets
+from streamclf.records import Snapshot
+from streamclf.text.block import Block
 from streamclf.text.vectors import Vectors, row_of
 
 _LEAF, _FREE = -1, -2
@@ -39,7 +39,7 @@ class TreeSettings(LearnerSettings, frozen=True):
 
 
 class _Nodes(NamedTuple):
-    """The root, and then pairs of siblings."""
+    """The tree as arrays: the root, and then pairs of siblings."""
 
     terms: Ints
     """The term that a branch asks for. Otherwise `_LEAF` or `_FREE`."""
@@ -52,7 +52,7 @@ class _Nodes(NamedTuple):
 
 
 class _Window(NamedTuple):
-    """Oldest first, with room to spare. Example `e` has `terms[starts[e]:starts[e + 1]]`."""
+    """The latest examples, oldest first. Example `e` has `terms[starts[e]:starts[e + 1]]`."""
 
     starts: Ints
     terms: Indices
@@ -81,14 +81,16 @@ class Tree(Learner[TreeSettings]):
         self._present: Flags = np.zeros(0, np.bool_)
         """Scratch space, by term."""
 
-    def walk(self, block: Block, lessons: Lessons, scores: Floats) -> None:
+    def predict_then_learn(self, block: Block, targets: Targets, scores: Floats) -> None:
         vectors, most, row = self.vectors(block), self.settings.window, 0
         self._present = with_room(self._present, block.terms)
         self._nodes = self._nodes._replace(counts=padded(self._nodes.counts, scores.shape[1], 1))
         while row < len(block):
             self._reserve(len(block), len(vectors.terms))
             grown = self._nodes, self._window, self._examples, most
-            row, self._examples, due = _walk(*grown, self._present, vectors, lessons, row, scores)
+            row, self._examples, due = _predict_then_learn(
+                *grown, self._present, vectors, targets, row, scores
+            )
             if self._examples > most:
                 self._hold(self._window.between(1 + most // 8, self._examples))
             waiting = [due] if due >= 0 else []
@@ -128,8 +130,8 @@ class Tree(Learner[TreeSettings]):
             node, indent, condition = waiting.pop()
             if terms[node] == _LEAF:
                 best, total = counts[node].argmax(), counts[node].sum()
-                verdict = f"{classes[best]} ({counts[node, best]} of {total})"
-                lines.append(f"{indent}{condition}: {verdict}")
+                scored = f"{classes[best]} ({counts[node, best]} of {total})"
+                lines.append(f"{indent}{condition}: {scored}")
                 continue
             if condition not in ("always", "else"):
                 lines.append(f"{indent}{condition}:")
@@ -200,29 +202,29 @@ class Tree(Learner[TreeSettings]):
 
 
 @kernel
-def _walk(
+def _predict_then_learn(
     nodes: _Nodes,
     window: _Window,
     examples: int,
     most: int,
     present: Flags,
     vectors: Vectors,
-    lessons: Lessons,
+    targets: Targets,
     first: int,
     scores: Floats,
 ) -> tuple[int, int, int]:
-    """Walk from the `first` row until a node is due to look for a split, or the window is full.
+    """Run from the `first` row until a node is due to look for a split, or the window is full.
 
     Returns the next row, the number of examples, and the node that is due or -1.
     """
     for row in range(first, len(scores)):
         terms, _ = row_of(vectors, row)
-        leaf, due = _descend(nodes, present, terms, lessons.learn[row])
+        leaf, due = _descend(nodes, present, terms, targets.learn[row])
         total = max(1, nodes.counts[leaf].sum())
         for label in range(scores.shape[1]):
             scores[row, label] = nodes.counts[leaf, label] / total
-        if lessons.learn[row]:
-            actual, start = np.argmax(lessons.truth[row]), window.starts[examples]
+        if targets.learn[row]:
+            actual, start = np.argmax(targets.truth[row]), window.starts[examples]
             nodes.counts[leaf, actual] += 1
             for at, term in enumerate(terms):
                 window.terms[start + at] = term

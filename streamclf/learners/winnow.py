@@ -1,4 +1,4 @@
-"""Balanced Winnow, which learns by multiplying.
+"""Balanced Winnow, with multiplicative updates (Littlestone, 1988; Dagan, Karov and Roth, 1997).
 
 Each term has a positive and a negative weight for each class, and votes with their difference.
 When the true class does not lead its best rival by more than the margin, its positive weights are
@@ -10,11 +10,18 @@ The two weights start at 1 and stay each other's inverse, so one exponent stands
 
 import numpy as np
 
-from streamclf.compiled import Floats, Indices, kernel
-from streamclf.elementary import exp
-from streamclf.learners.arena import Arena, add_scores, locate
-from streamclf.learners.base import LearnerSettings, Lessons, NonNegative, Positive, TableLearner
-from streamclf.learners.margin import sign, violations
+from streamclf.kernels.arena import Arena, add_scores, locate
+from streamclf.kernels.jit import Floats, Indices, kernel
+from streamclf.kernels.math import exp
+from streamclf.learners.base import (
+    LearnerSettings,
+    NonNegative,
+    Positive,
+    TableLearner,
+    Targets,
+    sign,
+    violations,
+)
 from streamclf.text.vectors import Vectors, row_of
 
 _LARGEST_EXPONENT = np.float32(30)
@@ -30,24 +37,26 @@ class WinnowSettings(LearnerSettings, frozen=True):
 class Winnow(TableLearner[WinnowSettings]):
     Settings = WinnowSettings
     noted = True
-    any_of = True
+    multi_label = True
     rehearses = True
 
-    def _walk(self, vectors: Vectors, lessons: Lessons, scores: Floats) -> None:
-        _walk(self.table.arena, vectors, lessons, self.settings.rate, self.settings.margin, scores)
+    def _run_kernel(self, vectors: Vectors, targets: Targets, scores: Floats) -> None:
+        _predict_then_learn(
+            self.table.arena, vectors, targets, self.settings.rate, self.settings.margin, scores
+        )
 
 
 @kernel
-def _walk(
-    table: Arena, vectors: Vectors, lessons: Lessons, rate: float, margin: float, scores: Floats
+def _predict_then_learn(
+    table: Arena, vectors: Vectors, targets: Targets, rate: float, margin: float, scores: Floats
 ) -> None:
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])
-        for classes in violations(scores[row], lessons, row, margin):
+        for classes in violations(scores[row], targets, row, margin):
             cells = locate(table, terms, classes)
             for side, label in enumerate(classes):
-                _multiply(table, cells[side], values, rate * sign(lessons.truth[row, label]))
+                _multiply(table, cells[side], values, rate * sign(targets.truth[row, label]))
 
 
 @kernel

@@ -34,7 +34,7 @@ class MessageSettings(Struct, frozen=True, forbid_unknown_fields=True):
     label_separator: Annotated[
         str | None,
         Meta(
-            description="What separates any-of labels in one text. In a table, the default is | "
+            description="What separates multi-label data in one text. In a table, the default is | "
             "or ; or a comma.",
             extra={"metavar": "TEXT"},
         ),

@@ -9,8 +9,8 @@ from msgspec import Struct, field
 from streamclf.errors import StateError
 from streamclf.feedback.entries import WAITING
 from streamclf.feedback.ledger import Bookmarks
-from streamclf.review import GateState
-from streamclf.rules import Rules
+from streamclf.model.review import ReviewGateState
+from streamclf.settings import PipelineSettings
 from streamclf.state.formats import CHECKPOINT, PARTIAL, replacing
 
 HEAD, MODELS, DOCUMENTS = "checkpoint", "models", "waiting"
@@ -39,10 +39,10 @@ class Checkpoint(Struct, frozen=True):
     saved_at: float = 0.0
     service: bool = False
     position: bytes = b""
-    rules: Rules = Rules()
+    rules: PipelineSettings = PipelineSettings()
     ledger: Bookmarks = field(default_factory=Bookmarks)
     figures: bytes = b""
-    gate: GateState | None = None
+    gate: ReviewGateState | None = None
     model: SavedModel | None = None
     earlier: tuple[SavedModel, ...] = ()
     """Oldest first."""

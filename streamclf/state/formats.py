@@ -21,7 +21,7 @@ import numpy as np
 from numpy.lib.format import read_array, write_array
 
 from streamclf.errors import StateError
-from streamclf.snapshot import Snapshot
+from streamclf.records import Snapshot
 from streamclf.state.migrations import checkpoint_1_to_2, model_1_to_2
 
 PARTIAL = ".partial"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamclf.snapshot import Snapshot
+from streamclf.records import Snapshot
 
 
 def checkpoint_1_to_2(checkpoint: Snapshot) -> Snapshot:
@@ -17,6 +17,7 @@ def model_1_to_2(content: Snapshot) -> Snapshot:
     """Adds what protects a model from the order of its labels, and drops the recency signal."""
     model, learned = content["model"], content["model"]["learned"]
     model["text_fields"] = content["notes"].get("text_fields", [])
+    model["near_bound"] = True
     model["familiarity"] = {
         "buckets": np.zeros(0, np.uint16),
         "seen": np.zeros(0, np.uint64),

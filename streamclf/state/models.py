@@ -9,12 +9,11 @@ from typing import IO, Self
 import msgspec
 import numpy as np
 
-from streamclf.answers import Answers
 from streamclf.errors import StateError
-from streamclf.model import Model
-from streamclf.records import Document, Labels, Prediction
-from streamclf.review import Evidence, Gate, GateState
-from streamclf.snapshot import Snapshot
+from streamclf.model.model import Model
+from streamclf.model.predictions import Answers
+from streamclf.model.review import Evidence, ReviewGate, ReviewGateState
+from streamclf.records import Document, Labels, Prediction, Snapshot
 from streamclf.state.checkpoints import current_model
 from streamclf.state.formats import MODEL
 
@@ -24,29 +23,27 @@ class Scorer:
     """All that it takes to answer a document."""
 
     model: Model
-    gate: Gate
+    gate: ReviewGate
     notes: Snapshot = field(default_factory=dict)
     """What the Python classifier keeps beside the model."""
 
     def answer(self, documents: Sequence[Document], explain: bool = False) -> list[Prediction]:
-        return self.answers(documents, explain).predictions
+        return self.gate.predictions(self.answers(documents, explain))
 
     def answers(self, documents: Sequence[Document], explain: bool = False) -> Answers:
         """Labels are ignored, and nothing is learned."""
         unlabelled = [Document(each.id, each.text, None, each.fields) for each in documents]
-        answers = self.model.process(unlabelled, explain=explain)
-        self.gate.mark(answers.predictions)
-        return answers
+        return self.model.process(unlabelled, explain=explain)
 
     def learn(self, examples: Sequence[Document], corrections: Mapping[int, Labels]) -> Answers:
         """Learn labelled documents, and let the threshold follow as it would in a replay."""
         answers = self.model.process(examples, corrections)
         if examples and not corrections:
-            sure = np.array([not each.review for each in answers.predictions])
+            sure = ~np.array(answers.unsure)
             tested = sure & np.array(answers.fair) & np.array(answers.trusted)
             right = np.array(list(map(eq, answers.chosen, (each.labels for each in examples))))
-            confidences = np.array([each.confidence for each in answers.predictions])
-            self.gate.walk(confidences, Evidence(sure, tested, right, np.array(answers.repeats)))
+            confidences = np.array(answers.confidences)
+            self.gate.update(confidences, Evidence(sure, tested, right, np.array(answers.repeats)))
         return answers
 
     def snapshot(self, scoring_only: bool = False) -> Snapshot:
@@ -58,7 +55,7 @@ class Scorer:
     def read(cls, file: IO[bytes], name: object) -> Self:
         content = MODEL.read(file, name)
         with MODEL.understanding(name):
-            gate = Gate.restore(msgspec.convert(content["gate"], GateState))
+            gate = ReviewGate.restore(msgspec.convert(content["gate"], ReviewGateState))
             return cls(Model.restore(content["model"]), gate, content["notes"])
 
 
@@ -75,7 +72,9 @@ def load_scorer(path: Path) -> Scorer:
                 raise
             continue  # A service has just replaced the model.
         # The threshold moves with the traffic even while the model, and so its file, stands still.
-        return replace(scorer, gate=Gate.restore(checkpoint.gate)) if checkpoint.gate else scorer
+        return (
+            replace(scorer, gate=ReviewGate.restore(checkpoint.gate)) if checkpoint.gate else scorer
+        )
 
 
 def _read(path: Path) -> Scorer:

@@ -15,13 +15,17 @@ from msgspec.structs import replace
 from streamclf.errors import SettingsError, StateError
 from streamclf.evaluation import Evaluation, EvaluationSettings, Status
 from streamclf.feedback.entries import EARLY, WAITING
-from streamclf.feedback.judging import OWN
 from streamclf.feedback.ledger import Ledger
-from streamclf.model import Model
+from streamclf.feedback.outcomes import OWN
+from streamclf.model.model import Model
+from streamclf.model.review import ReviewGate
 from streamclf.records import Document
-from streamclf.review import Gate
-from streamclf.rules import SERVICE_RETENTION, CheckpointSettings, Rules
-from streamclf.settings import ModelSettings
+from streamclf.settings import (
+    SERVICE_RETENTION,
+    CheckpointSettings,
+    ModelSettings,
+    PipelineSettings,
+)
 from streamclf.state.adoption import Successor, find_successor
 from streamclf.state.checkpoints import (
     DOCUMENTS,
@@ -70,7 +74,7 @@ class State:
             _check_kind_of_labels(scorer.model, self._successor)
         else:
             first = self._successor.scorer.model.settings if self._successor else settings
-            scorer = Scorer(Model(first), Gate(self.rules.review))
+            scorer = Scorer(Model(first), ReviewGate(self.rules.review))
         self.model, self.gate = scorer.model, scorer.gate
         # Figures belong to one replay, or to one service through all its restarts.
         self.evaluation = (
@@ -135,7 +139,7 @@ class State:
         entries = filter(None, map(self.ledger.get, ids))
         return {entry.id: entry.text for entry in entries if entry.text is not None}
 
-    def go_live(self, rules: Rules) -> None:
+    def go_live(self, rules: PipelineSettings) -> None:
         """Once recovery is over, change to the rules and the model that this start asked for.
 
         A service saves any change before it acts on it, or a later recovery would not repeat it.
@@ -169,7 +173,7 @@ class State:
         if last.model:
             scorer = load_scorer(self._directory)
         else:
-            scorer = Scorer(Model(self.model.settings), Gate(self.rules.review))
+            scorer = Scorer(Model(self.model.settings), ReviewGate(self.rules.review))
         scorer.model.text_fields = self.model.text_fields
         self.model, self.gate = scorer.model, scorer.gate
         self.gate.aim(self.rules.review)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from streamclf.errors import StateError
 from streamclf.feedback.ledger import Ledger
-from streamclf.snapshot import Snapshot
+from streamclf.records import Snapshot
 from streamclf.state import checkpoints
 from streamclf.state.checkpoints import DOCUMENTS, Checkpoint, SavedModel
 from streamclf.state.formats import MODEL, replacing, sync_directory

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from streamclf.compiled import Hashes, Records, leaf
+from streamclf.kernels.jit import Hashes, Records, leaf
+from streamclf.text.tfidf import idf
 from streamclf.text.tokens import FIELD, WORD
-from streamclf.text.weights import idf
 
 SKETCHES = 3
 SAMPLE = 8

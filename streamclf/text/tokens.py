@@ -1,4 +1,4 @@
-"""Cuts a document into terms and counts them.
+"""The tokenizer: splits a document into terms and counts them.
 
 A term is known by a 64-bit hash of its characters. The whole text gives words, and one term for
 its length. Its start also gives subwords: word pairs and character 4-grams. Those help a short
@@ -13,9 +13,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import Bytes, Hashes, Indices, Records, kernel, leaf
+from streamclf.kernels.jit import Bytes, Hashes, Indices, Records, kernel, leaf
 from streamclf.text.characters import LETTER, UNSPACED, character_kinds
-from streamclf.text.pieces import Pieces, read
+from streamclf.text.packing import PackedText, read
 
 WORD, PAIR, GRAM, FIELD, LENGTH = range(5)
 
@@ -39,8 +39,8 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _ONE = np.uint64(1)
 
 
-class Desk(NamedTuple):
-    """Room to work on one document. The next uses it again, so it stays in the nearest cache."""
+class Scratch(NamedTuple):
+    """Buffers for tokenizing one document. The next reuses them, so they stay in cache."""
 
     characters: Indices
     """The folded fields, length and text, as code points. Tokens point into it."""
@@ -72,22 +72,22 @@ class Desk(NamedTuple):
         return len(self.characters) - int(_LENGTH_NAMES.shape[1])
 
 
-class _Tally(NamedTuple):
+class _TokenCounts(NamedTuple):
     tokens: Records
     places: NDArray[np.uint16]
 
 
 @kernel
-def tokenize(pieces: Pieces, row: int, subwords: int, desk: Desk) -> tuple[Records, int]:
+def tokenize(pieces: PackedText, row: int, subwords: int, scratch: Scratch) -> tuple[Records, int]:
     """A document's tokens, with its fields and its length first, and where its text starts.
 
     Subwords come from at most `subwords` characters.
     """
-    characters, first, text = desk.characters, pieces.firsts[row], pieces.firsts[row + 1] - 1
+    characters, first, text = scratch.characters, pieces.firsts[row], pieces.firsts[row + 1] - 1
     size, slots = pieces.edges[text + 1] - pieces.edges[first], 1024
-    while slots < min(len(desk.places), 2 * size + 16 * min(size, subwords)):
+    while slots < min(len(scratch.places), 2 * size + 16 * min(size, subwords)):
         slots *= 2
-    tally, used, start = _Tally(desk.tokens, desk.places[:slots]), _ONE, 0
+    tally, used, start = _TokenCounts(scratch.tokens, scratch.places[:slots]), _ONE, 0
     tally.places[:] = 0
     for piece in range(first, text):
         stop = start + read(pieces, piece, characters[start:])
@@ -98,11 +98,11 @@ def tokenize(pieces: Pieces, row: int, subwords: int, desk: Desk) -> tuple[Recor
     used = _count_whole(tally, used, characters, name, _name(length, characters, name), LENGTH)
 
     lead = start + min(length, subwords * _SHORT_TEXT // max(length, _SHORT_TEXT))
-    used = _count_words(tally, used, desk, _find_words(desk, start, start + length), lead)
+    used = _count_words(tally, used, scratch, _find_words(scratch, start, start + length), lead)
     for gram in range(start, lead - _GRAM_LENGTH + 1):
-        if desk.kinds[characters[gram]] != UNSPACED:
+        if scratch.kinds[characters[gram]] != UNSPACED:
             used = _count_whole(tally, used, characters, gram, gram + _GRAM_LENGTH, GRAM)
-    return desk.tokens[1:used], start
+    return scratch.tokens[1:used], start
 
 
 @leaf
@@ -118,9 +118,14 @@ def _name(length: int, characters: Indices, at: int) -> int:
 
 
 @kernel
-def _find_words(desk: Desk, start: int, stop: int) -> np.uint64:
+def _find_words(scratch: Scratch, start: int, stop: int) -> np.uint64:
     """Write down the edges and the hash of every word, and return the number of edges."""
-    characters, kinds, edges, hashes = desk.characters, desk.kinds, desk.edges, desk.hashes
+    characters, kinds, edges, hashes = (
+        scratch.characters,
+        scratch.kinds,
+        scratch.edges,
+        scratch.hashes,
+    )
     count = word = in_word = np.uint64(0)
     for at in range(np.uint64(start), np.uint64(stop)):
         kind, addend = np.uint64(kinds[characters[at]]), characters[at] * _MULTIPLIER
@@ -141,10 +146,15 @@ def _find_words(desk: Desk, start: int, stop: int) -> np.uint64:
 
 @leaf
 def _count_words(
-    tally: _Tally, used: np.uint64, desk: Desk, count: np.uint64, lead: int
+    tally: _TokenCounts, used: np.uint64, scratch: Scratch, count: np.uint64, lead: int
 ) -> np.uint64:
     """Count each word, and its pair with the one before where that is a term too."""
-    characters, kinds, edges, hashes = desk.characters, desk.kinds, desk.edges, desk.hashes
+    characters, kinds, edges, hashes = (
+        scratch.characters,
+        scratch.kinds,
+        scratch.edges,
+        scratch.hashes,
+    )
     for edge in range(_ONE, count, np.uint64(2)):
         start, stop = edges[edge - _ONE], edges[edge]
         used = _count(tally, used, _mix(hashes[edge], WORD), start, stop, WORD)
@@ -160,7 +170,7 @@ def _count_words(
 
 @leaf
 def _count_whole(
-    tally: _Tally, used: np.uint64, characters: Indices, start: int, stop: int, kind: int
+    tally: _TokenCounts, used: np.uint64, characters: Indices, start: int, stop: int, kind: int
 ) -> np.uint64:
     term = _mix(np.uint64(0), 0x110000 + kind)  # No character can stand in for the kind.
     for at in range(np.uint64(start), np.uint64(stop)):
@@ -170,7 +180,7 @@ def _count_whole(
 
 @leaf
 def _count(
-    tally: _Tally, used: np.uint64, term: np.uint64, start: int, stop: int, kind: int
+    tally: _TokenCounts, used: np.uint64, term: np.uint64, start: int, stop: int, kind: int
 ) -> np.uint64:
     """Count one occurrence, and return the first place that is still free."""
     tokens, places = tally

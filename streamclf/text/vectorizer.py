@@ -1,22 +1,24 @@
-"""Takes each document in turn from text to vector: tokens, their numbers, and their weights."""
+"""The vectorizer: tokenizes each document, looks up its terms and weighs them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.arrays import with_blank_room
-from streamclf.compiled import Flags, Floats, Hashes, kernel
+from streamclf.kernels.arrays import with_blank_room
+from streamclf.kernels.jit import Flags, Floats, Hashes, kernel
 from streamclf.records import Document
-from streamclf.text.pieces import Pieces, pack
+from streamclf.text.packing import PackedText, pack
 from streamclf.text.sketches import SAMPLE, SKETCHES, sketch, summarize
-from streamclf.text.tokens import FIELD, GRAM, LENGTH, MOST_TERMS, PAIR, WORD, Desk, tokenize
+from streamclf.text.tfidf import add_row, weigh
+from streamclf.text.tokens import FIELD, GRAM, LENGTH, MOST_TERMS, PAIR, WORD, Scratch, tokenize
 from streamclf.text.vectors import Vectors
-from streamclf.text.vocabulary import Store, Vocabulary, has_room, look_up
-from streamclf.text.weights import add_row, weigh
+from streamclf.text.vocabulary import Vocabulary, VocabularyArrays, has_room, look_up
 
 
 class Vectorized(NamedTuple):
+    """The vectors of some documents, and summaries of their terms."""
+
     words: Vectors
     """Words, fields and length."""
     rich: Vectors
@@ -36,13 +38,13 @@ class Vectorizer:
         """Without `tf_idf`, a term's weight is its plain count, and the length is no term."""
         self._vocabulary, self._subwords, self._tf_idf = vocabulary, subwords, tf_idf
         # Room is kept, since fresh pages for each call would cost more than the work.
-        self._desk = Desk.with_room(0)
+        self._scratch = Scratch.with_room(0)
         self._cells = [np.zeros(0, kind) for kind in ("u4", "f4", "u4", "f4")]
 
     def vectorize(self, documents: Sequence[Document], learn: Flags) -> Vectorized:
         pieces, rows = pack(documents), len(documents)
-        if (longest := pieces.longest) > self._desk.room:
-            self._desk = Desk.with_room(2 * longest)
+        if (longest := pieces.longest) > self._scratch.room:
+            self._scratch = Scratch.with_room(2 * longest)
         most = min(3 * len(pieces.content) + len(pieces.edges) + rows, MOST_TERMS * rows + 1)
         self._cells = cells = [with_blank_room(array, most, 0) for array in self._cells]
         out = Vectorized(
@@ -58,17 +60,10 @@ class Vectorizer:
             self._vocabulary.reserve(MOST_TERMS)
             store = self._vocabulary.store
             done = _vectorize(
-                pieces, learn, done, store, self._subwords, self._tf_idf, self._desk, out
+                pieces, learn, done, store, self._subwords, self._tf_idf, self._scratch, out
             )
         words = _copied(out.words)
         return out._replace(words=words, rich=_copied(out.rich) if self._subwords else words)
-
-    def take_back(self, documents: Sequence[Document]) -> None:
-        """Leave the vocabulary as it was before the latest call, which was for these documents."""
-        examples = [document for document in documents if document.labels is not None]
-        every_term = Vectorizer(self._vocabulary, self._subwords, tf_idf=True)
-        rows = every_term.vectorize(examples, np.zeros(len(examples), np.bool_)).rich
-        self._vocabulary.uncount(rows.terms, len(examples))
 
 
 def _copied(vectors: Vectors) -> Vectors:
@@ -78,23 +73,23 @@ def _copied(vectors: Vectors) -> Vectors:
 
 @kernel
 def _vectorize(
-    pieces: Pieces,
+    pieces: PackedText,
     learn: Flags,
     first: int,
-    store: Store,
+    store: VocabularyArrays,
     subwords: int,
     tf_idf: bool,
-    desk: Desk,
+    scratch: Scratch,
     out: Vectorized,
 ) -> int:
     """Go on from the row `first` while the vocabulary has room. Returns how many rows are done."""
     words = 1 << WORD | 1 << FIELD | tf_idf << LENGTH
     weights, least = np.empty(MOST_TERMS, np.float32), np.empty(SAMPLE, np.uint64)
     for row in range(first, len(learn)):
-        tokens, text_start = tokenize(pieces, row, subwords, desk)
+        tokens, text_start = tokenize(pieces, row, subwords, scratch)
         if not has_room(store, len(tokens)):
             return row
-        documents = look_up(store, tokens, desk.characters, learn[row])
+        documents = look_up(store, tokens, scratch.characters, learn[row])
         if tf_idf:
             fixed = weigh(tokens, text_start, documents, weights)
         else:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamclf.compiled import Flags, Floats, Indices, Ints, kernel
+from streamclf.kernels.jit import Flags, Floats, Indices, Ints, kernel
 
 
 class Vectors(NamedTuple):

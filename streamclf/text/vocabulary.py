@@ -1,13 +1,13 @@
-"""Numbers the terms of labelled documents, and counts the documents that each stood in."""
+"""The vocabulary: the number and the document frequency of each term of the examples."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamclf.arrays import with_blank_room
-from streamclf.compiled import Flags, Floats, Indices, Ints, Records, kernel, leaf
-from streamclf.processor import prefetch
-from streamclf.snapshot import Snapshot
+from streamclf.kernels.arrays import with_blank_room
+from streamclf.kernels.intrinsics import prefetch
+from streamclf.kernels.jit import Flags, Floats, Indices, Ints, Records, kernel, leaf
+from streamclf.records import Snapshot
 from streamclf.text.tokens import GRAM, LENGTH
 
 UNKNOWN = 0xFFFFFFFF
@@ -24,8 +24,8 @@ _FADE = 0.2
 _TERMS, _DOCUMENTS, _LETTERS = range(3)
 
 
-class Store(NamedTuple):
-    """A vocabulary as kernels see it."""
+class VocabularyArrays(NamedTuple):
+    """The arrays of a vocabulary, for kernels."""
 
     slots: Records
     entries: Records
@@ -37,7 +37,9 @@ class Store(NamedTuple):
 class Vocabulary:
     def __init__(self) -> None:
         counts = np.zeros(3, np.int64)
-        self.store = Store(np.zeros(0, _SLOT), np.zeros(0, _ENTRY), np.zeros(0, "u4"), counts)
+        self.store = VocabularyArrays(
+            np.zeros(0, _SLOT), np.zeros(0, _ENTRY), np.zeros(0, "u4"), counts
+        )
 
     def __len__(self) -> int:
         return int(self.store.counts[_TERMS])
@@ -46,7 +48,7 @@ class Vocabulary:
         """Make room for so many new terms."""
         slots, entries, letters, counts = self.store
         size, spelled = len(self) + more, int(counts[_LETTERS])
-        self.store = Store(
+        self.store = VocabularyArrays(
             slots if size < _FULLEST * len(slots) else _hash_table(slots, size),
             with_blank_room(entries, size, len(self)),
             with_blank_room(letters, spelled + more * _LONGEST_NAME, spelled),
@@ -78,15 +80,11 @@ class Vocabulary:
         columns["faded"] += _FADE * repeats
         kept = np.zeros(len(self), np.bool_)
         kept[np.argsort(repeats, kind="stable")[len(self) - size :]] = True
-        self._keep(columns, kept)
+        columns["letters"] = columns["letters"][np.repeat(kept, columns["name_lengths"])]
+        for name in ("hashes", "documents", "faded", "kinds", "name_lengths"):
+            columns[name] = columns[name][kept]
+        self.store = self.restore(columns).store
         return kept
-
-    def uncount(self, terms: Indices, documents: int) -> None:
-        """Undo the counting of the latest documents, given the terms of each."""
-        columns = self.snapshot()
-        columns["learned"] -= documents
-        columns["documents"] -= np.bincount(terms, minlength=len(self)).astype(np.uint32)
-        self._keep(columns, columns["documents"] > 0)
 
     def snapshot(self) -> Snapshot:
         slots, entries = self._by_term(), self.store.entries[: len(self)]
@@ -110,14 +108,8 @@ class Vocabulary:
         entries["kind"], entries["faded"] = snapshot["kinds"], snapshot["faded"]
         counts = np.array([size, snapshot["learned"], len(letters)], np.int64)
         vocabulary = cls()
-        vocabulary.store = Store(_hash_table(slots, size), entries, letters, counts)
+        vocabulary.store = VocabularyArrays(_hash_table(slots, size), entries, letters, counts)
         return vocabulary
-
-    def _keep(self, columns: Snapshot, kept: Flags) -> None:
-        columns["letters"] = columns["letters"][np.repeat(kept, columns["name_lengths"])]
-        for name in ("hashes", "documents", "faded", "kinds", "name_lengths"):
-            columns[name] = columns[name][kept]
-        self.store = self.restore(columns).store
 
     def _by_term(self) -> Records:
         ordered = np.empty(len(self), _SLOT)
@@ -132,14 +124,14 @@ def _hash_table(slots: Records, room: int) -> Records:
 
 
 @leaf
-def has_room(store: Store, more: int) -> bool:
+def has_room(store: VocabularyArrays, more: int) -> bool:
     size, spelled = store.counts[_TERMS] + more, store.counts[_LETTERS] + more * _LONGEST_NAME
     fits = size <= len(store.entries) and spelled <= len(store.letters)
     return bool(fits and size < _FULLEST * len(store.slots))
 
 
 @leaf
-def look_up(store: Store, tokens: Records, characters: Indices, learn: bool) -> int:
+def look_up(store: VocabularyArrays, tokens: Records, characters: Indices, learn: bool) -> int:
     """Find a document's tokens, and count them if it is learned. Returns the documents before it.
 
     A token gets its term's number, which is `UNKNOWN` if it has none and is not being learned,

@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamclf.cli.app import app
-from streamclf.cli.setting import settings_of
-from streamclf.cli.sources import Sources
+from streamclf.cli.config.setting import settings_of
+from streamclf.cli.config.sources import Sources
 from streamclf.errors import SettingsError
-from streamclf.rules import LabelSettings
+from streamclf.settings import LabelSettings
 
 
 def emitted(cli, *arguments):

@@ -5,7 +5,7 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamclf.cli.terminal import printable
+from streamclf.cli.views.terminal import printable
 
 # Each hostile name, and how it must show.
 NAMES = {

@@ -68,8 +68,8 @@ def test_river_classifiers_ensembles_and_classifiers_all_contend():
 
 def test_with_none_named_every_learner_that_fits_meets_the_default():
     assert compare(EXAMPLES[:50], resamples=0)["learners"].keys() == {"default", *NAMES}
-    any_of = compare(EXAMPLES[:50], multi_label=True, resamples=0)["learners"]
-    assert {"default", "arow"} <= any_of.keys() <= {"default", *NAMES}
+    multi_label = compare(EXAMPLES[:50], multi_label=True, resamples=0)["learners"]
+    assert {"default", "arow"} <= multi_label.keys() <= {"default", *NAMES}
 
 
 def test_a_corpus_sorted_by_class_is_compared_in_a_random_order():

@@ -24,7 +24,7 @@ def test_labels_that_look_alike_are_pointed_out_once(save, caplog):
 @pytest.mark.parametrize(
     "cell", ["a|b", "b; a", "a, b", '["a", "b"]', "['a', 'b']", "['a' 'b']", "[a, b]", "{a,b}"]
 )
-def test_any_of_labels_share_a_cell(save, cell):
+def test_multi_label_data_share_a_cell(save, cell):
     path = save("a.csv", table([("text", "tags"), ("x", cell), ("y", "[]"), ("z", "")]))
     assert [each.labels for each in read(path, multi_label=True)] == [("a", "b"), (), None]
 
@@ -35,13 +35,13 @@ def test_one_separator_holds_for_a_whole_column(save):
     assert read(path, multi_label=True, label_separator=",")[1].labels == ("drink", "food")
 
 
-def test_any_of_labels_can_have_a_column_each(save):
+def test_multi_label_data_can_have_a_column_each(save):
     rows = [("text", "Rude", "Spam"), ("x", 1, 1), ("y", 0, 0), ("z", 0, "maybe")]
     found = read(save("a.csv", table(rows)), multi_label=True, class_columns=("rude", "spam"))
     assert gist(found) == [("x", ("rude", "spam")), ("y", ()), "bad_label"]
 
 
-def test_any_of_labels_in_one_json_string_are_pointed_out(save, caplog):
+def test_multi_label_data_in_one_json_string_are_pointed_out(save, caplog):
     read(save("a.jsonl", json_lines([{"text": "Hi", "labels": "a,b"}])), multi_label=True)
     assert "--label-separator" in caplog.text
 

@@ -33,7 +33,7 @@ def test_every_document_is_replayed_with_no_flags(corpora, cli, name, documents,
         assert "--shuffle" in done.err
 
 
-def test_more_reuters_stories_have_any_of_labels(corpora):
+def test_more_reuters_stories_have_multi_label_data(corpora):
     stories = read(corpora / "originals/reuters21578.tar.xz", multi_label=True)
     assert sum(story.labels is not None for story in stories) == 11_367
 

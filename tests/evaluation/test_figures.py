@@ -68,7 +68,7 @@ def test_class_figures_match_scikit_learn():
         assert each.count == matrix["abcde".index(each.truth), "abcde".index(each.predicted)]
 
 
-def test_any_of_figures_match_scikit_learn():
+def test_multi_label_figures_match_scikit_learn():
     chance = random.Random(0)
     sets = [tuple(sorted(chance.sample("abcd", chance.randrange(4)))) for _ in range(2000)]
     truths, served = sets[::2], sets[1::2]

@@ -5,12 +5,12 @@ from msgspec.structs import replace
 
 from streamclf.ports import NO_TIME
 from streamclf.records import Document, Label
-from streamclf.rules import LabelSettings, Rules
+from streamclf.settings import LabelSettings, PipelineSettings
 from tests.streams import Script, tickets, with_late_labels
 
 HOUR, DAY = 3600, 86_400
 START, YEAR_2099 = 1_700_000_000, 4_080_000_000
-WEEK = Rules(LabelSettings(retention=7 * DAY))
+WEEK = PipelineSettings(LabelSettings(retention=7 * DAY))
 
 
 def month():

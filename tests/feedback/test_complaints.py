@@ -7,11 +7,11 @@ import pytest
 from streamclf.pipeline import Pipeline
 from streamclf.ports import Batch
 from streamclf.records import Document, Label
-from streamclf.rules import LabelSettings, Rules
+from streamclf.settings import LabelSettings, PipelineSettings
 from streamclf.state import State
 from tests.streams import SMALL, tickets
 
-PATIENT = Rules(LabelSettings(assume_correct_after=300))
+PATIENT = PipelineSettings(LabelSettings(assume_correct_after=300))
 
 
 class Team:
@@ -37,7 +37,7 @@ class Team:
 
     def run(self, rules=None, directory=None):
         with State(directory, SMALL, service=True) as state:
-            return Pipeline(state, rules or Rules()).run(self, self)
+            return Pipeline(state, rules or PipelineSettings()).run(self, self)
 
 
 def mistakes(place, wrong, review):
@@ -68,7 +68,7 @@ def test_labels_for_wrong_answers_alone_are_noticed_and_the_cure_is_named(labels
 
 def test_the_notice_ends_as_soon_as_the_cure_is_taken(tmp_path):
     assert Team(tickets(2000), mistakes).run(directory=tmp_path).only_mistakes_labelled
-    cured = Rules(LabelSettings(assume_correct_after=10_000))
+    cured = PipelineSettings(LabelSettings(assume_correct_after=10_000))
     team = Team(tickets(2000, prefix="later"), mistakes)
     assert not team.run(cured, tmp_path).only_mistakes_labelled
 

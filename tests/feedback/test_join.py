@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from streamclf.feedback import index, ledger, tape
 from streamclf.feedback.entries import EARLY, WAITING
-from streamclf.feedback.join import ClassRoom, Join
+from streamclf.feedback.join import ClassLimit, Join
 from streamclf.feedback.ledger import Bookmarks, Ledger
 from streamclf.ports import NO_TIME, Batch
 from streamclf.records import Document, Label
-from streamclf.rules import LabelSettings, Rules
+from streamclf.settings import LabelSettings, PipelineSettings
 from tests.feedback.naive_join import NaiveJoin, answer_to
 
 CHARGE = 10**6
@@ -52,8 +52,8 @@ class RealJoin:
 
     def __init__(self, directory, retention, patience, most_classes, most_entries=math.inf):
         self.directory, self.limits = directory, (retention, (most_entries + 0.5) * CHARGE)
-        self.rules = Rules(LabelSettings(retention, assume_correct_after=patience))
-        self.room = ClassRoom([], most_classes)
+        self.rules = PipelineSettings(LabelSettings(retention, assume_correct_after=patience))
+        self.room = ClassLimit([], most_classes)
         self.story, self.refused, self.events = [], [], Counter()
         self.open(Bookmarks())
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from streamclf.feedback import ledger, tape
-from streamclf.model import Model
+from streamclf.model.model import Model
 from streamclf.pipeline import Pipeline
 from streamclf.ports import Batch
 from streamclf.records import Document, Label
-from streamclf.rules import CheckpointSettings, LabelSettings, Rules
+from streamclf.settings import CheckpointSettings, LabelSettings, PipelineSettings
 from streamclf.state import State
 from tests.streams import SMALL, CrashError, Script, files_of, ticking, with_late_labels
 
@@ -48,7 +48,7 @@ def test_past_the_size_cap_the_oldest_documents_go_first_and_the_loss_is_said(
     monkeypatch.setattr(tape, "SEGMENT_BYTES", 100_000)
     documents = [Document(str(number), "é" * 5000) for number in range(500)]
     script = Script(ticking([*documents, Label("0", ("a",)), Label("499", ("b",))]))
-    figures = script.run(tmp_path, Rules(LabelSettings(max_waiting=1)))
+    figures = script.run(tmp_path, PipelineSettings(LabelSettings(max_waiting=1)))
 
     assert script.model.classes == ["b"]
     assert 0.9 * 2**20 < figures.status.waiting_bytes <= 2**20
@@ -71,7 +71,7 @@ def test_labelled_documents_push_out_nothing_that_waits(tmp_path, delay):
         *(with_late_labels(flood, delay) if delay else flood),
     ]
     records += [Document("early", "z"), *(Label(each.id, ("b",)) for each in waiting)]
-    figures = Script(ticking(records)).run(tmp_path, Rules(LabelSettings(max_waiting=1)))
+    figures = Script(ticking(records)).run(tmp_path, PipelineSettings(LabelSettings(max_waiting=1)))
 
     assert (figures.labelled, figures.events["evictions"]) == (1101, 0)
     assert figures.status.waiting_bytes <= 2**20
@@ -81,7 +81,7 @@ def test_labelled_documents_push_out_nothing_that_waits(tmp_path, delay):
 def test_a_document_saved_from_the_size_cap_still_expires_on_time():
     flood = [Document(str(number), "x" * 5000, ("a",)) for number in range(500)]
     script = Script(ticking([Document("slow", "text"), *flood, Label("slow", ("b",))]))
-    figures = script.run(rules=Rules(LabelSettings(retention=450, max_waiting=1)))
+    figures = script.run(rules=PipelineSettings(LabelSettings(retention=450, max_waiting=1)))
     assert (figures.labelled, figures.events["expired_documents"]) == (500, 1)
 
 
@@ -103,7 +103,7 @@ def test_the_size_cap_holds_between_checkpoints_and_through_a_crash(tmp_path, mo
     monkeypatch.setattr(tape, "SEGMENT_BYTES", 100_000)
     documents = [Document(str(number), "x" * 10_000) for number in range(500)]
     script = Script(ticking([*documents, Label("499", ("b",))]), 10)
-    script.crash_in, rules = 50, Rules(LabelSettings(max_waiting=1))
+    script.crash_in, rules = 50, PipelineSettings(LabelSettings(max_waiting=1))
     with pytest.raises(CrashError):
         script.run(tmp_path, rules, checkpoints=CheckpointSettings(math.inf))
 
@@ -115,7 +115,9 @@ def test_in_a_replay_a_label_finds_its_document_years_later():
     timed = [(1, Document("1", "old"))]
     timed += ticking([Document("2", "new"), Label("1", ("a",))], 3000 * DAY)
     assert Script(timed).run(service=False).labelled == 1
-    assert Script(timed).run(rules=Rules(LabelSettings(DAY)), service=False).labelled == 0
+    assert (
+        Script(timed).run(rules=PipelineSettings(LabelSettings(DAY)), service=False).labelled == 0
+    )
 
 
 @pytest.mark.on_demand
@@ -151,7 +153,7 @@ def _measure(directory):
     """Print the megabytes (at last, the peak) and a checkpoint's bytes and seconds, twice."""
     with State(directory, SMALL, service=True) as state:
         for first, stop, memory in [(0, 10_000, "VmRSS"), (10_000, 1_010_000, "VmHWM")]:
-            Pipeline(state, Rules()).run(flood := Flood(first, stop), flood)
+            Pipeline(state, PipelineSettings()).run(flood := Flood(first, stop), flood)
             assert state.status().waiting_documents == stop
             started = time.perf_counter()
             state.checkpoint()

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.block import Block
-from streamclf.learners.base import Lessons
+from streamclf.learners.base import Targets
 from streamclf.records import Document
+from streamclf.text.block import Block
 from streamclf.text.vectors import Vectors
 
 
@@ -23,11 +23,11 @@ def names(classes):
 
 
 class Driver:
-    def __init__(self, learner, any_of=False):
-        self.learner, self.any_of = learner, any_of
+    def __init__(self, learner, multi_label=False):
+        self.learner, self.multi_label = learner, multi_label
         self.classes = self.terms = self.rows = 0
 
-    def walk(self, rows):
+    def predict_then_learn(self, rows):
         """Each row's scores, for the classes seen before it."""
         known = []
         for row in rows:
@@ -37,15 +37,15 @@ class Driver:
         for at, row in enumerate(rows):
             truth[at, list(row.truth or ())] = retracted[at, list(row.retracted or ())] = True
         block, scores = self.block(rows), np.zeros(truth.shape, np.float32)
-        lessons = Lessons(
-            block.learn, truth, retracted, np.array(known), self.any_of, block.repeats
+        targets = Targets(
+            block.learn, truth, retracted, np.array(known), self.multi_label, block.repeats
         )
-        self.learner.walk(block, lessons, scores)
+        self.learner.predict_then_learn(block, targets, scores)
         self.rows += len(rows)
         return [line[:count].tolist() for line, count in zip(scores, known, strict=True)]
 
     def scores(self, vector):
-        return self.walk([Row(vector)])[0]
+        return self.predict_then_learn([Row(vector)])[0]
 
     def keep(self, kept):
         self.learner.keep(np.array(kept))
@@ -73,11 +73,11 @@ class Driver:
         )
 
 
-def random_rows(count, any_of=False, terms=60, classes=5, seed=0):
+def random_rows(count, multi_label=False, terms=60, classes=5, seed=0):
     """Rows that can partly be learned. Some are empty, unlabelled, or correct an earlier one."""
     rng, rows, numbers, correctable = random.Random(seed), [], {}, []
     for _ in range(count):
-        topics = rng.sample(range(classes), rng.randrange(3) if any_of else 1)
+        topics = rng.sample(range(classes), rng.randrange(3) if multi_label else 1)
         chosen = {rng.randrange(terms) for _ in range(rng.randrange(8))}
         chosen |= {topic + classes * rng.randrange(3) for topic in topics if rng.random() < 0.8}
         vector = {term: float(np.float32(rng.uniform(0.01, 0.7))) for term in chosen}

@@ -18,10 +18,10 @@ def without(terms, vector):
     return {term: value for term, value in vector.items() if term not in terms}
 
 
-def violations(row, scores, margin, any_of):
+def violations(row, scores, margin, multi_label):
     """For each update that is called for, each class's direction, and the lead that it had."""
     padded = defaultdict(float, enumerate(scores))
-    if any_of:
+    if multi_label:
         labels = sorted({*range(len(scores)), *row.truth})
         updates = [{label: 1 if label in row.truth else -1} for label in labels]
     else:
@@ -33,15 +33,15 @@ def violations(row, scores, margin, any_of):
 
 
 class Reference:
-    def __init__(self, settings, any_of):
-        self.settings, self.any_of = settings, any_of
+    def __init__(self, settings, multi_label):
+        self.settings, self.multi_label = settings, multi_label
         self.weights = defaultdict(Counter)
         """Class by term."""
         self.examples = []
         self.documents = Counter()
         self.learned = self.classes = 0
 
-    def walk(self, rows):
+    def predict_then_learn(self, rows):
         for row in rows:
             scores = [self.score(row.vector, label) for label in range(self.classes)]
             yield scores
@@ -65,7 +65,7 @@ class Reference:
 
 class Perceptron(Reference):
     def learn(self, row, scores):
-        for signs, _ in violations(row, scores, self.settings.margin, self.any_of):
+        for signs, _ in violations(row, scores, self.settings.margin, self.multi_label):
             for label, sign in signs.items():
                 self.add(label, sign, row.vector)
 
@@ -79,13 +79,13 @@ class Winnow(Perceptron):
 
 
 class Arow(Reference):
-    def __init__(self, settings, any_of):
-        super().__init__(settings, any_of)
+    def __init__(self, settings, multi_label):
+        super().__init__(settings, multi_label)
         self.variances = defaultdict(lambda: 1.0)
 
     def learn(self, row, scores):
         caution, cells = self.settings.caution, row.vector.items()
-        for signs, lead in violations(row, scores, 1, self.any_of):
+        for signs, lead in violations(row, scores, 1, self.multi_label):
             spread = sum(
                 x * x * self.variances[label, term] for label in signs for term, x in cells
             )
@@ -103,7 +103,7 @@ class Svm(Reference):
         def rate(examples):
             return 1 / (1 + self.settings.regularisation * examples)
 
-        for signs, lead in violations(row, scores, 1, self.any_of) if row.vector else ():
+        for signs, lead in violations(row, scores, 1, self.multi_label) if row.vector else ():
             enough = (1 - lead) / (len(signs) * dot(row.vector, row.vector))
             for label, sign in signs.items():
                 self.add(
@@ -183,18 +183,18 @@ class NearestNeighbours(Reference):
         ]
 
     def score(self, vector, label):
-        needed = 0.5 if self.any_of else 0
+        needed = 0.5 if self.multi_label else 0
         return sum(vote * ((label in truth) - needed) for vote, truth in self.votes(vector))
 
     def learn(self, row, scores):
-        margin = sum(vote for vote, _ in self.votes(row.vector)) / (4 if self.any_of else 2)
+        margin = sum(vote for vote, _ in self.votes(row.vector)) / (4 if self.multi_label else 2)
         for at in reversed(range(len(self.examples))[-self.settings.window :]):
             example = self.examples[at]
             same_terms = example.retracted == set(row.vector)
             if row.retracted is not None and row.retracted == example.truth and same_terms:
                 self.examples[at] = example._replace(truth=None)
                 break
-        if not self.settings.edited or violations(row, scores, margin, self.any_of):
+        if not self.settings.edited or violations(row, scores, margin, self.multi_label):
             stored = row._replace(vector=self.heaviest(row.vector), retracted=set(row.vector))
             self.examples.append(stored)
 
@@ -218,7 +218,7 @@ class KernelPerceptron(Reference):
         )
 
     def learn(self, row, scores):
-        updates = violations(row, scores, self.settings.margin, self.any_of)
+        updates = violations(row, scores, self.settings.margin, self.multi_label)
         if votes := {label: sign for signs, _ in updates for label, sign in signs.items()}:
             unit = {term: x / hypot(*row.vector.values()) for term, x in row.vector.items()}
             clear = {term: x for term, x in unit.items() if x >= self.settings.faint}
@@ -228,8 +228,8 @@ class KernelPerceptron(Reference):
 
 
 class Mlp(Reference):
-    def __init__(self, settings, any_of):
-        super().__init__(settings, any_of)
+    def __init__(self, settings, multi_label):
+        super().__init__(settings, multi_label)
         self.inputs, self.outputs = defaultdict(lambda: np.zeros(settings.hidden)), {}
         self.inputs["bias"] = np.random.default_rng(0).standard_normal(settings.hidden)
         self.squares = Counter()
@@ -250,7 +250,7 @@ class Mlp(Reference):
 
     def learn(self, row, scores):
         odds = np.exp([self.score(row.vector, label) for label in range(self.classes)])
-        probabilities = odds / (1 + odds if self.any_of else odds.sum())
+        probabilities = odds / (1 + odds if self.multi_label else odds.sum())
         hidden, blame = self.hidden(row.vector), np.zeros(self.settings.hidden)
         for label, probability in enumerate(probabilities):
             if abs(error := (label in row.truth) - probability) > 0.005:
@@ -286,8 +286,8 @@ class Node:
 
 
 class Tree(Reference):
-    def __init__(self, settings, any_of):
-        super().__init__(settings, any_of)
+    def __init__(self, settings, multi_label):
+        super().__init__(settings, multi_label)
         self.root = Node()
 
     def score(self, vector, label):

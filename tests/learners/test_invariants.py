@@ -18,7 +18,7 @@ from numba.core.runtime import _nrt_python, rtsys
 
 from streamclf.errors import ClassLimitError, SettingsError, StateError
 from streamclf.learners import NAMES, learner_class
-from streamclf.model import UPKEEP_EVERY, Model
+from streamclf.model.model import BOUNDS_EVERY, Model
 from streamclf.records import Document
 from streamclf.settings import ModelSettings
 
@@ -35,15 +35,15 @@ TOPICS = ("billing", "refund", "login")
 
 
 def models(specs, **given):
-    """Each spec alone and the default ensemble, with one label and, if it can, with any-of."""
+    """Each spec alone and the default ensemble, with one label and, if it can, with multi-label."""
     return [
         pytest.param(
-            ModelSettings(learners=(spec,) if spec else (), multi_label=any_of, **given),
-            id=" ".join([spec or "default", *["any-of"] * any_of, *given]),
+            ModelSettings(learners=(spec,) if spec else (), multi_label=multi_label, **given),
+            id=" ".join([spec or "default", *["multi-label"] * multi_label, *given]),
         )
         for spec in (*specs, None)
-        for any_of in (False, True)
-        if not (spec and any_of) or learner_class(spec).any_of
+        for multi_label in (False, True)
+        if not (spec and multi_label) or learner_class(spec).multi_label
     ]
 
 
@@ -62,9 +62,9 @@ def ticket(rng, topics, new_words=1):
     return Document(f"{rng.getrandbits(32):x}", " ".join(words), tuple(sorted(topics)))
 
 
-def tickets(count, any_of, topics=TOPICS, new_words=1, seed=0):
+def tickets(count, multi_label, topics=TOPICS, new_words=1, seed=0):
     rng = random.Random(seed)
-    sizes = (0, 1, 1, 2) if any_of else (1,)
+    sizes = (0, 1, 1, 2) if multi_label else (1,)
     return [ticket(rng, rng.sample(topics, rng.choice(sizes)), new_words) for _ in range(count)]
 
 
@@ -82,14 +82,16 @@ class Step(NamedTuple):
 
 
 @cache
-def eventful(any_of):
+def eventful(multi_label):
     """Has unlabelled and empty documents, corrections, a run, a late class and a noisy drift."""
     rng, steps = random.Random(1), []
     rotated = dict(zip(TOPICS, TOPICS[1:] + TOPICS[:1], strict=True))
-    start = tickets(160, any_of) + tickets(30, any_of, TOPICS[:2], seed=4)
+    start = tickets(160, multi_label) + tickets(30, multi_label, TOPICS[:2], seed=4)
     start[160:] = sorted(start[160:], key=lambda document: document.labels)
     for document in (
-        start + tickets(190, any_of, seed=5) + tickets(220, any_of, (*TOPICS, "late"), seed=1)
+        start
+        + tickets(190, multi_label, seed=5)
+        + tickets(220, multi_label, (*TOPICS, "late"), seed=1)
     ):
         if len(steps) > 400:
             labels = sorted(rotated.get(name, name) for name in document.labels)
@@ -113,7 +115,7 @@ def answer(model, steps, batch=10_000):
         corrections = {row: old for row, old in enumerate(retracted) if old is not None}
         answers = model.process(documents, corrections)
         drifts = map(dict(answers.drifts).get, range(len(documents)))
-        columns = answers.predictions, answers.chosen, drifts, *answers.by_learner.values()
+        columns = answers.predictions(), answers.chosen, drifts, *answers.by_learner.values()
         said += zip(*columns, strict=True)
     return said
 
@@ -141,11 +143,13 @@ def error(model, documents):
     return np.mean([one != other.labels for one, other in zip(answers, documents, strict=True)])
 
 
-@pytest.mark.parametrize("any_of", [False, True])
-def test_the_eventful_stream_brings_on_a_drift_and_pruning(any_of):
-    roomy, cramped = (Model(ModelSettings(multi_label=any_of, max_terms=n)) for n in (10**6, 300))
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_the_eventful_stream_brings_on_a_drift_and_pruning(multi_label):
+    roomy, cramped = (
+        Model(ModelSettings(multi_label=multi_label, max_terms=n)) for n in (10**6, 300)
+    )
     for model in (roomy, cramped):
-        assert any(drift for _, _, drift, *_ in answer(model, eventful(any_of))[:-50])
+        assert any(drift for _, _, drift, *_ in answer(model, eventful(multi_label))[:-50])
     assert cramped.terms < roomy.terms / 3
 
 
@@ -184,10 +188,13 @@ def test_restoring_again_and_again_is_the_same_as_never_stopping(chosen):
 
 
 @settings(max_examples=8)
-@given(any_of=st.booleans(), cut=st.integers(0, 600), batch=st.integers(5, 300))
-def test_all_learners_together_can_be_stopped_at_any_cut(any_of, cut, batch):
-    able = tuple(name for name in NAMES if learner_class(name).any_of or not any_of)
-    chosen, steps = ModelSettings(able, multi_label=any_of, max_terms=300), eventful(any_of)
+@given(multi_label=st.booleans(), cut=st.integers(0, 600), batch=st.integers(5, 300))
+def test_all_learners_together_can_be_stopped_at_any_cut(multi_label, cut, batch):
+    able = tuple(name for name in NAMES if learner_class(name).multi_label or not multi_label)
+    chosen, steps = (
+        ModelSettings(able, multi_label=multi_label, max_terms=300),
+        eventful(multi_label),
+    )
     model = Model(chosen)
     before = answer(model, steps[:cut], batch)
     after = answer(Model.restore(stored(model.snapshot())), steps[cut:], batch)
@@ -206,8 +213,8 @@ def test_a_scoring_only_snapshot_answers_identically_and_cannot_learn(chosen):
 
 @every_learner
 def test_a_new_class_is_learned_late_and_the_older_ones_hold(chosen):
-    model, any_of, topics = Model(chosen), chosen.multi_label, (*TOPICS, "late")
-    model.process(tickets(500, any_of) + tickets(400, any_of, topics, seed=1))
+    model, multi_label, topics = Model(chosen), chosen.multi_label, (*TOPICS, "late")
+    model.process(tickets(500, multi_label) + tickets(400, multi_label, topics, seed=1))
     rng = random.Random(2)
     for topic in topics:
         answers = model.process(unlabelled(ticket(rng, [topic]) for _ in range(40))).chosen
@@ -227,7 +234,7 @@ def test_a_class_past_the_limit_is_refused_and_changes_nothing(chosen):
 
 @pytest.mark.parametrize("chosen", models(NAMES, max_terms=2000, drift=False, rehearsal=20))
 def test_a_flood_of_new_words_neither_fills_memory_nor_pushes_out_the_useful(chosen):
-    documents = tickets(8 * UPKEEP_EVERY, chosen.multi_label, new_words=12)
+    documents = tickets(8 * BOUNDS_EVERY, chosen.multi_label, new_words=12)
     bounded, roomy = Model(chosen), Model(msgspec.structs.replace(chosen, max_terms=10**6))
     for model in (bounded, roomy):
         model.process(documents[:-200])
@@ -241,7 +248,7 @@ def test_a_flood_of_new_words_neither_fills_memory_nor_pushes_out_the_useful(cho
 @pytest.mark.parametrize("chosen", models(NAMES, max_memory=1, rehearsal=0))
 def test_pruning_for_memory_is_the_same_for_any_batch_and_cut(chosen):
     rng = random.Random(0)
-    documents = tickets(3 * UPKEEP_EVERY, chosen.multi_label, new_words=200)
+    documents = tickets(3 * BOUNDS_EVERY, chosen.multi_label, new_words=200)
     steps = [Step(relabelled(document, (rng.choice(TOPICS),))) for document in documents]
     whole, broken = Model(chosen), Model(chosen)
     said = answer(broken, steps[:150], batch=13)
@@ -256,7 +263,7 @@ def test_a_learner_stops_growing_when_no_new_words_come(spec):
     model = Model(ModelSettings((spec,), subwords=0, drift=False, rehearsal=20))
     rng, sizes = random.Random(0), []
     for seed in range(6):
-        documents = tickets(400, any_of=False, new_words=0, seed=seed)
+        documents = tickets(400, multi_label=False, new_words=0, seed=seed)
         model.process([relabelled(document, (rng.choice(TOPICS),)) for document in documents])
         sizes.append(size(model.snapshot()))
     assert max(sizes) < 1.25 * sizes[0]
@@ -266,7 +273,7 @@ def test_a_learner_stops_growing_when_no_new_words_come(spec):
 def test_random_labels_stay_at_chance(chosen):
     rng = random.Random(0)
     documents = [relabelled(each, (rng.choice(TOPICS),)) for each in tickets(1000, False, seed=3)]
-    # Chance is 2/3, give or take 0.015. With any-of labels there are more ways to be wrong.
+    # Chance is 2/3, give or take 0.015. With multi-label data there are more ways to be wrong.
     assert 0.62 < error(Model(chosen), documents) <= (1 if chosen.multi_label else 0.72)
 
 
@@ -277,26 +284,26 @@ def test_empty_and_enormous_documents_get_finite_probabilities(chosen):
     model = Model(chosen)
     answers = model.process(odd + tickets(30, chosen.multi_label) + odd)
     assert answers.chosen[0] is None
-    for prediction in answers.predictions:
+    for prediction in answers.predictions():
         assert all(map(math.isfinite, [prediction.confidence, *prediction.scores.values()]))
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if learner_class(name).any_of])
+@pytest.mark.parametrize("name", [name for name in NAMES if learner_class(name).multi_label])
 def test_documents_with_no_class_mostly_get_an_empty_list(name):
     model = Model(ModelSettings((name,), multi_label=True))
-    model.process(tickets(500, any_of=True))
+    model.process(tickets(500, multi_label=True))
     rng = random.Random(1)
     assert model.process(unlabelled(ticket(rng, []) for _ in range(50))).chosen.count(()) >= 45
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if not learner_class(name).any_of])
-def test_a_learner_that_cannot_do_any_of_labels_says_so_at_the_start(name):
-    with pytest.raises(SettingsError, match=f"{name} cannot learn any-of"):
+@pytest.mark.parametrize("name", [name for name in NAMES if not learner_class(name).multi_label])
+def test_a_learner_that_cannot_do_multi_label_data_says_so_at_the_start(name):
+    with pytest.raises(SettingsError, match=f"{name} cannot learn multi-label"):
         Model(ModelSettings((name,), multi_label=True))
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if learner_class(name).any_of])
-def test_long_documents_among_a_thousand_any_of_classes_ask_for_modest_room(name):
+@pytest.mark.parametrize("name", [name for name in NAMES if learner_class(name).multi_label])
+def test_long_documents_among_a_thousand_multi_label_classes_ask_for_modest_room(name):
     model = Model(ModelSettings((name,), multi_label=True, subwords=0, drift=False))
     text = " ".join(map(str, range(500)))
     model.process([Document("", text, tuple(sorted(map(str, range(1000)))))])

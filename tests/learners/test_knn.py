@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from streamclf.learners import build
-from streamclf.model import Model
+from streamclf.model.model import Model
 from streamclf.records import Document
 from streamclf.settings import ModelSettings
 from tests.learners.driving import Driver, Row
@@ -13,7 +13,7 @@ ONE_NEAR_AND_TWO_FAR = [Row({0: 0.875}, {0}), Row({0: 0.25}, {1}), Row({0: 0.125
 
 def taught(settings, rows):
     driver = Driver(build(f"knn:{settings}"))
-    driver.walk(rows)
+    driver.predict_then_learn(rows)
     return driver
 
 
@@ -37,7 +37,7 @@ def test_neighbours_come_nearest_first_and_share_a_term_with_the_query():
 def test_an_example_has_a_say_until_the_window_has_passed_it():
     driver = taught("window=10,edited=false", [Row(QUERY, {0}), *[Row({1: 1.0}, {1})] * 9])
     assert neighbours(driver, QUERY) == ["0"]
-    driver.walk([Row({1: 1.0}, {1})])
+    driver.predict_then_learn([Row({1: 1.0}, {1})])
     assert neighbours(driver, QUERY) == []
     assert driver.scores(QUERY) == [0, 0]
 
@@ -55,11 +55,13 @@ def test_an_edited_window_keeps_an_example_that_it_nearly_got_wrong():
     assert neighbours(driver, QUERY) == ["0", "2"]
 
 
-@pytest.mark.parametrize(("any_of", "wrong"), [(False, ("ham",)), (True, ("ham",)), (True, ())])
-def test_a_correction_takes_the_old_example_out(any_of, wrong):
-    model = Model(ModelSettings(("knn",), multi_label=any_of))
+@pytest.mark.parametrize(
+    ("multi_label", "wrong"), [(False, ("ham",)), (True, ("ham",)), (True, ())]
+)
+def test_a_correction_takes_the_old_example_out(multi_label, wrong):
+    model = Model(ModelSettings(("knn",), multi_label=multi_label))
     before = [Document("other", "hello", ("ham",)), Document("wrong", "win a prize", wrong)]
     model.process([*before, Document("right", "win a prize", ("spam",))], {2: wrong})
     answers = model.process([Document("query", "win a prize")], explain=True)
     assert answers.by_learner["knn"] == [("spam",)]
-    assert "wrong" not in answers.predictions[0].neighbours
+    assert "wrong" not in answers.predictions()[0].neighbours

@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import BernoulliNB, MultinomialNB
 
 from streamclf.learners import build
-from streamclf.model import Model
+from streamclf.model.model import Model
 from streamclf.records import Document
 from streamclf.settings import ModelSettings
 from tests.learners.driving import Driver, Row, random_rows
@@ -39,8 +39,8 @@ def test_scores_are_the_joint_log_probabilities_of_scikit_learn(spec):
     counter = CountVectorizer()
     learned, asked = counter.fit_transform(texts), counter.transform(questions)
     driver = Driver(build(spec))
-    driver.walk([Row(x, {y}) for x, y in zip(vectors(learned), labels, strict=True)])
-    scores = np.array(driver.walk([Row(x) for x in vectors(asked)]))
+    driver.predict_then_learn([Row(x, {y}) for x, y in zip(vectors(learned), labels, strict=True)])
+    scores = np.array(driver.predict_then_learn([Row(x) for x in vectors(asked)]))
     expected = TWINS[spec].fit(learned, labels).predict_joint_log_proba(asked)
     # Its priors are counts, where scikit-learn's are shares.
     assert scores - np.log(len(texts)) == pytest.approx(expected, abs=1e-3)
@@ -62,36 +62,40 @@ def test_on_raw_text_with_new_words_it_answers_as_scikit_learn_does(spec):
 def test_a_correction_leaves_it_as_if_the_label_had_been_right(spec):
     rows, vector = random_rows(100), {1: 0.5, 7: 0.25, 30: 1.0}
     corrected, right = Driver(build(spec)), Driver(build(spec))
-    corrected.walk([*rows[:50], Row(vector, {0}), *rows[50:], Row(vector, {1}, retracted={0})])
-    right.walk([*rows, Row(vector, {1})])
+    corrected.predict_then_learn(
+        [*rows[:50], Row(vector, {0}), *rows[50:], Row(vector, {1}, retracted={0})]
+    )
+    right.predict_then_learn([*rows, Row(vector, {1})])
     assert corrected.scores(vector) == pytest.approx(right.scores(vector), abs=1e-3)
 
 
 @pytest.mark.parametrize("spec", TWINS)
 def test_taking_back_what_was_never_learned_leaves_scores_finite(spec):
     driver = Driver(build(spec))
-    driver.walk([Row({0: 1}, {0}), Row({1: 1}, {1}), *[Row({2: 1}, {1}, retracted={0})] * 3])
-    assert np.isfinite(driver.walk([Row({0: 1}), Row({2: 1}), Row({})])).all()
+    driver.predict_then_learn(
+        [Row({0: 1}, {0}), Row({1: 1}, {1}), *[Row({2: 1}, {1}, retracted={0})] * 3]
+    )
+    assert np.isfinite(driver.predict_then_learn([Row({0: 1}), Row({2: 1}), Row({})])).all()
 
 
 @pytest.mark.parametrize(("half_life", "winner"), [(0, 0), (40, 1)])
 def test_with_forgetting_the_latest_examples_outweigh_a_longer_past(half_life, winner):
     driver = Driver(build(f"naive-bayes:half-life={half_life}"))
     past, latest = ([Row({0: 1}, {label}), Row({1: 1}, {1 - label})] for label in (0, 1))
-    driver.walk(past * 500 + latest * 50)
+    driver.predict_then_learn(past * 500 + latest * 50)
     assert np.argmax(driver.scores({0: 1})) == winner
 
 
 def test_bernoulli_takes_a_missing_word_as_evidence():
     driver = Driver(build("bernoulli-nb"))
-    driver.walk([Row({0: 1, 1: 1}, {0})] * 30 + [Row({0: 1}, {1})] * 3)
+    driver.predict_then_learn([Row({0: 1, 1: 1}, {0})] * 30 + [Row({0: 1}, {1})] * 3)
     assert np.argmax(driver.scores({0: 1})) == 1
 
 
 def test_bernoulli_stays_exact_when_every_term_has_a_count_of_its_own():
     staircase = np.tri(150)
     driver = Driver(build("bernoulli-nb:smoothing=0.5"))
-    driver.walk([Row(dict.fromkeys(line.nonzero()[0], 1), {0}) for line in staircase])
+    driver.predict_then_learn([Row(dict.fromkeys(line.nonzero()[0], 1), {0}) for line in staircase])
     twin = BernoulliNB(alpha=0.5).fit(staircase, [0] * 150)
     [expected] = twin.predict_joint_log_proba(staircase[-1:])
     assert driver.scores(dict.fromkeys(range(150), 1)) == pytest.approx(expected + np.log(150))

@@ -28,35 +28,41 @@ SPECS = [
     "mlp:hidden=6,rate=0.5",
 ]
 CASES = [pytest.param(spec, False, id=spec) for spec in SPECS] + [
-    pytest.param(spec, True, id=f"{spec} any-of") for spec in SPECS if learner_class(spec).any_of
+    pytest.param(spec, True, id=f"{spec} multi-label")
+    for spec in SPECS
+    if learner_class(spec).multi_label
 ]
 
 
-def pair(spec, any_of):
+def pair(spec, multi_label):
     learner = build(spec)
-    reference = getattr(references, type(learner).__name__)(learner.settings, any_of)
-    return Driver(learner, any_of), reference
+    reference = getattr(references, type(learner).__name__)(learner.settings, multi_label)
+    return Driver(learner, multi_label), reference
 
 
 def assert_same(driver, rows, expected):
-    found = [scores for at in range(0, len(rows), 50) for scores in driver.walk(rows[at : at + 50])]
+    found = [
+        scores
+        for at in range(0, len(rows), 50)
+        for scores in driver.predict_then_learn(rows[at : at + 50])
+    ]
     for row, (scores, wanted) in enumerate(zip(found, expected, strict=True)):
         assert scores == pytest.approx(wanted, rel=1e-3, abs=1e-3), f"row {row}"
     assert len({tuple(scores) for scores in found}) > len(rows) / 4
 
 
-@pytest.mark.parametrize(("spec", "any_of"), CASES)
-def test_a_kernel_scores_as_its_reference_does(spec, any_of):
-    driver, reference = pair(spec, any_of)
-    rows = random_rows(300, any_of)
-    assert_same(driver, rows, reference.walk(rows))
+@pytest.mark.parametrize(("spec", "multi_label"), CASES)
+def test_a_kernel_scores_as_its_reference_does(spec, multi_label):
+    driver, reference = pair(spec, multi_label)
+    rows = random_rows(300, multi_label)
+    assert_same(driver, rows, reference.predict_then_learn(rows))
 
 
-@pytest.mark.parametrize(("spec", "any_of"), CASES)
-def test_pruning_forgets_the_dropped_terms_and_nothing_else(spec, any_of):
-    driver, reference = pair(spec, any_of)
-    rows = [row._replace(retracted=None) for row in random_rows(300, any_of, seed=1)]
-    assert_same(driver, rows[:200], reference.walk(rows[:200]))
+@pytest.mark.parametrize(("spec", "multi_label"), CASES)
+def test_pruning_forgets_the_dropped_terms_and_nothing_else(spec, multi_label):
+    driver, reference = pair(spec, multi_label)
+    rows = [row._replace(retracted=None) for row in random_rows(300, multi_label, seed=1)]
+    assert_same(driver, rows[:200], reference.predict_then_learn(rows[:200]))
 
     dropped = set(range(1, driver.terms, 3))
     numbers = {old: new for new, old in enumerate(sorted(set(range(driver.terms)) - dropped))}
@@ -68,15 +74,15 @@ def test_pruning_forgets_the_dropped_terms_and_nothing_else(spec, any_of):
         row._replace(vector={numbers[term]: value for term, value in row.vector.items()})
         for row in later
     ]
-    assert_same(driver, renumbered, reference.walk(later))
+    assert_same(driver, renumbered, reference.predict_then_learn(later))
 
 
-def test_an_any_of_example_changes_only_the_classes_that_are_furthest_wrong():
-    driver, classes = Driver(build("perceptron:margin=1000"), any_of=True), MOST_UPDATES + 20
-    driver.walk([Row({label: 1}, {label}) for label in range(classes)])
+def test_a_multi_label_example_changes_only_the_classes_that_are_furthest_wrong():
+    driver, classes = Driver(build("perceptron:margin=1000"), multi_label=True), MOST_UPDATES + 20
+    driver.predict_then_learn([Row({label: 1}, {label}) for label in range(classes)])
     mixture = {label: 1 + label / 100 for label in range(classes)}
     wrongness = -np.array(driver.scores(mixture))
-    driver.walk([Row(mixture | {classes: 1}, set(range(classes)))])
+    driver.predict_then_learn([Row(mixture | {classes: 1}, set(range(classes)))])
     changed = np.array(driver.scores({classes: 1})) > 0
     assert changed.sum() == MOST_UPDATES
     assert wrongness[changed].min() >= wrongness[~changed].max()

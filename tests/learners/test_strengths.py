@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from streamclf.learners import build
-from streamclf.model import Model
+from streamclf.model.model import Model
 from streamclf.records import Document
 from streamclf.settings import ModelSettings
 from tests.learners.driving import Driver, Row
@@ -31,7 +31,7 @@ def mistakes_among(features, spec):
     # Each feature has a twin for its absence, so no threshold needs to be learned.
     terms = (2 * np.arange(features) + present).tolist()
     rows = [Row(dict.fromkeys(x, 1), {y}) for x, y in zip(terms, labels, strict=True)]
-    scores = Driver(build(spec)).walk(rows)
+    scores = Driver(build(spec)).predict_then_learn(rows)
     return sum(np.argmax(line) != label for line, label in zip(scores[2:], labels[2:], strict=True))
 
 

@@ -1,6 +1,6 @@
 import random
 
-from streamclf.model import Model
+from streamclf.model.model import Model
 from streamclf.records import Document
 from streamclf.settings import ModelSettings
 

@@ -141,7 +141,7 @@ def test_features_are_numbers_where_they_spell_one():
         ({"labels": None}, None),
     ],
 )
-def test_any_of_labels_are_a_sorted_set(given_as, labels):
+def test_multi_label_data_are_a_sorted_set(given_as, labels):
     assert document({"text": "hi"} | given_as, multi_label=True).labels == labels
 
 
@@ -275,7 +275,7 @@ def test_settings_from_a_journal_of_the_first_format_are_read(saved, id):
     ],
     ids=str,
 )
-def test_any_of_labels_are_read_as_labelling_tools_write_them(value, labels):
+def test_multi_label_data_are_read_as_labelling_tools_write_them(value, labels):
     assert document({"text": "hi", "labels": value}, multi_label=True).labels == labels
 
 

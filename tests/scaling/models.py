@@ -4,10 +4,9 @@ import json
 from unittest.mock import patch
 
 from streamclf.messages import MessageSettings
-from streamclf.model import Model
-from streamclf.review import Gate
-from streamclf.rules import ReviewSettings
-from streamclf.settings import ModelSettings
+from streamclf.model.model import Model
+from streamclf.model.review import ReviewGate
+from streamclf.settings import ModelSettings, ReviewSettings
 from streamclf.state import Scorer
 from streamclf.state.formats import MODEL, Format
 from streamclf_connectors.kafka.decoding import Decoding
@@ -18,7 +17,7 @@ from streamclf_connectors.synthetic import tickets
 def trained(examples, learners=("perceptron",)):
     model = Model(ModelSettings(learners=learners))
     model.process(list(tickets(examples, 0)))
-    return Scorer(model, Gate(ReviewSettings()))
+    return Scorer(model, ReviewGate(ReviewSettings()))
 
 
 def pieces_of(scorer, newer=False):

@@ -2,8 +2,7 @@ import pytest
 
 from streamclf.errors import SettingsError, StateError
 from streamclf.records import Document, Label
-from streamclf.rules import CheckpointSettings
-from streamclf.settings import ModelSettings
+from streamclf.settings import CheckpointSettings, ModelSettings
 from streamclf.state import State, describe, load_scorer
 from tests.streams import SMALL, CrashError, Script, files_of, tickets, ticking, with_late_labels
 
@@ -73,15 +72,15 @@ def test_an_adopted_model_is_not_made_to_take_back_what_it_never_learned(tmp_pat
 
 
 def test_a_model_that_cannot_be_adopted_leaves_the_state_as_it_was(tmp_path):
-    directory, any_of = tmp_path / "state", tmp_path / "any-of"
+    directory, multi_label = tmp_path / "state", tmp_path / "multi-label"
     directory.mkdir()
-    any_of.mkdir()
+    multi_label.mkdir()
     Script(ticking(tickets(10))).run(directory)
-    Script([]).run(any_of, settings=ModelSettings(learners=("perceptron",), multi_label=True))
+    Script([]).run(multi_label, settings=ModelSettings(learners=("perceptron",), multi_label=True))
     before = files_of(directory)
 
     for path, error, cause in [
-        (any_of, SettingsError, "--multi-label"),
+        (multi_label, SettingsError, "--multi-label"),
         (directory, SettingsError, "the state itself"),
         (tmp_path / "mistyped", StateError, "No such file"),
         (tmp_path, StateError, "no saved model"),

@@ -54,7 +54,7 @@ def test_a_released_state_withstands_a_bulk_edit(archive, tmp_path):
     answers = scorer.answers(test)
     changed = [old != new for old, new in zip(before, answers.chosen, strict=True)]
     assert sum(changed) <= 0.1 * len(test)
-    assert all(prediction.review for prediction in answers.predictions)
+    assert all(prediction.review for prediction in scorer.answer(test))
 
 
 def release(name):

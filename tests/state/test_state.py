@@ -9,7 +9,7 @@ import pytest
 from streamclf.errors import StateError
 from streamclf.pipeline import Pipeline
 from streamclf.records import Document, Label
-from streamclf.rules import CheckpointSettings, LabelSettings, ReviewSettings, Rules
+from streamclf.settings import CheckpointSettings, LabelSettings, PipelineSettings, ReviewSettings
 from streamclf.state import State, describe, load_scorer, lock, writer
 from streamclf.state.checkpoints import SavedModel, thinned
 from streamclf.state.formats import CHECKPOINT, Format
@@ -49,7 +49,7 @@ def test_a_service_starts_warm_from_a_replay_and_takes_labels_for_its_documents(
     timed = [(now, Document("new", "refund1")), (now + 1, Label("t0", ("other",)))]
     timed += [(now + HOUR, None), (now + HOUR, Label("t1", ("other",)))]
     script = Script([*timed, (now + HOUR, Label("open", ("billing",)))])
-    figures = script.run(directory, Rules(LabelSettings(assume_correct_after=60)))
+    figures = script.run(directory, PipelineSettings(LabelSettings(assume_correct_after=60)))
 
     assert (script.predictions[0].label, script.predictions[0].model_version) == ("refund", 200)
     assert (figures.documents, figures.labelled) == (1, 1)
@@ -210,7 +210,9 @@ def test_a_document_that_the_disk_cannot_keep_is_not_answered_until_it_can(tmp_p
 def test_a_model_that_has_not_changed_is_not_written_again_but_its_threshold_is(directory):
     before, threshold = describe(directory).model, load_scorer(directory).gate.threshold
     script = Script(ticking(Document(str(n), "login1 login2 login3") for n in range(500)))
-    figures = script.run(directory, Rules(review=ReviewSettings(0.6)), checkpoints=ALWAYS)
+    figures = script.run(
+        directory, PipelineSettings(review=ReviewSettings(0.6)), checkpoints=ALWAYS
+    )
 
     assert list(directory.glob("models/*")) == [before]
     assert load_scorer(directory).gate.threshold == figures.status.review_threshold != threshold
@@ -219,7 +221,9 @@ def test_a_model_that_has_not_changed_is_not_written_again_but_its_threshold_is(
 def test_a_model_can_be_read_beside_a_service_that_keeps_replacing_it(directory):
     script, versions = Script(ticking(tickets(400, prefix="live")), 5), []
     with State(directory, SMALL, service=True, checkpoints=CheckpointSettings(1e-9, 0)) as state:
-        service = threading.Thread(target=Pipeline(state, Rules()).run, args=(script, script))
+        service = threading.Thread(
+            target=Pipeline(state, PipelineSettings()).run, args=(script, script)
+        )
         service.start()
         while service.is_alive():
             versions.append(load_scorer(directory).model.version)

@@ -6,19 +6,19 @@ from hypothesis import strategies as st
 
 from streamclf.records import Document
 from streamclf.text.fields import field_terms
-from streamclf.text.pieces import pack
-from streamclf.text.tokens import FIELD, MOST_TERMS, WORD, Desk, tokenize
+from streamclf.text.packing import pack
+from streamclf.text.tokens import FIELD, MOST_TERMS, WORD, Scratch, tokenize
 from tests.text import slow_text
 
 MIXED = st.text("aB É1 .\n申请ก้🎉$\u200d\u0301", max_size=500)
 
 
 def tokenized(documents, subwords=200):
-    """Each document's tokens, where its text starts, and its characters. All share one desk."""
+    """Each document's tokens, where its text starts, and its characters. All share one scratch."""
     pieces = pack(documents)
-    desk = Desk.with_room(pieces.longest)
+    scratch = Scratch.with_room(pieces.longest)
     for row in range(len(documents)):
-        yield *tokenize(pieces, row, subwords, desk), desk.characters
+        yield *tokenize(pieces, row, subwords, scratch), scratch.characters
 
 
 def found(text, kind=WORD, fields=()):

@@ -61,17 +61,6 @@ def test_only_learning_changes_the_vocabulary():
     assert result.unknown.tolist() == [0.5, 1]
 
 
-@given(STREAMS, STREAMS, st.sampled_from([0, 200]), st.booleans())
-def test_documents_that_are_taken_back_leave_no_trace(earlier, latest, subwords, tf_idf):
-    vocabulary = Vocabulary()
-    weighed(vocabulary, *zip(*earlier, strict=True), subwords, tf_idf)
-    before = vocabulary.snapshot()
-    weighed(vocabulary, *zip(*latest, strict=True), subwords, tf_idf)
-    documents = [Document("", text, ("a",) if learned else None) for text, learned in latest]
-    Vectorizer(vocabulary, subwords, tf_idf).take_back(documents)
-    np.testing.assert_equal(vocabulary.snapshot(), before)
-
-
 def test_words_that_never_repeat_do_not_push_out_useful_ones():
     vocabulary = Vocabulary()
     weighed(vocabulary, ["refund invoice"] * 2)

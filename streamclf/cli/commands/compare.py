@@ -5,10 +5,10 @@ import msgspec
 from msgspec import Meta
 
 from streamclf.cli.app import command
+from streamclf.cli.config.setting import settings_of
 from streamclf.cli.inputs import OrderSettings, ReadSettings, open_corpus, paths_argument
-from streamclf.cli.setting import settings_of
-from streamclf.cli.terminal import printable
 from streamclf.cli.vetting import Vetted
+from streamclf.cli.views.terminal import printable
 from streamclf.comparison.settings import ComparisonSettings
 from streamclf.messages import MessageSettings
 from streamclf.settings import LearnerSpec, ModelSettings
@@ -51,16 +51,16 @@ def compare(
     )
 
     from streamclf.cli.outputs import STANDARD_OUTPUT, check_outputs, print_json, writing
-    from streamclf.cli.progress import progress_bar
-    from streamclf.cli.standings import standings
-    from streamclf.cli.summary import plain_console
+    from streamclf.cli.views.progress import progress_bar
+    from streamclf.cli.views.standings import standings
+    from streamclf.cli.views.summary import plain_console
     from streamclf.comparison.joined import sample_of
     from streamclf.comparison.judge import judge
-    from streamclf.lineup import LineUp, everyone
+    from streamclf.model.members import ModelSpec, everyone
 
     check_outputs({"The result": STANDARD_OUTPUT, "--rejected": comparison.rejected}, corpus, None)
     names = comparison.learners or everyone(model.multi_label)
-    contenders = {name: LineUp.of([name], model) for name in names}
+    contenders = {name: ModelSpec.of([name], model) for name in names}
     for line_up in contenders.values():
         line_up.model()  # A mistyped learner is refused now, not after minutes of work.
 

@@ -49,11 +49,11 @@ def demo(stream: DemoSettings, model: ModelSettings, monitoring: DemoMonitorSett
         return
     log.info("Starting on %d synthetic tickets. Ctrl-C stops it.", stream.documents)
 
-    from streamclf.cli.live import LiveView
-    from streamclf.cli.summary import print_summary
+    from streamclf.cli.views.live import LiveView
+    from streamclf.cli.views.summary import print_summary
     from streamclf.evaluation import EvaluationSettings
     from streamclf.pipeline import Pipeline
-    from streamclf.rules import Rules
+    from streamclf.settings import PipelineSettings
     from streamclf.state import State
     from streamclf_connectors.monitor.board import Board
     from streamclf_connectors.monitor.server import serve
@@ -65,7 +65,7 @@ def demo(stream: DemoSettings, model: ModelSettings, monitoring: DemoMonitorSett
         serve(board, monitoring) as address,
         LiveView(board, address, stream.documents) as view,
     ):
-        pipeline = Pipeline(state, Rules(), watch=board.show)
+        pipeline = Pipeline(state, PipelineSettings(), watch=board.show)
         board.show(pipeline.figures())
         figures = pipeline.run(Tickets(stream.documents, stream.seed, stream.rate), view)
     print_summary(TITLE, figures, time.perf_counter() - started)

@@ -20,9 +20,9 @@ class FeedSettings(Struct, frozen=True):
             description="Documents a second. By default, as fast as it can.", extra={"metavar": "N"}
         ),
     ] = None
-    multi_label: Annotated[
-        bool, Meta(description="Any-of labels: a document has no, one or several classes.")
-    ] = False
+    multi_label: Annotated[bool, Meta(description="A document has no, one or several classes.")] = (
+        False
+    )
     rejected: Annotated[
         Path | None,
         Meta(description="Keep what was not published, as JSON Lines.", extra={"metavar": "FILE"}),
@@ -46,8 +46,8 @@ def feed(
     called, the messages have the default field names, and are keyed by id.
     """
     from streamclf.cli.outputs import STANDARD_OUTPUT, check_outputs, writing
-    from streamclf.cli.progress import progress_bar
     from streamclf.cli.vetting import Vetted
+    from streamclf.cli.views.progress import progress_bar
     from streamclf_connectors.kafka.cluster import Connector
     from streamclf_connectors.kafka.errors import BrokerError
     from streamclf_connectors.kafka.feeder import Feeder, Pace
@@ -76,7 +76,7 @@ def feed(
 
 
 def _tally(published: Counter[str], topics: TopicSettings) -> str:
-    from streamclf.cli.summary import count
+    from streamclf.cli.views.summary import count
 
     documents, labels = topics.topic("documents"), topics.topic("labels")
     return (

@@ -23,8 +23,8 @@ def inspect(options: InspectSettings) -> None:
     Its settings, learners, classes and strongest terms, and the earlier models that a state
     keeps. It changes nothing, and works beside a running service.
     """
-    from streamclf.cli.inspection import examine, print_inspection
     from streamclf.cli.outputs import print_json
+    from streamclf.cli.views.inspection import examine, print_inspection
 
     inspection = examine(options.state, options.terms)
     if options.json:

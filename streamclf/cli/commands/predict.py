@@ -4,8 +4,8 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from streamclf.cli.app import Given, command
+from streamclf.cli.config.flags import Explain
 from streamclf.cli.features import with_features
-from streamclf.cli.flags import Explain
 from streamclf.cli.inputs import ReadSettings, open_corpus, paths_argument
 from streamclf.cli.vetting import Vetted
 from streamclf.messages import MessageSettings
@@ -39,7 +39,7 @@ def predict(
     works beside a running service, from that service's last checkpoint.
     """
     from streamclf.cli.outputs import STANDARD_OUTPUT, PredictionLines, check_outputs, writing
-    from streamclf.cli.progress import progress_bar
+    from streamclf.cli.views.progress import progress_bar
     from streamclf.state import load_scorer
 
     scorer = load_scorer(scoring.state)

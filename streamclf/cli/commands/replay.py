@@ -8,15 +8,20 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from streamclf.cli.app import Given, command
+from streamclf.cli.config.flags import Explain
 from streamclf.cli.features import remember_text_fields, with_features
-from streamclf.cli.flags import Explain
 from streamclf.cli.inputs import OrderSettings, ReadSettings, open_corpus, paths_argument
 from streamclf.cli.vetting import TooLittleReadError, Vetted
 from streamclf.errors import SettingsError
 from streamclf.evaluation import EvaluationSettings, Figures
 from streamclf.messages import MessageSettings
-from streamclf.rules import CheckpointSettings, LabelSettings, ReviewSettings, Rules
-from streamclf.settings import ModelSettings
+from streamclf.settings import (
+    CheckpointSettings,
+    LabelSettings,
+    ModelSettings,
+    PipelineSettings,
+    ReviewSettings,
+)
 from streamclf_connectors.monitor.settings import MonitorSettings
 
 _FILE = {"metavar": "FILE"}
@@ -81,8 +86,8 @@ def replay(
     """
     from streamclf.cli.distinct_ids import DistinctIds
     from streamclf.cli.outputs import PredictionLines, check_outputs, writing
-    from streamclf.cli.progress import progress_bar
-    from streamclf.cli.summary import so_far, warn_of_misleading
+    from streamclf.cli.views.progress import progress_bar
+    from streamclf.cli.views.summary import so_far, warn_of_misleading
     from streamclf.pipeline import Pipeline
     from streamclf.state import State, lock
     from streamclf_connectors.monitor.board import Board
@@ -114,7 +119,7 @@ def replay(
         source = DistinctIds(corpus, state.texts) if output.state else corpus
         pipeline = Pipeline(
             state,
-            Rules(labels, review),
+            PipelineSettings(labels, review),
             explain=output.explain and output.predictions is not None,
             label_field=lambda: corpus.label_field,
             watch=board.show,
@@ -150,7 +155,7 @@ def replay(
 
 def _print_figures(output: ReplaySettings, title: str, figures: Figures, started: float) -> None:
     from streamclf.cli.outputs import is_standard_output, print_json
-    from streamclf.cli.summary import print_summary
+    from streamclf.cli.views.summary import print_summary
 
     seconds = time.perf_counter() - started
     if output.json:

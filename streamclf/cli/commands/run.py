@@ -6,12 +6,17 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from streamclf.cli.app import Given, command
+from streamclf.cli.config.flags import Explain
 from streamclf.cli.features import with_features
-from streamclf.cli.flags import Explain
 from streamclf.evaluation import EvaluationSettings
 from streamclf.messages import MessageSettings
-from streamclf.rules import CheckpointSettings, LabelSettings, ReviewSettings, Rules
-from streamclf.settings import ModelSettings
+from streamclf.settings import (
+    CheckpointSettings,
+    LabelSettings,
+    ModelSettings,
+    PipelineSettings,
+    ReviewSettings,
+)
 from streamclf_connectors.kafka.scaling.settings import LearningSettings
 from streamclf_connectors.kafka.settings import (
     ConnectionSettings,
@@ -73,9 +78,11 @@ def run(
     from streamclf_connectors.kafka.writer import Writer
     from streamclf_connectors.monitor.board import Board
 
-    rules = Rules(labels, review, learning.learn_only)
+    rules = PipelineSettings(labels, review, learning.learn_only)
     # A plain run only learns, too, until it has taken the answering back from scorers.
-    learner_rules = Rules(replace(labels, assume_correct_after=None), review, learn_only=True)
+    learner_rules = PipelineSettings(
+        replace(labels, assume_correct_after=None), review, learn_only=True
+    )
     connector = Connector(kafka)
     board = Board(topics.name, vitals.health, answering=not learning.learn_only)
 

@@ -2,7 +2,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from streamclf.cli.app import Given, command
-from streamclf.cli.flags import Explain
+from streamclf.cli.config.flags import Explain
 from streamclf.evaluation import Evaluation, EvaluationSettings
 from streamclf.messages import MessageSettings
 from streamclf.records import Document

@@ -85,13 +85,13 @@ def test_the_class_can_be_renamed_or_taken_from_further_up(folder):
     assert classes(read(path, class_depth=1, exclude=("ham/2023",))) == ["ham", "spam"]
 
 
-def test_with_any_of_labels_copies_in_several_folders_are_one_document(folder):
+def test_with_multi_label_data_copies_in_several_folders_are_one_document(folder):
     path = folder({"tin/1": "Both", "zinc/9": "Both", "zinc/2": "One", "zinc/3": "One"})
     found = sorted(gist(read(path, multi_label=True)))
     assert found == [("Both", ("tin", "zinc")), ("One", ("zinc",)), ("One", ("zinc",))]
 
 
-def test_any_of_labels_can_come_from_a_header(save):
+def test_multi_label_data_can_come_from_a_header(save):
     path = save("all.mbox", mbox(mail("A", headers="X-Gmail-Labels: Work,Travel\n")))
     assert read(path, multi_label=True, label_field="X-Gmail-Labels")[0].labels == (
         "Travel",

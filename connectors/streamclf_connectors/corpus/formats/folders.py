@@ -169,7 +169,7 @@ class FolderReader:
 
 
 def _merged(items: list[_DocumentInfo]) -> list[_DocumentInfo]:
-    """With any-of labels, the same text in several folders is one document of several classes."""
+    """With `--multi-label`, the same text in several folders is one document of several classes."""
     copies: Counter[tuple[bytes, tuple[str, ...]]] = Counter()
     firsts: dict[tuple[bytes, int], _DocumentInfo] = {}
     for item in items:

@@ -30,5 +30,5 @@ class Answerer(Struct, frozen=True):
         unread = [each for each in decoded if isinstance(each, Rejected)]
         rejected = [each for each in unread if each.reason != "tombstone"]
         answers = self.scorer.answers(documents, self.explain)
-        output = Output(answers.predictions, rejected, [])
+        output = Output(self.scorer.gate.predictions(answers), rejected, [])
         return Answered(output, answers.unknown, len(unread) - len(rejected))

@@ -14,7 +14,7 @@ from msgspec import Struct
 from xxhash import xxh3_128_hexdigest
 
 from streamclf.errors import StateError
-from streamclf.snapshot import Snapshot
+from streamclf.records import Snapshot
 from streamclf.state import Scorer
 from streamclf.state.formats import MODEL
 from streamclf_connectors.kafka.decoding import Decoding, origin_of

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from kafka import TopicPartition
 
 from streamclf.ports import Batch
-from streamclf.snapshot import Snapshot
+from streamclf.records import Snapshot
 from streamclf.state import Scorer, State
 from streamclf_connectors.kafka.cluster import Cluster
 from streamclf_connectors.kafka.decoding import Decoding

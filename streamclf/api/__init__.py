@@ -1,0 +1,1 @@
+"""The Python interface: `streamclf.Classifier` and `streamclf.compare`."""

@@ -1,0 +1,218 @@
+"""The model as Python sees it: a River classifier over raw text."""
+
+import threading
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+from river import base
+
+from streamclf.api.arguments import line_up, listed
+from streamclf.api.inputs import (
+    Text,
+    find_label_columns,
+    names_of,
+    read_document,
+    read_labels,
+    read_many_labels,
+    rows_of,
+    shaped_like,
+)
+from streamclf.errors import StateError
+from streamclf.model.review import ReviewGate
+from streamclf.records import Document, Labels
+from streamclf.settings import ReviewSettings
+from streamclf.state import Scorer, load_scorer
+from streamclf.state.formats import MODEL, replacing
+
+Learner = str | base.Estimator
+Names = str | Iterable[str] | None
+
+
+class Classifier(base.MiniBatchClassifier):
+    """An online text classifier. Classes need no declaring, and predicting changes nothing.
+
+    Parameters
+    ----------
+    learners
+        A name such as `"winnow"` or `"knn:k=5"`, a River classifier, or a list of them.
+        Without it, the default ensemble runs.
+    multi_label
+        A document has no, one or several classes.
+    text_fields, feature_fields
+        Where a document is a dict, the keys that hold its text, and further keys to learn from.
+    settings
+        The model's other settings, named as on the command line: `max_terms=100_000`.
+
+    Examples
+    --------
+    >>> model = Classifier()
+    >>> model.learn_one("I was charged twice", "billing")
+    >>> model.learn_one("My password does not work", "login")
+    >>> model.predict_one("Why was I charged?")
+    'billing'
+    """
+
+    def __init__(
+        self,
+        learners: Learner | Iterable[Learner] | None = None,
+        *,
+        multi_label: bool = False,
+        text_fields: Names = None,
+        feature_fields: Names = None,
+        **settings: Any,
+    ) -> None:
+        # River's `clone` reads these back, and fails on an empty tuple: hence the lists.
+        self.learners, self.multi_label, self.settings = listed(learners), multi_label, settings
+        self.text_fields, self.feature_fields = listed(text_fields), listed(feature_fields)
+        model = line_up(self.learners, multi_label, settings).model()
+        model.text_fields = list(self.text_fields)
+        self._scorer = Scorer(model, ReviewGate(ReviewSettings()))
+        self._given: dict[str, Hashable] = {}
+        """For each class, the value that it was last given as, which answers are made of."""
+        self._label_columns: set[str] = set()
+        """The columns of a DataFrame that held its labels, and so are never features."""
+        self._lock = _Lock()
+
+    def learn_one(self, x: Text, y: Any, *, instead_of: Any = None) -> None:
+        """Learn a document's label. `instead_of` takes back the one it was learned with before."""
+        wrong = names_of(read_labels(instead_of, self.multi_label))
+        self._learn([x], [y], {} if wrong is None else {0: wrong})
+
+    def learn_many(self, X: Iterable[Text], y: Iterable[Any]) -> None:  # noqa: N803
+        """The same as `learn_one` on each in turn, but faster. On an error, none is learned."""
+        texts, labels = rows_of(X), rows_of(y)
+        if len(texts) != len(labels):
+            raise ValueError(f"There are {len(texts)} documents, but {len(labels)} labels.")
+        self._label_columns |= find_label_columns(X, y, labels)
+        self._learn(texts, labels, {})
+
+    def predict_one(self, x: Text, **_: Any) -> Any:
+        """The label, or None until one has been learned. With multi-label data, a list."""
+        return self.predict_many([x])[0]
+
+    def predict_many(self, X: Iterable[Text]) -> Any:  # noqa: N803
+        """A list of answers, or for pandas a Series."""
+        with self._lock:
+            chosen = self._scorer.model.process(self._documents(rows_of(X))).chosen
+        return shaped_like(X, "Series", [self._answer(labels) for labels in chosen])
+
+    def predict_proba_one(self, x: Text, **_: Any) -> dict[Any, float]:
+        """The probability of each class seen so far."""
+        found: dict[Any, float] = self.predict_proba_many([x])[0]
+        return found
+
+    def predict_proba_many(self, X: Iterable[Text]) -> Any:  # noqa: N803
+        """A list of dicts, or for pandas a DataFrame with a column for each class."""
+        with self._lock:
+            rows = self._scorer.model.probabilities(self._documents(rows_of(X)))
+        if not self.multi_label:
+            # The model doubts its only class, but in River the known classes add up to one.
+            rows = [dict.fromkeys(row, 1.0) if len(row) == 1 else row for row in rows]
+        return shaped_like(X, "DataFrame", [self._by_label(row) for row in rows])
+
+    def explain_one(self, x: Text) -> dict[str, Any]:
+        """The prediction as the service would publish it, with the reasons for it."""
+        # Spot checks are drawn by id, so a document that has none needs one of its own.
+        document = self._document(x, repr(x))
+        with self._lock:
+            (prediction,) = self._scorer.answer([document], explain=True)
+        found: dict[str, Any] = msgspec.to_builtins(prediction)
+        del found["id"]
+        found["label"] = self._given.get(found["label"], found["label"])
+        found["scores"] = self._by_label(prediction.scores)
+        if self.multi_label:
+            found["labels"] = self._answer(found["labels"])
+        return found
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a model file, all at once or not at all."""
+        with self._lock:
+            notes = _Notes(
+                self.text_fields,
+                self.feature_fields,
+                dict(self._given),
+                sorted(self._label_columns),
+            )
+            content = replace(self._scorer, notes=msgspec.to_builtins(notes)).snapshot()
+        try:
+            with replacing(Path(path)) as file:
+                MODEL.write(content, file)
+        except OSError as error:
+            raise StateError(f"Cannot write the model file {path}: {error.strerror}.") from error
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], *, text_fields: Names = None) -> Self:
+        """Read a model file or a state directory. Neither is changed by learning on."""
+        scorer = load_scorer(Path(path))
+        notes = _Notes([], scorer.model.feature_fields, {})  # The command line leaves none.
+        if scorer.notes:
+            with MODEL.understanding(path):
+                notes = msgspec.convert(scorer.notes, _Notes)
+        loaded = cls(
+            text_fields=text_fields or notes.text_fields,
+            feature_fields=notes.feature_fields,
+            **msgspec.structs.asdict(scorer.model.settings),
+        )
+        loaded._scorer, loaded._given = scorer, notes.given
+        loaded._label_columns = set(notes.label_columns)
+        scorer.model.text_fields = loaded.text_fields or scorer.model.text_fields
+        return loaded
+
+    @property
+    def _multiclass(self) -> bool:
+        return True
+
+    def _more_tags(self) -> set[str]:
+        return {base.tags.TEXT_INPUT}
+
+    def _learn(self, texts: list[Text], labels: list[Any], wrong: dict[int, Labels]) -> None:
+        given = read_many_labels(labels, self.multi_label)
+        examples = [(x, y) for x, y in zip(texts, given, strict=True) if y is not None]
+        with self._lock:
+            documents = self._documents([x for x, _ in examples])
+            for document, (_, taught) in zip(documents, examples, strict=True):
+                document.labels = names_of(taught)
+            self._scorer.learn(documents, wrong)
+            for _, taught in examples:
+                self._given.update(taught)
+
+    def _documents(self, texts: list[Text]) -> list[Document]:
+        """One without an id is known by the number of examples before it."""
+        return [
+            self._document(x, str(number))
+            for number, x in enumerate(texts, self._scorer.model.version)
+        ]
+
+    def _document(self, x: Text, default_id: str) -> Document:
+        # A model from the command line remembers its text fields, but a dict need not have them.
+        learned = self._scorer.model.text_fields
+        has_them = isinstance(x, Mapping) and all(name.split(".")[0] in x for name in learned)
+        texts = self.text_fields or (learned if has_them else ())
+        return read_document(x, default_id, texts, self.feature_fields, self._label_columns)
+
+    def _answer(self, names: Labels | None) -> Any:
+        labels = [self._given.get(name, name) for name in names or ()]
+        return labels if self.multi_label else next(iter(labels), None)
+
+    def _by_label(self, scores: dict[str, float]) -> dict[Any, float]:
+        return {self._given.get(name, name): score for name, score in scores.items()}
+
+
+class _Notes(msgspec.Struct):
+    """What a model file holds for Python's sake."""
+
+    text_fields: list[str]
+    feature_fields: list[str]
+    given: dict[str, Any]
+    label_columns: list[str] = []
+
+
+class _Lock(threading.Semaphore):
+    """Kernels run without the GIL, so threads must take turns. Unlike a lock, it can be copied."""
+
+    def __reduce__(self) -> tuple[type[Self], tuple[()]]:
+        return type(self), ()

@@ -1,0 +1,128 @@
+"""What a saved model holds, as one value for JSON and laid out for a person."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec import Struct
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from streamclf.cli.config.setting import settings_of
+from streamclf.cli.views.summary import count, facts, plain_console, table
+from streamclf.cli.views.terminal import printable
+from streamclf.messages import well_formed
+from streamclf.settings import ModelSettings
+from streamclf.state import describe, load_scorer
+
+
+class EarlierModel(Struct, frozen=True):
+    path: str
+    model_version: int
+    saved_at: datetime
+
+
+class SavedState(Struct, frozen=True):
+    service: bool
+    saved_at: datetime
+    waiting_documents: int
+    earlier_models: list[EarlierModel]
+
+
+class Inspection(Struct, frozen=True):
+    path: str
+    model_version: int
+    terms: int
+    review_threshold: float | None
+    settings: ModelSettings
+    weights: dict[str, float]
+    feature_fields: list[str]
+    classes: dict[str, int]
+    """How many examples each has had, commonest first."""
+    strongest_terms: dict[str, list[str]]
+    rules: dict[str, list[str]]
+    state: SavedState | None
+    """None for a lone model file."""
+
+
+def examine(path: Path, terms: int) -> Inspection:
+    scorer = load_scorer(path)
+    model = scorer.model
+    return Inspection(
+        path=well_formed(str(path)),
+        model_version=model.version,
+        terms=model.terms,
+        review_threshold=scorer.gate.threshold,
+        settings=model.settings,
+        weights=model.weights(),
+        feature_fields=model.feature_fields,
+        classes=dict(Counter(model.examples).most_common()),
+        strongest_terms=model.strongest_terms(terms) if terms else {},
+        rules=model.describe(),
+        state=_saved_state(path) if path.is_dir() else None,
+    )
+
+
+def _saved_state(directory: Path) -> SavedState:
+    found = describe(directory)
+    earlier = [
+        EarlierModel(well_formed(str(each.path)), each.version, _moment(each.saved_at))
+        for each in found.earlier
+    ]
+    return SavedState(found.service, _moment(found.saved_at), found.waiting, earlier)
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(int(seconds), UTC)
+
+
+def print_inspection(found: Inspection) -> None:
+    parts = [Text(printable(found.path), "bold"), _overview(found)]
+    parts += ["", _learners(found), "", _classes(found)]
+    for learner, rules in found.rules.items():
+        parts += ["", Text(printable(learner), "bold"), *map(printable, rules)]
+    console = plain_console()
+    console.print(Group(*parts))
+    if found.state and found.state.earlier_models:
+        console.print("\nEarlier models, for `run --adopt-model`", style="bold")
+        for each in found.state.earlier_models:
+            # Never wrapped, so that a path can be copied.
+            line = f"{each.saved_at:%F %T %Z}  version {each.model_version:,}  {each.path}"
+            console.print(printable(line), soft_wrap=True)
+
+
+def _overview(found: Inspection) -> RenderableType:
+    flags = [
+        setting.spell(getattr(found.settings, setting.field.name))
+        for setting in settings_of(ModelSettings)
+        if setting.name != "learner"
+    ]
+    rows = {
+        "Learned": f"{count(found.model_version, 'example')}, {count(len(found.classes), 'class')}"
+        f", {count(found.terms, 'term')}",
+        "Settings": " ".join(flag.replace(" ", "=") for flag in flags),
+        "Fields": ", ".join(found.feature_fields),
+    }
+    if found.review_threshold is not None:
+        rows["Review"] = f"answers with a confidence under {found.review_threshold:.2f}"
+    if state := found.state:
+        rows["Saved"] = f"{state.saved_at:%F %T %Z}, by {'run' if state.service else 'replay'}"
+        rows["Waiting"] = f"{count(state.waiting_documents, 'document')} without a label"
+    return facts(rows)
+
+
+def _learners(found: Inspection) -> RenderableType:
+    learners = table("learner", "weight")
+    for name, weight in found.weights.items():
+        learners.add_row(printable(name), f"{weight:.0%}")
+    return learners
+
+
+def _classes(found: Inspection) -> RenderableType:
+    classes = table("class", "examples")
+    classes.add_column(" strongest terms", overflow="fold")
+    for name, examples in found.classes.items():
+        terms = ", ".join(found.strongest_terms.get(name, []))
+        classes.add_row(printable(name), f"{examples:,}", Padding(printable(terms), (0, 0, 0, 1)))
+    return classes

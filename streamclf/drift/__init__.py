@@ -1,1 +1,0 @@
-"""Noticing that the target has changed, and recovering from it."""

@@ -1,0 +1,186 @@
+"""The memory layout of a sparse table of weights, and the kernels that read and write it.
+
+Most terms are rare and bear on one or two classes, so a dense table would be nearly all zeros.
+Here each term has a run of cells, side by side in one arena. A run has room for the next power
+of two of its length, and moves to the end of the arena when it outgrows that.
+
+Most of a document is common terms, though, which bear on many classes. Such a run is spread into
+a full row, with each key at its own offset, so that nothing is searched for and many classes are
+scored at once. The sums come out the same to the last bit, whichever form a run has.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamclf.kernels.intrinsics import LANES, add_lanes, prefetch
+from streamclf.kernels.jit import Floats, Indices, Ints, Records, kernel, leaf
+
+RUN = np.dtype([("start", "u4"), ("length", "u4")], align=True)
+USED, LIVE, TERMS = range(3)
+ABSENT = 0xFFFFFFFF
+"""The key of a place in a full row that is no cell yet. Its weight is zero."""
+
+CROWDED = 8
+"""A run becomes a full row once that would be less than this many times as long."""
+_AHEAD = 16
+"""How many terms ahead of the one being scored a run starts to load."""
+
+
+class Arena(NamedTuple):
+    """The arrays of a sparse table, for kernels."""
+
+    runs: Records
+    keys: Indices
+    weights: Floats
+    notes: Floats
+    """One more number for each cell, which a learner needs in order to learn but not to score."""
+    counts: Ints
+    width: int
+    """The length of a full row, which is a power of two. At 0 there are none."""
+
+
+@kernel
+def add_scores(arena: Arena, terms: Indices, values: Floats, scores: Floats) -> None:
+    """Add the dot product of a row with each key's weights to that key's score."""
+    runs, keys, weights = arena.runs, arena.keys, arena.weights
+    classes = np.uint64(min(len(scores), arena.width))
+    sums = np.zeros(len(scores) + LANES, np.float32)
+    for term in terms:
+        prefetch(runs, term)
+    for term in terms[:_AHEAD]:
+        _fetch(arena, runs[term], classes)
+    for at in range(len(terms)):
+        if at + _AHEAD < len(terms):
+            _fetch(arena, runs[terms[at + _AHEAD]], classes)
+        run = runs[terms[at]]
+        start, value = np.uint64(run["start"]), values[at]
+        if _is_partial(arena, run):
+            for cell in range(start, start + run["length"]):
+                sums[keys[cell]] += value * weights[cell]
+        else:
+            for lane in range(np.uint64(0), classes, np.uint64(LANES)):
+                add_lanes(sums, lane, value, weights, start + lane)
+    for key in range(len(scores)):
+        scores[key] += sums[key]
+
+
+@leaf
+def _is_partial(arena: Arena, run: np.void) -> bool:
+    """Neither full nor empty. With few classes no run is, so this branch is never guessed wrong."""
+    return bool(run["length"] & arena.width - 1)
+
+
+@leaf
+def _fetch(arena: Arena, run: np.void, classes: np.uint64) -> None:
+    prefetch(arena.keys, run["start"] * np.uint64(_is_partial(arena, run)))
+    prefetch(arena.weights, run["start"])
+    prefetch(arena.weights, run["start"] + min(np.uint64(run["length"]), classes))
+
+
+@kernel
+def locate(arena: Arena, terms: Indices, classes: Ints) -> Indices:
+    """Return the cell of each class and term, class by term. Missing cells are made, as zeros."""
+    found = np.empty((len(classes), len(terms)), np.uint32)
+    for at in range(len(terms)):
+        _find(arena, terms[at], classes, found, at)
+    for side, label in enumerate(classes):
+        made = 0
+        for at in range(len(terms)):
+            made += arena.keys[found[side, at]] == ABSENT
+            arena.keys[found[side, at]] = label
+        arena.counts[LIVE] += made
+    return found
+
+
+@leaf
+def _find(arena: Arena, term: int, classes: Ints, found: Indices, at: int) -> None:
+    run = arena.runs[term]
+    if not _is_full(arena, run) and is_crowded(arena, run["length"] + len(classes)):
+        _move(arena, run, arena.width)
+    for side in range(len(classes)):
+        full = _is_full(arena, run)
+        found[side, at] = classes[side] if full else _offset(arena, term, classes[side])
+    for side in range(len(classes)):  # Only now has the run stopped moving.
+        found[side, at] += run["start"]
+        prefetch(arena.keys, found[side, at])
+        if len(arena.notes):
+            prefetch(arena.notes, found[side, at])
+
+
+@leaf
+def _offset(arena: Arena, term: int, key: int) -> int:
+    run = arena.runs[term]
+    for offset in range(run["length"]):
+        if arena.keys[np.uint64(run["start"] + offset)] == key:
+            return offset
+    return int(append(arena, term, key) - run["start"])
+
+
+@leaf
+def append(arena: Arena, term: int, key: int) -> int:
+    """Add a zero cell to the end of a term's run, which is not crowded, and return it."""
+    run = arena.runs[term]
+    length = int(np.int64(run["length"]))
+    if length & (length - 1) == 0:
+        _move(arena, run, length + 1)
+    place(arena, run, key, np.float32(0), np.float32(0))
+    arena.counts[LIVE] += 1
+    return int(run["start"] + length)
+
+
+@leaf
+def _move(arena: Arena, run: np.void, cells: int) -> None:
+    """Take a run that is no full row to a place with room for so many cells."""
+    old, length = np.uint64(run["start"]), np.uint64(run["length"])
+    start_run(arena, run, cells)
+    for cell in range(old, old + length):
+        note = arena.notes[cell] if len(arena.notes) else np.float32(0)
+        place(arena, run, arena.keys[cell], arena.weights[cell], note)
+
+
+@leaf
+def start_run(arena: Arena, run: np.void, cells: int) -> None:
+    """Give a run an empty place at the end of the arena, with room for so many cells."""
+    arena.counts[TERMS] += run["length"] == 0
+    start, full, room = arena.counts[USED], is_crowded(arena, cells), 1
+    while room < (arena.width if full else cells):
+        room *= 2
+    run["start"], run["length"] = start, room * full
+    for cell in range(np.uint64(start), np.uint64(start + room * full)):
+        _write(arena, cell, ABSENT, np.float32(0), np.float32(0))
+    arena.counts[USED] += room
+
+
+@leaf
+def place(arena: Arena, run: np.void, key: int, weight: np.float32, note: np.float32) -> None:
+    """Put a cell into a run that has room for it."""
+    full = _is_full(arena, run)
+    cell = np.uint64(run["start"]) + np.uint64(key if full else run["length"])
+    run["length"] += not full
+    _write(arena, cell, key, weight, note)
+
+
+@leaf
+def _write(
+    arena: Arena, cell: int | np.uint64, key: int, weight: np.float32, note: np.float32
+) -> None:
+    arena.keys[cell], arena.weights[cell] = key, weight
+    if len(arena.notes):
+        arena.notes[cell] = note
+
+
+@leaf
+def _is_full(arena: Arena, run: np.void) -> bool:
+    return bool(0 < arena.width == run["length"])
+
+
+@leaf
+def is_crowded(arena: Arena, length: int) -> bool:
+    return 0 < arena.width < CROWDED * length
+
+
+@leaf
+def terms_held(arena: Arena) -> int:
+    """How many terms have a cell."""
+    return int(arena.counts[TERMS])

@@ -1,0 +1,58 @@
+"""Prefetch and SIMD multiply-add, as LLVM intrinsics for kernels."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+LANES = 8
+
+_READ, _KEEP_CLOSE, _DATA = (ir.IntType(32)(flag) for flag in (0, 3, 1))
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+def _address(context: Any, builder: Any, kinds: Any, values: Any, to: Any) -> Any:
+    """A pointer to an item, given a flat array and an index."""
+    data = context.make_array(kinds[0])(context, builder, values[0]).data
+    offset = context.cast(builder, values[1], kinds[1], types.intp)
+    return builder.bitcast(builder.gep(data, [offset]), to)
+
+
+def _prefetch(_context: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature.args, arguments, cgutils.voidptr_t)
+        operands = [address, _READ, _KEEP_CLOSE, _DATA]
+        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+        builder.call(builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind), operands)
+
+    return types.void(array, index), generate
+
+
+def _add_lanes(_context: Any, sums: Any, at: Any, factor: Any, addends: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kinds, pointer = signature.args, _VECTOR.as_pointer()
+        target = _address(context, builder, kinds[:2], arguments[:2], pointer)
+        source = _address(context, builder, kinds[3:], arguments[3:], pointer)
+        factors = _VECTOR(None)
+        for lane in range(LANES):
+            factors = builder.insert_element(factors, arguments[2], ir.IntType(32)(lane))
+        products = builder.fmul(factors, builder.load(source, align=4))
+        builder.store(builder.fadd(builder.load(target, align=4), products), target, align=4)
+
+    return types.void(sums, at, types.float32, addends, start), generate
+
+
+prefetch = cast(Callable[[NDArray[Any], Any], None], intrinsic(_prefetch))
+"""`prefetch(array, index)` starts to load that item. It changes no result, and never faults.
+
+A loop that branches on what it loads waits for memory at every step. Asking for all of a row's
+addresses first lets those waits overlap.
+"""
+
+add_lanes = cast(Callable[[NDArray[Any], Any, Any, NDArray[Any], Any], None], intrinsic(_add_lanes))
+"""`add_lanes(sums, at, factor, addends, start)` is one step for
+`sums[at : at + LANES] += factor * addends[start : start + LANES]`."""

@@ -1,0 +1,82 @@
+"""Shares work with a second core. Kernels release the GIL, so two threads can run them at once."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache
+from typing import Generic, TypeVar
+
+Job = Callable[[], None]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Prefetcher(Generic[Item, Result]):
+    """Like `map`, but the next result can be computed on another thread while this one is used."""
+
+    def __init__(self, work: Callable[[Item], Result], items: Iterable[Item]) -> None:
+        self._work, self._items = work, deque(items)
+        self._coming: Future[Result] | None = None
+
+    def __next__(self) -> Result:
+        item, coming, self._coming = self._items.popleft(), self._coming, None
+        return coming.result() if coming else self._work(item)
+
+    def prefetch(self) -> None:
+        if self._items and (worker := _worker(os.getpid())):
+            self._coming = _submit(worker, self._work, self._items[0])
+
+    def close(self) -> None:
+        """Return once no work goes on."""
+        wait([self._coming] if self._coming else [])
+
+
+def in_parallel(jobs: Sequence[Job]) -> None:
+    """Do jobs that touch nothing in common, with another thread's help if there is a core.
+
+    They are taken from the end, so the two finish closest together if the longest come last.
+    """
+    worker, waiting = _worker(os.getpid()), list(jobs)
+    if worker is None or len(jobs) < 2:
+        in_turn(jobs)
+        return
+    helping = _submit(worker, _take, waiting)
+    try:
+        _take(waiting)
+    finally:
+        if helping and not helping.cancel():  # It may have been too busy to get to them.
+            helping.result()
+
+
+def _submit(
+    worker: ThreadPoolExecutor, work: Callable[[Item], Result], item: Item
+) -> Future[Result] | None:
+    """None once the main thread has ended: executors then refuse work, so the caller does it."""
+    try:
+        return worker.submit(work, item)
+    except RuntimeError as error:
+        if "shutdown" not in str(error):
+            raise
+        return None
+
+
+def _take(waiting: list[Job]) -> None:
+    while True:
+        try:
+            job = waiting.pop()
+        except IndexError:
+            return
+        job()
+
+
+def in_turn(jobs: Sequence[Job]) -> None:
+    for job in jobs:
+        job()
+
+
+@cache
+def _worker(process: int) -> ThreadPoolExecutor | None:
+    """One for each process, since a fork does not carry threads over."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return ThreadPoolExecutor(1, "learners") if cores and cores > 1 else None

@@ -1,0 +1,83 @@
+"""Top-k selection, in loops that compile to SIMD instructions.
+
+Floats that are not below zero order as their bits do, and comparing the bits is faster.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamclf.kernels.jit import Floats, Ints, kernel, leaf
+
+Bits = NDArray[np.int32]
+
+_FEWEST_COLUMNS = 256
+
+
+@kernel
+def heaviest(values: Floats, most: int) -> Ints:
+    """The places of the largest values above zero, in order of place; of equals, the first."""
+    bits = values.view(np.int32)
+    bar = _bar(bits, most)
+    ties = most - _count_from(bits, np.int32(bar + 1))
+    places, found = np.empty(len(bits), np.int64), np.uint64(0)
+    for at, value in enumerate(bits):
+        tied = (value == bar) & (ties > 0)
+        places[found] = at
+        found += np.uint64((value > bar) | tied)
+        ties -= tied
+    return places[:found]
+
+
+@kernel
+def ranked(values: Floats, most: int) -> Ints:
+    """The places of the largest values above zero, largest first; of equals, the last.
+
+    The values are laid out in columns, and only the columns with the highest peaks are searched.
+    """
+    bits, columns = values.view(np.int32), max(_FEWEST_COLUMNS, min(4 * most, len(values)))
+    peaks = np.zeros(columns, np.int32)
+    for start in range(0, len(bits), columns):
+        _raise(peaks, bits[start : start + columns])
+    bar, places, found = _bar(peaks, most), np.empty(min(most, len(bits)) + 1, np.int64), 0
+    for column in range(columns):
+        if peaks[column] >= bar:
+            for at in range(np.uint64(column), np.uint64(len(bits)), np.uint64(columns)):
+                if bits[at] >= bar:
+                    _insert(places, found, int(np.int64(at)), bits)
+                    found = min(found + 1, most)
+    return places[:found]
+
+
+@leaf
+def _raise(peaks: Bits, line: Bits) -> None:
+    for column in range(len(line)):
+        peaks[column] = max(peaks[column], line[column])
+
+
+@leaf
+def _insert(places: Ints, count: int, new: int, bits: Bits) -> None:
+    while count and (bits[places[count - 1]], places[count - 1]) < (bits[new], new):
+        places[count] = places[count - 1]
+        count -= 1
+    places[count] = new
+
+
+@leaf
+def _bar(bits: Bits, most: int) -> np.int32:
+    """A value above zero that the `most` largest reach, and no other unless it ties with one."""
+    bar, reaching = np.int32(0), _count_from(bits, np.int32(1))
+    for bit in range(30, -1, -1):
+        if reaching <= most:
+            break
+        higher = np.int32(bar | 1 << bit)
+        count = _count_from(bits, higher)
+        bar, reaching = (higher, count) if count >= most else (bar, reaching)
+    return max(bar, np.int32(1))
+
+
+@leaf
+def _count_from(bits: Bits, bar: np.int32) -> np.int32:
+    count = np.int32(0)
+    for at in range(len(bits)):
+        count = np.int32(count + (bits[at] >= bar))
+    return count

@@ -1,0 +1,1 @@
+"""The classifier: an ensemble of online learners, with drift handling and a review flag."""

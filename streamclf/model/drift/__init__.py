@@ -1,0 +1,1 @@
+"""Detects concept drift, and adapts to it."""

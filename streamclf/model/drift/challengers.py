@@ -1,0 +1,278 @@
+"""Adapts to drift with challenger ensembles, which take over only by making fewer mistakes.
+
+When the error rises, a trial begins. Beside the incumbent run
+- a fresh ensemble, for a change that leaves little of the past true, and while the error stays
+  high, later ones;
+- the ensemble that lost the last trial, for a change that returns;
+- a copy of the incumbent with its classes renamed, if its mistakes show such a pattern.
+
+Each is first taught the examples since the change began. The one with the best recent record
+answers, if that record is clearly better than chance, and it inherits the classes that have not
+come up since. A false alarm so costs some time, and no knowledge.
+
+Only fair tests count, so neither corrections nor a run of one class can begin or win a trial.
+"""
+
+from dataclasses import dataclass, field
+from itertools import compress, groupby
+from operator import attrgetter
+from typing import Literal, NamedTuple
+
+import msgspec
+import numpy as np
+
+from streamclf.kernels.jit import Flags
+from streamclf.model.drift import backlog
+from streamclf.model.drift.detector import DriftDetector, Rise
+from streamclf.model.drift.dormancy import dormant_classes
+from streamclf.model.drift.recent_labels import History, RecentLabels
+from streamclf.model.drift.renaming import best_renaming
+from streamclf.model.drift.trial import MOSTLY_WRONG, Trial
+from streamclf.model.ensemble import Ensemble, Scores
+from streamclf.model.spans import spans
+from streamclf.records import Drift, Snapshot
+from streamclf.text.block import Block
+
+Role = Literal["incumbent", "fresh", "former", "renamed"]
+
+_CHECK_EVERY = 32
+_RECORD = 256
+"""Candidates are compared on this many of their latest answers."""
+_TO_LEAD, _TO_DROP = 1.0, 4.0
+"""The leads, in standard deviations, that it takes to answer and to put a candidate out."""
+_LEAST_KAPPA, _KAPPA_ON_COMPLAINTS, _BEYOND_CHANCE = 0.25, 0.6, 2.5
+_FEW_CLASSES = 0.3
+_WORTH_RENAMING = 0.3
+"""The share of its mistakes that a renaming must mend."""
+_FEWEST_MENDED = 6
+_HEAD_START = 128
+"""The examples that a later fresh start is taught before it runs."""
+
+
+@dataclass(eq=False)
+class _Candidate:
+    """An ensemble that takes part in a trial, with its recent predictions."""
+
+    role: Role
+    ensemble: Ensemble
+    answers: History = field(default_factory=list)
+    """Each was given before it learned that example."""
+
+
+class Results(NamedTuple):
+    """The leader's scores for a block, and the drifts detected in it."""
+
+    parts: list[Scores]
+    """For one run of rows after another. A new run begins where the leader's classes change."""
+    drifts: list[tuple[int, Drift]]
+    """The row after which each was noticed."""
+
+
+class Challengers:
+    """The leading ensemble, and during a trial the others that may replace it."""
+
+    def __init__(self, incumbent: Ensemble, adapt: bool) -> None:
+        self._adapt = adapt
+        self._candidates = [_Candidate("incumbent", incumbent)]
+        self._former: Ensemble | None = None
+        self._detector = DriftDetector()
+        self._backlog = backlog.Backlog()
+        self._recent = RecentLabels([], [], [])
+        self._trial: Trial | None = None
+
+    @property
+    def leader(self) -> Ensemble:
+        return self._candidates[0].ensemble
+
+    @property
+    def nbytes(self) -> int:
+        return sum(ensemble.nbytes for ensemble in self._ensembles())
+
+    def predict_then_learn(self, block: Block, versions: list[int]) -> Results:
+        """Answer and learn a block. `versions` counts the examples before each row, and after."""
+        if versions[0] == versions[-1]:
+            return Results([self.leader.predict_then_learn(block)], [])
+        parts, drifts = [], []
+        for start, stop, due in spans(versions, _CHECK_EVERY, len(block)):
+            parts.append(self._teach(block.part(start, stop), versions[stop] - versions[start]))
+            for candidate in self._candidates if due else ():
+                candidate.ensemble.check_trust()
+            if due and self._adapt and (rise := self._check_for_drift()):
+                drifts.append((stop - 1, Drift(versions[stop], rise.before, rise.after)))
+        alike = groupby(parts, attrgetter("classes"))
+        return Results([Scores.stacked(list(run)) for _, run in alike], drifts)
+
+    def keep(self, kept: Flags) -> None:
+        self._backlog.keep(kept)
+        for ensemble in self._ensembles():
+            ensemble.keep(kept)
+
+    def _teach(self, block: Block, labelled: int) -> Scores:
+        """Give the leader's scored, and let every candidate learn."""
+        leader, *others = self._candidates
+        scored = leader.ensemble.predict_then_learn(block)
+        if labelled and self._adapt:
+            examples = block if labelled == len(block) else block.rows(block.learn)
+            leader.answers += compress(scored.chosen, block.learn.tolist())
+            for candidate in others:
+                candidate.answers += candidate.ensemble.predict_then_learn(examples).chosen
+            confidences = scored.combined.confidences[block.learn]
+            self._recent.add(examples, scored.fair[block.learn], confidences)
+            self._backlog.add(examples if self.leader.reads_text else examples.without_text())
+        return scored
+
+    def _check_for_drift(self) -> Rise | None:
+        """Look at the examples since the last review. Returns a rise in error that is news."""
+        mistakes = self._recent.mistakes(self._candidates[0].answers, _CHECK_EVERY)
+        rise = self._detector.check(mistakes[self._recent.tests(_CHECK_EVERY)].tobytes())
+        if self._trial:
+            self._trial.age += _CHECK_EVERY
+        news = rise if not self._trial or self._trial.recovered else None
+        if news:
+            self._begin_trial(news)
+        if self._trial:
+            self._judge(self._trial)
+        self._recent.keep_latest(backlog.LENGTH)
+        for candidate in self._candidates:
+            del candidate.answers[: -backlog.LENGTH]
+        return news
+
+    def _begin_trial(self, rise: Rise) -> None:
+        count = self._recent.holding(rise.ago)
+        examples = self._backlog.latest(count)
+        complaints = rise.before >= MOSTLY_WRONG or self._recent.are_hard_cases(count)
+        self._trial = Trial(calm=rise.before, age=len(examples), complaints=complaints)
+        for candidate in self._candidates[1:]:
+            self._drop(candidate)
+        self._candidates[0].role = "incumbent"
+        self._enter("fresh", self.leader.fresh(), examples)
+        if self._former:
+            self._enter("former", self._former, examples)
+            self._former = None
+
+    def _judge(self, trial: Trial) -> None:
+        self._try_renaming(trial.age)
+        count = min(trial.age, _RECORD)
+
+        def error(candidate: _Candidate) -> float:
+            return self._recent.error(candidate.answers, count)
+
+        def lead(one: _Candidate, other: _Candidate) -> float:
+            return self._recent.lead(one.answers, other.answers, count)
+
+        best = min(
+            (each for each in self._candidates if self._may_lead(each, trial, count)), key=error
+        )
+        if lead(best, self._candidates[0]) >= _TO_LEAD:
+            self._candidates.sort(key=lambda candidate: candidate is not best)
+        leader, *others = self._candidates
+        if trial.age >= _RECORD:
+            self._carry_over(trial)
+        for other in others:
+            had_its_chance = min(trial.age, len(other.answers)) >= _RECORD
+            if trial.over or (had_its_chance and lead(leader, other) >= _TO_DROP):
+                self._drop(other)
+        trial.observe(error(leader))
+        if trial.over:
+            self._trial = None
+        elif trial.renew():
+            fresh = [other for other in self._candidates[1:] if other.role == "fresh"]
+            for other in fresh[:-1]:
+                self._drop(other)
+            self._enter("fresh", self.leader.fresh(), self._backlog.latest(_HEAD_START))
+
+    def _may_lead(self, candidate: _Candidate, trial: Trial, count: int) -> bool:
+        """A challenger must show that it reads the text: less bad on noise is not enough."""
+        if candidate is self._candidates[0] or candidate.role == "incumbent":
+            return True
+        found = self._recent.agreement(candidate.answers, count, candidate.role == "renamed")
+        # Among complaints about two or three classes, the opposite of the model is always right.
+        if trial.complaints and (found.chance > _FEW_CLASSES or found.kappa < _KAPPA_ON_COMPLAINTS):
+            return False
+        return found.kappa >= _LEAST_KAPPA and found.deviations >= _BEYOND_CHANCE
+
+    def _carry_over(self, trial: Trial) -> None:
+        """Teach a new leader the classes that have merely not come up since the change."""
+        incumbent = next((each for each in self._candidates if each.role == "incumbent"), None)
+        if incumbent and trial.dormant is None:
+            pairs = self._recent.beside(incumbent.answers, trial.age)
+            trial.dormant = dormant_classes(incumbent.ensemble.shares, pairs)
+        donor = incumbent.ensemble if incumbent else self._former
+        if donor and trial.dormant and self._candidates[0].role in ("fresh", "former"):
+            self.leader.learn_from(donor, trial.dormant, self._backlog.latest(1).terms)
+
+    def _enter(self, role: Role, ensemble: Ensemble, examples: Block) -> None:
+        self._candidates.append(
+            _Candidate(role, ensemble, ensemble.predict_then_learn(examples).chosen)
+        )
+
+    def _try_renaming(self, count: int) -> None:
+        """Enter a renamed copy of the incumbent, or mend that copy's names as more classes show."""
+        roles = {candidate.role: candidate for candidate in self._candidates}
+        source = roles.get("renamed") or roles.get("incumbent")
+        if source is None or count > backlog.LENGTH:
+            return
+        names, mended = best_renaming(self._recent.beside(source.answers, count))
+        if source.role == "incumbent":
+            mistakes = self._recent.mistakes(source.answers, count).sum()
+            if mended < max(_FEWEST_MENDED, _WORTH_RENAMING * mistakes):
+                return
+            copy = source.ensemble.restored(source.ensemble.snapshot())
+            source = _Candidate("renamed", copy, source.answers)
+            self._candidates.append(source)
+        elif mended <= 0:
+            return
+        source.ensemble.rename(names)
+        source.answers = [
+            answer and tuple(sorted(names.get(name, name) for name in answer))
+            for answer in source.answers
+        ]
+
+    def _drop(self, loser: _Candidate) -> None:
+        self._candidates.remove(loser)
+        if loser.role == "incumbent" or (loser.role == "former" and not self._former):
+            self._former = loser.ensemble
+
+    def _ensembles(self) -> list[Ensemble]:
+        ensembles = [candidate.ensemble for candidate in self._candidates]
+        return [*ensembles, self._former] if self._former else ensembles
+
+    def snapshot(self) -> Snapshot:
+        return {
+            "contenders": {
+                str(place): {
+                    "role": candidate.role,
+                    "answers": list(candidate.answers),
+                    "ensemble": candidate.ensemble.snapshot(),
+                }
+                for place, candidate in enumerate(self._candidates)
+            },
+            "former": self._former and self._former.snapshot(),
+            "watch": self._detector.snapshot(),
+            "backlog": self._backlog.latest(backlog.LENGTH).snapshot() if self._backlog else None,
+            "truths": list(self._recent.labels),
+            "fingerprints": np.array(self._recent.fingerprints, np.uint64),
+            "confidences": np.array(self._recent.confidences),
+            "trial": msgspec.to_builtins(self._trial),
+        }
+
+    def restore(self, snapshot: Snapshot) -> None:
+        ensemble = self.leader.restored
+
+        def labels(saved: list[list[str] | None]) -> History:
+            return [None if names is None else tuple(names) for names in saved]
+
+        self._candidates = [
+            _Candidate(saved["role"], ensemble(saved["ensemble"]), labels(saved["answers"]))
+            for _, saved in sorted(snapshot["contenders"].items())
+        ]
+        self._former = snapshot["former"] and ensemble(snapshot["former"])
+        self._detector = DriftDetector(snapshot["watch"]["history"].tobytes())
+        if snapshot["backlog"]:
+            self._backlog.add(Block.restore(snapshot["backlog"]))
+        self._recent = RecentLabels(
+            labels(snapshot["truths"]),
+            snapshot["fingerprints"].tolist(),
+            snapshot["confidences"].tolist(),
+        )
+        self._trial = msgspec.convert(snapshot["trial"], Trial | None)

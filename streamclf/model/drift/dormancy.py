@@ -1,0 +1,24 @@
+"""Tells a class that has not come up of late from one whose documents now have other labels."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from streamclf.model.drift.renaming import Pairs
+
+_MOST_OVERRULED = 0.3
+_STRAY_MISTAKES = 2
+
+
+def dormant_classes(shares: Mapping[str, float], pairs: Pairs) -> list[str]:
+    """From each class's earlier share, and the old model's (answer, truth) pairs since a change.
+
+    If a class's documents still came, the old model would have chosen it about as often as before,
+    and been overruled.
+    """
+    tests = [(answer or (), truth) for answer, truth in pairs if truth is not None]
+    overruled = Counter(name for answer, truth in tests for name in answer if name not in truth)
+    return [
+        name
+        for name, share in shares.items()
+        if overruled[name] <= max(_STRAY_MISTAKES, _MOST_OVERRULED * share * len(tests))
+    ]

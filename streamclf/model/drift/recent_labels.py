@@ -1,0 +1,108 @@
+"""The labels of the latest examples, and statistics that compare predictions with them."""
+
+import math
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from streamclf.kernels.jit import Doubles, Flags
+from streamclf.records import Labels
+from streamclf.text.block import Block
+
+History = list[Labels | None]
+"""An answer to each of the latest examples, the newest last. Some records reach further back."""
+
+
+_UNSURE = 0.15
+_FIRST = 24
+"""The examples that a model meets before a change has shaken its confidence."""
+
+
+class Agreement(NamedTuple):
+    """How far answers agree with labels."""
+
+    chance: float
+    """The share on which they would agree if they were independent."""
+    kappa: float
+    """Cohen's: 0 at chance, and 1 if every answer is right."""
+    deviations: float
+    """The same excess over chance, in standard deviations."""
+
+
+class RecentLabels:
+    """The labels that candidates are scored against."""
+
+    def __init__(self, labels: History, fingerprints: list[int], confidences: list[float]) -> None:
+        self.labels = labels
+        """None for an example that is no fair test, such as a correction."""
+        self.fingerprints = fingerprints
+        self.confidences = confidences
+        """The leader's, before it learned each."""
+
+    def add(self, examples: Block, fair: Flags, confidences: Doubles) -> None:
+        """A correction mends the label of the example that it corrects."""
+        first, tested = len(self.labels), zip(examples.documents, fair.tolist(), strict=True)
+        self.labels += [example.labels if is_fair else None for example, is_fair in tested]
+        self.fingerprints += examples.fingerprints.tolist()
+        self.confidences += confidences.tolist()
+        for row in examples.corrects.nonzero()[0].tolist():
+            mistaken = self.fingerprints[first + row], examples.retracted[row]
+            for at in reversed(range(first + row)):
+                if (self.fingerprints[at], self.labels[at]) == mistaken:
+                    self.labels[at] = examples.documents[row].labels
+                    break
+
+    def keep_latest(self, count: int) -> None:
+        del self.labels[:-count], self.fingerprints[:-count], self.confidences[:-count]
+
+    def tests(self, count: int) -> Flags:
+        """Which of the latest examples are tests."""
+        return np.array([truth is not None for truth in self.labels[-count:]], np.bool_)
+
+    def holding(self, tests: int) -> int:
+        """How many of the latest examples it takes to hold so many tests, or all that it has."""
+        places = self.tests(len(self.labels)).nonzero()[0]
+        return len(self.labels) - int(places[-tests] if tests <= len(places) else 0)
+
+    def error(self, answers: History, count: int) -> float:
+        mistakes = self.mistakes(answers, count)
+        return float(mistakes.sum() / max(1, self.tests(len(mistakes)).sum()))
+
+    def agreement(self, answers: History, count: int, fitted: bool) -> Agreement:
+        """Names that were `fitted` to these very examples would each be right once on noise too."""
+        pairs = [pair for pair in self.beside(answers, count) if pair[1] is not None]
+        given, true = Counter(answer for answer, _ in pairs), Counter(truth for _, truth in pairs)
+        right, tests = [answer for answer, truth in pairs if answer == truth], max(1, len(pairs))
+        chance = sum(given[labels] * true[labels] for labels in true) / tests**2
+        beyond = len(right) - (max(0, len(set(right)) - 1) if fitted else 0) - chance * tests
+        room = max(1.0, (1 - chance) * tests)
+        return Agreement(chance, beyond / room, beyond / math.sqrt(max(1.0, chance * room)))
+
+    def are_hard_cases(self, count: int) -> bool:
+        """Whether the latest examples look picked for being mistakes, as complaints are.
+
+        A change of labels leaves the model as confident as it was, at first. Its own mistakes are
+        less confident, by an amount that follows from its confidences being calibrated.
+        """
+        doubts = 1 - np.array(self.confidences)
+        before, since = doubts[:-count], doubts[-count:][:_FIRST]
+        if not before.any():
+            return False
+        of_mistakes = (before**2).sum() / before.sum()
+        return bool(np.median(since) > max(_UNSURE, (before.mean() + of_mistakes) / 2))
+
+    def beside(self, answers: History, count: int) -> list[tuple[Labels | None, Labels | None]]:
+        """Up to `count` of the latest answers, each with its truth."""
+        count = min(count, len(answers))
+        return list(zip(answers[-count:], self.labels[-count:], strict=True))
+
+    def mistakes(self, answers: History, count: int) -> Flags:
+        pairs = self.beside(answers, count)
+        return np.array([truth not in (answer, None) for answer, truth in pairs], np.bool_)
+
+    def lead(self, ours: History, theirs: History, count: int) -> float:
+        """McNemar's statistic: only the examples on which the two differ are evidence."""
+        count = min(count, len(ours), len(theirs))
+        we, they = self.mistakes(ours, count), self.mistakes(theirs, count)
+        return float((they.sum() - we.sum()) / np.sqrt(max(1, (we != they).sum())))

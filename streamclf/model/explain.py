@@ -1,0 +1,66 @@
+"""Explains predictions by scoring one term at a time.
+
+That asks nothing of a learner but scores. For the linear ones, it gives each term's exact part.
+"""
+
+import numpy as np
+
+from streamclf.kernels.jit import Doubles, Floats, Indices
+from streamclf.model.ensemble import Ensemble
+from streamclf.text.block import Block
+from streamclf.text.vectors import Vectors
+from streamclf.text.vocabulary import Vocabulary
+
+_SHOWN = 5
+_CANDIDATES = 4000
+_TYPICAL_WEIGHT = 0.2
+
+
+def explain_row(
+    block: Block, label: str | None, ensemble: Ensemble, vocabulary: Vocabulary
+) -> tuple[dict[str, float], list[str]]:
+    """For a block of one unlabelled row: the terms that favour the label, and its neighbours."""
+    if label is None:
+        return {}, []
+    readable = vocabulary.readable(block.rich.terms)
+    terms = block.rich.terms[readable]
+    contributions = _contributions(ensemble, terms, block.rich.values[readable], block.terms)
+    towards = contributions[:, ensemble.classes.index(label)]
+    strongest = {
+        vocabulary.name(terms[at]): round(float(towards[at]), 3)
+        for at in _strongest(towards, _SHOWN)
+    }
+    neighbours = (learner.neighbours(block) for learner in ensemble.members.values())
+    return strongest, next(filter(None, neighbours), [])[:_SHOWN]
+
+
+def strongest_terms(ensemble: Ensemble, vocabulary: Vocabulary, count: int) -> dict[str, list[str]]:
+    """For each class, the common terms that speak for it most."""
+    terms = vocabulary.commonest(max(_CANDIDATES, 2_000_000 // (1 + len(ensemble.classes))))
+    values = np.full(len(terms), _TYPICAL_WEIGHT, np.float32)
+    contributions = _contributions(ensemble, terms, values, len(vocabulary))
+    return {
+        name: [vocabulary.name(terms[at]) for at in _strongest(contributions[:, column], count)]
+        for column, name in enumerate(ensemble.classes)
+    }
+
+
+def _contributions(ensemble: Ensemble, terms: Indices, values: Floats, size: int) -> Doubles:
+    """Term by class: how much more the term alone does for that class than for the others."""
+    starts = np.concatenate([[0], np.arange(len(terms) + 1)])  # The first row is empty.
+    alone = Vectors(starts, terms, values)
+    raw_scores = ensemble.raw_scores(Block.of_vectors(alone, alone, size))
+    contributions: Doubles = raw_scores[1:] - raw_scores[0]
+    return (
+        contributions - contributions.mean(axis=1, keepdims=True)
+        if contributions.shape[1] > 1
+        else contributions
+    )
+
+
+def _strongest(contributions: Doubles, count: int) -> list[int]:
+    return [
+        at
+        for at in np.argsort(-contributions, kind="stable")[:count].tolist()
+        if contributions[at] > 0
+    ]

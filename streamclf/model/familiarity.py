@@ -1,0 +1,77 @@
+"""Tells how familiar each document is: a repeat of a recent example, or mostly unknown words."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamclf.kernels.jit import Doubles, Flags, Floats, Hashes, kernel, leaf
+from streamclf.records import Snapshot
+
+_BUCKETS = 1 << 16
+"""Each holds 16 bits of its latest four sketches, which reach back about 80,000 examples."""
+_TAG = np.uint64(0xFFFF)
+_LEAST_COVERAGE = 1 / 3
+"""A document is unfamiliar if its coverage is under this share of the examples' usual one."""
+_MEMORY = 1000
+
+
+class Familiar(NamedTuple):
+    """For each row, whether it is a repeat, and whether it is mostly unknown words."""
+
+    repeats: Flags
+    """The same text as an example, or nearly, as from one template."""
+    unfamiliar: Flags
+
+
+class Familiarity:
+    """A hash table of the examples' sketches, and their mean coverage."""
+
+    def __init__(self) -> None:
+        self._seen = np.zeros(_BUCKETS, np.uint64)
+        self._usual = np.zeros(2)
+        """The examples' mean coverage, and how many that is the mean of."""
+
+    def check(self, sketches: Hashes, coverage: Floats, learn: Flags) -> Familiar:
+        """Compare each row with the examples before it, and then count it if it is one."""
+        return Familiar(*_check(self._seen, self._usual, sketches, coverage, learn))
+
+    def snapshot(self) -> Snapshot:
+        used = np.flatnonzero(self._seen).astype(np.uint16)
+        return {"buckets": used, "seen": self._seen[used], "usual": self._usual.copy()}
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self._seen[snapshot["buckets"]], self._usual = snapshot["seen"], snapshot["usual"]
+
+
+@kernel
+def _check(
+    seen: Hashes, usual: Doubles, sketches: Hashes, coverage: Floats, learn: Flags
+) -> tuple[Flags, Flags]:
+    repeats, unfamiliar = np.zeros(len(learn), np.bool_), np.zeros(len(learn), np.bool_)
+    for row in range(len(learn)):
+        unfamiliar[row] = coverage[row] <= _LEAST_COVERAGE * usual[0]
+        for sketch in sketches[row]:
+            repeats[row] |= _was_seen(seen, sketch)
+        if learn[row]:
+            for sketch in sketches[row]:
+                if not _was_seen(seen, sketch):
+                    bucket, tag = _bucket_and_tag(sketch)
+                    seen[bucket] = seen[bucket] << np.uint64(16) | tag
+            usual[1] = min(usual[1] + 1, _MEMORY)
+            usual[0] += (coverage[row] - usual[0]) / usual[1]
+    return repeats, unfamiliar
+
+
+@leaf
+def _was_seen(seen: Hashes, sketch: np.uint64) -> bool:
+    bucket, tag = _bucket_and_tag(sketch)
+    found = False
+    for shift in range(0, 64, 16):
+        found |= seen[bucket] >> np.uint64(shift) & _TAG == tag
+    return found
+
+
+@leaf
+def _bucket_and_tag(sketch: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """A tag is never zero, which marks an empty place."""
+    return sketch >> np.uint64(48), sketch >> np.uint64(32) & _TAG | np.uint64(1)

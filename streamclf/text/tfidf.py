@@ -1,0 +1,74 @@
+"""Weighs a document's terms: `(1 + log count) × idf × emphasis`, scaled to unit length.
+
+The idf is `1 + log((1 + documents) / (1 + documents with the term))`, as it stood just before the
+document. Terms that were never learned still count towards the length, so a document of mostly
+new words gets weak scores.
+"""
+
+import numpy as np
+
+from streamclf.kernels.jit import Floats, Records, leaf
+from streamclf.text.tokens import FIELD, GRAM, LENGTH, PAIR, WORD
+from streamclf.text.vectors import Vectors
+from streamclf.text.vocabulary import UNKNOWN
+
+_EMPHASIS = np.zeros(5, np.float32)
+_EMPHASIS[[WORD, PAIR, GRAM, FIELD, LENGTH]] = 1, 0.7, 0.5, 0.3, 0.15
+"""For a field or a length this is the whole weight, so that a long text cannot drown them."""
+_LEAD, _LEAD_EMPHASIS = 200, np.array([1, 1.6], np.float32)
+"""A subject or a headline says more than the rest."""
+_NEW_EMPHASIS = np.array([1, 0.5], np.float32)
+"""A term seen for the first time has the highest idf, and most such terms never return."""
+_LOGS = np.log(np.arange(1 << 15).clip(1)).astype(np.float32)
+_ONE = np.float32(1)
+
+
+@leaf
+def weigh(tokens: Records, text_start: int, documents: int, weights: Floats) -> int:
+    """Give each token its weight before scaling. Returns how many, at the front, stay unscaled."""
+    fixed, rarest = 0, idf(documents, 0)
+    for at, token in enumerate(tokens):
+        weight = _EMPHASIS[token["kind"]]
+        if token["kind"] in (FIELD, LENGTH):
+            fixed += 1
+        else:
+            weight *= (_ONE + _log(token["count"])) * (rarest - _log(token["frequency"] + 1))
+            weight *= _LEAD_EMPHASIS[np.uint8(token["start"] < text_start + _LEAD)]
+            weight *= _NEW_EMPHASIS[np.uint8(token["frequency"] == 0)]
+        weights[at] = weight
+    return fixed
+
+
+@leaf
+def add_row(
+    vectors: Vectors, row: int, tokens: Records, weights: Floats, fixed: int, wanted: int
+) -> None:
+    """Write a row from the tokens whose kinds are bits of `wanted`."""
+    cell, squares, scaled = np.uint64(vectors.starts[row]), np.float32(0), np.uint64(0)
+    for at, token in enumerate(tokens):
+        counts = np.uint64(wanted >> token["kind"] & 1)
+        if at == fixed:
+            squares, scaled = np.float32(0), cell
+        squares += weights[at] * weights[at] * np.float32(counts)
+        vectors.terms[cell], vectors.values[cell] = token["term"], weights[at]
+        cell += counts & np.uint64(token["term"] != UNKNOWN)
+    vectors.starts[row + 1] = cell
+    if fixed < len(tokens):
+        _divide(vectors.values[scaled:cell], squares)
+
+
+@leaf
+def idf(documents: int, frequency: int) -> np.float32:
+    return np.float32(_ONE + _log(documents + 1) - _log(frequency + 1))
+
+
+@leaf
+def _log(count: int) -> np.float32:
+    return np.float32(_LOGS[np.uint64(count)] if count < len(_LOGS) else np.log(np.float32(count)))
+
+
+@leaf
+def _divide(values: Floats, squares: np.float32) -> None:
+    scale = np.float32(1 / np.sqrt(squares))
+    for cell in range(len(values)):
+        values[cell] *= scale

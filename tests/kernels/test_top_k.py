@@ -1,0 +1,26 @@
+"""Picking the largest values, against sorting them."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamclf.kernels.top_k import heaviest, ranked
+
+
+@st.composite
+def values_with_ties(draw):
+    random = np.random.default_rng(draw(st.integers(0, 2**32)))
+    choices = [0, *random.random(draw(st.sampled_from([0, 1, 5, 1000]))) ** 8]
+    return random.choice(choices, draw(st.integers(0, 700))).astype(np.float32)
+
+
+@given(values_with_ties(), st.integers(1, 100))
+def test_the_heaviest_are_in_order_of_place_and_the_first_of_equals_win(values, most):
+    best = sorted(values.nonzero()[0], key=lambda at: (-values[at], at))[:most]
+    assert heaviest(values, most).tolist() == sorted(best)
+
+
+@given(values_with_ties(), st.integers(1, 100))
+def test_the_ranked_are_in_order_of_value_and_the_last_of_equals_win(values, most):
+    best = sorted(values.nonzero()[0], key=lambda at: (-values[at], -at))[:most]
+    assert ranked(values, most).tolist() == best

@@ -1,0 +1,84 @@
+"""The error that the defaults reach on public corpora, in one pass: predict, then learn."""
+
+import numpy as np
+import pytest
+
+from streamclf.model.model import Model
+from streamclf.records import Document
+from streamclf.settings import ModelSettings
+from tests.corpus_streams import documents, lines
+from tests.synthetic import mistakes
+
+MOST_ERROR = {
+    "reuters-single": 6.7,
+    "20news": 8.7,
+    "spamassassin": 1.35,
+    "sms-spam": 1.5,
+    "youtube-spam": 5.3,
+    "crisislex-t26": 28.0,
+    "banking77": 15.3,
+    "waimai10k": 10.9,
+}
+MOST_MEMBER_ERROR = {
+    "reuters-single": {"perceptron": 8.0, "winnow": 8.0, "naive-bayes": 15, "knn": 15},
+    "20news": {"perceptron": 11.5, "winnow": 11.5, "naive-bayes": 13.5, "knn": 15},
+}
+SHUFFLED = {"sms-spam", "banking77", "waimai10k"}
+
+
+class Run:
+    def __init__(self, name, stream, **settings):
+        self.name, self.stream = name, stream
+        self.answers = Model(ModelSettings(**settings)).process(stream)
+        self.mistakes = mistakes(self.answers.chosen, stream)
+        self.error = 100 * self.mistakes.mean()
+        self.member_errors = {
+            learner: 100 * mistakes(chosen, stream).mean()
+            for learner, chosen in self.answers.by_learner.items()
+        }
+
+
+@pytest.fixture(scope="module", params=MOST_ERROR)
+def default(request, corpora):
+    return Run(request.param, documents(corpora, request.param))
+
+
+def test_the_default_and_its_members_meet_their_marks(default):
+    assert default.error <= MOST_ERROR[default.name]
+    for learner, most in MOST_MEMBER_ERROR.get(default.name, {}).items():
+        assert default.member_errors[learner] <= most
+
+
+def test_the_default_is_about_as_good_as_its_best_member_or_better(default):
+    assert default.error <= 1.03 * min(default.member_errors.values())
+
+
+def test_confidence_is_calibrated(default):
+    confidences = np.array([prediction.confidence for prediction in default.answers.predictions()])
+    bins = (10 * confidences).astype(int).clip(0, 9)
+    gaps = np.bincount(bins, confidences - ~default.mistakes)
+    assert np.abs(gaps).sum() / len(bins) <= 0.025
+
+
+def test_drift_handling_does_no_harm_where_nothing_was_changed(default):
+    if default.name in SHUFFLED:
+        assert default.answers.drifts == []
+    else:
+        assert default.error <= 1.02 * Run(default.name, default.stream, drift=False).error
+
+
+def test_multi_label_data_reach_their_mark_on_the_modapte_split(corpora):
+    splits = [line.get("split") for line in lines(corpora, "reuters-multi")]
+    stories = list(zip(documents(corpora, "reuters-multi"), splits, strict=True))
+    train, test = ([story for story, its in stories if its == split] for split in ("TRAIN", "TEST"))
+    model = Model(ModelSettings(multi_label=True))
+    model.process(train)
+    chosen = model.process([Document(story.id, story.text) for story in test]).chosen
+
+    topics = set(model.classes) & {topic for story in test for topic in story.labels}
+    claimed, true = (
+        {(row, topic) for row, labels in enumerate(column) for topic in labels if topic in topics}
+        for column in (chosen, [story.labels for story in test])
+    )
+    assert len(topics) == 90
+    assert 2 * len(claimed & true) / (len(claimed) + len(true)) >= 0.87

@@ -1,0 +1,136 @@
+import json
+import lzma
+
+import numpy as np
+import pytest
+
+from streamclf.model.review import Evidence, ReviewGate
+from streamclf.pipeline import Pipeline
+from streamclf.ports import Batch
+from streamclf.records import Document, Label
+from streamclf.settings import ModelSettings, PipelineSettings, ReviewSettings
+from streamclf.state import State, load_scorer
+from tests.streams import Script, tickets, ticking
+
+
+def simulate(accuracy_at, target=0.95, only_reviewed=False, count=20_000):
+    """What a gate passes, as a share of the most that it could, and the precision of that."""
+    rng, gate = np.random.default_rng(0), ReviewGate(ReviewSettings(target))
+    confidences = rng.beta(3, 0.35, count)
+    right = rng.random(count) < accuracy_at(confidences)
+    audited, passed = rng.random(count) < ReviewSettings().audit_share, []
+    yes, no = np.ones(10, np.bool_), np.zeros(10, np.bool_)
+    for rows in np.arange(count).reshape(-1, 10):
+        unreviewed = gate.update(confidences[rows], Evidence(yes, no, no, no)) & ~audited[rows]
+        labelled = ~unreviewed if only_reviewed else yes
+        gate.update(confidences[rows], Evidence(no, labelled, right[rows], no))
+        passed += unreviewed.tolist()
+    best_first = np.sort(accuracy_at(confidences))[::-1]
+    most = np.count_nonzero(best_first.cumsum() / np.arange(1, count + 1) >= target)
+    return sum(passed) / most, right[passed].mean()
+
+
+@pytest.mark.parametrize("only_reviewed", [False, True])
+@pytest.mark.parametrize("power", [0.7, 1, 2.5], ids=["modest", "calibrated", "boastful"])
+def test_the_target_is_met_without_needless_review_whoever_gets_labels(power, only_reviewed):
+    share, precision = simulate(lambda claimed: claimed**power, only_reviewed=only_reviewed)
+    assert 0.945 <= precision <= 0.97
+    assert share > 0.8
+
+
+def test_the_precision_follows_the_target():
+    rough, fine = (simulate(lambda claimed: claimed, target)[1] for target in (0.9, 0.99))
+    assert 0.9 <= rough < 0.99 <= fine
+
+
+def test_next_to_nothing_passes_when_confidence_means_nothing():
+    gate, yes = ReviewGate(ReviewSettings()), np.ones(5000, np.bool_)
+    right = np.random.default_rng(0).random(5000) < 0.7
+    assert gate.update(np.full(5000, 0.999), Evidence(yes, yes, right, ~yes)).mean() < 0.01
+    assert gate.threshold == 1
+
+
+def test_the_audit_sample_is_the_given_share_and_the_same_in_every_release():
+    ids = [f"t-{n}" for n in range(20_000)]
+    audited = ReviewGate(ReviewSettings(audit_share=0.1)).audited(ids)
+    assert audited.mean() == pytest.approx(0.1, abs=0.007)
+    assert audited.nonzero()[0][:4].tolist() == [12, 21, 29, 34]
+
+
+def test_a_saved_model_marks_for_review_as_the_pipeline_did(tmp_path):
+    script = Script(ticking(tickets(1008)))
+    script.run(tmp_path)
+    scorer = load_scorer(tmp_path)
+    more = [Document(each.id, each.text) for each in tickets(15, seed=3, prefix="new")]
+    script.timed += ticking(more, 2000)
+    script.run(tmp_path)
+
+    assert scorer.answer(more) == script.predictions[-15:]
+    assert {each.review for each in script.predictions[-15:]} == {True, False}
+
+
+def test_a_learner_that_serves_nothing_still_finds_a_threshold_that_meets_the_target(tmp_path):
+    Script(ticking(tickets(6000)), 1000).run(tmp_path, PipelineSettings(learn_only=True))
+    documents = tickets(4000, seed=1, prefix="new")
+    right = unreviewed(load_scorer(tmp_path).answer(documents), documents)
+    assert len(right) > 2000
+    assert np.mean(right) >= 0.94
+
+
+STREAMS = ["reuters-single", "20news", "spamassassin", "sms-spam", "youtube-spam"]
+STREAMS += ["crisislex-t26", "banking77", "waimai10k"]
+MOSTLY_AUTOMATIC = STREAMS[:2]
+
+
+def read(corpora, name):
+    with lzma.open(corpora / "streams" / f"{name}.jsonl.xz") as lines:
+        rows = map(json.loads, lines)
+        return [Document(str(row["id"]), row["text"], (str(row["label"]),)) for row in rows]
+
+
+def unreviewed(predictions, documents):
+    """Whether each answer that was not marked for review was right."""
+    pairs = zip(predictions, documents, strict=True)
+    return [(answer.label,) == each.labels for answer, each in pairs if not answer.review]
+
+
+@pytest.mark.parametrize("name", STREAMS)
+def test_on_real_streams_the_answers_not_marked_for_review_meet_the_target(corpora, name):
+    documents = read(corpora, name)
+    script = Script(ticking(documents), 1000)
+    script.run(settings=ModelSettings())
+    right = unreviewed(script.predictions, documents)
+
+    print(f"{name}: {len(right) / len(documents):.1%} pass, {np.mean(right):.1%} right")
+    assert len(right) >= (0.8 * len(documents) if name in MOSTLY_AUTOMATIC else 500)
+    assert np.mean(right) >= 0.94
+
+
+class Reviewer:
+    """Labels what is marked for review, ten documents at a time, and nothing else."""
+
+    def __init__(self, documents):
+        self.documents, self.predictions, self.labels = documents, [], []
+
+    def batches(self):
+        for start in range(0, len(self.documents), 10):
+            bare = [Document(each.id, each.text) for each in self.documents[start : start + 10]]
+            yield Batch([*self.labels, *bare], [0.0] * (len(self.labels) + len(bare)), 0.0)
+
+    def publish(self, batch, output):
+        answered = enumerate(output.predictions, len(self.predictions))
+        self.labels = [Label(it.id, self.documents[at].labels) for at, it in answered if it.review]
+        self.predictions += output.predictions
+
+
+@pytest.mark.parametrize("name", MOSTLY_AUTOMATIC)
+def test_on_real_streams_the_target_holds_when_only_reviewed_documents_get_labels(corpora, name):
+    reviewer = Reviewer(read(corpora, name))
+    with State(None, ModelSettings()) as state:
+        figures = Pipeline(state, PipelineSettings()).run(reviewer, reviewer)
+    right = unreviewed(reviewer.predictions, reviewer.documents)
+
+    print(f"{name}: {figures.automatic_share:.1%} pass, {np.mean(right):.1%} right")
+    assert len(right) >= (0.77 if name == "20news" else 0.8) * len(reviewer.documents)
+    assert np.mean(right) >= 0.93
+    assert figures.automatic_precision == pytest.approx(np.mean(right), abs=0.025)
