@@ -8,7 +8,7 @@ from functools import partial
 
 from streamclf.errors import ClassLimitError
 from streamclf.evaluation import Figures, Outcomes, drift_message
-from streamclf.feedback.entries import EARLY, WAITING
+from streamclf.feedback.entries import EARLY, WAITING, Served
 from streamclf.feedback.join import ClassLimit, Join, Step
 from streamclf.feedback.notices import Notices
 from streamclf.feedback.outcomes import judge, picked
@@ -89,14 +89,17 @@ class Pipeline:
         room = ClassLimit(state.model.classes, state.model.settings.max_classes)
         join = Join(state.ledger, state.rules, room, partial(self._refuse, source))
         for step in join.steps(batch):
+            served: dict[int, Served] = {}
             if step.rows:
                 explain = self._explain and not batch.published
                 answers = state.model.process(step.rows, step.corrections, explain)
-                predictions, outcomes = judge(step, answers, state.gate, state.rules.learn_only)
+                predictions, outcomes, served = judge(
+                    step, answers, state.gate, state.rules.learn_only
+                )
                 output.predictions += predictions
                 self._count_answers(step, answers, predictions, outcomes, output)
                 self._fair_tests += sum(answers.fair) + len(step.corrections)
-            expired = state.ledger.commit()
+            expired = state.ledger.commit(served)
             step.events.update(expired_documents=expired[WAITING], expired_labels=expired[EARLY])
             self._count_the_rest(step, output)
             if not batch.published:

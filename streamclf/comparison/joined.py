@@ -31,5 +31,5 @@ def sample_of(
                 for row, document in enumerate(step.rows):
                     (sample.correct if row in step.corrections else sample.offer)(document)
                 sample.rejected += len(step.rejected)
-                state.ledger.commit()
+                state.ledger.commit({})
     return sample

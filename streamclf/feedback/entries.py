@@ -1,4 +1,4 @@
-"""What is remembered about an id. These are saved: add fields only at the end, with defaults."""
+"""The entries that the join stores for each id. They are saved, so add fields only at the end."""
 
 from msgspec import Struct
 
@@ -21,6 +21,8 @@ class Served(Struct, array_like=True, gc=False):
 
 
 class Entry(Struct, array_like=True, gc=False):
+    """A document, a label that came before its document, or a labelled document."""
+
     kind: int
     id: str
     text: str | None
@@ -28,7 +30,8 @@ class Entry(Struct, array_like=True, gc=False):
     labels: Labels | None = None
     attached: Labels | None = None
     """The labels that the document itself carried. Sent again, they undo no later correction."""
-    served: Served | None = None
+    served: Served | int | None = None
+    """Until its step is committed, the row of that step that answers it."""
     predicted: Labels | None = None
     """What an early label says was served."""
     number: int = 0

@@ -1,4 +1,4 @@
-"""From the hash of an id to the number of its newest entry, in 16 bytes a slot."""
+"""Maps the hash of an id to the number of its newest log entry."""
 
 import numpy as np
 

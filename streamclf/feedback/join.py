@@ -32,10 +32,10 @@ class Step:
     """The rows whose prediction is published."""
     scored: list[int] = field(default_factory=list)
     """The rows that bring a document's first label."""
-    to_keep: dict[int, Served] = field(default_factory=dict)
-    """Blanks for the answers of the rows that go on to wait for a label."""
-    served_earlier: dict[int, Served] = field(default_factory=dict)
-    """The answers that late labels judge."""
+    waiting: list[int] = field(default_factory=list)
+    """The rows whose answer is stored until a label comes."""
+    served_earlier: dict[int, Served | int] = field(default_factory=dict)
+    """The answer that each late label judges, or the row of this step that gives it."""
     predicted: dict[int, Labels] = field(default_factory=dict)
     """The answers that labels say were served elsewhere."""
     delays: list[float] = field(default_factory=list)
@@ -44,7 +44,7 @@ class Step:
 
 
 class ClassLimit:
-    """Lets labels in for as long as the model has room for their classes."""
+    """Checks that labels keep the model within its maximum number of classes."""
 
     def __init__(self, classes: Iterable[str], most: int) -> None:
         self.classes, self._most = set(classes), most
@@ -58,7 +58,7 @@ Refusal = Callable[[int, str, Labels], Rejected]
 
 
 class Join:
-    """The join of one batch."""
+    """Matches the documents and labels of one batch with the stored entries, by id."""
 
     def __init__(
         self, ledger: Ledger, rules: PipelineSettings, room: ClassLimit, refuse: Refusal
@@ -74,7 +74,7 @@ class Join:
         """Whether the present record labelled or corrected a document that came earlier."""
 
     def steps(self, batch: Batch) -> Iterator[Step]:
-        """Yield steps. Before the next is asked for, fill in the blanks and commit the ledger.
+        """Yield steps. Commit the ledger before asking for the next.
 
         A batch is one step, unless the ledger asks for a commit, or an answer is to be assumed
         correct that the step has yet to give.
@@ -190,8 +190,8 @@ class Join:
         elif self._serving:
             row = self._row(Document(id, text, None, fields))
             step.answered.append(row)
-            step.to_keep[row] = Served()
-            self._ledger.put(Entry(WAITING, id, text, fields, served=step.to_keep[row]))
+            step.waiting.append(row)
+            self._ledger.put(Entry(WAITING, id, text, fields, served=row))
         else:
             self._ledger.put(Entry(WAITING, id, text, fields))
 
@@ -229,7 +229,7 @@ class Join:
                     step.corrections[row] = known.labels
 
     def _assume_correct(self, entry: Entry) -> None:
-        labels = entry.served.chosen if entry.served else None
+        labels = entry.served.chosen if isinstance(entry.served, Served) else None
         if labels is not None and self._room.fits(labels):
             self._room.classes.update(labels)
             self._step.events["assumed_correct"] += 1
@@ -240,7 +240,7 @@ class Join:
         self._ledger.put(entry)
         return self._row(Document(entry.id, entry.text or "", entry.labels, entry.fields))
 
-    def _score(self, row: int, served: Served | None, predicted: Labels | None) -> None:
+    def _score(self, row: int, served: Served | int | None, predicted: Labels | None) -> None:
         if served is not None:
             self._step.scored.append(row)
             self._step.served_earlier[row] = served

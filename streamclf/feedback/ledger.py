@@ -1,8 +1,8 @@
-"""What is known about each id, for as long as the retention and the size cap allow."""
+"""Stores the latest entry of each id, within the retention and the size cap."""
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +10,14 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from streamclf.feedback.clock import Clock
-from streamclf.feedback.entries import LABELLED, WAITING, Entry
+from streamclf.feedback.entries import LABELLED, WAITING, Entry, Served
 from streamclf.feedback.index import ABSENT, Index
-from streamclf.feedback.log import Log, Mark, encode
+from streamclf.feedback.log import Log, Mark
 from streamclf.kernels.hashing import id_hashes
 from streamclf.kernels.jit import Flags, Ints, Records
 
-ALLOWANCE = 256
-"""Bytes charged for an entry's row and served answer, which is unknown when the entry is made."""
+ALLOWANCE = 300
+"""Bytes charged for an entry besides its id, text and fields."""
 
 _ROWS_AT_ONCE = 1024
 _MOST_IN_MEMORY = 32 << 20
@@ -27,8 +27,8 @@ _MOST_WAITING = 7 / 8
 """Shares of the size cap. Their difference is what one pass over the log is sure to free."""
 
 
-class Bookmarks(Struct):
-    """All that a checkpoint holds of the ledger. Its size does not depend on the entries."""
+class LedgerState(Struct):
+    """The ledger's positions and counters, which a checkpoint saves."""
 
     erased: Mark = Mark()
     start: Mark = Mark()
@@ -47,22 +47,21 @@ class Bookmarks(Struct):
 
 
 class Ledger:
-    """A log in which the newest entry of an id is the truth, and old entries die at the front.
+    """An indexed log of entries. An id's newest entry counts, and the oldest expire first.
 
     Work goes in steps: `get` and `put` in memory, then `commit`. Whether an entry is alive is
     decided afresh at each `get`, so the edges of a step never show in a result.
     """
 
-    def __init__(self, directory: Path | None, marks: Bookmarks) -> None:
+    def __init__(self, directory: Path | None, marks: LedgerState) -> None:
         self.marks = marks = copy.deepcopy(marks)
         self.retention = self.max_bytes = math.inf
         self.log = Log(directory, marks.end)
         self._index = Index()
         self._numbers: dict[str, int] = {}
-        self._at_hand: dict[str, Entry] = {}
+        self._cached: dict[str, Entry] = {}
         self._in_memory = 0
         self._added: list[Entry] = []
-        self._encoded: list[bytes] = []
         self._expired = [0, 0, 0]
         try:
             for first, rows in self.log.checked(marks.start):
@@ -104,14 +103,12 @@ class Ledger:
         marks = self.marks
         entry.number = marks.end.number + len(self._added)
         entry.arrival, entry.load = marks.clock.now, marks.end_load
-        # A served answer may still be blank, and the charge must not depend on that.
-        encoded = encode(replace(entry, served=None) if entry.served else entry)
+        size = len(f"{entry.id}{entry.text}{entry.fields}".encode())
         marks.counts[entry.kind] += 1
-        marks.end_load += len(encoded) + ALLOWANCE
-        self._in_memory += len(encoded)
-        self._at_hand[entry.id] = entry
+        marks.end_load += size + ALLOWANCE
+        self._in_memory += size
+        self._cached[entry.id] = entry
         self._added.append(entry)
-        self._encoded.append(encoded)
 
     def put_again(self, entry: Entry, since: float | None = None) -> None:
         """Supersede an entry with a copy. Its retention runs from `since`, or else from now."""
@@ -159,8 +156,11 @@ class Ledger:
                 final[hash((entry.id, entry.text, entry.fields))] = number
         return list(final.values())
 
-    def commit(self) -> list[int]:
-        """Write the step's entries, and return how many ids of each kind it let expire."""
+    def commit(self, served: Mapping[int, Served]) -> list[int]:
+        """Write the step's entries with its answers. Returns how many of each kind expired."""
+        for entry in self._added:
+            if isinstance(entry.served, int):
+                entry.served = served[entry.served]
         self._write()
         cutoff = self.marks.clock.confirmed - self.retention
         while len(rows := self.log.rows(self.marks.start.number, _ROWS_AT_ONCE)):
@@ -198,21 +198,21 @@ class Ledger:
             self._drop(rows[:taken])
         return evicted
 
-    def erase(self, saved: Bookmarks) -> None:
+    def erase(self, saved: LedgerState) -> None:
         """Destroy the entries that had died by the time of a checkpoint that is now safe."""
         self.log.erase(saved.erased, saved.start)
         self.marks.erased = saved.start
 
     def _newest_entry(self, id: str) -> Entry | None:
         """Even one past its retention, for as long as it is counted."""
-        if (entry := self._at_hand.get(id)) is not None:
+        if (entry := self._cached.get(id)) is not None:
             return entry
         if (number := self._numbers.get(id)) is None:
             number = int(self._index.get(id_hashes([id]))[0])
         if number == ABSENT or number < self.marks.start.number:
             return None
         entry = self.log.entry(number)
-        self._at_hand.setdefault(entry.id, entry)
+        self._cached.setdefault(entry.id, entry)
         self._in_memory += len(entry.text or "")
         return entry if entry.id == id else None
 
@@ -221,16 +221,11 @@ class Ledger:
 
     def _write(self) -> None:
         if added := self._added:
-            # Served answers were filled in after their entries were put.
-            encoded = [
-                encode(entry) if entry.served else as_put
-                for entry, as_put in zip(added, self._encoded, strict=True)
-            ]
-            keys = self.log.append(added, encoded)
+            keys = self.log.append(added)
             self._index.put(keys, added[0].number, self.marks.start.number)
             self.marks.end = self.log.end
             self._numbers |= {each.id: each.number for each in added if each.id in self._numbers}
-        self._at_hand, self._added, self._encoded, self._in_memory = {}, [], [], 0
+        self._cached, self._added, self._in_memory = {}, [], 0
 
     def _drop(self, rows: Records) -> None:
         """Drop rows from the front."""

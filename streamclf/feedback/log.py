@@ -11,7 +11,7 @@ from xxhash import xxh3_64_intdigest
 
 from streamclf.errors import StateError
 from streamclf.feedback.entries import Entry
-from streamclf.feedback.segments import Tape
+from streamclf.feedback.segments import SegmentedFile
 from streamclf.kernels.hashing import id_hashes
 from streamclf.kernels.jit import Hashes, Records
 
@@ -30,28 +30,31 @@ ROW = np.dtype(
 
 _CHECKED_AT_ONCE = 256
 
-encode = msgspec.msgpack.Encoder().encode
+_encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Entry).decode
 
 
 class Mark(Struct, frozen=True):
-    """A place between two entries."""
+    """A position in the log: an entry's number and its byte address."""
 
     number: int = 0
     address: int = 0
 
 
 class Log:
-    """Two tapes: the encoded entries, and a row of fixed size for each."""
+    """An append-only log in two files: the encoded entries, and a fixed-size row for each."""
 
     def __init__(self, directory: Path | None, end: Mark) -> None:
         self.end = end
         self._directory = directory
-        self._entries, self._rows = Tape(directory, "entries"), Tape(directory, "rows")
+        self._entries, self._rows = (
+            SegmentedFile(directory, "entries"),
+            SegmentedFile(directory, "rows"),
+        )
 
-    def append(self, entries: Sequence[Entry], encoded: Sequence[bytes]) -> Hashes:
+    def append(self, entries: Sequence[Entry]) -> Hashes:
         """Returns the hashes of their ids."""
-        rows = np.zeros(len(entries), ROW)
+        rows, encoded = np.zeros(len(entries), ROW), list(map(_encode, entries))
         rows["key"] = keys = id_hashes(map(attrgetter("id"), entries))
         for column in ("kind", "arrival", "load"):
             rows[column] = np.fromiter(map(attrgetter(column), entries), ROW[column])

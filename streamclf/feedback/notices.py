@@ -1,4 +1,4 @@
-"""Says in the log what the join dropped or found amiss, without flooding it."""
+"""Rate-limited log warnings about what the join dropped or found wrong."""
 
 import logging
 import math
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 class Notices:
-    """Each kind is said at once, and then with its new count every ten minutes at most."""
+    """Logs each kind of warning at once, and then at most every ten minutes."""
 
     def __init__(self) -> None:
         self._unsaid: Counter[Event] = Counter()

@@ -1,4 +1,4 @@
-"""Sets the model's answers beside the labels: review flags for the one, outcomes for the other."""
+"""Marks a step's answers for review, and compares them with its labels."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -8,6 +8,7 @@ from msgspec import UNSET
 
 from streamclf.evaluation import Outcomes
 from streamclf.evaluation.mistakes import Answer
+from streamclf.feedback.entries import Served
 from streamclf.feedback.join import Step
 from streamclf.kernels.jit import Flags
 from streamclf.model.predictions import Answers
@@ -22,17 +23,20 @@ Item = TypeVar("Item")
 
 def judge(
     step: Step, answers: Answers, gate: ReviewGate, learn_only: bool
-) -> tuple[Sequence[Prediction], Outcomes]:
-    """The predictions to publish, and the outcomes of first labels. Fills in the step's blanks."""
+) -> tuple[Sequence[Prediction], Outcomes, dict[int, Served]]:
+    """The predictions to publish, the outcomes of first labels, and by row the answers to store."""
     chosen, confidences, unsure = answers.chosen[:], answers.confidences[:], answers.unsure[:]
     by_learner: dict[str, list[Answer]] = {
         name: list(column) for name, column in answers.by_learner.items()
     }
-    for row, blank in step.to_keep.items():
-        blank.chosen, blank.confidence, blank.unsure = chosen[row], confidences[row], unsure[row]
-        blank.by_learner = {name: column[row] for name, column in answers.by_learner.items()}
+
+    def answer(row: int, confident: bool = False) -> Served:
+        members = {name: column[row] for name, column in answers.by_learner.items()}
+        return Served(chosen[row], confidences[row], unsure[row], confident, members)
+
     # A late label judges the answer that was served, so that takes the place of the fresh one.
-    for row, served in step.served_earlier.items():
+    for row, earlier in step.served_earlier.items():
+        served = answer(earlier) if isinstance(earlier, int) else earlier
         chosen[row], confidences[row], unsure[row] = served.chosen, served.confidence, served.unsure
         for name, column in by_learner.items():
             column[row] = served.by_learner.get(name, UNSET)
@@ -50,10 +54,8 @@ def judge(
     predictions = answers.predictions((audited | ~passed).tolist())
 
     confident: list[bool] = passed.tolist()
-    for row, blank in step.to_keep.items():
-        blank.confident = confident[row]
-    for row, served in step.served_earlier.items():
-        confident[row] = served.confident
+    for row, earlier in step.served_earlier.items():
+        confident[row] = confident[earlier] if isinstance(earlier, int) else earlier.confident
 
     outcomes = Outcomes(
         truths=[step.rows[row].labels or () for row in step.scored],
@@ -64,7 +66,8 @@ def judge(
     )
     if learn_only:
         outcomes = _served_elsewhere(outcomes, step, answers)
-    return picked(predictions, step.answered), outcomes
+    to_store = {row: answer(row, confident[row]) for row in step.waiting}
+    return picked(predictions, step.answered), outcomes, to_store
 
 
 def picked(column: Sequence[Item], rows: Sequence[int]) -> Sequence[Item]:
@@ -73,8 +76,8 @@ def picked(column: Sequence[Item], rows: Sequence[int]) -> Sequence[Item]:
 
 def _served_elsewhere(own: Outcomes, step: Step, answers: Answers) -> Outcomes:
     """What a learner knows of the served answers is what the labels tell it."""
-    told: dict[int, Answer] = {row: served.chosen for row, served in step.served_earlier.items()}
-    told.update(step.predicted)
+    told = dict(zip(step.scored, own.served, strict=True))
+    told = {row: told[row] for row in step.served_earlier} | step.predicted
     return Outcomes(
         own.truths,
         served=[told.get(row, UNSET) for row in step.scored],

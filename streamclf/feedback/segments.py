@@ -1,4 +1,4 @@
-"""Bytes on disk that grow at one end and are erased from the other."""
+"""An append-only file, stored in segments so that its oldest part can be deleted."""
 
 import os
 import tempfile
@@ -10,11 +10,11 @@ SEGMENT_BYTES = 1 << 28
 _ZEROS = memoryview(bytes(1 << 20))
 
 
-class Tape:
+class SegmentedFile:
     """One run of bytes, held in numbered files of a fixed size and addressed from its very start.
 
     Nothing in use is ever overwritten, so two addresses describe any earlier state of it.
-    `sync` and `erase` may run on another thread while the tape is read and written.
+    `sync` and `erase` may run on another thread while the file is read and written.
     """
 
     def __init__(self, directory: Path | None, name: str) -> None:

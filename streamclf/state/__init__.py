@@ -1,16 +1,8 @@
-"""What outlives a process: model files, and the state directory with its checkpoints."""
+"""Saved state: model files, and the state directory with its checkpoints."""
 
-from streamclf.state.checkpoints import Description, describe
+from streamclf.state.checkpoints import describe
 from streamclf.state.locking import BusyError, lock
 from streamclf.state.models import Scorer, load_scorer
 from streamclf.state.state import State
 
-__all__ = [
-    "BusyError",
-    "Description",
-    "Scorer",
-    "State",
-    "describe",
-    "load_scorer",
-    "lock",
-]
+__all__ = ["BusyError", "Scorer", "State", "describe", "load_scorer", "lock"]

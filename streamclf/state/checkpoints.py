@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from streamclf.errors import StateError
 from streamclf.feedback.entries import WAITING
-from streamclf.feedback.ledger import Bookmarks
+from streamclf.feedback.ledger import LedgerState
 from streamclf.model.review import ReviewGateState
 from streamclf.settings import PipelineSettings
 from streamclf.state.formats import CHECKPOINT, PARTIAL, replacing
@@ -40,7 +40,7 @@ class Checkpoint(Struct, frozen=True):
     service: bool = False
     position: bytes = b""
     rules: PipelineSettings = PipelineSettings()
-    ledger: Bookmarks = field(default_factory=Bookmarks)
+    ledger: LedgerState = field(default_factory=LedgerState)
     figures: bytes = b""
     gate: ReviewGateState | None = None
     model: SavedModel | None = None
@@ -56,18 +56,14 @@ class Checkpoint(Struct, frozen=True):
         return sorted(models, key=lambda model: -model.number)
 
 
-class EarlierModel(Struct, frozen=True):
-    path: Path
-    version: int
-    saved_at: float
-
-
 class Description(Struct, frozen=True):
+    """A summary of a state directory's last checkpoint."""
+
     service: bool
     saved_at: float
     waiting: int
     model: Path
-    earlier: list[EarlierModel]
+    earlier: list[SavedModel]
 
 
 def read_checkpoint(directory: Path) -> Checkpoint | None:
@@ -102,8 +98,7 @@ def current_model(directory: Path) -> tuple[Checkpoint, Path]:
 
 def describe(directory: Path) -> Description:
     checkpoint, model = current_model(directory)
-    earlier = [EarlierModel(m.path(directory), m.version, m.saved_at) for m in checkpoint.others()]
-    waiting = checkpoint.ledger.counts[WAITING]
+    waiting, earlier = checkpoint.ledger.counts[WAITING], checkpoint.others()
     return Description(checkpoint.service, checkpoint.saved_at, waiting, model, earlier)
 
 

@@ -1,4 +1,4 @@
-"""One process at a time writes to a state directory."""
+"""The file lock that lets one process at a time write to a state directory."""
 
 import fcntl
 import logging

@@ -1,4 +1,4 @@
-"""Turns what one format saved into what the next would have. Released steps never change."""
+"""Migrations from each saved format to the next. Released ones never change."""
 
 import numpy as np
 

@@ -20,7 +20,7 @@ from streamclf.state.formats import MODEL
 
 @dataclass(frozen=True)
 class Scorer:
-    """All that it takes to answer a document."""
+    """A model with its review gate: all that is needed to answer a document."""
 
     model: Model
     gate: ReviewGate

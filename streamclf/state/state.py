@@ -1,4 +1,4 @@
-"""Everything that a pipeline changes, and its checkpoints."""
+"""The model, stored documents and figures that a pipeline updates, with checkpointing."""
 
 import copy
 import logging
@@ -35,7 +35,7 @@ from streamclf.state.checkpoints import (
     write_checkpoint,
 )
 from streamclf.state.models import Scorer, load_scorer
-from streamclf.state.writer import Writer
+from streamclf.state.writer import CheckpointWriter
 
 _RELEARNED_AT_ONCE = 256
 
@@ -43,7 +43,7 @@ log = logging.getLogger(__name__)
 
 
 class State:
-    """The last checkpoint of a locked directory, brought to life. With no directory, unsaved.
+    """The state loaded from a locked directory's last checkpoint. With no directory, unsaved.
 
     Closing it saves nothing. To recover from a failure, close it and open another.
     """
@@ -90,7 +90,7 @@ class State:
             self.ledger.marks.assumed = saved.ledger.end.number
 
         checkpoints = checkpoints or CheckpointSettings()
-        self._writer = Writer(directory, saved, self.ledger, checkpoints.keep_models)
+        self._writer = CheckpointWriter(directory, saved, self.ledger, checkpoints.keep_models)
         self._interval = checkpoints.checkpoint_every
         self._due = time.monotonic() + self._interval
         if directory:

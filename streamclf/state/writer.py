@@ -1,4 +1,4 @@
-"""Puts checkpoints on disk, on a thread of its own, so that predictions do not wait for them."""
+"""Writes checkpoints on a background thread, so that predictions do not wait for them."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -13,7 +13,7 @@ from streamclf.state.checkpoints import DOCUMENTS, Checkpoint, SavedModel
 from streamclf.state.formats import MODEL, replacing, sync_directory
 
 
-class Writer:
+class CheckpointWriter:
     def __init__(self, directory: Path | None, last: Checkpoint, ledger: Ledger, keep: int) -> None:
         self.last = last
         """The newest checkpoint that is known to be on disk."""

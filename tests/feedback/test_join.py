@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamclf.feedback import index, ledger, tape
-from streamclf.feedback.entries import EARLY, WAITING
+from streamclf.feedback import index, ledger, segments
+from streamclf.feedback.entries import EARLY, WAITING, Served
 from streamclf.feedback.join import ClassLimit, Join
-from streamclf.feedback.ledger import Bookmarks, Ledger
+from streamclf.feedback.ledger import Ledger, LedgerState
 from streamclf.ports import NO_TIME, Batch
 from streamclf.records import Document, Label
 from streamclf.settings import LabelSettings, PipelineSettings
@@ -42,7 +42,7 @@ def _small_scale():
         patch.setattr(ledger, "ALLOWANCE", CHARGE)
         patch.setattr(ledger, "_ROWS_AT_ONCE", 2)
         patch.setattr(ledger, "_MOST_IN_MEMORY", 200)
-        patch.setattr(tape, "SEGMENT_BYTES", 150)
+        patch.setattr(segments, "SEGMENT_BYTES", 150)
         patch.setattr(index, "_FEWEST_SLOTS", 2)
         yield
 
@@ -55,7 +55,7 @@ class RealJoin:
         self.rules = PipelineSettings(LabelSettings(retention, assume_correct_after=patience))
         self.room = ClassLimit([], most_classes)
         self.story, self.refused, self.events = [], [], Counter()
-        self.open(Bookmarks())
+        self.open(LedgerState())
 
     def open(self, marks):
         self.ledger = Ledger(self.directory, marks)
@@ -71,13 +71,12 @@ class RealJoin:
         batch = Batch([record for _, record in timed], [time for time, _ in timed], clock)
         join = Join(self.ledger, self.rules, self.room, lambda _, *refused: refused)
         for step in join.steps(batch):
-            for row, blank in step.to_keep.items():
-                blank.chosen = answer_to(step.rows[row].text)
-            self.note(step)
-            expired = self.ledger.commit()
+            served = {row: Served(answer_to(step.rows[row].text)) for row in step.waiting}
+            self.note(step, served)
+            expired = self.ledger.commit(served)
             self.events.update(expired_documents=expired[WAITING], expired_labels=expired[EARLY])
 
-    def note(self, step):
+    def note(self, step, served):
         for row, document in enumerate(step.rows):
             if row in step.answered:
                 self.story.append(("answer", document.id, document.text, document.fields))
@@ -87,7 +86,9 @@ class RealJoin:
                     ("learn", document.id, document.text, document.fields, document.labels, *how)
                 )
             if row in step.served_earlier:
-                assert step.served_earlier[row].chosen == answer_to(document.text)
+                earlier = step.served_earlier[row]
+                earlier = served[earlier] if isinstance(earlier, int) else earlier
+                assert earlier.chosen == answer_to(document.text)
         self.refused += step.rejected
         self.events.update(step.events)
 

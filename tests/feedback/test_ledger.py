@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from streamclf.feedback import ledger, tape
+from streamclf.feedback import ledger, segments
 from streamclf.model.model import Model
 from streamclf.pipeline import Pipeline
 from streamclf.ports import Batch
@@ -23,11 +23,11 @@ def on_disk(directory):
     return b"".join(files_of(directory).values())
 
 
-@pytest.mark.parametrize("segment", [64, tape.SEGMENT_BYTES])
+@pytest.mark.parametrize("segment", [64, segments.SEGMENT_BYTES])
 def test_an_expired_document_is_counted_and_its_text_leaves_the_disk(
     tmp_path, monkeypatch, segment
 ):
-    monkeypatch.setattr(tape, "SEGMENT_BYTES", segment)
+    monkeypatch.setattr(segments, "SEGMENT_BYTES", segment)
     script = Script([(1, Document("1", "secret")), (3 * DAY, Document("2", "younger"))])
     script.run(tmp_path)
     assert b"secret" in on_disk(tmp_path)
@@ -45,7 +45,7 @@ def test_an_expired_document_is_counted_and_its_text_leaves_the_disk(
 def test_past_the_size_cap_the_oldest_documents_go_first_and_the_loss_is_said(
     tmp_path, monkeypatch, caplog
 ):
-    monkeypatch.setattr(tape, "SEGMENT_BYTES", 100_000)
+    monkeypatch.setattr(segments, "SEGMENT_BYTES", 100_000)
     documents = [Document(str(number), "é" * 5000) for number in range(500)]
     script = Script(ticking([*documents, Label("0", ("a",)), Label("499", ("b",))]))
     figures = script.run(tmp_path, PipelineSettings(LabelSettings(max_waiting=1)))
@@ -100,7 +100,7 @@ def test_small_labels_for_large_documents_are_learned_a_few_at_a_time(monkeypatc
 
 
 def test_the_size_cap_holds_between_checkpoints_and_through_a_crash(tmp_path, monkeypatch):
-    monkeypatch.setattr(tape, "SEGMENT_BYTES", 100_000)
+    monkeypatch.setattr(segments, "SEGMENT_BYTES", 100_000)
     documents = [Document(str(number), "x" * 10_000) for number in range(500)]
     script = Script(ticking([*documents, Label("499", ("b",))]), 10)
     script.crash_in, rules = 50, PipelineSettings(LabelSettings(max_waiting=1))

@@ -39,7 +39,7 @@ def test_adopting_a_model_and_rolling_back_on_a_live_stream_lose_and_repeat_noth
             (m for m in kept.earlier if m.version < len(history)), key=lambda m: m.version
         )
         learned_by_retrained = load_scorer(deployment.state).model.version - len(history)
-        service = deployment.run("--adopt-model", original.path).ready()
+        service = deployment.run("--adopt-model", original.path(deployment.state)).ready()
 
     # Every label was learned by exactly one of the two models, those of waiting documents too.
     service.reaches("scored_total", len(load.documents))

@@ -67,7 +67,7 @@ def examine(path: Path, terms: int) -> Inspection:
 def _saved_state(directory: Path) -> SavedState:
     found = describe(directory)
     earlier = [
-        EarlierModel(well_formed(str(each.path)), each.version, _moment(each.saved_at))
+        EarlierModel(well_formed(str(each.path(directory))), each.version, _moment(each.saved_at))
         for each in found.earlier
     ]
     return SavedState(found.service, _moment(found.saved_at), found.waiting, earlier)
