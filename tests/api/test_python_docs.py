@@ -2,7 +2,7 @@ import doctest
 import re
 from pathlib import Path
 
-from streamclf import classifier
+from streamclf.api import classifier
 
 PAGE = Path(__file__).parents[2] / "docs" / "python.md"
 
