@@ -39,6 +39,27 @@ def test_an_unknown_setting_is_an_error_that_suggests_the_nearest(cli, tmp_path,
     assert "Did you mean STREAMCLF_LEARNER?" in cli("demo", code=2).err
 
 
+@pytest.mark.parametrize("service", ["STREAMCLF", "STREAMCLF_LEARNER", "STREAMCLF_METRICS"])
+def test_the_variables_that_kubernetes_sets_for_a_service_are_no_settings(
+    service, cli, monkeypatch
+):
+    for name, value in {
+        "SERVICE_HOST": "127.0.0.1",
+        "SERVICE_PORT": "9464",
+        "SERVICE_PORT_METRICS": "9464",
+        "PORT": "tcp://127.0.0.1:9464",
+        "PORT_9464_TCP": "tcp://127.0.0.1:9464",
+        "PORT_9464_TCP_ADDR": "127.0.0.1",
+        "PORT_9464_TCP_PORT": "9464",
+        "PORT_9464_TCP_PROTO": "tcp",
+    }.items():
+        monkeypatch.setenv(f"{service}_{name}", value)
+    assert emitted(cli, "--documents", 1) == 1
+    assert Sources({"metrics-port": None}, None).value(setting("metrics-port")) is None
+    monkeypatch.setenv("STREAMCLF_PORT", "9464")
+    assert "STREAMCLF_PORT is not a setting" in cli("demo", code=2).err
+
+
 def test_the_settings_of_other_commands_are_let_be(cli, tmp_path, monkeypatch):
     (tmp_path / "a.toml").write_text("documents = 1\nshuffle = 7")
     monkeypatch.setenv("STREAMCLF_BROKERS", "127.0.0.1:9092")

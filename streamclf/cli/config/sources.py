@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
@@ -13,6 +14,12 @@ from streamclf.errors import SettingsError
 CONFIG_VARIABLE = "STREAMCLF_CONFIG"
 # The first names the file, and the test suite reads the others.
 _NOT_SETTINGS = {CONFIG_VARIABLE, "STREAMCLF_CORPORA", "STREAMCLF_REQUIRE_ALL"}
+# Kubernetes sets these for each Service whose name starts with streamclf. The last kind can have a
+# setting's name, such as STREAMCLF_METRICS_PORT, and is told apart by its value.
+_SERVICE_LINK = re.compile(
+    r"\w+_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT_\d+_(TCP|UDP|SCTP)(_\w+)?)="
+    r"|\w+_PORT=(tcp|udp|sctp)://"
+)
 
 
 class Sources:
@@ -21,7 +28,10 @@ class Sources:
         self._variables = {
             name: text
             for name, text in os.environ.items()
-            if name.startswith(VARIABLE_PREFIX) and name not in _NOT_SETTINGS and text
+            if name.startswith(VARIABLE_PREFIX)
+            and text
+            and name not in _NOT_SETTINGS
+            and not _SERVICE_LINK.match(f"{name}={text}")
         }
         self._config = config
         self._keys = _read_config(config) if config else {}
