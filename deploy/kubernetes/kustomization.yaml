@@ -1,6 +1,6 @@
 # One learner and its scorers. Set the image and the brokers, then:
 #   kubectl apply --kustomize deploy/kubernetes
-# See docs/scaling.md.
+# Prometheus finds the pods with ../prometheus/kubernetes.yml. See docs/scaling.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 
@@ -17,3 +17,5 @@ configMapGenerator:
     literals:
       - STREAMCLF_BROKERS=kafka:9092
       - STREAMCLF_NAME=streamclf
+      # Of the topics that are created. So many scorers can share the documents.
+      - STREAMCLF_PARTITIONS=6

@@ -27,11 +27,7 @@ spec:
       labels:
         app.kubernetes.io/name: streamclf
         app.kubernetes.io/component: learner
-      annotations:
-        prometheus.io/scrape: "true"
-        prometheus.io/port: "9464"
     spec:
-      # A Service named streamclf would add STREAMCLF_* variables, and unknown ones are errors.
       enableServiceLinks: false
       automountServiceAccountToken: false
       terminationGracePeriodSeconds: 120

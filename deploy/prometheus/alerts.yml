@@ -122,6 +122,18 @@ groups:
           summary: A learner is running, but no scorer is answering documents.
           action: Start `streamclf score`. If it is running, its /readyz gives the cause.
 
+      - alert: StreamclfNoLearner
+        # A learner's pod that cannot be scheduled is no target, so StreamclfDown misses it.
+        expr: |
+          count by (job) (streamclf_model_age_seconds)
+          unless sum by (job) (streamclf_ready and streamclf_last_checkpoint_timestamp_seconds) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Scorers are answering, but no learner is ready, so labels are not learned.
+          action: Start `streamclf run --learn-only`. If it is running, its /readyz gives the cause.
+
       - alert: StreamclfModelBehind
         expr: |
           streamclf_model_age_seconds > 900

@@ -94,6 +94,19 @@ tests:
         eval_time: 8m
         exp_samples: *firing
 
+  - name: StreamclfNoLearner
+    interval: 1m
+    input_series:
+      - { series: 'streamclf_ready{job="streamclf", instance="scorer"}', values: 1x20 }
+      - { series: 'streamclf_model_age_seconds{job="streamclf", instance="scorer"}', values: 5x20 }
+      - { series: 'streamclf_model_age_seconds{job="streamclf-quiet", instance="scorer"}', values: 5x20 }
+      - { series: 'streamclf_ready{job="streamclf-quiet", instance="learner"}', values: 1x20 }
+      - { series: 'streamclf_last_checkpoint_timestamp_seconds{job="streamclf-quiet", instance="learner"}', values: 0+60x20 }
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="StreamclfNoLearner", alertstate="firing"})
+        eval_time: 18m
+        exp_samples: *firing
+
   - name: StreamclfModelBehind
     interval: 1m
     input_series:

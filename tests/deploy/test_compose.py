@@ -89,7 +89,13 @@ def test_prometheus_watches_the_service_through_a_drift(services, deployment, tm
     deployment.state.mkdir()
     service = Process(arguments, service_port, tmp_path / "run.log", run["environment"] | here)
     deployment.callback(service.kill)
-    deployment.enter_context(running(prometheus(tmp_path, prometheus_port, service_port)))
+
+    def on_this_machine(job):
+        job["static_configs"] = [{"targets": [f"127.0.0.1:{service_port}"]}]
+        del job["dns_sd_configs"]
+
+    command = prometheus(tmp_path, prometheus_port, "prometheus.yml", on_this_machine)
+    deployment.enter_context(running(command))
     service.ready()
     assert health_check(here) == 0
 
@@ -122,14 +128,13 @@ def running(command, environment=None):
         process.wait()
 
 
-def prometheus(folder, port, *service_ports):
-    """The command for a Prometheus with the shipped configuration, but in more of a hurry."""
-    config = yaml.safe_load((PROMETHEUS / "prometheus.yml").read_text())
+def prometheus(folder, port, shipped, set_targets):
+    """The command for a Prometheus with a shipped configuration, but in more of a hurry."""
+    config = yaml.safe_load((PROMETHEUS / shipped).read_text())
     config["global"] = {"scrape_interval": "2s", "evaluation_interval": "1s"}
     config["rule_files"] = [str(PROMETHEUS / name) for name in config["rule_files"]]
     [job] = config["scrape_configs"]
-    job["static_configs"] = [{"targets": [f"127.0.0.1:{port}" for port in service_ports]}]
-    del job["dns_sd_configs"]
+    set_targets(job)
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
     return [
         program("prometheus", "Prometheus"),
@@ -150,9 +155,9 @@ def recorded_names():
     return [rule["record"] for rule in group["rules"]]
 
 
-def dashboard_queries():
+def dashboard_queries(job="streamclf"):
     dashboard = json.loads((ROOT / "deploy/grafana/dashboards/streamclf.json").read_text())
     targets = [target for panel in dashboard["panels"] for target in panel.get("targets", [])]
-    variables = {"job": "streamclf", "__rate_interval": "5m", "__range": "30m"}
+    variables = {"job": job, "__rate_interval": "5m", "__range": "30m"}
     expressions = [each["expr"] for each in targets + dashboard["annotations"]["list"]]
     return [Template(expression).substitute(variables) for expression in expressions]

@@ -3,7 +3,11 @@
 import json
 import os
 import subprocess
-from urllib.parse import urlencode
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import parse_qs, urlencode, urlsplit
 
 import kubernetes_validate
 import pytest
@@ -57,7 +61,10 @@ def test_a_pod_fits_the_image(kind):
     assert f"EXPOSE {container['ports'][0]['containerPort']}" in DOCKERFILE
     mounts = [each["mountPath"] for each in container["volumeMounts"]]
     assert IMAGE_ENVIRONMENT["NUMBA_CACHE_DIR"] in mounts
-    assert pod["enableServiceLinks"] is False
+
+
+def test_no_annotation_has_the_pods_scraped_under_a_job_that_the_alerts_do_not_know():
+    assert not any("prometheus.io/" in path.read_text() for path in FOLDER.iterdir())
 
 
 def test_the_profile_has_a_learner_and_scorers_that_prometheus_finds(services):
@@ -68,30 +75,85 @@ def test_the_profile_has_a_learner_and_scorers_that_prometheus_finds(services):
     assert discovery["names"] == ["scorer"]
 
 
-def test_the_shipped_commands_serve_and_the_dashboard_sums_over_them(services, deployment):
-    *ports, prometheus_port = free_ports(4)
+@pytest.fixture
+def discovering_prometheus():
+    for folder in os.get_exec_path():
+        found = Path(folder, "prometheus")
+        if found.is_file() and b"kubernetes_pod_phase" in found.read_bytes():
+            return found
+    pytest.skip("install a Prometheus that has Kubernetes discovery, which Debian's lacks")
+
+
+def pod_of(kind, name, port, phase="Running"):
+    """A pod of the shipped template, with a port of this machine in place of an address."""
+    template = RESOURCES[kind]["spec"]["template"]
+    ports = [each | {"containerPort": port} for each in container_of(kind)["ports"]]
+    return {
+        "metadata": template["metadata"] | {"name": name, "namespace": "support"},
+        "spec": {"containers": [container_of(kind) | {"ports": ports}]},
+        "status": {"phase": phase, "podIP": "127.0.0.1"},
+    }
+
+
+@contextmanager
+def pods_api(pods):
+    """As much of a Kubernetes API server as discovery asks for: a list, and a quiet watch."""
+    closing = threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            query = parse_qs(urlsplit(self.path).query)
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            if "watch" in query:
+                closing.wait()
+                return
+            label = tuple(query["labelSelector"][0].split("="))
+            items = [pod for pod in pods if label in pod["metadata"]["labels"].items()]
+            listed = {"kind": "PodList", "apiVersion": "v1", "metadata": {"resourceVersion": "1"}}
+            self.wfile.write(json.dumps(listed | {"items": items}).encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            closing.set()
+            server.shutdown()
+
+
+def test_the_shipped_pods_all_work_and_are_scraped_as_the_alerts_expect(
+    services, deployment, discovering_prometheus
+):
+    assert services["scorer"]["command"] == container_of("Deployment")["args"]
+    replicas = RESOURCES["Deployment"]["spec"]["replicas"]
+    kinds = ["StatefulSet", *["Deployment"] * replicas]
+    prometheus_port, evicted_port, *ports = free_ports(2 + len(kinds))
     [settings] = KUSTOMIZATION["configMapGenerator"]
-    in_a_pod = dict(literal.split("=") for literal in settings["literals"])
-    *run, _state = container_of("StatefulSet")["args"]
-    commands = [
-        ([*run, deployment.state], in_a_pod),
-        (container_of("Deployment")["args"], in_a_pod),
-        (services["scorer"]["command"], services["scorer"]["environment"]),
-    ]
-    deployment.create("documents", partitions=2)
-    deployment.enter_context(running(prometheus(deployment.folder, prometheus_port, *ports)))
-    processes = []
-    for port, (arguments, environment) in zip(ports, commands, strict=True):
-        here = {
-            "STREAMCLF_BROKERS": deployment.brokers,
-            "STREAMCLF_NAME": deployment.name,
-            "STREAMCLF_METRICS_PORT": str(port),
-        }
-        log = deployment.folder / f"{port}.log"
-        processes.append(Process(arguments, port, log, environment | here))
+    in_a_pod = dict(literal.split("=") for literal in settings["literals"]) | {
+        "STREAMCLF_BROKERS": deployment.brokers,
+        "STREAMCLF_NAME": deployment.name,
+        "STREAMCLF_PORT": "tcp://127.0.0.1:9464",  # As for a Service named streamclf.
+    }
+    processes, pods = [], [pod_of("Deployment", "evicted", evicted_port, "Failed")]
+    for kind, port in zip(kinds, ports, strict=True):
+        arguments = container_of(kind)["args"]
+        if kind == "StatefulSet":
+            arguments = [*arguments[:-1], deployment.state]
+        environment = in_a_pod | {"STREAMCLF_METRICS_PORT": str(port)}
+        processes.append(Process(arguments, port, deployment.folder / f"{port}.log", environment))
         deployment.callback(processes[-1].kill)
-    processes[0].wait_until(lambda: shares(deployment) == [1, 1], "both scorers")
-    for process, kind in zip(processes, ["StatefulSet", "Deployment"], strict=False):
+        pods.append(pod_of(kind, f"pod-{port}", port))
+    api = deployment.enter_context(pods_api(pods))
+
+    def discover(job):
+        job["kubernetes_sd_configs"][0]["api_server"] = api
+
+    _, *flags = prometheus(deployment.folder, prometheus_port, "kubernetes.yml", discover)
+    deployment.enter_context(running([discovering_prometheus, *flags]))
+    processes[0].wait_until(lambda: shares(deployment) == [2] * replicas, "work for every scorer")
+    for process, kind in zip(processes, kinds, strict=True):
         for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
             assert process.ready().get(container_of(kind)[probe]["httpGet"]["path"])[0] == 200
 
@@ -101,14 +163,18 @@ def test_the_shipped_commands_serve_and_the_dashboard_sums_over_them(services, d
         return [float(each["value"][1]) for each in answer["data"]["result"]]
 
     def counted_once():
-        [ready] = [each for each in dashboard_queries() if "streamclf_ready" in each]
-        assert query(ready) == [3]
-        assert sorted(query("streamclf_documents_total")) == [0, 100, 100]
-        assert query("sum(streamclf_labelled_total)") == [200]
-        assert query("sum(streamclf_rejected_total)") == [2]
+        [ready] = [q for q in dashboard_queries("streamclf-support") if "streamclf_ready" in q]
+        assert query(ready) == [len(kinds)]
+        assert sorted(query("streamclf_documents_total")) == [0, 100, 100, 100]
+        assert query("sum(streamclf_labelled_total)") == [300]
+        assert query('ALERTS{severity="critical"}') == []  # Not even pending.
+        assert query("sum(streamclf_rejected_total)") == [6]
         return True
 
-    documents = messages(200)
-    for partition in range(2):
-        deployment.send("documents", [*documents[partition::2], b"not JSON"], partition=partition)
+    documents = messages(300)
+    for partition in range(6):
+        deployment.send("documents", [*documents[partition::6], b"not JSON"], partition=partition)
     eventually(counted_once)
+    processes[1].kill()
+    down = f'ALERTS{{alertname="StreamclfDown", instance="pod-{ports[1]}"}}'
+    eventually(lambda: query(down))
