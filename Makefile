@@ -4,7 +4,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-BENCHMARKS ?= peers startup scaling labels patterns learners memory broker replicas
+BENCHMARKS ?= peers startup scaling labels patterns learners memory broker replicas failover
+CHAOS_KILLS ?= 1000
 
 .PHONY: demo test lint kafka chaos bench pins
 
@@ -24,7 +25,8 @@ kafka:
 	$(PYTHON) deploy/kafka/broker.py $(ARGS)
 
 chaos: $(VENV)/installed-dev
-	CHAOS_KILLS=200 $(BIN)/pytest tests/kafka/test_chaos.py -k late_labels -s --timeout=0 $(ARGS)
+	CHAOS_KILLS=$(CHAOS_KILLS) $(BIN)/pytest tests/kafka/test_chaos.py -k late_labels -s --timeout=0 $(ARGS)
+	$(BIN)/pytest tests/kafka -m on_demand -s $(ARGS)
 
 bench: $(VENV)/installed-bench
 	@for part in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$part $(ARGS) || exit; done

@@ -16,7 +16,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 
 from benchmarks.corpora import read, unpack
 from benchmarks.tables import print_machine, print_table
-from deploy.kafka.broker import LocalBroker
+from deploy.kafka.broker import LocalCluster
 
 STREAMS = ("reuters-single", "20news", "spamassassin")
 BARE = "bare loop"
@@ -31,12 +31,8 @@ def cluster(brokers: str | None, folder: Path) -> Iterator[str]:
     if brokers is not None:
         yield brokers
         return
-    broker = LocalBroker(folder / "broker")
-    try:
-        broker.start()
-        yield broker.address
-    finally:
-        broker.kill()
+    with LocalCluster(folder / "broker") as local:
+        yield local.address()
 
 
 @contextmanager

@@ -2,11 +2,14 @@
 
 import json
 import logging
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 
 from deploy.kafka.broker import free_ports
+from streamclf_connectors.kafka.cluster import Connector
+from streamclf_connectors.kafka.errors import BrokerError
+from streamclf_connectors.kafka.settings import ConnectionSettings
 from streamclf_connectors.synthetic import tickets
 from tests.kafka.process import Process, wait_until
 
@@ -50,15 +53,15 @@ class Deployment(ExitStack):
         for process in self._processes:
             process.kill()
             # pytest shows this if the test fails.
-            logging.warning("%s\n%s", process.popen.args[3:], process.log)
+            logging.warning("%s\n%s", process.arguments, process.log)
         return super().__exit__(failure, *details)
 
-    def start(self, command, *arguments, port=None, env=None):
+    def start(self, command, *arguments, port=None, **details):
         """Start `streamclf COMMAND` on this deployment, with a metrics port of its own."""
         port = port or free_ports(1)[0]
         log = self.folder / f"process-{len(self._processes)}.log"
         arguments = [command, *self.options, "--metrics-port", port, *arguments]
-        self._processes.append(Process(arguments, port, log, env))
+        self._processes.append(Process(arguments, port, log, **details))
         return self._processes[-1]
 
     def run(self, *arguments, state=None, **details):
@@ -66,6 +69,16 @@ class Deployment(ExitStack):
 
     def topic(self, role):
         return f"{self.name}.{role}"
+
+    def ask(self, question):
+        """Call it with an admin client that does not wait on a frozen broker."""
+
+        def answer():
+            connector = Connector(ConnectionSettings(self.brokers))
+            with suppress(BrokerError), connector.connect() as cluster:
+                return [cluster.ask(lambda: question(cluster.admin))]
+
+        return wait_until(answer, "an answer from Kafka")[0]
 
     def create(self, *roles, partitions=1, configs=None):
         wanted = {"num_partitions": partitions, "configs": configs or {}}

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from deploy.kafka.broker import LocalBroker, missing_tools
+from deploy.kafka.broker import LocalCluster, Security, missing_tools
 
 pytest.register_assert_rewrite("tests.kafka.deployment", "tests.kafka.load", "tests.kafka.process")
 
@@ -38,10 +38,28 @@ def broker(tmp_path_factory):
         return
     if missing_tools():
         pytest.skip("a Kafka broker needs Docker, or else Java 17 and Maven: install either")
-    local = LocalBroker(tmp_path_factory.mktemp("broker"))
-    local.start()
-    yield local.address
-    local.kill()
+    with LocalCluster(tmp_path_factory.mktemp("broker")) as local:
+        yield local.address()
+
+
+def secured_cluster(folder, nodes):
+    """It has the ACL authorizer, and the user `classifier` for SASL PLAIN."""
+    from tests.kafka.acls import PASSWORD
+
+    if missing_tools():
+        pytest.skip("brokers that can be killed need Java 17 and Maven: install them")
+    return LocalCluster(folder, nodes, security=Security(folder / "tls", {"classifier": PASSWORD}))
+
+
+@pytest.fixture(scope="session")
+def own_broker(tmp_path_factory):
+    """A secured cluster of one node, which a test may kill if it starts it again."""
+    with secured_cluster(tmp_path_factory.mktemp("own-broker"), nodes=1) as cluster:
+        yield cluster
+
+
+def unique_name(request):
+    return re.sub(r"\W+", "-", request.node.name)[5:40] + "-" + uuid.uuid4().hex[:6]
 
 
 @pytest.fixture
@@ -49,6 +67,5 @@ def deployment(broker, tmp_path, request):
     """Topics and a state directory of this test's own. Its processes end with the test."""
     from tests.kafka.deployment import Deployment
 
-    name = re.sub(r"\W+", "-", request.node.name)[5:40] + "-" + uuid.uuid4().hex[:6]
-    with Deployment(broker, name, tmp_path) as made:
+    with Deployment(broker, unique_name(request), tmp_path) as made:
         yield made

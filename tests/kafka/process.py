@@ -1,6 +1,7 @@
 """A `streamclf` command in the background, seen as an operator sees it."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -8,6 +9,8 @@ from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
 from prometheus_client.parser import text_string_to_metric_families
+
+from tests.kafka.forked import Forked
 
 DEADLINE = 240
 """Generous: a first start compiles the kernels, perhaps on a busy machine."""
@@ -23,16 +26,24 @@ def wait_until(condition, what, seconds=DEADLINE):
 
 
 class Process:
-    def __init__(self, arguments, port, log, env=None):
+    def __init__(self, arguments, port, log, env=None, prelude=None, forked=False):
+        """`prelude` is Python that runs in the process first, to stand in for another machine."""
+        self.arguments = list(map(str, arguments))
         self.port = port
         self._log = log
+        program = (
+            ["-c", f"{prelude}\nimport streamclf.__main__"] if prelude else ["-m", "streamclf"]
+        )
         with log.open("wb") as file:
-            self.popen = subprocess.Popen(
-                [sys.executable, "-m", "streamclf", *map(str, arguments)],
-                stdout=file,
-                stderr=file,
-                env=os.environ | (env or {}),
-            )
+            if forked:
+                self.popen = Forked(self.arguments, log)
+            else:
+                self.popen = subprocess.Popen(
+                    [sys.executable, *program, *self.arguments],
+                    stdout=file,
+                    stderr=file,
+                    env=os.environ | (env or {}),
+                )
 
     @property
     def log(self):
@@ -91,6 +102,12 @@ class Process:
     def stop(self):
         self.popen.terminate()
         return self.exits(0)
+
+    def freeze(self):
+        self.popen.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self.popen.send_signal(signal.SIGCONT)
 
     def kill(self):
         self.popen.kill()

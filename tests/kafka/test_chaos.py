@@ -42,13 +42,13 @@ def kill_repeatedly(deployment, kills, options, seed):
 
     def start(aim):
         every = "100ms" if aim == "checkpoint" else chance.choice(["300ms", "1h"])
-        return deployment.run(*options, "--checkpoint-every", every)
+        return deployment.run(*options, "--checkpoint-every", every, forked=options == LIGHT)
 
     victim = start(aims[0]).ready()
     for aim, next_aim in pairwise(aims[: kills + 1]):
         successor = start(next_aim)
         if aim == "starting":
-            time.sleep(chance.uniform(0, 1))
+            time.sleep(chance.uniform(0, 0.5))
         elif aim == "recovering":
             spin_until(victim, lambda v=victim: phase(v) in ("recovering", "running"), 0.02)
         elif aim == "running":

@@ -85,6 +85,13 @@ def test_an_unreadable_record_as_large_as_the_broker_allows_is_cut_to_fit(shared
     assert header(rejected, "original_bytes") == str(LARGEST)
 
 
+def test_a_record_that_unpacks_to_100_megabytes_is_rejected_without_its_value(shared, outcome):
+    producer = shared.producer(compression_type="zstd", max_request_size=1 << 30)
+    shared.send("documents", [b"x" * 100_000_000], producer)
+    _, [rejected] = outcome.settled()
+    assert (header(rejected, "reason"), rejected.value) == ("too_large", b"")
+
+
 def test_an_id_or_a_label_of_500_kilobytes_is_rejected(shared, outcome):
     huge = "x" * 500_000
     shared.send("documents", [{"id": huge, "text": "a"}, {"text": "a", "label": huge}])

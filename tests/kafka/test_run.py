@@ -93,3 +93,14 @@ def test_a_broker_that_is_down_at_start_is_tried_for_a_bounded_time(streamclf, t
     assert retries
     assert "Gave up after 4 s" in verdict
     assert "refused" in verdict.lower()
+
+
+def test_a_frozen_broker_does_not_hang_a_tls_handshake(streamclf, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as frozen:
+        done = streamclf(
+            *("run", "--brokers", f"127.0.0.1:{frozen.getsockname()[1]}", "--state", tmp_path),
+            *("--metrics-port", 0, "--security-protocol", "SSL", *LIGHT),
+            *("--connect-timeout", "1s", "--kafka-option", "bootstrap_timeout_ms=300"),
+            code=1,
+        )
+    assert "(no answer). Gave up after 1 s" in done.stderr

@@ -1,8 +1,8 @@
 """There is never more than one writer, and never an untrained model in place of a trained one."""
 
 import shutil
-import signal
 
+from streamclf_connectors.kafka.writer import SILENCE
 from tests.kafka.deployment import LIGHT, messages
 from tests.kafka.load import Load, assert_exactly_once
 
@@ -54,15 +54,60 @@ def test_a_frozen_service_is_taken_over_from_a_copy_and_publishes_nothing_on_wak
     with Load(deployment) as load:
         frozen = deployment.run(*LIGHT).ready()
         frozen.wait_until(lambda: frozen.metric("scored_total"), "some learning")
-        frozen.popen.send_signal(signal.SIGSTOP)
+        frozen.freeze()
         shutil.copytree(deployment.state, tmp_path / "copy")
-        frozen.popen.send_signal(signal.SIGCONT)
+        frozen.thaw()
 
         heir = deployment.run(*LIGHT, state=tmp_path / "copy").says("Waiting as a standby")
         assert "Trying again" not in frozen.log
-        frozen.popen.send_signal(signal.SIGSTOP)
+        frozen.freeze()
         heir.ready()
-        frozen.popen.send_signal(signal.SIGCONT)
+        frozen.thaw()
         assert "has taken over" in frozen.exits(1)
     assert_exactly_once(deployment, heir, load.documents)
     assert "Trying again" not in heir.log
+
+
+def test_a_standby_on_a_block_snapshot_waits_although_device_and_inode_match(deployment, tmp_path):
+    healthy, snapshot = deployment.run(*LIGHT).ready(), tmp_path / "snapshot"
+    healthy.freeze()
+    shutil.copytree(deployment.state, snapshot)
+    healthy.thaw()
+    like_machine = f"""
+from pathlib import Path
+stat, read = Path.stat, Path.read_text
+original, snapshot = Path({str(deployment.state)!r}), Path({str(snapshot)!r})
+Path.stat = lambda path, **how: stat(original if path == snapshot else path, **how)
+Path.read_text = lambda path, **how: "another" if path.name == "boot_id" else read(path, **how)
+"""
+    deployment.run(*LIGHT, state=snapshot, prelude=like_machine).says("Waiting as a standby")
+    deployment.send("documents", messages(10))
+    assert "Trying again" not in healthy.reaches("scored_total", 10).log
+
+
+def test_of_two_copies_that_start_slowly_one_serves_whatever_the_other_clock_says(
+    deployment, tmp_path
+):
+    documents = messages(200)
+    deployment.create("documents")
+    deployment.send("documents", documents[:100])
+    deployment.run(*LIGHT).reaches("scored_total", 100).kill()
+    shutil.copytree(deployment.state, tmp_path / "copy")
+    slow = f"""
+import time, streamclf.cli.serving as serving
+serving.warm_up = lambda settings: print("Slow.", flush=True) or time.sleep({SILENCE + 6})
+"""
+    ahead = "now = time.time; time.time = lambda: now() + 60"
+    first = deployment.run(*LIGHT, prelude=slow).says("Slow.")
+    second = deployment.run(*LIGHT, state=tmp_path / "copy", prelude=slow + ahead)
+    deployment.send("documents", documents[100:])
+    first.reaches("scored_total", 200)
+    assert "Waiting as a standby" in second.log
+    assert "Slow." not in second.log
+    assert "Trying again" not in first.log
+
+    # The copy's checkpoint is from before the slow start, so it recovers across the heartbeats.
+    first.kill()
+    second.kill()
+    heir = deployment.run(*LIGHT, "--take-over", state=tmp_path / "copy")
+    assert_exactly_once(deployment, heir, documents)

@@ -5,15 +5,16 @@ from kafka import TopicPartition
 
 from streamclf_connectors.kafka.cluster import Connector
 from streamclf_connectors.kafka.errors import BrokerError
+from streamclf_connectors.kafka.offsets import Gaps
 from streamclf_connectors.kafka.scaling.group import Group
 from streamclf_connectors.kafka.scaling.member import _OPTIONS, Member
-from streamclf_connectors.kafka.settings import ConnectionSettings, RecordSettings, TopicSettings
+from streamclf_connectors.kafka.settings import ConnectionSettings, TopicSettings
 from streamclf_connectors.kafka.transactions import Message, Transactions
 from tests.kafka.process import DEADLINE, wait_until
 
 
 def join(cluster, deployment):
-    group = Group(cluster, TopicSettings(deployment.name), RecordSettings())
+    group = Group(cluster, TopicSettings(deployment.name), Gaps(accepted=False, count=pytest.fail))
     return Member(cluster, group, check_mode=lambda: None)
 
 

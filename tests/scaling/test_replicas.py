@@ -1,5 +1,3 @@
-import signal
-
 from tests.kafka.load import Load
 from tests.scaling.replicas import (
     all_at_work,
@@ -26,10 +24,10 @@ def test_scorers_come_and_go_and_are_killed_and_nothing_is_lost_or_repeated(depl
         last_model = second.metric("model_version")
 
         # A frozen scorer is evicted, and what it had in hand is refused when it wakes.
-        third.popen.send_signal(signal.SIGSTOP)
+        third.freeze()
         survivor = learner(deployment)
         all_at_work(deployment, [second])
-        third.popen.send_signal(signal.SIGCONT)
+        third.thaw()
         all_at_work(deployment, [second, third])
         goes_on(survivor, "model_version")
 

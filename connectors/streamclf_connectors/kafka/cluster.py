@@ -4,26 +4,31 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, as_completed
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
-from kafka.errors import KafkaTimeoutError
-from kafka.net.compat import KafkaNetClient
+from kafka import KafkaAdminClient
+from kafka.errors import KafkaTimeoutError, RetriableError
 
 from streamclf.errors import StreamclfError
-from streamclf_connectors.kafka.batches import forgive_odd_batches
 from streamclf_connectors.kafka.client_log import ClientLog
+from streamclf_connectors.kafka.consumer import Consumer
 from streamclf_connectors.kafka.errors import BrokerError, explained
+from streamclf_connectors.kafka.network import Network
 from streamclf_connectors.kafka.options import ClientOptions
+from streamclf_connectors.kafka.producer import Producer
 from streamclf_connectors.kafka.settings import ConnectionSettings
-from streamclf_connectors.kafka.watchdog import within_patience
+from streamclf_connectors.kafka.watchdog import PATIENCE, in_background, within_patience
 
 log = logging.getLogger(__name__)
 
+Client = TypeVar("Client", KafkaAdminClient, Consumer, Producer)
 Result = TypeVar("Result")
 
 _PAUSE = 1.0
+_ASK_AGAIN_AFTER = 0.1
 
 
 class Cluster:
@@ -34,35 +39,89 @@ class Cluster:
         self._options = options
         self._clients = clients
         client_log = ClientLog()
-        forgive_odd_batches()
         try:
-            self.admin = KafkaAdminClient(**self._reading(KafkaAdminClient))
+            self.admin, network, self._live_address = self._first_to_answer(settings.addresses)
         except KafkaTimeoutError:
             raise client_log.why_unreachable(settings) from None
+        clients.callback(network.close)
+        self.request = network.request
+        self._networks = [network]
+        network.watch_brokers(self._follow_brokers)
 
-    def consumer(self, **options: Any) -> KafkaConsumer:
+    def consumer(self, **options: Any) -> Consumer:
         """Reads committed records as raw bytes, and commits nothing by itself."""
-        return KafkaConsumer(**self._reading(KafkaConsumer, **options))
+        consumer, network = self._new_client(Consumer, options)
+        self._clients.callback(network.close)
+        return consumer
 
-    def producer(self, **options: Any) -> KafkaProducer:
-        producer = KafkaProducer(**self._options.of(KafkaProducer, **options))
-        # close() first flushes, and gives up before stopping the sender if that times out. A
-        # sender left running could fence the producer that replaces it.
-        self._clients.callback(producer._sender.force_close)
+    def producer(self, **options: Any) -> Producer:
+        producer, _ = self._new_client(Producer, options)
+        self._clients.callback(producer.abandon)  # Its own thread closes the network.
         return producer
 
     def ask(self, question: Callable[[], Result]) -> Result:
-        """Make a call that talks to Kafka, and raise BrokerError if it takes too long."""
-        return within_patience(question, f"Kafka at {self.brokers} does not answer.")
+        """Make a call that is safe to repeat, as is done through a change of leader.
 
-    def _reading(self, client: Any, **options: Any) -> dict[str, Any]:
-        return self._options.of(client, kafka_client=self._network, **options)
+        Raises BrokerError if it takes too long.
+        """
+        last_try_at = time.monotonic() + PATIENCE - _PAUSE
 
-    def _network(self, **options: Any) -> KafkaNetClient:
-        """A client that fails to connect leaves its thread and sockets open, so we hold them."""
-        network = KafkaNetClient(**options)
-        self._clients.callback(network.close)
-        return network
+        def insist() -> Result:
+            while True:
+                try:
+                    return question()
+                except RetriableError:
+                    if time.monotonic() > last_try_at:
+                        raise
+                time.sleep(_ASK_AGAIN_AFTER)
+
+        return within_patience(insist, lambda: f"Kafka at {self.brokers} does not answer.")
+
+    def _first_to_answer(self, addresses: list[str]) -> tuple[KafkaAdminClient, Network, str]:
+        """Try all at once. The client would try one at random, and wait on it if it is frozen."""
+
+        def connect(address: str) -> tuple[KafkaAdminClient, Network, str]:
+            return *self._connect(KafkaAdminClient, address, {}), address
+
+        def discard(attempt: Future[tuple[KafkaAdminClient, Network, str]]) -> None:
+            if not attempt.exception():
+                attempt.result()[0].close()
+
+        attempts = [in_background(partial(connect, address)) for address in addresses]
+        for attempt in as_completed(attempts):
+            if not attempt.exception():
+                break
+        for other in set(attempts) - {attempt}:
+            other.add_done_callback(discard)
+        return attempt.result()
+
+    def _new_client(self, kind: type[Client], options: dict[str, Any]) -> tuple[Client, Network]:
+        client, network = self._connect(kind, self._live_address, options)
+        self._networks = [*(each for each in self._networks if not each.closed), network]
+        return client, network
+
+    def _connect(
+        self, kind: type[Client], address: str, own: dict[str, Any]
+    ) -> tuple[Client, Network]:
+        """A client that fails to connect leaves its thread and sockets open, so we close them."""
+        opened: list[Network] = []
+
+        def open_network(**options: Any) -> Network:
+            opened.append(Network(**options))
+            return opened[0]
+
+        options = self._options.of(kind, bootstrap_servers=address, **own)
+        try:
+            return kind(**options, kafka_client=open_network), opened[0]
+        except BaseException:
+            for network in opened:
+                network.close()
+            raise
+
+    def _follow_brokers(self, live: set[int], address: str) -> None:
+        self._live_address = address
+        for network in self._networks:
+            network.disconnect_all_but(live)
 
 
 class Connector:

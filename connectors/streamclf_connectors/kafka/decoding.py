@@ -5,6 +5,7 @@ from msgspec import Struct
 
 from streamclf.messages import MAX_ID_LENGTH, Decoder, MessageSettings
 from streamclf.records import Record, Rejected
+from streamclf_connectors.kafka.batches import LARGEST_RECORD, OversizedValue
 
 
 def origin_of(record: ConsumerRecord) -> str:
@@ -20,6 +21,8 @@ class RecordDecoder:
         origin = origin_of(record)
         if record.value is None:
             return Rejected("tombstone", "Its value is null.", origin)
+        if type(record.value) is OversizedValue:
+            return Rejected("too_large", f"It unpacks to over {LARGEST_RECORD:,} bytes.", origin)
         key = _id_in(record.key) if self._id_from_key else ""
         if is_label:
             return self._decoder.label(record.value, origin, key)

@@ -12,11 +12,17 @@ from streamclf.ports import Batch, Source
 from streamclf.records import Document, Label, Record, Rejected
 from streamclf_connectors.kafka.cluster import Cluster
 from streamclf_connectors.kafka.settings import TopicSettings
-from streamclf_connectors.kafka.topics import ensure_topics, largest_message
+from streamclf_connectors.kafka.topics import Rights, ensure_topics, largest_message
 
 _FRAMING = 200
 """Bytes that Kafka puts round a key and a value, and some to spare."""
 _CONFIRM_EVERY = 1.0
+_MOST_UNCONFIRMED = 8 << 20
+"""Bytes, before any compression."""
+_RIGHTS: Rights = {
+    "documents": ("Write", "DescribeConfigs"),
+    "labels": ("Write", "DescribeConfigs"),
+}
 
 
 class Pace:
@@ -40,15 +46,16 @@ class Feeder:
     def __init__(
         self, cluster: Cluster, topics: TopicSettings, source: Source, multi_label: bool, pace: Pace
     ) -> None:
-        self._cluster = cluster
+        self._brokers = cluster.brokers
         self._source = source
         self._multi_label = multi_label
         self._pace = pace
         self._topics = {Document: topics.topic("documents"), Label: topics.topic("labels")}
-        cluster.ask(lambda: ensure_topics(cluster, topics, ["documents", "labels"]))
+        ensure_topics(cluster, topics, _RIGHTS)
         self._room = {topic: largest_message(cluster, topic) for topic in self._topics.values()}
         self._producer = cluster.producer()
         self._unconfirmed: list[Any] = []
+        self._unconfirmed_bytes = 0
         self._confirmed_at = time.monotonic()
         self.published: Counter[str] = Counter()
         """Records that Kafka has confirmed, by topic."""
@@ -73,13 +80,23 @@ class Feeder:
         if record.text is not None:
             self._pace.wait()
         self._unconfirmed.append(self._producer.send(topic, value, key))
-        if time.monotonic() - self._confirmed_at > _CONFIRM_EVERY:
+        self._unconfirmed_bytes += len(value)
+        overdue = time.monotonic() - self._confirmed_at > _CONFIRM_EVERY
+        if overdue or self._unconfirmed_bytes > _MOST_UNCONFIRMED:
             self._confirm()
         return record
 
     def _confirm(self) -> None:
         """The producer's queue has no bound but this wait."""
-        self._cluster.ask(self._producer.flush)
-        self.published.update(future.get().topic for future in self._unconfirmed)
-        self._unconfirmed.clear()
+        sent, self._unconfirmed, self._unconfirmed_bytes = self._unconfirmed, [], 0
+
+        def wait() -> None:
+            self._producer.flush()
+            for future in sent:
+                future.get()
+
+        try:
+            self._producer.confirm(wait, f"Kafka at {self._brokers} did not confirm the records")
+        finally:
+            self.published.update(each.value.topic for each in sent if each.succeeded())
         self._confirmed_at = time.monotonic()

@@ -1,7 +1,8 @@
 """The journal: one entry for each batch, committed with its predictions.
 
 An entry names the input that the batch took and the time it was taken at. That is all that
-recovery needs to apply the batch again.
+recovery needs to apply the batch again. A writer that is still starting repeats its first entry,
+under the same number, to show that it is alive.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,11 +17,10 @@ from msgspec import Struct
 from streamclf.errors import StateError
 from streamclf_connectors.kafka.cluster import Cluster
 from streamclf_connectors.kafka.decoding import Decoding
+from streamclf_connectors.kafka.epochs import LastRead, LastReads
 from streamclf_connectors.kafka.reader import Reader
 from streamclf_connectors.kafka.survey import Offsets, take_survey
 from streamclf_connectors.kafka.transactions import Message
-
-_OFFSETS_A_READ = 2000
 
 Mode = Literal["alone", "learner", "returning"]
 """Who answers documents: the writer alone, scorers beside a learner, or nobody else while the
@@ -48,6 +48,8 @@ class Slice(Struct, frozen=True):
     end: int
     count: int
     checksum: int
+    last_read: LastRead | None = None
+    """In this slice or an earlier one. It shows a later truncation of the partition."""
 
     @property
     def source(self) -> TopicPartition:
@@ -63,20 +65,25 @@ class Entry(Struct, frozen=True):
     writer: str
     """The process."""
     home: str
-    """The very directory that the process had locked."""
+    """The very directory that the process had locked, on the very machine."""
     time: float
     """The wall clock, which caps timestamps from the future."""
     clock: float
-    """All input up to this time had been taken."""
+    """All input up to this time that could be read had been taken."""
     slices: list[Slice]
     """One for every partition, so that the last entry alone says where to go on."""
     decoding: Decoding
     """Recovery reads the records as they were first read, whatever its own settings."""
     mode: Mode = "alone"
+    complete_until: float | None = None
+    """Set while input is not taken in order of time. Nothing expires past this time."""
     format: Literal[1] = 1
 
     def ends(self) -> Offsets:
         return {each.source: each.end for each in self.slices}
+
+    def last_reads(self) -> LastReads:
+        return {each.source: each.last_read for each in self.slices if each.last_read}
 
     def settled(self) -> Offsets:
         """The ends that the group may be given. Its offsets of documents say what is answered."""
@@ -134,9 +141,9 @@ class Journal:
     def entries(self, offset: int) -> Iterator[tuple[Entry, Position]]:
         """Each entry that is left from this offset on, and the position after it."""
         extent = self.extent()
-        for start in range(max(offset, extent.start), extent.stop, _OFFSETS_A_READ):
-            end = min(start + _OFFSETS_A_READ, extent.stop)
-            for record in self._reader.read(self._partition, start, end):
+        start = max(offset, extent.start)
+        for records, _ in self._reader.chunks(self._partition, start, extent.stop):
+            for record in records:
                 entry = self._entry(record)
                 yield entry, Position(entry.number + 1, record.offset + 1)
 

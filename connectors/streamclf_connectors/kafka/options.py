@@ -66,8 +66,8 @@ Client = type[KafkaAdminClient] | type[KafkaConsumer] | type[KafkaProducer]
 
 class ClientOptions:
     def __init__(self, settings: ConnectionSettings) -> None:
+        self._defaults = _DEFAULTS | {"bootstrap_servers": settings.addresses}
         self._chosen = {
-            "bootstrap_servers": [address.strip() for address in settings.brokers.split(",")],
             "security_protocol": settings.protocol,
             "ssl_context": _tls(settings) if settings.protocol.endswith("SSL") else None,
             "sasl_mechanism": settings.sasl_mechanism,
@@ -77,7 +77,7 @@ class ClientOptions:
         }
 
     def of(self, client: Client, **own: Any) -> dict[str, Any]:
-        options = _DEFAULTS | own | self._chosen
+        options = self._defaults | own | self._chosen
         return {key: value for key, value in options.items() if key in client.DEFAULT_CONFIG}
 
 

@@ -1,10 +1,10 @@
 """Reading assigned partitions: by time when live, and by offsets in recovery."""
 
-import sys
+import time
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from heapq import merge
-from itertools import islice
+from itertools import islice, repeat
 from operator import attrgetter
 
 from kafka import TopicPartition
@@ -14,16 +14,18 @@ from msgspec import Struct
 from streamclf_connectors.kafka.cluster import Cluster
 from streamclf_connectors.kafka.errors import BrokerError
 from streamclf_connectors.kafka.survey import Offsets
+from streamclf_connectors.kafka.timestamps import LOOKAHEAD, are_orderly, merge_keys
 from streamclf_connectors.kafka.watchdog import PATIENCE
 
 BATCH_RECORDS = 2000
 READ_AHEAD = 8 << 20
-"""Bytes fetched ahead, shared among the partitions."""
+"""Unpacked bytes fetched ahead, shared among the partitions."""
+_POLL_RECORDS = 100_000
 _WAIT_MS = 100
 
 
 def by_time(partitions: Iterable[Iterable[ConsumerRecord]]) -> Iterator[ConsumerRecord]:
-    """The order in which records are applied. Ties go to the partition given first."""
+    """The order in which a batch is applied. Ties go to the partition given first."""
     return merge(*partitions, key=attrgetter("timestamp"))
 
 
@@ -33,6 +35,8 @@ class _Buffer(Struct):
     """No record from this offset on has been taken."""
     fetched: int
     """Every record before this offset has been fetched. Not every offset has a record."""
+    timestamp: int = 0
+    """That of the last record fetched."""
 
     @property
     def position(self) -> int:
@@ -48,12 +52,21 @@ class _Buffer(Struct):
         return taken
 
     def is_full(self, limit: int) -> bool:
-        sizes = map(attrgetter("serialized_value_size"), self.records)
-        return len(self.records) >= BATCH_RECORDS or sum(sizes) >= limit
+        count = len(self.records)
+        return count >= BATCH_RECORDS or (count > LOOKAHEAD and _size(self.records) >= limit)
+
+
+def _size(records: Iterable[ConsumerRecord]) -> int:
+    return sum(
+        each.serialized_key_size + each.serialized_value_size + each.serialized_header_size
+        for each in records
+    )
 
 
 class Reader:
     def __init__(self, cluster: Cluster, partitions: int) -> None:
+        self.saw_stray_time = False
+        """A record was fetched whose timestamp cannot place it. The caller may clear this."""
         self._brokers = cluster.brokers
         self._share = max(READ_AHEAD // partitions, 1 << 18)
         self._consumer = cluster.consumer(max_partition_fetch_bytes=self._share)
@@ -84,6 +97,20 @@ class Reader:
             self._fetch({partition: end}, _WAIT_MS, needed=partition)
         return buffer.pop(bisect_left(buffer.records, end, key=attrgetter("offset")))
 
+    def chunks(
+        self, partition: TopicPartition, start: int, end: int
+    ) -> Iterator[tuple[list[ConsumerRecord], int]]:
+        """As `read`, but a batch at a time, each with the offset at which the next starts."""
+        self.seek({partition: start})
+        buffer = self._buffers[partition]
+        while start < end:
+            while buffer.fetched < end and not buffer.is_full(self._share):
+                self._fetch({partition: end}, _WAIT_MS)
+            wanted = bisect_left(buffer.records, end, key=attrgetter("offset"))
+            records = buffer.pop(min(wanted, BATCH_RECORDS))
+            start = min(buffer.position, end)
+            yield records, start
+
     def take(self, ends: Offsets) -> dict[TopicPartition, list[ConsumerRecord]]:
         """The oldest records, up to a batch, but none that an unread one might come before."""
         self._fetch(ends, 0 if self._can_take(ends) else _WAIT_MS)
@@ -97,18 +124,23 @@ class Reader:
         return {each for each, end in ends.items() if self._buffers[each].fetched < end}
 
     def _can_take(self, ends: Offsets) -> bool:
-        filled = {partition for partition, buffer in self._buffers.items() if buffer.records}
-        return bool(filled) and self._behind(ends) <= filled
+        buffers = self._buffers
+        return any(buffer.records for buffer in buffers.values()) and all(
+            len(buffers[each].records) > LOOKAHEAD for each in self._behind(ends)
+        )
 
     def _oldest(self, ends: Offsets) -> dict[TopicPartition, int]:
-        counts = dict.fromkeys(self._buffers, 0)
+        buffers, now = self._buffers, time.time()
+        counts = dict.fromkeys(buffers, 0)
         if self._can_take(ends):
-            last = {each: len(self._buffers[each].records) for each in self._behind(ends)}
-            merged = by_time(buffer.records for buffer in self._buffers.values())
-            for record in islice(merged, BATCH_RECORDS):
-                partition = record[:2]
+            most = {each: len(buffers[each].records) - LOOKAHEAD for each in self._behind(ends)}
+            keyed = (
+                zip(merge_keys(buffer.records, now), repeat(rank), repeat(partition))
+                for rank, (partition, buffer) in enumerate(buffers.items())
+            )
+            for _, _, partition in islice(merge(*keyed), BATCH_RECORDS):
                 counts[partition] += 1
-                if counts[partition] == last.get(partition):
+                if counts[partition] == most.get(partition):
                     break
         return counts
 
@@ -117,9 +149,11 @@ class Reader:
         for partition, buffer in self._buffers.items():
             is_full = partition != needed and buffer.is_full(self._share)
             (consumer.pause if is_full else consumer.resume)(partition)
-        for partition, records in consumer.poll(wait_ms, max_records=sys.maxsize).items():
-            self._buffers[partition].records += records
-            self._buffers[partition].fetched = records[-1].offset + 1
+        for partition, records in consumer.poll(wait_ms, max_records=_POLL_RECORDS).items():
+            buffer = self._buffers[partition]
+            self.saw_stray_time |= not are_orderly(records, buffer.timestamp, time.time())
+            buffer.records += records
+            buffer.fetched, buffer.timestamp = records[-1].offset + 1, records[-1].timestamp
         # The consumer also steps over transaction markers and aborted records.
         for partition in self._behind(ends):
             self._buffers[partition].fetched = consumer.position(partition, timeout_ms=0)

@@ -6,9 +6,8 @@ from kafka.consumer.fetcher import ConsumerRecord
 
 from streamclf_connectors.kafka.cluster import Cluster
 from streamclf_connectors.kafka.journal import Entry, Journal, Position, Slice, checksum
-from streamclf_connectors.kafka.offsets import report_gap
+from streamclf_connectors.kafka.offsets import Gaps
 from streamclf_connectors.kafka.reader import Reader
-from streamclf_connectors.kafka.settings import ReadingSettings
 from streamclf_connectors.kafka.survey import Survey, take_survey
 from streamclf_connectors.kafka.topics import topic_exists
 
@@ -19,22 +18,21 @@ _MEANING = "They were answered, but the last checkpoint has not learned from the
 
 
 class Recovery:
-    def __init__(
-        self, cluster: Cluster, journal: Journal, reader: Reader, settings: ReadingSettings
-    ) -> None:
+    def __init__(self, cluster: Cluster, journal: Journal, reader: Reader, gaps: Gaps) -> None:
         self._cluster = cluster
         self._journal = journal
         self._reader = reader
-        self._settings = settings
+        self._gaps = gaps
         self._surveys: dict[str, Survey | None] = {}
 
     def entries(self, position: Position) -> Iterator[Recovered]:
         for entry, after in self._journal.entries(position.offset):
-            if entry.number != position.number:
-                report_gap(
+            if entry.number < position.number:
+                continue  # A starting writer's heartbeat.
+            if entry.number > position.number:
+                self._gaps.report(
                     f"Recovery needs batches {position.number} to {entry.number - 1}, which are "
-                    f"no longer in {self._journal.topic}. {_MEANING}",
-                    self._settings,
+                    f"no longer in {self._journal.topic}. {_MEANING}"
                 )
             yield entry, [self._records(each) for each in entry.slices], after
             position = after
@@ -44,11 +42,10 @@ class Recovery:
             return []
         records, cause = self._what_is_left(wanted)
         if (len(records), checksum(records)) != (wanted.count, wanted.checksum):
-            report_gap(
+            self._gaps.report(
                 f"Recovery needs offsets {wanted.start} to {wanted.end - 1} of {wanted.topic}/"
                 f"{wanted.partition}, but {cause}: {len(records)} of {wanted.count} records are "
-                f"left. {_MEANING}",
-                self._settings,
+                f"left. {_MEANING}"
             )
         return records
 
@@ -60,6 +57,8 @@ class Recovery:
         start = max(wanted.start, survey.starts[wanted.source])
         end = min(wanted.end, survey.ends[wanted.source])
         records = self._reader.read(wanted.source, start, end) if start < end else []
+        if last := wanted.last_read:  # After a truncation, new records may have these offsets.
+            records = [each for each in records if each.leader_epoch <= last.epoch]
         if start > wanted.start:
             return records, f"retention has removed all before {start}"
         return records, "the partition was compacted or truncated"

@@ -11,9 +11,10 @@ from streamclf.state import Scorer, State
 from streamclf_connectors.kafka.claim import Claim
 from streamclf_connectors.kafka.cluster import Cluster, Connector
 from streamclf_connectors.kafka.decoding import Decoding
+from streamclf_connectors.kafka.epochs import TruncationCheck
 from streamclf_connectors.kafka.inputs import Inputs
-from streamclf_connectors.kafka.journal import Entry, Journal, read_position
-from streamclf_connectors.kafka.offsets import first_offsets, next_offsets, still_there
+from streamclf_connectors.kafka.journal import Journal, read_position
+from streamclf_connectors.kafka.offsets import Gaps, starting_point
 from streamclf_connectors.kafka.outputs import Outputs
 from streamclf_connectors.kafka.reader import Reader
 from streamclf_connectors.kafka.recovery import Recovery
@@ -24,7 +25,7 @@ from streamclf_connectors.kafka.scaling.publisher import Publisher
 from streamclf_connectors.kafka.scaling.settings import LearningSettings
 from streamclf_connectors.kafka.settings import ReadingSettings, TopicSettings
 from streamclf_connectors.kafka.stream import Duty, KafkaStream
-from streamclf_connectors.kafka.survey import Offsets, Survey, keep_lookout
+from streamclf_connectors.kafka.survey import keep_lookout
 from streamclf_connectors.kafka.topics import ensure_topics
 from streamclf_connectors.kafka.transactions import Transactions
 from streamclf_connectors.kafka.vitals import Vitals
@@ -45,33 +46,42 @@ class Service(Struct, frozen=True):
     board: Board
 
     @contextmanager
-    def stream(self, state: State, decoding: Decoding) -> Iterator[KafkaStream]:
-        """The stream that goes on from where this state was saved."""
-        topics, lineage, position = self.topics, state.lineage, read_position(state.position)
+    def connect(self) -> Iterator[Cluster]:
+        """Reach Kafka, and see that the topics are there and may be used."""
         self.vitals.beat("connecting")
         with self.connector.connect() as cluster:
-            modes = Modes(cluster, topics, self.reading, self.learning)
-            cluster.ask(lambda: ensure_topics(cluster, topics, modes.roles()))
-            outputs = Outputs(cluster, topics)
-            journal = Journal(cluster, topics.topic("journal"))
-            # Fencing comes after this, so that a stray start cannot stop a healthy service.
-            self._wait_for_turn(journal, lineage, modes)
-            transactions = Transactions(cluster, f"{topics.name}.run")
-            last = self.writer.admit(journal, lineage, position)
+            ensure_topics(cluster, self.topics, self._modes(cluster).rights())
+            yield cluster
 
-            with keep_lookout(cluster, modes.input_topics()) as lookout:
-                reader = Reader(cluster, len(lookout.survey().ends))
-                inputs = Inputs(reader, lookout, topics.topic("labels"))
-                slices = inputs.slices_at(self._offsets(cluster, last, inputs.survey))
-                mode = modes.after(last)
-                entry = self.writer.first_entry(
-                    journal, last, lineage, position, slices, decoding, mode
-                )
-                answered = modes.handed_over(last, partial(self._offsets, cluster, last))
-                claim = Claim(transactions, journal, topics.name, entry, answered)
-                self.writer.claimed = entry
-                self.connector.keep_trying()
+    @contextmanager
+    def stream(self, cluster: Cluster, state: State, decoding: Decoding) -> Iterator[KafkaStream]:
+        """The stream that goes on from where this state was saved."""
+        topics, lineage, position = self.topics, state.lineage, read_position(state.position)
+        modes, outputs = self._modes(cluster), Outputs(cluster, topics)
+        journal = Journal(cluster, topics.topic("journal"))
+        # Fencing comes after this, so that a stray start cannot stop a healthy service.
+        self._wait_for_turn(journal, lineage, modes)
+        transactions = Transactions(cluster, f"{topics.name}.run")
+        last = self.writer.admit(journal, lineage, position)
+        start_of = partial(
+            starting_point, cluster, topics.name, last, settings=self.reading, gaps=self._gaps()
+        )
 
+        with keep_lookout(cluster, modes.input_topics()) as lookout:
+            start = start_of(lookout.survey())
+            reader = Reader(cluster, len(start.offsets))
+            truncation = TruncationCheck(cluster, start.last_reads)
+            inputs = Inputs(reader, lookout, truncation, topics.topic("labels"), last)
+            slices, mode = inputs.slices_at(start.offsets), modes.after(last)
+            entry = self.writer.first_entry(
+                journal, last, lineage, position, slices, decoding, mode
+            )
+            answered = modes.handed_over(last, start_of)
+            claim = Claim(transactions, journal, topics.name, entry, answered)
+            self.writer.claimed = entry
+            self.connector.keep_trying()
+
+            with claim.kept_alive(lambda: self.vitals.health().alive):
                 duty: Duty = iter
                 if mode == "learner":
                     interval = self.learning.publish_every
@@ -81,19 +91,19 @@ class Service(Struct, frozen=True):
                     duty = Homecoming(
                         claim, journal, modes.group, reader, answerer, outputs, self.vitals
                     ).between
-                recovery = Recovery(cluster, journal, reader, self.reading)
-                yield KafkaStream(
-                    claim,
-                    recovery.entries(entry.resumed_from(position)),
-                    inputs,
-                    outputs,
-                    self.vitals,
-                    self.board,
-                    duty,
-                )
+                recovery = Recovery(cluster, journal, reader, self._gaps())
+                recovered = recovery.entries(entry.resumed_from(position))
+                yield KafkaStream(claim, recovered, inputs, outputs, self.vitals, self.board, duty)
+
+    def _modes(self, cluster: Cluster) -> Modes:
+        return Modes(cluster, self.topics, self._gaps(), self.learning)
+
+    def _gaps(self) -> Gaps:
+        return Gaps(self.reading.accept_gaps, self.board.gap)
 
     def _wait_for_turn(self, journal: Journal, lineage: str, modes: Modes) -> None:
         modes.refuse_beside_scorers(journal.last())
+        self.writer.watch_anew()
         # The position is left out: until we fence, the last commit may not show yet.
         while self.writer.must_stand_by(self.writer.admit(journal, lineage, None)):
             self.connector.keep_trying()
@@ -105,11 +115,3 @@ class Service(Struct, frozen=True):
 
     def _answerer(self, state: State, decoding: Decoding) -> Answerer:
         return Answerer(Scorer(state.model, state.gate), decoding.decoder(), self.explain)
-
-    def _offsets(self, cluster: Cluster, last: Entry | None, survey: Survey) -> Offsets:
-        offsets = next_offsets(last, survey, self.reading) if last else {}
-        if offsets.keys() != survey.ends.keys():
-            group = self.topics.name
-            first = cluster.ask(lambda: first_offsets(cluster, group, survey, self.reading))
-            offsets = first | offsets
-        return still_there(offsets, survey, self.reading)

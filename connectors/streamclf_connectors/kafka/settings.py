@@ -79,6 +79,10 @@ class ConnectionSettings(Struct, frozen=True):
         return f"ConnectionSettings(brokers={self.brokers!r}, ...)"
 
     @property
+    def addresses(self) -> list[str]:
+        return [address.strip() for address in self.brokers.split(",")]
+
+    @property
     def protocol(self) -> str:
         if self.security_protocol:
             return self.security_protocol

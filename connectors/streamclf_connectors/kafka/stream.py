@@ -13,20 +13,19 @@ from msgspec.structs import replace
 
 from streamclf.ports import Batch, Output
 from streamclf.records import Rejected
-from streamclf_connectors.kafka.claim import Claim
+from streamclf_connectors.kafka.claim import HEARTBEAT, Claim
 from streamclf_connectors.kafka.decoding import origin_of
 from streamclf_connectors.kafka.inputs import Inputs
 from streamclf_connectors.kafka.journal import Entry, Position
 from streamclf_connectors.kafka.outputs import Outputs
 from streamclf_connectors.kafka.reader import by_time
 from streamclf_connectors.kafka.recovery import Recovered
+from streamclf_connectors.kafka.timestamps import ages, arrival
 from streamclf_connectors.kafka.vitals import Vitals
 from streamclf_connectors.monitor.board import Board
 
 log = logging.getLogger(__name__)
 
-_HEARTBEAT = 1.0
-"""Seconds between the empty batches of an idle stream. They move its clock."""
 _BACKLOG = 500
 _LONGEST_RUN_AHEAD = 2.0
 """Seconds. Checkpoints and figures have to wait for a batch that is not in flight."""
@@ -78,7 +77,7 @@ class KafkaStream:
         if self._vitals.phase != "running":
             log.info("Running.")
         self._vitals.beat("running")
-        self._board.lag(self._inputs.lag())
+        self._inputs.show_lag(self._board)
         if self.answering:
             self._board.latency(self._ages_of_documents())
 
@@ -87,7 +86,7 @@ class KafkaStream:
         return (
             self.answering
             and not self._vitals.stopping
-            and self._inputs.lag().total() >= _BACKLOG
+            and self._inputs.backlog() >= _BACKLOG
             and time.monotonic() - self._confirmed_at < _LONGEST_RUN_AHEAD
         )
 
@@ -107,19 +106,20 @@ class KafkaStream:
         self._inputs.seek(self._claim.entry.ends())
         heartbeat_due = 0.0
         while self._in_flight or not self._vitals.stopping:
-            slices, taken, complete_until = self._inputs.take()
-            clock = max(self._entry.clock, complete_until)
+            slices, taken, clock, complete_until = self._inputs.take()
+            clock = max(self._entry.clock, clock)
             if any(taken) or (clock and time.monotonic() >= heartbeat_due):
-                yield self._batch(self._claim.next_entry(slices, clock), taken)
-                heartbeat_due = time.monotonic() + _HEARTBEAT
+                yield self._batch(self._claim.next_entry(slices, clock, complete_until), taken)
+                heartbeat_due = time.monotonic() + HEARTBEAT
 
     def _batch(self, entry: Entry, taken: Sequence[Sequence[ConsumerRecord]]) -> Batch:
         """A function of the entry and its records alone, so that recovery gives the same."""
         self._entry, self._records = entry, list(by_time(taken))
         labels, decode = entry.label_topics(), entry.decoding.decoder().decode
-        arrivals = [min(record.timestamp / 1000, entry.time) for record in self._records]
+        arrivals = [arrival(record, entry.time) for record in self._records]
         records = [decode(record, record.topic in labels) for record in self._records]
-        batch = Batch(records, arrivals, clock=max([entry.clock, *arrivals]))
+        complete_until = math.inf if entry.complete_until is None else entry.complete_until
+        batch = Batch(records, arrivals, entry.clock, complete_until=complete_until)
         return batch if entry.mode == "alone" else self._without_bad_documents(batch, labels)
 
     def _without_bad_documents(self, batch: Batch, labels: set[str]) -> Batch:
@@ -130,8 +130,8 @@ class KafkaStream:
         ]
         self._records = list(compress(self._records, kept))
         records, arrivals = compress(batch.records, kept), compress(batch.arrivals, kept)
-        return Batch(list(records), list(arrivals), batch.clock)
+        return replace(batch, records=list(records), arrivals=list(arrivals))
 
     def _ages_of_documents(self) -> list[float]:
-        now, labels = time.time(), self._entry.label_topics()
-        return [now - each.timestamp / 1000 for each in self._records if each.topic not in labels]
+        labels = self._entry.label_topics()
+        return ages([each for each in self._records if each.topic not in labels], time.time())

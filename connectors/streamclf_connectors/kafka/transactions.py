@@ -3,10 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from kafka import OffsetAndMetadata, TopicPartition
+from kafka import TopicPartition
+from kafka.errors import TransactionalIdAuthorizationFailedError
 from kafka.structs import ConsumerGroupMetadata
 
 from streamclf_connectors.kafka.cluster import Cluster
+from streamclf_connectors.kafka.epochs import LastReads
+from streamclf_connectors.kafka.errors import missing_rights
+from streamclf_connectors.kafka.group_offsets import for_commit
 from streamclf_connectors.kafka.watchdog import within_patience
 
 
@@ -31,40 +35,37 @@ class Transactions:
         self._brokers, self._seconds = cluster.brokers, seconds
         longer = {"transaction_timeout_ms": seconds * 1000} if seconds else {}
         self._producer = cluster.producer(transactional_id=transactional_id, **longer)
-        within_patience(
-            self._producer.init_transactions,
+        complaint = (
             f"Kafka at {cluster.brokers} does not start transactions. With fewer than three "
             "brokers, it needs a lower transaction.state.log.replication.factor and "
-            "transaction.state.log.min.isr.",
+            "transaction.state.log.min.isr."
         )
+        try:
+            within_patience(self._producer.init_transactions, lambda: complaint)
+        except TransactionalIdAuthorizationFailedError:
+            right = f"Write on the transactional id {transactional_id}"
+            raise missing_rights(cluster.brokers, right) from None
 
     def commit(
         self,
         messages: Sequence[Message],
         offsets: Mapping[TopicPartition, int],
         group: ConsumerGroupMetadata | str,
+        last_reads: LastReads | None = None,
     ) -> list[int]:
         """Return the offset that each message was given."""
-        return within_patience(
-            lambda: self._commit(messages, offsets, group),
-            f"Kafka at {self._brokers} did not confirm a transaction.",
-            self._seconds,
-        )
-
-    def _commit(
-        self,
-        messages: Sequence[Message],
-        offsets: Mapping[TopicPartition, int],
-        group: ConsumerGroupMetadata | str,
-    ) -> list[int]:
         producer = self._producer
-        producer.begin_transaction()
-        sent = [producer.send(*message) for message in messages]
-        if offsets:
-            marks = {partition: OffsetAndMetadata(at, "", -1) for partition, at in offsets.items()}
-            producer.send_offsets_to_transaction(marks, group)
-        producer.flush()
-        # commit_transaction() can report success though records were lost, so ask each of them.
-        written = [future.get().offset for future in sent]
-        producer.commit_transaction()
-        return written
+
+        def commit() -> list[int]:
+            producer.begin_transaction()
+            sent = [producer.send(*message) for message in messages]
+            if offsets:
+                producer.send_offsets_to_transaction(for_commit(offsets, last_reads or {}), group)
+            producer.flush()
+            # commit_transaction() can report success though records were lost, so ask each of them.
+            written = [future.get().offset for future in sent]
+            producer.commit_transaction()
+            return written
+
+        complaint = f"Kafka at {self._brokers} did not confirm a transaction"
+        return producer.confirm(commit, complaint, self._seconds)

@@ -28,10 +28,10 @@ def in_background(call: Callable[[], Result]) -> Future[Result]:
 
 
 def within_patience(
-    call: Callable[[], Result], complaint: str, patience: float | None = None
+    call: Callable[[], Result], complaint: Callable[[], str], patience: float | None = None
 ) -> Result:
     """If the call is given up on, its client is fit only to be closed."""
     outcome = in_background(call)
     if not wait([outcome], patience or PATIENCE).done:
-        raise BrokerError(complaint)
+        raise BrokerError(complaint())
     return outcome.result()

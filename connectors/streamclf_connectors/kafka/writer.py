@@ -1,6 +1,7 @@
 """Who may write the journal, and so publish: one process, with the state that the journal names."""
 
 import logging
+import socket
 import time
 import uuid
 from pathlib import Path
@@ -13,17 +14,27 @@ log = logging.getLogger(__name__)
 
 SILENCE = 10.0
 """Seconds without an entry after which a copy of the state may take over from its writer."""
+_LONG_DEAD = 300.0
+"""An entry this many seconds old is stale, however the clocks of two machines differ."""
+_SLOW_LOOK = 2.0
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
 class Writer:
     """This process, over all of its connections."""
 
     def __init__(self, directory: Path, take_over: bool) -> None:
+        """The directory must be locked."""
         found = directory.stat()
+        # A snapshot of a volume has the same device and inode on a like machine.
+        machine = _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else socket.gethostname()
         self.claimed: Entry | None = None
         """The entry by which it last claimed the journal."""
         self._id = uuid.uuid4().hex
-        self._home = f"{found.st_dev}:{found.st_ino}"
+        self._home = f"{machine}:{found.st_dev}:{found.st_ino}"
+        self._locked_at = time.time()
+        self._watched: Entry | None = None
+        self._silence = self._looked_at = 0.0
         self._directory = directory
         self._take_over = take_over
 
@@ -43,11 +54,24 @@ class Writer:
             )
         return last
 
+    def watch_anew(self) -> None:
+        """Silence during an outage of Kafka says nothing about another writer."""
+        self._silence = 0.0
+
     def must_stand_by(self, last: Entry | None) -> bool:
-        """Is a process at work on a copy of the state? One on ours would hold the lock."""
-        if last is None or last.home == self._home or self._take_over:
+        """Whether a process may be at work on a copy of the state. Ask again and again."""
+        if last is None or last.writer == self._id or self._take_over:
             return False
-        return time.time() - last.time < SILENCE
+        if last.home == self._home and last.time < self._locked_at:
+            return False  # It held the lock that we now have, so it has ended.
+        if self._watched is None and time.time() - last.time > _LONG_DEAD:
+            return False
+        now = time.monotonic()
+        # If Kafka kept us waiting for this entry, it has kept the writer waiting too.
+        waited = min(now - self._looked_at, _SLOW_LOOK)
+        self._silence = self._silence + waited if last == self._watched else 0.0
+        self._watched, self._looked_at = last, now
+        return self._silence < SILENCE
 
     def first_entry(
         self,
@@ -75,6 +99,7 @@ class Writer:
             slices,
             decoding,
             mode,
+            last.complete_until if last else None,
         )
 
 

@@ -63,11 +63,12 @@ def feed(
                 with writing(feeding.rejected) as kept, progress_bar(corpus.progress, beside=kept):
                     batches = Vetted(feeder, kept).batches()
                     rejected = sum(type(r) is Rejected for each in batches for r in each.records)
-        except BrokerError as error:
+        except StreamclfError as error:
             if feeder:
-                raise StreamclfError(
-                    f"{error} It had confirmed {_tally(feeder.published, topics)}."
-                ) from None
+                tally = _tally(feeder.published, topics)
+                raise type(error)(f"{error} Kafka had confirmed {tally}.") from None
+            if not isinstance(error, BrokerError):
+                raise
             connector.pause_after(error)
     result = f"Published {_tally(feeder.published, topics)}."
     if rejected:

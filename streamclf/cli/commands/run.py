@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from streamclf.cli.app import Given, command
 from streamclf.cli.config.flags import Explain
-from streamclf.cli.features import with_features
+from streamclf.cli.features import remember_text_fields, with_features
 from streamclf.evaluation import EvaluationSettings
 from streamclf.messages import MessageSettings
 from streamclf.settings import (
@@ -86,21 +86,31 @@ def run(
     connector = Connector(kafka)
     board = Board(topics.name, vitals.health, answering=not learning.learn_only)
 
-    def serve(deployment: Service) -> None:
-        """From the checkpoint, until told to stop or until Kafka fails."""
-        with State(
+    unused: tuple[State, Decoding] | None = None
+
+    def load() -> tuple[State, Decoding]:
+        state = State(
             service.state,
             model.settings,
             service=True,
             adopt=service.adopt_model,
             checkpoints=checkpoints,
             evaluation=figures,
-        ) as state:
-            settings = model.agree_with(state.settings, service.adopt_model or service.state)
-            fields = with_features(messages, state.serving.feature_fields)
-            decoding = Decoding(fields, settings.multi_label, reading.id_from_key)
-            with deployment.stream(state, decoding) as stream:
-                warm_up(settings)
+        )
+        settings = model.agree_with(state.settings, service.adopt_model or service.state)
+        remember_text_fields(state.serving, messages)
+        fields = with_features(messages, state.serving.feature_fields)
+        return state, Decoding(fields, settings.multi_label, reading.id_from_key)
+
+    def serve(deployment: Service) -> None:
+        """From the checkpoint, until told to stop or until Kafka fails."""
+        nonlocal unused
+        with deployment.connect() as cluster:
+            state, decoding = unused = unused or load()
+            with deployment.stream(cluster, state, decoding) as stream, state:
+                # A failed commit does not undo learning, so this state cannot be used again.
+                unused = None
+                warm_up(state.settings)
                 Pipeline(
                     state,
                     rules if stream.answering else learner_rules,
@@ -114,10 +124,11 @@ def run(
         deployment = Service(
             connector, topics, reading, learning, service.explain, writer, vitals, board
         )
+        # Loaded first so that a fault in it is told at once, and kept until a connection uses it.
+        unused = load()
         while not vitals.stopping:
             try:
                 serve(deployment)
             except BrokerError as error:
                 connector.pause_after(error)
-            # A failed commit does not undo learning, so the model in memory must go.
-            gc.collect()
+            gc.collect()  # Free the last model before the next is loaded.

@@ -10,13 +10,15 @@ import time
 from collections.abc import Callable, Iterator
 
 from kafka import TopicPartition
+from kafka.consumer.fetcher import ConsumerRecord
 from msgspec.structs import replace
 
 from streamclf.ports import Batch
 from streamclf_connectors.kafka.claim import Claim
 from streamclf_connectors.kafka.journal import Entry, Journal
+from streamclf_connectors.kafka.offsets import Start
 from streamclf_connectors.kafka.outputs import Outputs
-from streamclf_connectors.kafka.reader import BATCH_RECORDS, Reader
+from streamclf_connectors.kafka.reader import Reader
 from streamclf_connectors.kafka.scaling.answerer import Answerer
 from streamclf_connectors.kafka.scaling.group import Group
 from streamclf_connectors.kafka.vitals import Vitals
@@ -54,24 +56,24 @@ class Homecoming:
 
     def _answer_the_rest(self) -> None:
         answerer = self._answerer()
-        for partition, start, end in self._unanswered():
+        for partition, records, end in self._unanswered():
             if self._vitals.stopping:
                 return
-            output = answerer.answer(self._reader.read(partition, start, end)).output
+            output = answerer.answer(records).output
             messages = self._outputs.messages(output)
-            self._claim.commit(self._empty_entry(), messages, answered={partition: end})
+            self._claim.commit(self._empty_entry(), messages, Start({partition: end}, {}))
             self._vitals.beat("running")
         self._claim.commit(replace(self._empty_entry(), mode="alone"), [])
 
-    def _unanswered(self) -> Iterator[tuple[TopicPartition, int, int]]:
+    def _unanswered(self) -> Iterator[tuple[TopicPartition, list[ConsumerRecord], int]]:
+        """Batches of the documents that were only learned, each with the offset after it."""
         for learned in self._claim.entry.slices:
             if not learned.holds_labels:
                 first = self._answered.get(learned.source, 0)
-                self._reader.seek({learned.source: first})
-                for start in range(first, learned.end, BATCH_RECORDS):
-                    yield learned.source, start, min(start + BATCH_RECORDS, learned.end)
+                for records, end in self._reader.chunks(learned.source, first, learned.end):
+                    yield learned.source, records, end
 
     def _empty_entry(self) -> Entry:
         last = self._claim.entry
         slices = [replace(each, start=each.end, count=0, checksum=0) for each in last.slices]
-        return self._claim.next_entry(slices, last.clock)
+        return self._claim.next_entry(slices, last.clock, last.complete_until)

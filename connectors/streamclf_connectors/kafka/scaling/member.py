@@ -11,6 +11,7 @@ from kafka.consumer.fetcher import ConsumerRecord
 from kafka.structs import ConsumerGroupMetadata
 
 from streamclf_connectors.kafka.cluster import Cluster
+from streamclf_connectors.kafka.epochs import LastReads, TruncationCheck
 from streamclf_connectors.kafka.errors import BrokerError
 from streamclf_connectors.kafka.reader import BATCH_RECORDS
 from streamclf_connectors.kafka.scaling.group import Group
@@ -38,6 +39,7 @@ class Taken(NamedTuple):
     """The offsets to commit with their answers."""
     generation: ConsumerGroupMetadata
     """Kafka refuses the commit if the group has moved on from this."""
+    last_reads: LastReads
 
 
 class Member(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -46,6 +48,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, cluster: Cluster, group: Group, check_mode: Callable[[], None]) -> None:
         self.positions: Offsets = {}
         self._group = group
+        self._truncation = TruncationCheck(cluster, {})
         self._check_mode = check_mode
         self._generation: ConsumerGroupMetadata | None = None
         self._unplaced: Collection[TopicPartition] | None = None
@@ -83,16 +86,20 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                 raise BrokerError(f"The group {self._group.name} does not settle.")
             return None
         self._seated_at = time.monotonic()
+        for partition, records in polled.items():
+            self._truncation.follow(partition, records)
         before = self.positions
         self.positions = {each: consumer.position(each, timeout_ms=0) for each in before}
         moved = dict(self.positions.items() - before.items())
-        return Taken(list(chain.from_iterable(polled.values())), moved, self._generation)
+        records = list(chain.from_iterable(polled.values()))
+        return Taken(records, moved, self._generation, self._truncation.last_reads)
 
     def _place(self, partitions: Collection[TopicPartition]) -> None:
         # We join and then read the mode, and `run` writes the mode and then looks at the group.
         # So of two that start at once, one at least sees the other.
         self._check_mode()
-        self.positions, self._unplaced = self._group.answered(partitions), None
+        self.positions, last_reads = self._group.answered(partitions)
+        self._truncation.last_reads, self._unplaced = dict(last_reads), None
         for partition, offset in self.positions.items():
             self._consumer.seek(partition, offset)
         self._consumer.resume(*partitions)

@@ -2,13 +2,30 @@
 
 from collections.abc import Callable
 
+from kafka.errors import TopicAuthorizationFailedError
+
 from streamclf_connectors.kafka.cluster import Cluster
 from streamclf_connectors.kafka.journal import Entry, Mode
+from streamclf_connectors.kafka.offsets import Gaps, Start
 from streamclf_connectors.kafka.scaling.group import Group
 from streamclf_connectors.kafka.scaling.settings import LearningSettings
-from streamclf_connectors.kafka.settings import ROLES, RecordSettings, Role, TopicSettings
-from streamclf_connectors.kafka.survey import Offsets, Survey
-from streamclf_connectors.kafka.topics import topic_exists
+from streamclf_connectors.kafka.settings import TopicSettings
+from streamclf_connectors.kafka.survey import Survey
+from streamclf_connectors.kafka.topics import Rights, topic_exists
+
+_RUN_RIGHTS: Rights = {
+    "documents": ("Read",),
+    "labels": ("Read",),
+    "predictions": ("Write",),
+    "metrics": ("Write",),
+    "rejected": ("Write", "DescribeConfigs"),
+    "journal": ("Read", "Write"),
+}
+_LEARNER_RIGHTS: Rights = {
+    **_RUN_RIGHTS,
+    "predictions": (),
+    "model": ("Write", "Delete", "DescribeConfigs"),
+}
 
 
 class Modes:
@@ -16,14 +33,14 @@ class Modes:
         self,
         cluster: Cluster,
         topics: TopicSettings,
-        records: RecordSettings,
+        gaps: Gaps,
         learning: LearningSettings,
     ) -> None:
-        self.group = Group(cluster, topics, records)
+        self.group = Group(cluster, topics, gaps)
         self._cluster, self._topics, self._learning = cluster, topics, learning
 
-    def roles(self) -> list[Role]:
-        return [role for role in ROLES if role != "model" or self._learning.learn_only]
+    def rights(self) -> Rights:
+        return _LEARNER_RIGHTS if self._learning.learn_only else _RUN_RIGHTS
 
     def input_topics(self) -> list[str]:
         labels = self._topics.topic("labels")
@@ -38,16 +55,20 @@ class Modes:
         mode = self.after(last)
         if mode == "returning":
             self.group.left_by_scorers()
-        elif mode == "alone" and last is None and self._has_model_topic():
+        elif mode == "alone" and last is None and self._may_have_scorers():
             self.group.must_be_empty()  # Scorers outlive a journal that is deleted.
 
-    def handed_over(self, last: Entry | None, start_of: Callable[[Survey], Offsets]) -> Offsets:
+    def handed_over(self, last: Entry | None, start_of: Callable[[Survey], Start]) -> Start | None:
         """Where scorers are to start, if this is the start that lets them in."""
         if not self._learning.learn_only or (last and last.mode != "alone"):
-            return {}
-        start = start_of(self.group.survey())
-        held = {} if last else self.group.committed(start)
-        return {partition: offset for partition, offset in start.items() if partition not in held}
+            return None
+        offsets, last_reads = start_of(self.group.survey())
+        held = {} if last else self.group.committed(offsets)
+        return Start({each: at for each, at in offsets.items() if each not in held}, last_reads)
 
-    def _has_model_topic(self) -> bool:
-        return self._cluster.ask(lambda: topic_exists(self._cluster, self._topics.topic("model")))
+    def _may_have_scorers(self) -> bool:
+        cluster = self._cluster
+        try:
+            return cluster.ask(lambda: topic_exists(cluster, self._topics.topic("model")))
+        except TopicAuthorizationFailedError:  # A plain run needs no right on that topic.
+            return True

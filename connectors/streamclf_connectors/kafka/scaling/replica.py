@@ -12,14 +12,16 @@ from streamclf.pipeline import WATCH_EVERY, Timer
 from streamclf_connectors.kafka.cluster import Cluster, Connector
 from streamclf_connectors.kafka.errors import BrokerError
 from streamclf_connectors.kafka.journal import Journal
+from streamclf_connectors.kafka.offsets import Gaps
 from streamclf_connectors.kafka.outputs import Outputs
 from streamclf_connectors.kafka.scaling.answerer import Answered
 from streamclf_connectors.kafka.scaling.follower import Follower, Loaded
 from streamclf_connectors.kafka.scaling.group import Group
 from streamclf_connectors.kafka.scaling.member import Member, Taken
-from streamclf_connectors.kafka.settings import ROLES, RecordSettings, TopicSettings
+from streamclf_connectors.kafka.settings import RecordSettings, TopicSettings
 from streamclf_connectors.kafka.survey import Lookout, Offsets, keep_lookout
-from streamclf_connectors.kafka.topics import ensure_topics
+from streamclf_connectors.kafka.timestamps import ages
+from streamclf_connectors.kafka.topics import Rights, ensure_topics
 from streamclf_connectors.kafka.transactions import Transactions
 from streamclf_connectors.kafka.vitals import Vitals
 from streamclf_connectors.monitor.board import Board
@@ -27,6 +29,15 @@ from streamclf_connectors.monitor.board import Board
 log = logging.getLogger(__name__)
 
 _LOOK_EVERY = 0.25
+_RIGHTS: Rights = {
+    "documents": ("Read",),
+    "labels": (),
+    "predictions": ("Write",),
+    "metrics": (),
+    "rejected": ("Write", "DescribeConfigs"),
+    "journal": ("Read",),
+    "model": ("Read",),
+}
 
 
 class Replica:
@@ -39,7 +50,8 @@ class Replica:
         vitals: Vitals,
         board: Board,
     ) -> None:
-        self._topics, self._records, self._models = topics, records, models
+        self._topics, self._models = topics, models
+        self._gaps = Gaps(records.accept_gaps, board.gap)
         self._evaluation, self._vitals, self._board = evaluation, vitals, board
         # The same on each connection, so that a new one aborts what the last one left open.
         self._transactional_id = f"{topics.name}.score.{uuid.uuid4().hex}"
@@ -51,7 +63,7 @@ class Replica:
             self._vitals.beat("connecting")
             try:
                 with connector.connect() as cluster:
-                    cluster.ask(partial(ensure_topics, cluster, self._topics, ROLES))
+                    ensure_topics(cluster, self._topics, _RIGHTS)
                     transactions = Transactions(cluster, self._transactional_id)
                     connector.keep_trying()
                     self._models.start()
@@ -82,7 +94,7 @@ class Replica:
         journal = Journal(cluster, self._topics.topic("journal"))
         if (loaded := self._wait_for_model(journal)) is None:
             return
-        group, outputs = Group(cluster, self._topics, self._records), Outputs(cluster, self._topics)
+        group, outputs = Group(cluster, self._topics, self._gaps), Outputs(cluster, self._topics)
         with (
             keep_lookout(cluster, [group.topic]) as lookout,
             closing(Member(cluster, group, partial(self._check_mode, journal))) as member,
@@ -93,7 +105,7 @@ class Replica:
                 if taken and taken.moved:
                     answered = loaded.answerer.answer(taken.records)
                     messages = outputs.messages(answered.output)
-                    transactions.commit(messages, taken.moved, taken.generation)
+                    transactions.commit(messages, taken.moved, taken.generation, taken.last_reads)
                     self._count(taken, answered)
                 if self._showing.due():
                     self._show(loaded, lookout, member.positions)
@@ -103,13 +115,13 @@ class Replica:
         self._evaluation.answered(answered.output.predictions, answered.unknown)
         self._evaluation.rejected(answered.output.rejected)
         self._evaluation.count("tombstones", answered.tombstones)
-        now = time.time()
-        self._board.latency([now - record.timestamp / 1000 for record in taken.records])
+        self._board.latency(ages(taken.records, time.time()))
 
     def _show(self, loaded: Loaded, lookout: Lookout, positions: Offsets) -> None:
-        ends = lookout.survey().ends  # It raises if Kafka is lost, which a poll never tells.
-        behind = sum(max(ends.get(each, 0) - at, 0) for each, at in positions.items())
-        self._board.lag({self._topics.topic("documents"): behind})
+        survey = lookout.survey()  # It raises if Kafka is lost, which a poll never tells.
+        none = {self._topics.topic("documents"): 0}
+        self._board.lag(none | survey.lag(positions))
+        self._board.blocked(none | lookout.blocked(positions))
         self._board.model_published(loaded.published_at)
         model, gate = loaded.answerer.scorer.model, loaded.answerer.scorer.gate
         status = Status(

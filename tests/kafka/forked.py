@@ -1,0 +1,44 @@
+"""Starting `streamclf` by a fork of a process that has imported it, which saves seconds a start.
+
+The child is a process of its own that has opened no state and no connection before it runs.
+"""
+
+import multiprocessing
+import os
+import sys
+
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(["pytest", "tests.kafka.preloaded"])
+
+
+def _run(arguments, log):
+    from streamclf.cli import main
+
+    file = os.open(log, os.O_WRONLY | os.O_APPEND)
+    for stream in (1, 2):
+        os.dup2(file, stream)
+    sys.argv = ["streamclf", *arguments]
+    main()
+
+
+class Forked:
+    """The part of subprocess.Popen that a crash test uses."""
+
+    def __init__(self, arguments, log):
+        self._child = _CONTEXT.Process(target=_run, args=[arguments, log])
+        self._child.start()
+        self._code = None
+
+    def poll(self):
+        return self._child.exitcode if self._code is None else self._code
+
+    def kill(self):
+        if self._code is None:
+            self._child.kill()
+
+    def wait(self):
+        if self._code is None:
+            self._child.join()
+            self._code = self._child.exitcode
+            self._child.close()  # A thousand would use up the file descriptors.
+        return self._code
