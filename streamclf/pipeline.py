@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from streamclf.errors import ClassLimitError
-from streamclf.evaluation import Figures, Outcomes, drift_message
+from streamclf.evaluation import Figures, Outcomes
 from streamclf.feedback.entries import EARLY, WAITING, Served
 from streamclf.feedback.join import ClassLimit, Join, Step
 from streamclf.feedback.notices import Notices
@@ -130,7 +130,7 @@ class Pipeline:
                 document=before + bisect_left(step.answered, row),
                 labelled=evaluation.labelled + bisect_left(step.scored, row),
             )
-            output.reports.append(drift_message(event))
+            output.reports.append(event.message())
             only_labels = self._state.rules.learn_only
             log.warning(
                 "Drift at %s: the error rose from %.1f%% to %.1f%%.",

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from streamclf.errors import ClassLimitError, SettingsError
-from streamclf.evaluation import Status
+from streamclf.evaluation import ModelStatus
 from streamclf.pipeline import Pipeline
 from streamclf.records import Document, Label, Rejected
 from streamclf.settings import (
@@ -43,7 +43,7 @@ def messy(settings, count=700):
 def results(script, figures):
     status = msgspec.structs.replace(figures.status, checkpoint_time=None)
     drifts = [report for report in script.reports if report["type"] == "drift"]
-    figures = msgspec.structs.replace(figures, status=Status())
+    figures = msgspec.structs.replace(figures, status=ModelStatus())
     # Sums of floats differ in their last bits with the order of adding.
     rounded = msgspec.json.Decoder(float_hook=lambda text: round(float(text), 6))
     figures = rounded.decode(msgspec.json.encode(figures))

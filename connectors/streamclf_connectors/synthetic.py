@@ -9,10 +9,10 @@ import math
 import random
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
-from streamclf.ports import Batch
+from streamclf.ports import NO_TIME, Batch
 from streamclf.records import Document
 
 log = logging.getLogger(__name__)
@@ -86,46 +86,45 @@ _BATCH_SECONDS = 0.1
 _LARGEST_BATCH = 1000
 
 
-@dataclass(frozen=True)
-class Era:
+class Phase(NamedTuple):
     start: float
     """The share of the stream that has gone by when it begins."""
-    story: str
+    description: str
     teams: dict[str, str]
 
 
-_ERAS = (
-    Era(0.0, "five teams share the tickets", _AT_FIRST),
-    Era(0.4, "the teams trade three subjects", _REORGANISED),
-    Era(0.7, "a new product brings a sixth team", _REORGANISED | {"membership": "memberships"}),
+_PHASES = (
+    Phase(0.0, "five teams share the tickets", _AT_FIRST),
+    Phase(0.4, "the teams trade three subjects", _REORGANISED),
+    Phase(0.7, "a new product brings a sixth team", _REORGANISED | {"membership": "memberships"}),
 )
 
 
-def era_at(position: int, count: int) -> Era:
-    """The era of the ticket at this position, in a stream of `count`."""
-    return next(era for era in reversed(_ERAS) if position >= era.start * count)
+def phase_at(position: int, count: int) -> Phase:
+    """The phase of the ticket at this position, in a stream of `count`."""
+    return next(phase for phase in reversed(_PHASES) if position >= phase.start * count)
 
 
 def tickets(count: int, seed: int = 0) -> Iterator[Document]:
     """The same `count` labelled tickets for the same seed."""
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     teams: dict[str, str] = {}
     for position in range(count):
-        if (era := era_at(position, count)).teams is not teams:
-            teams = era.teams
-            log.info("From synthetic ticket %d on, %s.", position, era.story)
-        subject, aside, misfiled = chance.choices(list(teams), k=3)
-        parts = [chance.choice(_OPENINGS), _sentence(subject, chance)]
-        if chance.random() < _SHARE_WITH_ASIDE:
-            parts += ["Also,", _sentence(aside, chance)]
-        parts += [f"Order {chance.randrange(100_000, 1_000_000)}.", chance.choice(_CLOSINGS)]
-        text = " ".join(_mistype(word, chance) for word in " ".join(parts).split())
-        team = teams[misfiled if chance.random() < _SHARE_MISFILED else subject]
+        if (phase := phase_at(position, count)).teams is not teams:
+            teams = phase.teams
+            log.info("From synthetic ticket %d on, %s.", position, phase.description)
+        subject, aside, misfiled = rng.choices(list(teams), k=3)
+        parts = [rng.choice(_OPENINGS), _sentence(subject, rng)]
+        if rng.random() < _SHARE_WITH_ASIDE:
+            parts += ["Also,", _sentence(aside, rng)]
+        parts += [f"Order {rng.randrange(100_000, 1_000_000)}.", rng.choice(_CLOSINGS)]
+        text = " ".join(_mistype(word, rng) for word in " ".join(parts).split())
+        team = teams[misfiled if rng.random() < _SHARE_MISFILED else subject]
         yield Document(f"synthetic-{seed}-{position}", text, (team,))
 
 
 class Tickets:
-    """The tickets as a source, at about `rate` a second. At a rate of 0, nothing holds it back."""
+    """The tickets as a source, at about `rate` a second. A rate of 0 is unlimited."""
 
     def __init__(self, count: int, seed: int, rate: float) -> None:
         self._tickets = tickets(count, seed)
@@ -140,19 +139,19 @@ class Tickets:
             # Counted from now, so that a pause to compile is not made up for in a rush.
             due = time.monotonic() + size / self._rate
             self._latest = batch
-            yield Batch(batch, [0.0] * len(batch), 0.0)
+            yield Batch(batch, [NO_TIME] * len(batch))
 
     def origin(self, index: int) -> tuple[str, bytes]:
         return self._latest[index].id, b""
 
 
-def _sentence(subject: str, chance: random.Random) -> str:
-    words = " ".join(chance.choice(part.split("|")) for part in _SUBJECTS[subject])
-    return words.format(item=chance.choice(_ITEMS)) + "."
+def _sentence(subject: str, rng: random.Random) -> str:
+    words = " ".join(rng.choice(part.split("|")) for part in _SUBJECTS[subject])
+    return words.format(item=rng.choice(_ITEMS)) + "."
 
 
-def _mistype(word: str, chance: random.Random) -> str:
-    if len(word) < 4 or chance.random() >= _SHARE_MISTYPED:
+def _mistype(word: str, rng: random.Random) -> str:
+    if len(word) < 4 or rng.random() >= _SHARE_MISTYPED:
         return word
-    dropped = chance.randrange(1, len(word))
+    dropped = rng.randrange(1, len(word))
     return word[:dropped] + word[dropped + 1 :]

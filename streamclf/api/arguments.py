@@ -1,4 +1,4 @@
-"""The arguments of the Python interface, checked and put in the form that the core takes."""
+"""Validates the arguments of the Python interface, and converts them to settings."""
 
 from collections.abc import Iterable
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ from streamclf.settings import ModelSettings
 S = TypeVar("S", bound=msgspec.Struct)
 
 
-def line_up(learners: list[Any], multi_label: bool, settings: dict[str, Any]) -> ModelSpec:
+def model_spec(learners: list[Any], multi_label: bool, settings: dict[str, Any]) -> ModelSpec:
     return ModelSpec.of(learners, checked(ModelSettings, {**settings, "multi_label": multi_label}))
 
 

@@ -1,4 +1,4 @@
-"""The model as Python sees it: a River classifier over raw text."""
+"""`Classifier`: the model behind River's interface, for raw text."""
 
 import threading
 from collections.abc import Hashable, Iterable, Mapping
@@ -10,7 +10,7 @@ from typing import Any, Self
 import msgspec
 from river import base
 
-from streamclf.api.arguments import line_up, listed
+from streamclf.api.arguments import listed, model_spec
 from streamclf.api.inputs import (
     Text,
     find_label_columns,
@@ -28,7 +28,7 @@ from streamclf.settings import ReviewSettings
 from streamclf.state import Scorer, load_scorer
 from streamclf.state.formats import MODEL, replacing
 
-Learner = str | base.Estimator
+LearnerArgument = str | base.Estimator
 Names = str | Iterable[str] | None
 
 
@@ -58,7 +58,7 @@ class Classifier(base.MiniBatchClassifier):
 
     def __init__(
         self,
-        learners: Learner | Iterable[Learner] | None = None,
+        learners: LearnerArgument | Iterable[LearnerArgument] | None = None,
         *,
         multi_label: bool = False,
         text_fields: Names = None,
@@ -68,7 +68,7 @@ class Classifier(base.MiniBatchClassifier):
         # River's `clone` reads these back, and fails on an empty tuple: hence the lists.
         self.learners, self.multi_label, self.settings = listed(learners), multi_label, settings
         self.text_fields, self.feature_fields = listed(text_fields), listed(feature_fields)
-        model = line_up(self.learners, multi_label, settings).model()
+        model = model_spec(self.learners, multi_label, settings).model()
         model.text_fields = list(self.text_fields)
         self._scorer = Scorer(model, ReviewGate(ReviewSettings()))
         self._given: dict[str, Hashable] = {}
@@ -174,11 +174,11 @@ class Classifier(base.MiniBatchClassifier):
         examples = [(x, y) for x, y in zip(texts, given, strict=True) if y is not None]
         with self._lock:
             documents = self._documents([x for x, _ in examples])
-            for document, (_, taught) in zip(documents, examples, strict=True):
-                document.labels = names_of(taught)
+            for document, (_, classes) in zip(documents, examples, strict=True):
+                document.labels = names_of(classes)
             self._scorer.learn(documents, wrong)
-            for _, taught in examples:
-                self._given.update(taught)
+            for _, classes in examples:
+                self._given.update(classes)
 
     def _documents(self, texts: list[Text]) -> list[Document]:
         """One without an id is known by the number of examples before it."""
@@ -203,7 +203,7 @@ class Classifier(base.MiniBatchClassifier):
 
 
 class _Notes(msgspec.Struct):
-    """What a model file holds for Python's sake."""
+    """The settings and label values of a `Classifier`, saved in its model file."""
 
     text_fields: list[str]
     feature_fields: list[str]
@@ -212,7 +212,7 @@ class _Notes(msgspec.Struct):
 
 
 class _Lock(threading.Semaphore):
-    """Kernels run without the GIL, so threads must take turns. Unlike a lock, it can be copied."""
+    """A lock that can be copied and pickled. Kernels release the GIL, so calls need one."""
 
     def __reduce__(self) -> tuple[type[Self], tuple[()]]:
         return type(self), ()

@@ -1,4 +1,4 @@
-"""Python values as documents and labels, read by the same rules as a message."""
+"""Converts Python values to documents and labels, by the same rules as for messages."""
 
 import math
 import reprlib
@@ -14,7 +14,7 @@ from streamclf.records import Document, Labels, Rejected
 
 Text = str | Mapping[Any, Any]
 
-Taught = dict[str, Hashable]
+GivenClasses = dict[str, Hashable]
 """The classes of one document, each with the value that the caller gave for it."""
 
 _NO_FIELD = "\0"
@@ -51,17 +51,17 @@ def read_document(
     return record
 
 
-def read_labels(y: object, multi_label: bool) -> Taught | None:
+def read_labels(y: object, multi_label: bool) -> GivenClasses | None:
     """None where the document has no label. With multi-label data, an empty list is a label."""
     return read_many_labels([y], multi_label)[0]
 
 
-def read_many_labels(labels: Iterable[object], multi_label: bool) -> list[Taught | None]:
+def read_many_labels(labels: Iterable[object], multi_label: bool) -> list[GivenClasses | None]:
     """Together, they show whether `[0, 1]` is a multi-hot vector or lists two classes."""
     values = list(map(_plain_label, labels))
     reader = LabelReader(multi_label, sample=values[:_LABELS_SAMPLED])
     try:
-        return [_taught(reader, value, multi_label) for value in values]
+        return [_given_classes(reader, value, multi_label) for value in values]
     except UnreadableError as error:
         raise ValueError(f"The document cannot be read. {error}") from None
 
@@ -80,8 +80,8 @@ def find_label_columns(batch: Any, y: Any, labels: list[Any]) -> set[str]:
     return set(map(str, found)) if len(found) < len(batch.columns) else set()
 
 
-def names_of(taught: Taught | None) -> Labels | None:
-    return None if taught is None else tuple(sorted(taught))
+def names_of(classes: GivenClasses | None) -> Labels | None:
+    return None if classes is None else tuple(sorted(classes))
 
 
 def rows_of(batch: Iterable[Any]) -> list[Any]:
@@ -108,17 +108,17 @@ def _is_pandas(batch: object) -> bool:
     return pandas is not None and isinstance(batch, pandas.Series | pandas.DataFrame)
 
 
-def _taught(reader: LabelReader, value: object, multi_label: bool) -> Taught | None:
+def _given_classes(reader: LabelReader, value: object, multi_label: bool) -> GivenClasses | None:
     items = reader.items(value)
-    taught: Taught = {}
+    classes: GivenClasses = {}
     for item in [value] if items is None else items:
         if not isinstance(item, str | int | float | None):
             raise TypeError(f"A label is text, a number or a bool, not {reprlib.repr(item)}.")
         if name := reader.class_name(item):
-            taught[name] = item
-    if len(taught) > 1 and not multi_label:
+            classes[name] = item
+    if len(classes) > 1 and not multi_label:
         raise TypeError(f"The label {reprlib.repr(value)} is several, which needs multi_label.")
-    return taught if taught or (multi_label and items is not None) else None
+    return classes if classes or (multi_label and items is not None) else None
 
 
 def _plain_label(label: object) -> object:

@@ -1,4 +1,4 @@
-"""The command line: it wires the core to the connectors."""
+"""The command line, which connects the core to the connectors."""
 
 import io
 import os
@@ -16,7 +16,7 @@ WRONG_USAGE = 2
 
 
 def main() -> NoReturn:
-    """Run a command, and turn whatever the user can mend into one line and an exit code."""
+    """Run a command, and report any expected error as one line and an exit code."""
     if sys.stdout is None:
         _fail("Standard output is closed. To discard it, send it to /dev/null.")
     if isinstance(sys.stdout, io.TextIOWrapper):

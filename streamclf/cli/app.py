@@ -1,6 +1,5 @@
-"""The frame of the command line: it finds the commands and hands each its settings."""
+"""Finds the commands, and builds the settings of each from flags, variables and a file."""
 
-import ast
 import gc
 import importlib
 import pkgutil
@@ -14,29 +13,37 @@ from msgspec import Meta, Struct
 
 from streamclf.cli import commands
 from streamclf.cli.config.setting import Setting, settings_of
-from streamclf.cli.config.sources import CONFIG_VARIABLE, Sources
+from streamclf.cli.config.sources import CONFIG_VARIABLE, SettingSources
 from streamclf.cli.views.terminal import start_logging
 from streamclf.errors import SettingsError
 
 S = TypeVar("S", bound=Struct)
 
+_CONFIG = click.Option(
+    ["--config"],
+    type=click.Path(path_type=Path),
+    metavar="FILE.toml",
+    envvar=CONFIG_VARIABLE,
+    help="Settings, named as the flags are. STREAMCLF_* variables and flags override them.",
+)
+
 
 class GeneralSettings(Struct, frozen=True):
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"],
-        Meta(description="The least that is worth a line in the log.", extra={"metavar": "LEVEL"}),
+        Meta(description="The lowest level that is logged.", extra={"metavar": "LEVEL"}),
     ] = "info"
 
 
 @dataclass(frozen=True)
 class Given(Generic[S]):
-    """Settings that know which of them the user gave, and which are only defaults."""
+    """Settings, with the names of the fields that the user set."""
 
     settings: S
     fields: frozenset[str]
 
     def agree_with(self, saved: S, where: object) -> S:
-        """The settings that were saved in `where`, unless the user has asked for others."""
+        """Return the settings saved in `where`. Raises if the user set any to another value."""
         for setting in settings_of(type(saved)):
             asked, held = (getattr(each, setting.field.name) for each in (self.settings, saved))
             same = set(asked) == set(held) if isinstance(asked, tuple) else asked == held
@@ -72,7 +79,7 @@ class Command(click.Command):
                 if self.settings.setdefault(setting.name, setting) is setting:
                     self._options[setting.name] = setting.option()
                     section.append(self._options[setting.name])
-        self._sections["General"].append(_config_option())
+        self._sections["General"].append(_CONFIG)
         self.params += [option for section in self._sections.values() for option in section]
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -83,7 +90,7 @@ class Command(click.Command):
     def invoke(self, ctx: click.Context) -> None:
         arguments = dict(ctx.params)
         flags = {name: arguments.pop(str(option.name)) for name, option in self._options.items()}
-        sources = Sources(flags, arguments.pop("config"))
+        sources = SettingSources(flags, arguments.pop("config"))
         # One file or environment may serve several commands, so their settings count as known.
         if sources.unknown(self.settings.values()) and (fault := sources.unknown(app.settings())):
             raise SettingsError(fault)
@@ -99,14 +106,15 @@ class Command(click.Command):
 
 def command(function: Callable[..., None]) -> Command:
     """Make a function the command of the same name. Its docstring is the help."""
-    return click.command(cls=Command)(function)
+    summary = (function.__doc__ or "").partition("\n")[0]
+    return click.command(cls=Command, short_help=summary)(function)
 
 
 def _struct_in(hint: Any) -> Any:
     return get_args(hint)[0] if get_origin(hint) is Given else get_origin(hint) or hint
 
 
-def _gather(struct: type[S], sources: Sources) -> Given[S]:
+def _gather(struct: type[S], sources: SettingSources) -> Given[S]:
     values = {}
     for setting in settings_of(struct):
         if (value := sources.value(setting)) is not None:
@@ -118,16 +126,6 @@ def _gather(struct: type[S], sources: Sources) -> Given[S]:
     return Given(struct(**values), frozenset(values))
 
 
-def _config_option() -> click.Option:
-    return click.Option(
-        ["--config"],
-        type=click.Path(path_type=Path),
-        metavar="FILE.toml",
-        envvar=CONFIG_VARIABLE,
-        help="Settings, named as the flags are. STREAMCLF_* variables and flags override them.",
-    )
-
-
 class App(click.Group):
     """Every module in `commands` is a command, imported when it is asked for."""
 
@@ -137,10 +135,6 @@ class App(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> Command | None:
         return _load(cmd_name) if cmd_name in self.list_commands() else None
 
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, _first_line_of_help(name)) for name in self.list_commands()])
-
     def settings(self) -> list[Setting]:
         return [each for name in self.list_commands() for each in _load(name).settings.values()]
 
@@ -148,15 +142,6 @@ class App(click.Group):
 def _load(name: str) -> Command:
     found: Command = getattr(importlib.import_module(f"{commands.__name__}.{name}"), name)
     return found
-
-
-def _first_line_of_help(name: str) -> str:
-    """Read from the source, since importing every command would double the wait for --help."""
-    source = Path(commands.__file__).with_name(f"{name}.py").read_bytes()
-    functions = {
-        node.name: node for node in ast.parse(source).body if type(node) is ast.FunctionDef
-    }
-    return (ast.get_docstring(functions[name]) or "").partition("\n")[0]
 
 
 app = App(

@@ -1,4 +1,4 @@
-"""Keeps files of one name, such as each month's export, from replacing each other's documents."""
+"""Makes default ids unique across files of the same name, such as monthly exports."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING

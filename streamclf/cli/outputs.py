@@ -1,4 +1,4 @@
-"""The files that a command writes, and the check that none of them is one that it reads."""
+"""Opens a command's output files, after checking that none would overwrite an input."""
 
 import os
 import sys

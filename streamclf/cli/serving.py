@@ -11,16 +11,16 @@ from streamclf.records import Document
 from streamclf.settings import ModelSettings
 from streamclf.state import BusyError, lock
 from streamclf_connectors.kafka.vitals import Vitals
-from streamclf_connectors.monitor.board import Board
 from streamclf_connectors.monitor.server import PortInUseError, serve
 from streamclf_connectors.monitor.settings import MonitorSettings
+from streamclf_connectors.monitor.status import ProcessStatus
 
 
 @contextmanager
 def hold_state(
-    directory: Path, board: Board, monitoring: MonitorSettings, vitals: Vitals
+    directory: Path, status: ProcessStatus, monitoring: MonitorSettings, vitals: Vitals
 ) -> Iterator[None]:
-    """Lock the directory and serve the board, after waiting as a standby if need be."""
+    """Lock the directory and serve the status, after waiting as a standby if need be."""
 
     def keep_waiting() -> bool:
         vitals.stand_by()
@@ -33,9 +33,9 @@ def hold_state(
             with ExitStack() as probes:
                 # On one host, the process that holds the lock may hold the port too.
                 with suppress(PortInUseError):
-                    probes.enter_context(serve(board, monitoring))
+                    probes.enter_context(serve(status, monitoring))
                 held.enter_context(lock(directory, keep_waiting))
-        with serve(board, monitoring):
+        with serve(status, monitoring):
             yield
 
 

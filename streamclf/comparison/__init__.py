@@ -1,1 +1,1 @@
-"""Learners side by side on one corpus."""
+"""Compares learners on a sample of one corpus."""

@@ -1,4 +1,4 @@
-"""What replays of a sample show about one contender.
+"""Measures one contender's answers, speed, size, bias and variance by replaying a sample.
 
 The loss splits as in Kohavi and Wolpert (1996). Variance is half the chance that two models, taught
 on independent samples, disagree about a document. Bias is the rest, noise in the labels included.
@@ -38,23 +38,23 @@ class Loss(NamedTuple):
     variance: float
 
 
-def replay(line_up: ModelSpec, documents: Sequence[Document]) -> Replay:
+def replay(spec: ModelSpec, documents: Sequence[Document]) -> Replay:
     """Predict each document and then learn it."""
-    line_up.model().process(documents[:_WARM_UP])  # Loading kernels is not part of its speed.
-    model = _Unsaved(line_up.settings, line_up.river_members)
+    spec.model().process(documents[:_WARM_UP])  # Loading kernels is not part of its speed.
+    model = _Unsaved(spec.settings, spec.river_members)
     started = time.thread_time()
     answers = _answers(model, documents)
     return Replay(answers, time.thread_time() - started, _size(model.snapshot()))
 
 
-def losses(line_up: ModelSpec, documents: Sequence[Document], pairs: int) -> Iterator[Loss]:
+def losses(spec: ModelSpec, documents: Sequence[Document], pairs: int) -> Iterator[Loss]:
     """One estimate for each pair of replays. Every contender meets the same pairs."""
     cut = round(len(documents) * (1 - _TAIL))
     head, truths = documents[:cut], [document.labels for document in documents[cut:]]
     tail = [Document(each.id, each.text, None, each.fields) for each in documents[cut:]]
 
     def taught(wanted: list[bool]) -> list[Labels | None]:
-        return _answers(line_up.model(), [*compress(head, wanted), *tail])[-len(tail) :]
+        return _answers(spec.model(), [*compress(head, wanted), *tail])[-len(tail) :]
 
     for seed in range(pairs):
         half = [place % 2 == 0 for place in range(cut)]
@@ -66,7 +66,7 @@ def losses(line_up: ModelSpec, documents: Sequence[Document], pairs: int) -> Ite
 
 
 class _Unsaved(Model):
-    """Its snapshot is only measured, so it may hold learners that cannot be saved."""
+    """A model whose snapshot is only measured, so it may hold unsaveable learners."""
 
     def check_saveable(self) -> None:
         pass

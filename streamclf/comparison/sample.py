@@ -11,13 +11,13 @@ _LEAST_ROOM = 100_000_000
 
 
 class Sample:
-    """Each document draws a lot, and those with the lowest lots make way once there is no room."""
+    """Reservoir sampling: documents get random priorities, and the lowest are dropped."""
 
     def __init__(self, size: int) -> None:
         self.offered = self.rejected = 0
         self._size = size
         self._room = max(size * CHARACTERS_EACH, _LEAST_ROOM)
-        self._lots = random.Random(0)
+        self._random = random.Random(0)
         self._held: list[tuple[float, int, Document]] = []
         self._by_id: dict[str, Document] = {}
         self._highest_dropped = -1.0
@@ -25,9 +25,9 @@ class Sample:
     def offer(self, document: Document) -> None:
         self.offered += 1
         # Room that a long text has left must not go to later documents more than to earlier ones.
-        if (lot := self._lots.random()) < self._highest_dropped:
+        if (priority := self._random.random()) < self._highest_dropped:
             return
-        heapq.heappush(self._held, (lot, self.offered, document))
+        heapq.heappush(self._held, (priority, self.offered, document))
         self._by_id[document.id] = document
         self._room -= len(document.text)
         while len(self._held) > self._size or self._room < 0:

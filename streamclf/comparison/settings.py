@@ -1,4 +1,4 @@
-"""How much work a comparison does."""
+"""The settings of a comparison."""
 
 from typing import Annotated
 

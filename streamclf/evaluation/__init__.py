@@ -1,15 +1,6 @@
-"""How the model is doing: `Evaluation` keeps count, and `Figures` is one reading of it."""
+"""Prequential evaluation: `Evaluation` counts outcomes, and `Figures` is a snapshot of it."""
 
 from streamclf.evaluation.evaluation import Evaluation, EvaluationSettings, Outcomes
-from streamclf.evaluation.figures import EVENTS, Event, Figures, Status, drift_message
+from streamclf.evaluation.figures import Event, Figures, ModelStatus
 
-__all__ = [
-    "EVENTS",
-    "Evaluation",
-    "EvaluationSettings",
-    "Event",
-    "Figures",
-    "Outcomes",
-    "Status",
-    "drift_message",
-]
+__all__ = ["Evaluation", "EvaluationSettings", "Event", "Figures", "ModelStatus", "Outcomes"]

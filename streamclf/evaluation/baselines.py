@@ -1,4 +1,4 @@
-"""Two predictors that never read the text. A model has to beat both to be worth anything."""
+"""The majority-class and previous-label baselines, which never read the text."""
 
 from collections.abc import Sequence
 

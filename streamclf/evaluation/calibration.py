@@ -1,4 +1,4 @@
-"""Whether confidence can be trusted: how often answers of each confidence were right."""
+"""Accuracy by confidence: the reliability diagram and the precision-coverage curve."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Precision, recall and confusions, class by class. One label and multi-label data count alike."""
+"""Precision, recall and confusions by class, for single-label and multi-label data."""
 
 import heapq
 from collections import Counter
@@ -36,8 +36,8 @@ class ClassCounts(Struct):
         )
 
 
-class ClassTally(Struct):
-    """Once a table is full it admits no new entry, which holds whatever the size of a batch."""
+class ClassCounter(Struct):
+    """Counts by class and by confused pair. A full table ignores new keys."""
 
     scored: int = 0
     classes: dict[str, ClassCounts] = {}

@@ -1,4 +1,4 @@
-"""Keeps count of a stream. Bounded, saved with the state, and blind to the size of a batch."""
+"""Counts a stream's outcomes in bounded memory. No figure depends on the size of batches."""
 
 from collections.abc import Mapping, Sequence
 from itertools import compress
@@ -10,7 +10,8 @@ from msgspec import UNSET, Meta, Struct, field
 from streamclf.errors import StateError
 from streamclf.evaluation.baselines import Baselines
 from streamclf.evaluation.calibration import Calibration
-from streamclf.evaluation.classes import ClassTally, Pair
+from streamclf.evaluation.classes import ClassCounter, Pair
+from streamclf.evaluation.error_rates import NOT_ASKED, Answer, ErrorCounter, ErrorCurves, mark
 from streamclf.evaluation.figures import (
     EVENTS,
     MAJORITY,
@@ -19,11 +20,10 @@ from streamclf.evaluation.figures import (
     DriftFigures,
     Event,
     Figures,
-    Status,
+    ModelStatus,
     ratio,
 )
 from streamclf.evaluation.histogram import Histogram
-from streamclf.evaluation.mistakes import NOT_ASKED, Answer, Mistakes, Tally, mark
 from streamclf.evaluation.wrong_run import WrongRun
 from streamclf.records import Drift, Labels, Prediction, Rejected
 
@@ -44,7 +44,7 @@ class EvaluationSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Outcomes(Struct):
-    """Documents that have just got their first label, in that order: one column entry each."""
+    """Columns with an item for each document that has just got its first label."""
 
     truths: Sequence[Labels]
     served: Sequence[Answer]
@@ -72,15 +72,14 @@ class _Counts(Struct):
     confidence: Histogram = field(
         default_factory=lambda: Histogram.over(0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
     )
-    recent_confidences: list[float] = []
     recent_reviews: list[bool] = []
     recent_unknown: list[float] = []
 
-    mistakes: Mistakes = field(default_factory=Mistakes)
+    mistakes: ErrorCurves = field(default_factory=ErrorCurves)
     baselines: Baselines = field(default_factory=Baselines)
-    automatic: Tally = field(default_factory=Tally)
+    automatic: ErrorCounter = field(default_factory=ErrorCounter)
     calibration: Calibration = field(default_factory=Calibration)
-    by_class: ClassTally = field(default_factory=ClassTally)
+    by_class: ClassCounter = field(default_factory=ClassCounter)
     wrong_run: WrongRun = field(default_factory=WrongRun)
     recent_pairs: list[Pair] = []
     label_delay: Histogram = field(
@@ -127,8 +126,7 @@ class Evaluation:
         reviews = [prediction.review for prediction in predictions]
         counts.documents += len(predictions)
         counts.reviews += reviews.count(True)
-        counts.confidence.add(confidences)
-        _roll(counts.recent_confidences, confidences, self._window)
+        counts.confidence = counts.confidence.plus(confidences)
         _roll(counts.recent_reviews, reviews, self._window)
         _roll(counts.recent_unknown, unknown, self._window)
 
@@ -157,7 +155,7 @@ class Evaluation:
     def delayed(self, seconds: Sequence[float]) -> None:
         """Count how long documents waited for labels that came apart from them."""
         if seconds:
-            self._counts.label_delay.add([max(each, 0.0) for each in seconds])
+            self._counts.label_delay = self._counts.label_delay.plus([max(s, 0.0) for s in seconds])
 
     def drifted(self, drift: Drift, *, document: int, labelled: int) -> DriftFigures:
         """Count a drift that came after so many documents, and so many of them labelled."""
@@ -176,12 +174,12 @@ class Evaluation:
     def count(self, event: Event, times: int = 1) -> None:
         self._counts.events[event] = self._counts.events.get(event, 0) + times
 
-    def figures(self, status: Status | None = None) -> Figures:
-        """Take a reading, which other threads may keep. It costs a few milliseconds."""
+    def figures(self, status: ModelStatus | None = None) -> Figures:
+        """Take a snapshot, which other threads may keep. It costs a few milliseconds."""
         counts, mistakes = self._counts, self._counts.mistakes
         errors = {name: tally.figures() for name, tally in mistakes.tallies.items()}
         automatic = counts.automatic.figures()
-        recent_by_class = ClassTally()
+        recent_by_class = ClassCounter()
         recent_by_class.add(counts.recent_pairs)
         labelled = mistakes.labelled - counts.events.get("assumed_correct", 0)
         return Figures(
@@ -204,8 +202,7 @@ class Evaluation:
             calibration_error=counts.calibration.expected_error(),
             calibration=counts.calibration.bins(),
             coverage=counts.calibration.coverage(),
-            confidence=counts.confidence.distribution(),
-            rolling_confidence=_mean(counts.recent_confidences),
+            confidence=counts.confidence,
             rolling_unknown_share=_mean(counts.recent_unknown),
             reviews=counts.reviews,
             rolling_review_share=_mean(counts.recent_reviews),
@@ -216,8 +213,8 @@ class Evaluation:
             drifts=list(counts.drifts),
             rejections=dict(counts.rejections),
             events={event: counts.events.get(event, 0) for event in EVENTS},
-            label_delay=counts.label_delay.distribution(),
-            status=status or Status(),
+            label_delay=counts.label_delay,
+            status=status or ModelStatus(),
         )
 
     def to_bytes(self) -> bytes:

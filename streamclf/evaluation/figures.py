@@ -1,9 +1,11 @@
-"""One frozen reading of every figure. A ratio with nothing under it is None, never zero."""
+"""Immutable snapshots of the evaluation. A ratio with a zero denominator is None."""
 
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
+
+from streamclf.evaluation.histogram import Histogram
 
 SERVED = "served"
 MAJORITY = "majority-class"
@@ -44,8 +46,8 @@ def ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
-class Status(Struct, frozen=True, kw_only=True):
-    """What is read off the model and its state, rather than counted."""
+class ModelStatus(Struct, frozen=True, kw_only=True):
+    """Figures that are read from the model and its state."""
 
     model_version: int = 0
     classes: int = 0
@@ -60,7 +62,7 @@ class Status(Struct, frozen=True, kw_only=True):
 
 
 class ErrorFigures(Struct, frozen=True):
-    """The mistakes of one predictor: over the whole stream, and over the rolling window."""
+    """The error of one predictor, over the whole stream and over the rolling window."""
 
     scored: int
     errors: int
@@ -95,7 +97,7 @@ class Confusion(Struct, frozen=True):
 
 
 class Breakdown(Struct, frozen=True):
-    """The served answers class by class, commonest first."""
+    """Precision, recall and confusions by class, commonest class first."""
 
     scored: int
     micro_f1: float | None
@@ -111,19 +113,11 @@ class CalibrationBin(Struct, frozen=True):
 
 
 class CoveragePoint(Struct, frozen=True):
-    """What accepting every answer of at least this confidence would have given."""
+    """The coverage and precision of accepting every answer of at least this confidence."""
 
     threshold: float
     coverage: float
     precision: float
-
-
-class Distribution(Struct, frozen=True):
-    """`counts[i]` values were over `bounds[i - 1]` and up to `bounds[i]`; the last, over all."""
-
-    bounds: tuple[float, ...]
-    counts: tuple[int, ...]
-    total: float
 
 
 class DriftFigures(Struct, frozen=True):
@@ -134,6 +128,10 @@ class DriftFigures(Struct, frozen=True):
     model_version: int
     error_before: float
     error_after: float
+
+    def message(self) -> dict[str, object]:
+        """The message for the metrics topic."""
+        return {"type": "drift", **msgspec.structs.asdict(self)}
 
 
 class Figures(Struct, frozen=True, kw_only=True):
@@ -163,8 +161,7 @@ class Figures(Struct, frozen=True, kw_only=True):
     calibration_error: float | None
     calibration: list[CalibrationBin]
     coverage: list[CoveragePoint]
-    confidence: Distribution
-    rolling_confidence: float | None
+    confidence: Histogram
     rolling_unknown_share: float | None
 
     reviews: int
@@ -180,8 +177,8 @@ class Figures(Struct, frozen=True, kw_only=True):
     """The latest ones, oldest first."""
     rejections: dict[str, int]
     events: dict[Event, int]
-    label_delay: Distribution
-    status: Status
+    label_delay: Histogram
+    status: ModelStatus
 
     @property
     def rejected(self) -> int:
@@ -233,8 +230,3 @@ class Figures(Struct, frozen=True, kw_only=True):
             "learners": {name: each.rolling_error for name, each in self.learners.items()},
             "baselines": {name: each.rolling_error for name, each in self.baselines.items()},
         }
-
-
-def drift_message(drift: DriftFigures) -> dict[str, object]:
-    """A drift, as a message for the metrics topic."""
-    return {"type": "drift", **msgspec.structs.asdict(drift)}

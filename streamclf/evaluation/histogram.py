@@ -9,10 +9,10 @@ from typing import Self
 
 from msgspec import Struct
 
-from streamclf.evaluation.figures import Distribution
 
+class Histogram(Struct, frozen=True):
+    """`counts[i]` values were over `bounds[i - 1]` and up to `bounds[i]`; the last, over all."""
 
-class Histogram(Struct):
     bounds: tuple[float, ...]
     counts: tuple[int, ...]
     total: float = 0.0
@@ -21,13 +21,10 @@ class Histogram(Struct):
     def over(cls, *bounds: float) -> Self:
         return cls(bounds, (0,) * (len(bounds) + 1))
 
-    def add(self, values: Sequence[float]) -> None:
+    def plus(self, values: Sequence[float]) -> Self:
         ordered = sorted(values)
         cuts = [0, *(bisect_right(ordered, bound) for bound in self.bounds), len(ordered)]
         buckets = zip(self.counts, pairwise(cuts), strict=True)
-        self.counts = tuple(count + stop - start for count, (start, stop) in buckets)
+        counts = tuple(count + stop - start for count, (start, stop) in buckets)
         # Added one by one: the rounding of `sum` would depend on where batches end.
-        self.total = reduce(add, values, self.total)
-
-    def distribution(self) -> Distribution:
-        return Distribution(self.bounds, self.counts, self.total)
+        return type(self)(self.bounds, counts, reduce(add, values, self.total))

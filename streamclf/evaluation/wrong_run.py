@@ -1,10 +1,10 @@
-"""Notices a stream in which only the wrong answers get labels."""
+"""Detects a stream in which only the wrong answers get labels."""
 
 from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from streamclf.evaluation.mistakes import Answer
+from streamclf.evaluation.error_rates import Answer
 from streamclf.records import Labels
 
 _LONE = 25

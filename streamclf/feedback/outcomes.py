@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import UNSET
 
 from streamclf.evaluation import Outcomes
-from streamclf.evaluation.mistakes import Answer
+from streamclf.evaluation.error_rates import Answer
 from streamclf.feedback.entries import Served
 from streamclf.feedback.join import Step
 from streamclf.kernels.jit import Flags

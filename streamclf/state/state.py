@@ -13,7 +13,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from streamclf.errors import SettingsError, StateError
-from streamclf.evaluation import Evaluation, EvaluationSettings, Status
+from streamclf.evaluation import Evaluation, EvaluationSettings, ModelStatus
 from streamclf.feedback.entries import EARLY, WAITING
 from streamclf.feedback.ledger import Ledger
 from streamclf.feedback.outcomes import OWN
@@ -119,9 +119,9 @@ class State:
     def settings(self) -> ModelSettings:
         return self.serving.settings
 
-    def status(self) -> Status:
+    def status(self) -> ModelStatus:
         marks = self.ledger.marks
-        return Status(
+        return ModelStatus(
             model_version=self.model.version,
             classes=len(self.model.classes),
             terms=self.model.terms,

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamclf.comparison.joined import sample_of
+from streamclf.comparison.from_source import sample_of
 from streamclf.comparison.sample import Sample
 from streamclf.records import Document, Label
 from tests.streams import Script, tickets, ticking, with_late_labels

@@ -7,7 +7,7 @@ from msgspec import UNSET
 from sklearn import metrics
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from streamclf.evaluation import Evaluation, Outcomes, drift_message
+from streamclf.evaluation import Evaluation, Outcomes
 from streamclf.evaluation.figures import Confusion
 from streamclf.records import Drift, Rejected
 from tests.evaluation.outcomes import LEARNERS, Row, evaluated, noisy_rows
@@ -140,7 +140,7 @@ def test_the_summary_and_the_messages_are_plain_json():
     evaluation.rejected([Rejected("not_json", "", "")] * 2)
     evaluation.count("corrections", 3)
     figures = evaluation.figures()
-    messages = [figures.summary(), figures.error_message(), drift_message(drift)]
+    messages = [figures.summary(), figures.error_message(), drift.message()]
     summary, error, drifted = json.loads(json.dumps(messages, allow_nan=False))
     expected = {"documents": 2, "labelled": 2, "errors": 1, "rejected": 2, "corrections": 3}
     assert summary.items() >= expected.items()

@@ -5,12 +5,12 @@ import json
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from streamclf.evaluation import Evaluation, Status
+from streamclf.evaluation import Evaluation, ModelStatus
 from streamclf.records import Drift
-from streamclf_connectors.monitor.board import Health
-from streamclf_connectors.monitor.report import write_report
+from streamclf_connectors.monitor.page import View, render
 from streamclf_connectors.monitor.server import serve
 from streamclf_connectors.monitor.settings import MonitorSettings
+from streamclf_connectors.monitor.status import Health
 from tests.evaluation.outcomes import LEARNERS, Row, count_in, evaluated, noisy_rows
 from tests.monitor.scraping import AWKWARD_NAMES, program
 
@@ -58,7 +58,7 @@ def visit(url, browser):
 def report(visit, tmp_path):
     def open_report(figures, title="tickets.csv", terms=None):
         path = tmp_path / "report.html"
-        write_report(path, figures, title=title, terms=terms or {}, seconds=2.0)
+        path.write_bytes(render(View(title=title, figures=figures, terms=terms or {}, seconds=2.0)))
         return visit(path.as_uri())
 
     return open_report
@@ -72,23 +72,23 @@ def tile(page, name):
     return page.locator("#tiles div", has=page.get_by_text(name, exact=True)).locator("dd").first
 
 
-def test_the_live_page_draws_its_charts_and_follows_the_stream(board, url, visit):
+def test_the_live_page_draws_its_charts_and_follows_the_stream(status, url, visit):
     page = visit(url)
     expect(page.locator("#notice")).to_contain_text("No figures yet")
 
     evaluation = Evaluation(LEARNERS)
-    board.show(evaluation.figures())
+    status.update(evaluation.figures())
     expect(tile(page, "Rolling error")).to_have_text("–")
 
-    board.show(count_in(evaluation, noisy_rows(500)).figures())
+    status.update(count_in(evaluation, noisy_rows(500)).figures())
     expect(tile(page, "Documents")).to_have_text("500")
     expect(lines(page, "rolling")).to_have_count(5)
     drawn = lines(page, "rolling").last.get_attribute("d")
 
     evaluation.drifted(Drift(600, 0.2, 0.9), document=600, labelled=600)
-    board.show(count_in(evaluation, [Row(("a",), ("b",))] * 1000).figures())
-    board.lag({"documents": 1200, "labels": 34})
-    board.health = lambda: Health(ready=False, detail="the broker is away")
+    status.update(count_in(evaluation, [Row(("a",), ("b",))] * 1000).figures())
+    status.lag({"documents": 1200, "labels": 34})
+    status.health = lambda: Health(ready=False, detail="the broker is away")
     expect(tile(page, "Rolling error")).to_have_text("100.0%")
     expect(tile(page, "Lag")).to_have_text("1,234")
     expect(page.locator("#state")).to_have_text("the broker is away")
@@ -98,9 +98,9 @@ def test_the_live_page_draws_its_charts_and_follows_the_stream(board, url, visit
     assert lines(page, "rolling").last.get_attribute("d") != drawn
 
 
-def test_the_live_page_says_so_when_its_process_is_gone(board, browser):
+def test_the_live_page_says_so_when_its_process_is_gone(status, browser):
     with browser.new_page() as page:
-        with serve(board, MonitorSettings(metrics_port=0)) as url:
+        with serve(status, MonitorSettings(metrics_port=0)) as url:
             page.goto(url)
             expect(page.locator("#state")).to_have_text("running")
         expect(page.locator("#state")).to_contain_text("these figures are old")
@@ -109,7 +109,7 @@ def test_the_live_page_says_so_when_its_process_is_gone(board, browser):
 @pytest.mark.parametrize("classes", [2, 77])
 def test_the_report_draws_every_view_and_fits_any_screen(report, classes):
     names = [f"a_rather_long_name_for_class_number_{number}" for number in range(classes)]
-    figures = evaluated(noisy_rows(3000, names)).figures(Status(weights={"knn": 1.0}))
+    figures = evaluated(noisy_rows(3000, names)).figures(ModelStatus(weights={"knn": 1.0}))
     page = report(figures, terms={name: ["refund", "late"] for name in names})
     charts = {"rolling": 5, "learning": 5, "calibration": 2, "coverage": 1, "throughput": 2}
     for chart, count in charts.items():
@@ -141,9 +141,9 @@ def test_the_report_of_a_sorted_stream_warns_of_it(report):
     expect(page.locator("#notice")).to_contain_text("--shuffle")
 
 
-def test_awkward_names_stay_text_on_the_live_page(board, url, visit):
-    board.title = AWKWARD_NAMES[0]
-    board.show(evaluated(noisy_rows(300, AWKWARD_NAMES)).figures())
+def test_awkward_names_stay_text_on_the_live_page(status, url, visit):
+    status.title = AWKWARD_NAMES[0]
+    status.update(evaluated(noisy_rows(300, AWKWARD_NAMES)).figures())
     page = visit(url)
     expect(page.locator("#title")).to_have_text(AWKWARD_NAMES[0])
     assert sorted(page.locator("#classes bdi").all_text_contents()) == sorted(SPELLED_OUT)

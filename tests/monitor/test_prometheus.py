@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from streamclf.evaluation import Evaluation, Status
+from streamclf.evaluation import Evaluation, ModelStatus
 from streamclf.records import Rejected
 from tests.evaluation.outcomes import LEARNERS, Row, evaluated, noisy_rows
 from tests.monitor.scraping import AWKWARD_NAMES, fetch, promtool, scrape
@@ -13,8 +13,8 @@ def names(samples):
     return {key if isinstance(key, str) else key[0] for key in samples}
 
 
-def test_counters_start_at_zero_and_an_empty_window_has_no_error(board, url):
-    board.show(Evaluation(LEARNERS).figures())
+def test_counters_start_at_zero_and_an_empty_window_has_no_error(status, url):
+    status.update(Evaluation(LEARNERS).figures())
     samples = scrape(url)
     for counter in ("documents", "scored", "misclassified", "drifts", "expired_documents"):
         assert samples[f"streamclf_{counter}_total"] == 0
@@ -29,20 +29,20 @@ def test_a_standby_exports_no_counts_that_would_leap_when_it_takes_over(url):
     assert "streamclf_documents_total" not in exported
 
 
-def test_a_process_that_only_learns_leaves_the_documents_to_its_scorers(board, url):
-    board.answering = False
-    board.show(evaluated(noisy_rows(10)).figures())
+def test_a_process_that_only_learns_leaves_the_documents_to_its_scorers(status, url):
+    status.answering = False
+    status.update(evaluated(noisy_rows(10)).figures())
     samples = scrape(url)
     assert (samples["streamclf_documents_total"], samples["streamclf_labelled_total"]) == (0, 10)
 
 
-def test_the_metrics_are_the_figures(board, url):
+def test_the_metrics_are_the_figures(status, url):
     evaluation = evaluated([Row(("a",), ("a",))] * 3 + [Row(("a",), ("b",), 0.3, review=True)])
     evaluation.rejected([Rejected("too_large", "", "")])
     evaluation.delayed([30])
-    board.show(evaluation.figures(Status(weights={"knn": 0.75}, checkpoint_time=1e9)))
-    board.lag({"tickets.documents": 7})
-    board.latency([0.04, 0.2])
+    status.update(evaluation.figures(ModelStatus(weights={"knn": 0.75}, checkpoint_time=1e9)))
+    status.lag({"tickets.documents": 7})
+    status.latency([0.04, 0.2])
     expected = {
         "streamclf_documents_total": 4,
         "streamclf_misclassified_total": 1,
@@ -68,26 +68,26 @@ def test_the_metrics_are_the_figures(board, url):
     assert {key: samples[key] for key in expected} == pytest.approx(expected)
 
 
-def test_500_classes_give_fewer_than_500_series_and_the_commonest_are_kept(board, url):
+def test_500_classes_give_fewer_than_500_series_and_the_commonest_are_kept(status, url):
     rows = noisy_rows(4000, [f"class {number}" for number in range(500)])
     figures = evaluated(rows + [Row(("common",), ("common",))] * 100).figures()
     assert len(figures.recent_by_class.classes) >= 500
-    board.show(figures)
+    status.update(figures)
     samples = scrape(url)
     assert len(samples) < 500
     assert samples["streamclf_class_samples", "common"] == 100
 
 
-def test_awkward_class_names_come_back_whole_and_promtool_finds_no_fault(board, url):
-    board.show(evaluated(noisy_rows(200, AWKWARD_NAMES)).figures())
+def test_awkward_class_names_come_back_whole_and_promtool_finds_no_fault(status, url):
+    status.update(evaluated(noisy_rows(200, AWKWARD_NAMES)).figures())
     samples = scrape(url)
     for name in AWKWARD_NAMES:
         assert samples["streamclf_class_samples", name] > 0
     promtool("check", "metrics", input=fetch(f"{url}metrics")[1])
 
 
-def test_the_docs_name_every_metric(url, board):
-    board.show(Evaluation(LEARNERS).figures())
+def test_the_docs_name_every_metric(url, status):
+    status.update(Evaluation(LEARNERS).figures())
     docs = (Path(__file__).parents[2] / "docs" / "monitoring.md").read_text()
     exported = re.findall(r"^# TYPE streamclf_(\w+)", fetch(f"{url}metrics")[1], re.MULTILINE)
     assert len(exported) > 30

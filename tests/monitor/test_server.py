@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 import pytest
 
 from streamclf.errors import StreamclfError
-from streamclf_connectors.monitor.board import Health
 from streamclf_connectors.monitor.server import MOST_CONNECTIONS, PortInUseError, serve
 from streamclf_connectors.monitor.settings import MonitorSettings, ServiceMonitorSettings
+from streamclf_connectors.monitor.status import Health
 from tests.evaluation.outcomes import count_in, evaluated, noisy_rows
 from tests.monitor.scraping import fetch, scrape
 
@@ -18,8 +18,8 @@ def test_it_listens_on_loopback_unless_told_otherwise(url):
     assert urlsplit(url).hostname == ServiceMonitorSettings().metrics_host == "127.0.0.1"
 
 
-def test_without_a_port_nothing_is_served(board):
-    with serve(board, MonitorSettings()) as url:
+def test_without_a_port_nothing_is_served(status):
+    with serve(status, MonitorSettings()) as url:
         assert url is None
 
 
@@ -27,8 +27,8 @@ def test_without_a_port_nothing_is_served(board):
     ("alive", "ready", "statuses"),
     [(True, True, (200, 200)), (True, False, (200, 503)), (False, True, (503, 503))],
 )
-def test_the_probes_follow_the_health_and_give_the_cause(board, url, alive, ready, statuses):
-    board.health = lambda: Health(alive, ready, "the cause")
+def test_the_probes_follow_the_health_and_give_the_cause(status, url, alive, ready, statuses):
+    status.health = lambda: Health(alive, ready, "the cause")
     answers = [fetch(url + probe) for probe in ("healthz", "readyz")]
     assert answers == [(status, "the cause\n") for status in statuses]
 
@@ -39,28 +39,28 @@ def test_it_is_read_only_and_serves_no_files(url):
     assert fetch(f"{url}../page.py")[0] == 404
 
 
-def test_a_port_in_use_is_named_and_can_be_taken_once_it_is_free(board):
-    with serve(board, MonitorSettings(metrics_port=0)) as url:
+def test_a_port_in_use_is_named_and_can_be_taken_once_it_is_free(status):
+    with serve(status, MonitorSettings(metrics_port=0)) as url:
         fetch(url)
         same = MonitorSettings(metrics_port=urlsplit(url).port)
-        with pytest.raises(PortInUseError, match="--metrics-port"), serve(board, same):
+        with pytest.raises(PortInUseError, match="--metrics-port"), serve(status, same):
             pass
-    with serve(board, same) as again:
+    with serve(status, same) as again:
         assert fetch(f"{again}healthz")[0] == 200
 
 
-def test_an_address_that_cannot_be_listened_on_is_named(board):
+def test_an_address_that_cannot_be_listened_on_is_named(status):
     settings = MonitorSettings(metrics_port=0, metrics_host="é" * 100)
-    with pytest.raises(StreamclfError, match="--metrics-host"), serve(board, settings):
+    with pytest.raises(StreamclfError, match="--metrics-host"), serve(status, settings):
         pass
 
 
-def test_stalled_clients_hold_up_neither_the_pipeline_nor_other_scrapes(board, url):
+def test_stalled_clients_hold_up_neither_the_pipeline_nor_other_scrapes(status, url):
     address = urlsplit(url).hostname, urlsplit(url).port
     with socket.create_connection(address) as silent, socket.create_connection(address) as deaf:
         silent.sendall(b"GET /metr")
         deaf.sendall(b"GET / HTTP/1.0\r\n\r\n")
-        board.show(evaluated(noisy_rows(10)).figures())
+        status.update(evaluated(noisy_rows(10)).figures())
         assert scrape(url)["streamclf_documents_total"] == 10
 
 
@@ -77,13 +77,13 @@ def test_past_the_cap_the_oldest_slow_clients_are_dropped_and_a_scrape_gets_thro
         assert len(dropped) > 2 * MOST_CONNECTIONS
 
 
-def test_a_scrape_during_counting_sees_one_consistent_moment(board, url):
+def test_a_scrape_during_counting_sees_one_consistent_moment(status, url):
     rows = noisy_rows(100)
     evaluation = evaluated(rows)
-    board.show(evaluation.figures())
+    status.update(evaluation.figures())
     with ThreadPoolExecutor(2) as pool:
         scrapes = [pool.submit(scrape, url) for _ in range(10)]
         while not all(each.done() for each in scrapes):
-            board.show(count_in(evaluation, rows).figures())
+            status.update(count_in(evaluation, rows).figures())
     for samples in (each.result() for each in scrapes):
         assert samples["streamclf_documents_total"] == samples["streamclf_scored_total"]

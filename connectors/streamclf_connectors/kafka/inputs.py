@@ -12,7 +12,7 @@ from streamclf_connectors.kafka.errors import BrokerError
 from streamclf_connectors.kafka.journal import Entry, Slice, checksum
 from streamclf_connectors.kafka.reader import Reader
 from streamclf_connectors.kafka.survey import Lookout, Offsets
-from streamclf_connectors.monitor.board import Board
+from streamclf_connectors.monitor.status import ProcessStatus
 
 log = logging.getLogger(__name__)
 
@@ -72,10 +72,10 @@ class Inputs:
         ends = self.survey.ends
         return sum(max(ends.get(p, 0) - at, 0) for p, at in self._reader.positions().items())
 
-    def show_lag(self, board: Board) -> None:
+    def show_lag(self, status: ProcessStatus) -> None:
         positions = self._reader.positions()
-        board.lag(self.survey.lag(positions))
-        board.blocked(self._lookout.blocked(positions))
+        status.lag(self.survey.lag(positions))
+        status.blocked(self._lookout.blocked(positions))
 
     def _limit_on_expiry(self, positions: Offsets) -> float | None:
         """An open transaction or a stray timestamp can keep a label back while later records are

@@ -30,7 +30,7 @@ from streamclf_connectors.kafka.topics import ensure_topics
 from streamclf_connectors.kafka.transactions import Transactions
 from streamclf_connectors.kafka.vitals import Vitals
 from streamclf_connectors.kafka.writer import Writer
-from streamclf_connectors.monitor.board import Board
+from streamclf_connectors.monitor.status import ProcessStatus
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ class Service(Struct, frozen=True):
     explain: bool
     writer: Writer
     vitals: Vitals
-    board: Board
+    status: ProcessStatus
 
     @contextmanager
     def connect(self) -> Iterator[Cluster]:
@@ -93,13 +93,13 @@ class Service(Struct, frozen=True):
                     ).between
                 recovery = Recovery(cluster, journal, reader, self._gaps())
                 recovered = recovery.entries(entry.resumed_from(position))
-                yield KafkaStream(claim, recovered, inputs, outputs, self.vitals, self.board, duty)
+                yield KafkaStream(claim, recovered, inputs, outputs, self.vitals, self.status, duty)
 
     def _modes(self, cluster: Cluster) -> Modes:
         return Modes(cluster, self.topics, self._gaps(), self.learning)
 
     def _gaps(self) -> Gaps:
-        return Gaps(self.reading.accept_gaps, self.board.gap)
+        return Gaps(self.reading.accept_gaps, self.status.gap)
 
     def _wait_for_turn(self, journal: Journal, lineage: str, modes: Modes) -> None:
         modes.refuse_beside_scorers(journal.last())

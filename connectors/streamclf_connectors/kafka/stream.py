@@ -22,7 +22,7 @@ from streamclf_connectors.kafka.reader import by_time
 from streamclf_connectors.kafka.recovery import Recovered
 from streamclf_connectors.kafka.timestamps import ages, arrival
 from streamclf_connectors.kafka.vitals import Vitals
-from streamclf_connectors.monitor.board import Board
+from streamclf_connectors.monitor.status import ProcessStatus
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class KafkaStream:
         inputs: Inputs,
         outputs: Outputs,
         vitals: Vitals,
-        board: Board,
+        status: ProcessStatus,
         duty: Duty,
     ) -> None:
         self.answering = claim.entry.mode == "alone"
@@ -53,7 +53,7 @@ class KafkaStream:
         self._inputs = inputs
         self._outputs = outputs
         self._vitals = vitals
-        self._board = board
+        self._status = status
         self._entry = claim.entry
         self._records: list[ConsumerRecord] = []
         self._in_flight: Future[Position] | None = None
@@ -77,9 +77,9 @@ class KafkaStream:
         if self._vitals.phase != "running":
             log.info("Running.")
         self._vitals.beat("running")
-        self._inputs.show_lag(self._board)
+        self._inputs.show_lag(self._status)
         if self.answering:
-            self._board.latency(self._ages_of_documents())
+            self._status.latency(self._ages_of_documents())
 
     def _may_run_ahead(self) -> bool:
         """In a backlog, the kernels work on the next batch while this one is being committed."""

@@ -7,7 +7,7 @@ from types import FrameType
 from typing import Literal
 
 from streamclf_connectors.kafka.settings import ProbeSettings
-from streamclf_connectors.monitor.board import Health
+from streamclf_connectors.monitor.status import Health
 
 Phase = Literal[
     "starting",

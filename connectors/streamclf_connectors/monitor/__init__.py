@@ -1,1 +1,1 @@
-"""Shows the figures to people and to Prometheus: metrics, health, a live page and a report."""
+"""Monitoring: Prometheus metrics, health checks, the live page and the report."""

@@ -1,4 +1,4 @@
-"""The page that draws the figures. The live page and the report are this one page."""
+"""Renders the HTML page, which serves both as the live page and as the report."""
 
 import base64
 import hashlib
@@ -11,17 +11,17 @@ import msgspec
 from msgspec import Struct
 
 from streamclf.evaluation import Figures
-from streamclf.evaluation.mistakes import CURVE_POINTS
+from streamclf.evaluation.error_rates import CURVE_POINTS
 from streamclf.messages import well_formed
-from streamclf_connectors.monitor.board import Board, Health, Rate
+from streamclf_connectors.monitor.status import Health, ProcessStatus, Rate
 
 
 class View(Struct, kw_only=True):
-    """Everything that the page's script is given. It never holds a document's text."""
+    """The data that the page's script draws. It never holds a document's text."""
 
     title: str
     figures: Figures | None
-    throughput: Sequence[Rate]
+    throughput: Sequence[Rate] = ()
     health: Health | None = None
     lag: int | None = None
     seconds: float | None = None
@@ -31,9 +31,9 @@ class View(Struct, kw_only=True):
         self.title = well_formed(self.title)  # A file's name need not be valid Unicode.
 
 
-def live_view(board: Board) -> View:
-    """The board's latest figures, with the recent past in place of the whole stream."""
-    figures, lags = board.figures, board.lags
+def live_view(status: ProcessStatus) -> View:
+    """The latest figures, with the recent past in place of the whole stream."""
+    figures, lags = status.figures, status.lags
     if figures:
         outgrown = len(figures.recent_curve) >= CURVE_POINTS
         figures = msgspec.structs.replace(
@@ -43,10 +43,10 @@ def live_view(board: Board) -> View:
             by_class=figures.recent_by_class,
         )
     return View(
-        title=board.title,
+        title=status.title,
         figures=figures,
-        throughput=board.throughput,
-        health=board.health(),
+        throughput=status.throughput,
+        health=status.health(),
         lag=sum(lags.values()) if lags else None,
     )
 

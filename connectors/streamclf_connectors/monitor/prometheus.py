@@ -1,4 +1,4 @@
-"""The board as Prometheus metrics. A figure that is unknown has no sample, rather than a zero."""
+"""Exports the status as Prometheus metrics. An unknown figure has no sample."""
 
 import platform
 import time
@@ -12,10 +12,11 @@ from prometheus_client.core import HistogramMetricFamily, InfoMetricFamily
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from streamclf.evaluation import EVENTS, Figures, Status
-from streamclf.evaluation.figures import Breakdown, Distribution
+from streamclf.evaluation import Figures, ModelStatus
+from streamclf.evaluation.figures import EVENTS, Breakdown
+from streamclf.evaluation.histogram import Histogram
 from streamclf.records import Reason
-from streamclf_connectors.monitor.board import Board
+from streamclf_connectors.monitor.status import ProcessStatus
 
 PREFIX = "streamclf_"
 
@@ -23,25 +24,25 @@ REASONS = [reason for reason in get_args(Reason) if reason != "tombstone"]
 """Exported at zero from the start, since `increase()` misses a series' first value."""
 
 
-def registry(board: Board, max_classes: int) -> CollectorRegistry:
+def registry(status: ProcessStatus, max_classes: int) -> CollectorRegistry:
     metrics = CollectorRegistry()
-    metrics.register(_BoardCollector(board, max_classes))
+    metrics.register(_StatusCollector(status, max_classes))
     ProcessCollector(registry=metrics)
     return metrics
 
 
-class _BoardCollector(Collector):
-    def __init__(self, board: Board, max_classes: int) -> None:
-        self._board = board
+class _StatusCollector(Collector):
+    def __init__(self, status: ProcessStatus, max_classes: int) -> None:
+        self._status = status
         self._max_classes = max_classes
         self._build = {"version": version("streamclf"), "python": platform.python_version()}
 
     def collect(self) -> Iterator[Metric]:
         yield InfoMetricFamily(f"{PREFIX}build", "The versions that are running.", self._build)
-        yield from _service(self._board)
+        yield from _service(self._status)
         # A standby has no figures. Zeros would read as a leap once it took over the saved counts.
-        if figures := self._board.figures:
-            yield from _answers(figures, self._board.answering)
+        if figures := self._status.figures:
+            yield from _answers(figures, self._status.answering)
             yield from _traffic(figures)
             yield from _errors(figures)
             yield from _classes(figures.recent_by_class, self._max_classes)
@@ -49,17 +50,17 @@ class _BoardCollector(Collector):
             yield from _model(figures.status)
 
 
-def _service(board: Board) -> Iterator[Metric]:
-    health = board.health()
+def _service(status: ProcessStatus) -> Iterator[Metric]:
+    health = status.health()
     yield _gauge("healthy", "1 while the loop is making progress.", health.alive)
     yield _gauge("ready", "1 while input is being served.", health.alive and health.ready)
-    yield _gauge("consumer_lag_records", "Records not yet read.", board.lags, "topic")
+    yield _gauge("consumer_lag_records", "Records not yet read.", status.lags, "topic")
     yield _gauge(
-        "blocked_records", "Records behind an open transaction.", board.blocked_records, "topic"
+        "blocked_records", "Records behind an open transaction.", status.blocked_records, "topic"
     )
-    yield _counter("gaps", "Gaps in the input that this process passed over.", board.gaps)
-    yield _histogram("latency_seconds", "From a document to its prediction.", board.latencies)
-    sent = board.model_time
+    yield _counter("gaps", "Gaps in the input that this process passed over.", status.gaps)
+    yield _histogram("latency_seconds", "From a document to its prediction.", status.latencies)
+    sent = status.model_time
     yield _gauge("model_published_timestamp_seconds", "When a scorer's model was sent.", sent)
     yield _gauge("model_age_seconds", "How long ago that was.", sent and time.time() - sent)
 
@@ -73,7 +74,7 @@ def _answers(figures: Figures, answering: bool) -> Iterator[Metric]:
 
 
 def _traffic(figures: Figures) -> Iterator[Metric]:
-    status = figures.status
+    model = figures.status
     rejections = dict.fromkeys(REASONS, 0) | figures.rejections
     yield _counter("labelled", "Documents that people labelled.", figures.labelled)
     yield _counter("rejected", "Records that could not be used.", rejections, "reason")
@@ -86,9 +87,9 @@ def _traffic(figures: Figures) -> Iterator[Metric]:
         figures.only_mistakes_labelled,
     )
     yield _histogram("label_delay_seconds", "From a document to its label.", figures.label_delay)
-    yield _gauge("waiting_documents", "Documents kept for a label.", status.waiting_documents)
-    yield _gauge("waiting_labels", "Labels kept for their document.", status.waiting_labels)
-    yield _gauge("waiting_bytes", "The size of what is kept waiting.", status.waiting_bytes)
+    yield _gauge("waiting_documents", "Documents kept for a label.", model.waiting_documents)
+    yield _gauge("waiting_labels", "Labels kept for their document.", model.waiting_labels)
+    yield _gauge("waiting_bytes", "The size of what is kept waiting.", model.waiting_bytes)
 
 
 def _errors(figures: Figures) -> Iterator[Metric]:
@@ -140,7 +141,7 @@ def _confidence(figures: Figures) -> Iterator[Metric]:
     )
 
 
-def _model(status: Status) -> Iterator[Metric]:
+def _model(status: ModelStatus) -> Iterator[Metric]:
     yield _gauge("model_version", "Examples that the model has learned.", status.model_version)
     yield _gauge("model_classes", "Classes that the model knows.", status.classes)
     yield _gauge("model_terms", "Terms in the vocabulary.", status.terms)
@@ -169,7 +170,7 @@ def _filled(metric: Metric, suffix: str, values: Values, label: str) -> Metric:
     return metric
 
 
-def _histogram(name: str, meaning: str, values: Distribution) -> Metric:
+def _histogram(name: str, meaning: str, values: Histogram) -> Metric:
     bounds = [*map(floatToGoString, values.bounds), "+Inf"]
     buckets = list(zip(bounds, accumulate(values.counts), strict=True))
     return HistogramMetricFamily(PREFIX + name, meaning, buckets, values.total)

@@ -1,4 +1,4 @@
-"""A read-only HTTP server for the board, on threads of its own."""
+"""A read-only HTTP server for the metrics, the health checks and the live page."""
 
 import errno
 import logging
@@ -17,8 +17,8 @@ from prometheus_client.exposition import choose_encoder
 
 from streamclf.errors import StreamclfError
 from streamclf_connectors.monitor import page, prometheus
-from streamclf_connectors.monitor.board import Board
 from streamclf_connectors.monitor.settings import MonitorSettings
+from streamclf_connectors.monitor.status import ProcessStatus
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +32,12 @@ class PortInUseError(StreamclfError):
 
 
 @contextmanager
-def serve(board: Board, settings: MonitorSettings) -> Iterator[str | None]:
+def serve(status: ProcessStatus, settings: MonitorSettings) -> Iterator[str | None]:
     """Serve until the block ends, and give the page's address. With no port, serve nothing."""
     if settings.metrics_port is None:
         yield None
         return
-    with _listen(board, settings) as server:
+    with _listen(status, settings) as server:
         Thread(target=server.serve_forever, args=(0.1,), name="monitor", daemon=True).start()
         try:
             log.info("The live page is at %s and the metrics at %smetrics", server.url, server.url)
@@ -46,10 +46,10 @@ def serve(board: Board, settings: MonitorSettings) -> Iterator[str | None]:
             server.shutdown()
 
 
-def _listen(board: Board, settings: MonitorSettings) -> "_Server":
+def _listen(status: ProcessStatus, settings: MonitorSettings) -> "_Server":
     host, port = settings.metrics_host, settings.metrics_port
     try:
-        return _Server(board, settings)
+        return _Server(status, settings)
     except (OSError, TypeError) as error:  # TypeError: a host name that cannot be encoded.
         if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
             raise PortInUseError(
@@ -66,12 +66,12 @@ class _Server(ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 64
 
-    def __init__(self, board: Board, settings: MonitorSettings) -> None:
-        self.board = board
+    def __init__(self, status: ProcessStatus, settings: MonitorSettings) -> None:
+        self.status = status
         self._connections: list[socket.socket] = []
         """Oldest first."""
         self._closing = Condition()
-        self.metrics = prometheus.registry(board, settings.metrics_classes)
+        self.metrics = prometheus.registry(status, settings.metrics_classes)
         host = settings.metrics_host.strip("[]")
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         super().__init__((host, settings.metrics_port or 0), _Handler)
@@ -120,26 +120,30 @@ class _Handler(BaseHTTPRequestHandler):
         return body
 
     def _respond(self) -> Response:
-        board = self.server.board
+        status = self.server.status
         match self.path.partition("?")[0]:
             case "/":
                 return HTTPStatus.OK, "text/html; charset=utf-8", page.live_page()
             case "/view.json":
-                return HTTPStatus.OK, "application/json", msgspec.json.encode(page.live_view(board))
+                return (
+                    HTTPStatus.OK,
+                    "application/json",
+                    msgspec.json.encode(page.live_view(status)),
+                )
             case "/metrics":
                 encode, content_type = choose_encoder(self.headers.get("Accept", ""))
                 return HTTPStatus.OK, content_type, encode(self.server.metrics)
             case "/healthz":
-                health = board.health()
-                return _verdict(health.alive, health.detail)
+                health = status.health()
+                return _probe_response(health.alive, health.detail)
             case "/readyz":
-                health = board.health()
-                return _verdict(health.alive and health.ready, health.detail)
+                health = status.health()
+                return _probe_response(health.alive and health.ready, health.detail)
         return HTTPStatus.NOT_FOUND, TEXT, b"Try /, /metrics, /healthz or /readyz.\n"
 
     def log_message(self, format: str, *args: object) -> None:
         log.debug(format, *args)
 
 
-def _verdict(good: bool, detail: str) -> Response:
+def _probe_response(good: bool, detail: str) -> Response:
     return HTTPStatus.OK if good else HTTPStatus.SERVICE_UNAVAILABLE, TEXT, f"{detail}\n".encode()

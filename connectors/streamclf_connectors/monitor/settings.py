@@ -1,4 +1,4 @@
-"""Where the figures are served. Apart from the server, so that `--help` need not import it."""
+"""The server's settings, in a module that is quick to import for `--help`."""
 
 from typing import Annotated
 
@@ -29,6 +29,6 @@ class MonitorSettings(Struct, frozen=True):
 
 
 class ServiceMonitorSettings(MonitorSettings, frozen=True):
-    """A service is watched without being asked."""
+    """A service serves its metrics by default."""
 
     metrics_port: Port = 9464

@@ -1,5 +1,4 @@
-"""One module a command. The module `run` holds the function `run`, and so on.
+"""The commands. Each module defines the command of its name: `run.run`, and so on.
 
-So that its `--help` answers at once, each imports what is slow (numba, River, Kafka, rich) only
-inside its function.
+To keep `--help` quick, each imports slow packages (numba, River, Kafka, rich) inside its function.
 """

@@ -1,19 +1,19 @@
-from pathlib import Path
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta
 
 from streamclf.cli.app import command
+from streamclf.cli.config.flags import RejectedFile
 from streamclf.cli.config.setting import settings_of
 from streamclf.cli.inputs import OrderSettings, ReadSettings, open_corpus, paths_argument
-from streamclf.cli.vetting import Vetted
+from streamclf.cli.rejections import CheckedSource
 from streamclf.cli.views.terminal import printable
 from streamclf.comparison.settings import ComparisonSettings
 from streamclf.messages import MessageSettings
 from streamclf.settings import LearnerSpec, ModelSettings
 
-_WIDTH_OF_A_FILE = 200
+_REDIRECTED_WIDTH = 200
 
 
 class CompareSettings(ComparisonSettings, frozen=True):
@@ -24,10 +24,7 @@ class CompareSettings(ComparisonSettings, frozen=True):
             "'default'. With none, the default ensemble meets every learner."
         ),
     ] = ()
-    rejected: Annotated[
-        Path | None,
-        Meta(description="Keep what could not be read, as JSON Lines.", extra={"metavar": "FILE"}),
-    ] = None
+    rejected: RejectedFile = None
     json: Annotated[bool, Meta(description="Print the result as one JSON object.")] = False
 
 
@@ -51,27 +48,27 @@ def compare(
     )
 
     from streamclf.cli.outputs import STANDARD_OUTPUT, check_outputs, print_json, writing
+    from streamclf.cli.views.comparison import render_comparison
     from streamclf.cli.views.progress import progress_bar
-    from streamclf.cli.views.standings import standings
     from streamclf.cli.views.summary import plain_console
-    from streamclf.comparison.joined import sample_of
-    from streamclf.comparison.judge import judge
+    from streamclf.comparison.from_source import sample_of
+    from streamclf.comparison.ranking import rank
     from streamclf.model.members import ModelSpec, everyone
 
     check_outputs({"The result": STANDARD_OUTPUT, "--rejected": comparison.rejected}, corpus, None)
     names = comparison.learners or everyone(model.multi_label)
     contenders = {name: ModelSpec.of([name], model) for name in names}
-    for line_up in contenders.values():
-        line_up.model()  # A mistyped learner is refused now, not after minutes of work.
+    for spec in contenders.values():
+        spec.model()  # A mistyped learner is refused now, not after minutes of work.
 
     with writing(comparison.rejected) as rejected, progress_bar(corpus.progress):
-        source = Vetted(corpus, rejected)
+        source = CheckedSource(corpus, rejected)
         sample = sample_of(source, comparison.sample, model.max_classes, lambda: corpus.label_field)
     begun: list[str] = []
     with progress_bar(
         lambda: (len(begun[1:]), len(contenders)), lambda: printable("".join(begun[-1:]))
     ):
-        result = judge(sample, contenders, comparison.resamples, begun.append)
+        result = rank(sample, contenders, comparison.resamples, begun.append)
 
     flags = _flags(contenders[result.pick].settings)
     if comparison.json:
@@ -79,8 +76,8 @@ def compare(
     else:
         console = plain_console()
         if not console.is_terminal:
-            console.width = _WIDTH_OF_A_FILE
-        console.print(standings(result))
+            console.width = _REDIRECTED_WIDTH
+        console.print(render_comparison(result))
         print(printable(flags))  # Past the console, which would wrap it.
 
 

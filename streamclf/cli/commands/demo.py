@@ -31,7 +31,7 @@ class DemoSettings(Struct, frozen=True):
 
 
 class DemoMonitorSettings(MonitorSettings, frozen=True):
-    """Any free port, so that the demo runs beside anything else."""
+    """Defaults to a free port, so that the demo can run beside a service."""
 
     metrics_port: Port = 0
 
@@ -55,17 +55,17 @@ def demo(stream: DemoSettings, model: ModelSettings, monitoring: DemoMonitorSett
     from streamclf.pipeline import Pipeline
     from streamclf.settings import PipelineSettings
     from streamclf.state import State
-    from streamclf_connectors.monitor.board import Board
     from streamclf_connectors.monitor.server import serve
+    from streamclf_connectors.monitor.status import ProcessStatus
 
     started = time.perf_counter()
-    board = Board(TITLE)
+    status = ProcessStatus(TITLE)
     with (
         State(None, model, evaluation=EvaluationSettings(window=WINDOW)) as state,
-        serve(board, monitoring) as address,
-        LiveView(board, address, stream.documents) as view,
+        serve(status, monitoring) as address,
+        LiveView(status, address, stream.documents) as view,
     ):
-        pipeline = Pipeline(state, PipelineSettings(), watch=board.show)
-        board.show(pipeline.figures())
+        pipeline = Pipeline(state, PipelineSettings(), watch=status.update)
+        status.update(pipeline.figures())
         figures = pipeline.run(Tickets(stream.documents, stream.seed, stream.rate), view)
     print_summary(TITLE, figures, time.perf_counter() - started)

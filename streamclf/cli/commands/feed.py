@@ -46,7 +46,7 @@ def feed(
     called, the messages have the default field names, and are keyed by id.
     """
     from streamclf.cli.outputs import STANDARD_OUTPUT, check_outputs, writing
-    from streamclf.cli.vetting import Vetted
+    from streamclf.cli.rejections import CheckedSource
     from streamclf.cli.views.progress import progress_bar
     from streamclf_connectors.kafka.cluster import Connector
     from streamclf_connectors.kafka.errors import BrokerError
@@ -61,7 +61,7 @@ def feed(
             with connector.connect() as cluster:
                 feeder = Feeder(cluster, topics, corpus, feeding.multi_label, Pace(feeding.rate))
                 with writing(feeding.rejected) as kept, progress_bar(corpus.progress, beside=kept):
-                    batches = Vetted(feeder, kept).batches()
+                    batches = CheckedSource(feeder, kept).batches()
                     rejected = sum(type(r) is Rejected for each in batches for r in each.records)
         except StreamclfError as error:
             if feeder:

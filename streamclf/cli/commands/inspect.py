@@ -1,15 +1,13 @@
-from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from streamclf.cli.app import command
+from streamclf.cli.config.flags import SavedModel
 
 
 class InspectSettings(Struct, frozen=True):
-    state: Annotated[
-        Path, Meta(description="A state directory, or a model file.", extra={"metavar": "DIR"})
-    ]
+    state: SavedModel
     terms: Annotated[
         int, Meta(ge=0, le=1000, description="How many of each class's strongest terms to show.")
     ] = 8

@@ -1,27 +1,19 @@
-from pathlib import Path
-from typing import Annotated
-
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from streamclf.cli.app import Given, command
-from streamclf.cli.config.flags import Explain
+from streamclf.cli.config.flags import Explain, RejectedFile, SavedModel
 from streamclf.cli.features import with_features
 from streamclf.cli.inputs import ReadSettings, open_corpus, paths_argument
-from streamclf.cli.vetting import Vetted
+from streamclf.cli.rejections import CheckedSource
 from streamclf.messages import MessageSettings
 from streamclf.records import Document
 from streamclf.settings import ModelSettings
 
 
 class PredictSettings(Struct, frozen=True):
-    state: Annotated[
-        Path, Meta(description="A state directory, or a model file.", extra={"metavar": "DIR"})
-    ]
+    state: SavedModel
     explain: Explain = False
-    rejected: Annotated[
-        Path | None,
-        Meta(description="Keep what could not be read, as JSON Lines.", extra={"metavar": "FILE"}),
-    ] = None
+    rejected: RejectedFile = None
 
 
 @command
@@ -56,6 +48,6 @@ def predict(
         progress_bar(corpus.progress, beside=predictions),
     ):
         lines = PredictionLines(predictions)
-        for batch in Vetted(corpus, rejected).batches():
+        for batch in CheckedSource(corpus, rejected).batches():
             documents = [record for record in batch.records if isinstance(record, Document)]
             lines.write(scorer.answer(documents, scoring.explain))

@@ -8,10 +8,10 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from streamclf.cli.app import Given, command
-from streamclf.cli.config.flags import Explain
+from streamclf.cli.config.flags import DIR, FILE, Explain, RejectedFile
 from streamclf.cli.features import remember_text_fields, with_features
 from streamclf.cli.inputs import OrderSettings, ReadSettings, open_corpus, paths_argument
-from streamclf.cli.vetting import TooLittleReadError, Vetted
+from streamclf.cli.rejections import CheckedSource, TooLittleReadError
 from streamclf.errors import SettingsError
 from streamclf.evaluation import EvaluationSettings, Figures
 from streamclf.messages import MessageSettings
@@ -24,7 +24,6 @@ from streamclf.settings import (
 )
 from streamclf_connectors.monitor.settings import MonitorSettings
 
-_FILE = {"metavar": "FILE"}
 _TERMS_IN_REPORT = 8
 
 log = logging.getLogger(__name__)
@@ -33,12 +32,10 @@ log = logging.getLogger(__name__)
 class ReplaySettings(Struct, frozen=True):
     predictions: Annotated[
         Path | None,
-        Meta(description="Write the predictions as JSON Lines. - is standard output.", extra=_FILE),
+        Meta(description="Write the predictions as JSON Lines. - is standard output.", extra=FILE),
     ] = None
     explain: Explain = False
-    rejected: Annotated[
-        Path | None, Meta(description="Keep what could not be read, as JSON Lines.", extra=_FILE)
-    ] = None
+    rejected: RejectedFile = None
     report: Annotated[
         Path | None,
         Meta(description="Write a report with charts.", extra={"metavar": "FILE.html"}),
@@ -48,7 +45,7 @@ class ReplaySettings(Struct, frozen=True):
         Path | None,
         Meta(
             description="Go on from the model here, if there is one, and save it at the end.",
-            extra={"metavar": "DIR"},
+            extra=DIR,
         ),
     ] = None
 
@@ -90,9 +87,9 @@ def replay(
     from streamclf.cli.views.summary import so_far, warn_of_misleading
     from streamclf.pipeline import Pipeline
     from streamclf.state import State, lock
-    from streamclf_connectors.monitor.board import Board
-    from streamclf_connectors.monitor.report import write_report
+    from streamclf_connectors.monitor.page import View, render
     from streamclf_connectors.monitor.server import serve
+    from streamclf_connectors.monitor.status import ProcessStatus
 
     timed = bool(labels.retention or labels.assume_correct_after)
     read = partial(open_corpus, paths, files=files, order=order, timed=timed)
@@ -102,7 +99,7 @@ def replay(
 
     # A state does not know how far an archive was read, so it takes all of a replay or nothing.
     at_the_end = CheckpointSettings(checkpoint_every=math.inf) if output.state else None
-    started, board = time.perf_counter(), Board(_title(paths))
+    started, status = time.perf_counter(), ProcessStatus(_title(paths))
     with (
         lock(output.state),
         State(output.state, model.settings, checkpoints=at_the_end, evaluation=figures) as state,
@@ -122,34 +119,34 @@ def replay(
             PipelineSettings(labels, review),
             explain=output.explain and output.predictions is not None,
             label_field=lambda: corpus.label_field,
-            watch=board.show,
+            watch=status.update,
         )
-        board.show(pipeline.figures())
+        status.update(pipeline.figures())
         try:
             with (
-                serve(board, monitoring),
+                serve(status, monitoring),
                 writing(output.predictions) as predictions,
                 writing(output.rejected) as rejected,
-                progress_bar(corpus.progress, lambda: so_far(board.figures), beside=predictions),
+                progress_bar(corpus.progress, lambda: so_far(status.figures), beside=predictions),
             ):
-                result = pipeline.run(Vetted(source, rejected), PredictionLines(predictions))
+                result = pipeline.run(CheckedSource(source, rejected), PredictionLines(predictions))
         except TooLittleReadError:
             if output.json:  # A script may still want the counts.
-                _print_figures(output, board.title, pipeline.figures(), started)
+                _print_figures(output, status.title, pipeline.figures(), started)
             raise
 
     if not result.documents and not result.status.model_version:
         raise TooLittleReadError("The input holds labels but no text. Check --text-field.")
     if output.report:
-        write_report(
-            output.report,
-            result,
-            title=board.title,
+        view = View(
+            title=status.title,
+            figures=result,
             terms=state.model.strongest_terms(_TERMS_IN_REPORT),
             seconds=time.perf_counter() - started,
-            throughput=board.throughput,
+            throughput=status.throughput,
         )
-    _print_figures(output, board.title, result, started)
+        output.report.write_bytes(render(view))
+    _print_figures(output, status.title, result, started)
     warn_of_misleading(result)
 
 

@@ -76,7 +76,7 @@ def run(
     from streamclf_connectors.kafka.errors import BrokerError
     from streamclf_connectors.kafka.service import Service
     from streamclf_connectors.kafka.writer import Writer
-    from streamclf_connectors.monitor.board import Board
+    from streamclf_connectors.monitor.status import ProcessStatus
 
     rules = PipelineSettings(labels, review, learning.learn_only)
     # A plain run only learns, too, until it has taken the answering back from scorers.
@@ -84,7 +84,7 @@ def run(
         replace(labels, assume_correct_after=None), review, learn_only=True
     )
     connector = Connector(kafka)
-    board = Board(topics.name, vitals.health, answering=not learning.learn_only)
+    status = ProcessStatus(topics.name, vitals.health, answering=not learning.learn_only)
 
     unused: tuple[State, Decoding] | None = None
 
@@ -115,14 +115,14 @@ def run(
                     state,
                     rules if stream.answering else learner_rules,
                     explain=service.explain and stream.answering,
-                    watch=board.show,
+                    watch=status.update,
                 ).run(stream, stream)
 
     freeze_imports()
-    with hold_state(service.state, board, monitoring, vitals):
+    with hold_state(service.state, status, monitoring, vitals):
         writer = Writer(service.state, service.take_over)
         deployment = Service(
-            connector, topics, reading, learning, service.explain, writer, vitals, board
+            connector, topics, reading, learning, service.explain, writer, vitals, status
         )
         # Loaded first so that a fault in it is told at once, and kept until a connection uses it.
         unused = load()

@@ -48,8 +48,8 @@ def score(
     from streamclf_connectors.kafka.scaling.answerer import Answerer
     from streamclf_connectors.kafka.scaling.follower import Follower
     from streamclf_connectors.kafka.scaling.replica import Replica
-    from streamclf_connectors.monitor.board import Board
     from streamclf_connectors.monitor.server import serve
+    from streamclf_connectors.monitor.status import ProcessStatus
 
     def prepare(scorer: Scorer, theirs: Decoding) -> Answerer:
         # The first answer loads the kernels and sizes the tables. No document should wait for that.
@@ -60,8 +60,8 @@ def score(
         return Answerer(scorer, ours.decoder(), scoring.explain)
 
     freeze_imports()
-    board = Board(topics.name, vitals.health)
+    status = ProcessStatus(topics.name, vitals.health)
     models = Follower(Connector(kafka), topics.topic("model"), prepare)
-    with serve(board, monitoring), models:
-        replica = Replica(topics, records, models, Evaluation((), figures), vitals, board)
+    with serve(status, monitoring), models:
+        replica = Replica(topics, records, models, Evaluation((), figures), vitals, status)
         replica.run(Connector(kafka))

@@ -7,7 +7,6 @@ the name and the placeholder that would be derived.
 import re
 import shlex
 from dataclasses import dataclass
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +25,18 @@ _PARSERS: dict[type, click.ParamType[Any]] = {
     inspect.IntType: click.INT,
     inspect.FloatType: click.FLOAT,
 }
-_METAVARS = {inspect.IntType: "N", inspect.FloatType: "X", inspect.CustomType: "PATH"}
+_METAVARS = {
+    inspect.IntType: "N",
+    inspect.FloatType: "X",
+    inspect.CustomType: "PATH",
+    inspect.DictType: "KEY=VALUE",
+}
 
 
 @dataclass(frozen=True)
 class Setting:
+    """Parses one field's values, and formats them for help and error messages."""
+
     field: msgspec.structs.FieldInfo
     name: str
     """As the flag spells it, without the dashes in front."""
@@ -61,7 +67,7 @@ class Setting:
         )
 
     def split(self, text: str) -> str | list[str]:
-        """A variable holds several values as a shell would: apart, and quoted if need be."""
+        """Split the variable of a repeatable setting into values, by the shell's rules."""
         try:
             return shlex.split(text) if self.repeatable else text
         except ValueError as error:
@@ -101,8 +107,6 @@ class Setting:
             return [f"{key}={each}" for key, each in value.items()]
         if isinstance(value, tuple):
             return [str(each) for each in value]
-        if isinstance(value, timedelta):
-            value = value.total_seconds()
         if self.metavar == "DURATION" and isinstance(value, int | float):
             unit = next((unit for unit, size in _SECONDS.items() if value % size == 0), "s")
             return [f"{value / _SECONDS[unit]:g}{unit}"]
@@ -160,20 +164,9 @@ def _setting(field: msgspec.structs.FieldInfo) -> Setting:
     name = field.name.replace("_", "-")
     if isinstance(shape, inspect.VarTupleType):
         name = name.removesuffix("s")  # Each use of the flag gives one.
-    metavar = meta.get("metavar") or _metavar(shape)
+    choices = "|".join(map(str, shape.values)) if isinstance(shape, inspect.LiteralType) else ""
+    metavar = meta.get("metavar") or choices or _METAVARS.get(type(shape), "NAME")
     return Setting(field, meta.get("flag", name), meta["description"], metavar, shape)
-
-
-def _metavar(shape: inspect.Type) -> str:
-    match shape:
-        case inspect.LiteralType(values=values):
-            return "|".join(map(str, values))
-        case inspect.DictType():
-            return "KEY=VALUE"
-        case inspect.TimeDeltaType():
-            return "DURATION"
-        case _:
-            return _METAVARS.get(type(shape), "NAME")
 
 
 def _text(value: object) -> str:

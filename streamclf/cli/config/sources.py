@@ -22,7 +22,9 @@ _SERVICE_LINK = re.compile(
 )
 
 
-class Sources:
+class SettingSources:
+    """The flags, variables and config file of one invocation."""
+
     def __init__(self, flags: Mapping[str, object], config: Path | None) -> None:
         self._flags = flags
         self._variables = {

@@ -14,8 +14,8 @@ from streamclf.cli.views.summary import percent, plain_console
 from streamclf.evaluation.figures import SERVED, Figures
 from streamclf.ports import Batch, Output
 from streamclf.records import Document, Prediction
-from streamclf_connectors.monitor.board import Board
-from streamclf_connectors.synthetic import era_at
+from streamclf_connectors.monitor.status import ProcessStatus
+from streamclf_connectors.synthetic import phase_at
 
 _WIDTH = 78
 _AXIS = 5
@@ -27,10 +27,10 @@ _TICKETS_SHOWN = 2
 
 
 class LiveView:
-    """A sink that shows what it is given, until its block ends. Then the chart stays on screen."""
+    """A sink that redraws the figures while it is open, and leaves the chart on screen."""
 
-    def __init__(self, board: Board, address: str | None, total: int) -> None:
-        self._board, self._address, self._total = board, address, total
+    def __init__(self, status: ProcessStatus, address: str | None, total: int) -> None:
+        self._status, self._address, self._total = status, address, total
         self._answered = 0
         self._latest: list[tuple[Document, Prediction]] = []
         console = plain_console(stderr=True)
@@ -46,7 +46,7 @@ class LiveView:
     def __exit__(self, *_: object) -> None:
         if self._live.is_started:
             self._live.stop()
-            if figures := self._board.figures:
+            if figures := self._status.figures:
                 self._live.console.print(Group("", _chart(figures, self._total), ""))
 
     def publish(self, batch: Batch, output: Output) -> None:
@@ -55,12 +55,13 @@ class LiveView:
         self._answered += len(documents)
 
     def _screen(self) -> RenderableType:
-        figures = self._board.figures
-        title = Text.assemble((self._board.title, "bold"), f"   live page: {self._address}")
+        figures = self._status.figures
+        title = Text.assemble((self._status.title, "bold"), f"   live page: {self._address}")
+        phase = phase_at(self._answered, self._total)
         progress = Table.grid(padding=(0, 1))
         progress.add_row(
             ProgressBar(self._total, self._answered, width=20),
-            f"{self._answered:,} of {self._total:,}: {era_at(self._answered, self._total).story}",
+            f"{self._answered:,} of {self._total:,}: {phase.description}",
         )
         if figures is None or not figures.labelled:
             return Group("", title, progress)

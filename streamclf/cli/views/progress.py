@@ -20,9 +20,9 @@ def progress_bar(
     remark: Callable[[], str] = str,
     beside: IO[bytes] | None = None,
 ) -> Iterator[None]:
-    """Show bytes done of a total that may be unknown, if a person is there to see it.
+    """Show bytes done of a total that may be unknown, if standard error is a terminal.
 
-    It stays away if the file `beside` it, which is written meanwhile, may end up on the screen.
+    Nothing is shown if `beside`, a file written meanwhile, may go to the same terminal.
     """
     console = plain_console(stderr=True)
     if not console.is_interactive or (beside and not beside.seekable()):

@@ -1,4 +1,4 @@
-"""The figures of a run, laid out for a person."""
+"""Formats the figures of a run for the terminal."""
 
 import logging
 from collections.abc import Iterable
@@ -121,10 +121,10 @@ def _findings(figures: Figures) -> dict[str, str]:
     if figures.automatic_precision is not None:
         found["Unreviewed"] += f", and {percent(figures.automatic_precision)} of those are right"
     found["Drift"] = _drifts(figures)
-    found["Labels"] = _tally(
+    found["Labels"] = _nonzero_counts(
         [*figures.events.items(), ("waiting_labels", figures.status.waiting_labels)]
     )
-    found["Rejected"] = _tally(figures.rejections.items())
+    found["Rejected"] = _nonzero_counts(figures.rejections.items())
     return found
 
 
@@ -137,5 +137,5 @@ def _drifts(figures: Figures) -> str:
     return f"at document {places}" + (f", and {earlier:,} earlier" if earlier else "")
 
 
-def _tally(counts: Iterable[tuple[str, int]]) -> str:
+def _nonzero_counts(counts: Iterable[tuple[str, int]]) -> str:
     return ", ".join(f"{name.replace('_', ' ')}: {n:,}" for name, n in counts if n)

@@ -1,4 +1,4 @@
-"""Writing to a terminal, where users' text must not be able to act as control codes."""
+"""Logging, and escaping of control characters in users' text."""
 
 import logging
 import re
@@ -16,7 +16,7 @@ def printable(text: str) -> str:
 
 
 class _StandardError(logging.Handler):
-    """One line a record: short for a person at a terminal, with the time for a log file."""
+    """Logs one line a record to standard error, with a timestamp unless it is a terminal."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -7,7 +7,7 @@ from contextlib import closing
 from functools import partial
 
 from streamclf.errors import StreamclfError
-from streamclf.evaluation import Evaluation, Status
+from streamclf.evaluation import Evaluation, ModelStatus
 from streamclf.pipeline import WATCH_EVERY, Timer
 from streamclf_connectors.kafka.cluster import Cluster, Connector
 from streamclf_connectors.kafka.errors import BrokerError
@@ -24,7 +24,7 @@ from streamclf_connectors.kafka.timestamps import ages
 from streamclf_connectors.kafka.topics import Rights, ensure_topics
 from streamclf_connectors.kafka.transactions import Transactions
 from streamclf_connectors.kafka.vitals import Vitals
-from streamclf_connectors.monitor.board import Board
+from streamclf_connectors.monitor.status import ProcessStatus
 
 log = logging.getLogger(__name__)
 
@@ -48,11 +48,11 @@ class Replica:
         models: Follower,
         evaluation: Evaluation,
         vitals: Vitals,
-        board: Board,
+        status: ProcessStatus,
     ) -> None:
         self._topics, self._models = topics, models
-        self._gaps = Gaps(records.accept_gaps, board.gap)
-        self._evaluation, self._vitals, self._board = evaluation, vitals, board
+        self._gaps = Gaps(records.accept_gaps, status.gap)
+        self._evaluation, self._vitals, self._status = evaluation, vitals, status
         # The same on each connection, so that a new one aborts what the last one left open.
         self._transactional_id = f"{topics.name}.score.{uuid.uuid4().hex}"
         self._showing = Timer(WATCH_EVERY)
@@ -115,20 +115,20 @@ class Replica:
         self._evaluation.answered(answered.output.predictions, answered.unknown)
         self._evaluation.rejected(answered.output.rejected)
         self._evaluation.count("tombstones", answered.tombstones)
-        self._board.latency(ages(taken.records, time.time()))
+        self._status.latency(ages(taken.records, time.time()))
 
     def _show(self, loaded: Loaded, lookout: Lookout, positions: Offsets) -> None:
         survey = lookout.survey()  # It raises if Kafka is lost, which a poll never tells.
         none = {self._topics.topic("documents"): 0}
-        self._board.lag(none | survey.lag(positions))
-        self._board.blocked(none | lookout.blocked(positions))
-        self._board.model_published(loaded.published_at)
+        self._status.lag(none | survey.lag(positions))
+        self._status.blocked(none | lookout.blocked(positions))
+        self._status.model_published(loaded.published_at)
         model, gate = loaded.answerer.scorer.model, loaded.answerer.scorer.gate
-        status = Status(
+        status = ModelStatus(
             model_version=model.version,
             classes=len(model.classes),
             terms=model.terms,
             weights=model.weights(),
             review_threshold=gate.threshold,
         )
-        self._board.show(self._evaluation.figures(status))
+        self._status.update(self._evaluation.figures(status))

@@ -1,6 +1,6 @@
-"""Where the pipeline posts its news for the server's threads to read.
+"""The latest state of a process, written by its loop and read by the server's threads.
 
-Each attribute is a frozen value that is replaced whole, so neither side ever waits for the other.
+Each attribute is an immutable value that is replaced whole, so no lock is needed.
 """
 
 import time
@@ -24,20 +24,18 @@ class Health(Struct, frozen=True):
 
 
 class Rate(Struct, frozen=True):
-    """Documents and labels a second, up to so many seconds after the first reading."""
+    """Documents and labels a second, `elapsed` seconds after the first update."""
 
     elapsed: float
     documents: float
     labels: float
 
 
-class Board:
+class ProcessStatus:
+    """The figures, health, lag and throughput that the metrics and the live page show."""
+
     def __init__(
-        self,
-        title: str,
-        health: Callable[[], Health] = Health,
-        *,
-        answering: bool = True,
+        self, title: str, health: Callable[[], Health] = Health, *, answering: bool = True
     ) -> None:
         """A process that only learns is not `answering`: its scorers count the documents."""
         self.answering = answering
@@ -49,12 +47,11 @@ class Board:
         self.blocked_records: Mapping[str, int] = {}
         self.gaps = 0
         self.model_time: float | None = None
-        self._latencies = Histogram.over(*LATENCY_BOUNDS)
-        self.latencies = self._latencies.distribution()
+        self.latencies = Histogram.over(*LATENCY_BOUNDS)
         self._started = 0.0
         self._timed: tuple[float, Figures] | None = None
 
-    def show(self, figures: Figures) -> None:
+    def update(self, figures: Figures) -> None:
         self.figures = figures
         now = time.monotonic()
         if self._timed is None:
@@ -74,7 +71,7 @@ class Board:
         self.lags = dict(records_by_topic)
 
     def blocked(self, records_by_topic: Mapping[str, int]) -> None:
-        """Post the records that cannot be read yet, as they lie behind an open transaction."""
+        """Set the number of unreadable records behind an open transaction."""
         self.blocked_records = dict(records_by_topic)
 
     def gap(self) -> None:
@@ -83,8 +80,7 @@ class Board:
 
     def latency(self, seconds: Sequence[float]) -> None:
         """Count each document's time from being produced to having its prediction committed."""
-        self._latencies.add(seconds)
-        self.latencies = self._latencies.distribution()
+        self.latencies = self.latencies.plus(seconds)
 
     def model_published(self, unix_time: float) -> None:
         self.model_time = unix_time

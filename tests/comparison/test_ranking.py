@@ -55,15 +55,15 @@ def test_river_classifiers_ensembles_and_classifiers_all_contend():
     bayes = feature_extraction.BagOfWords() | naive_bayes.MultinomialNB()
     small = Classifier("winnow", max_terms=16)
     found = compare(EXAMPLES, [dummy.PriorClassifier(), bayes, ["winnow", bayes], small, small])
-    standings = found["learners"]
-    assert standings.keys() == {
+    ranked = found["learners"]
+    assert ranked.keys() == {
         *("PriorClassifier", str(bayes), f"winnow+{bayes}", "Classifier", "Classifier #2")
     }
-    assert found["pick"] == next(iter(standings))
-    assert list(standings)[-1] == "PriorClassifier"
-    assert standings[found["pick"]]["near_best"]
-    assert not standings["PriorClassifier"]["near_best"]
-    assert standings[str(bayes)]["memory_bytes"] > standings["PriorClassifier"]["memory_bytes"]
+    assert found["pick"] == next(iter(ranked))
+    assert list(ranked)[-1] == "PriorClassifier"
+    assert ranked[found["pick"]]["near_best"]
+    assert not ranked["PriorClassifier"]["near_best"]
+    assert ranked[str(bayes)]["memory_bytes"] > ranked["PriorClassifier"]["memory_bytes"]
 
 
 def test_with_none_named_every_learner_that_fits_meets_the_default():

@@ -1,4 +1,4 @@
-"""What a command does about the records of a corpus that cannot be read."""
+"""Logs and saves the records of a corpus that cannot be read."""
 
 import logging
 from collections.abc import Iterator
@@ -20,10 +20,10 @@ class TooLittleReadError(StreamclfError):
     """The input was empty, or most of it was rejected."""
 
 
-class Vetted:
-    """A source that reports each rejection, and fails at its end if too little could be read.
+class CheckedSource:
+    """Wraps a source to report its rejected records. Raises at the end if most were rejected.
 
-    It fails from inside the loop, so that a pipeline saves nothing of such an input.
+    It raises while being iterated, so a pipeline never saves what it learned from such an input.
     """
 
     def __init__(self, source: Source, kept: IO[bytes] | None) -> None:

@@ -1,4 +1,4 @@
-"""Who was wrong how often: in total, over a rolling window, and along the stream."""
+"""Each predictor's error: in total, over a rolling window, and as a curve."""
 
 from collections.abc import Mapping, Sequence
 from operator import ne
@@ -13,7 +13,7 @@ Answer = Labels | None | UnsetType
 
 WRONG, NOT_ASKED = 1, 2
 CURVE_POINTS = 240
-"""Points are the dearest thing here, and a chart has room for no more."""
+"""About as many as a chart can show."""
 
 RECENT_POINTS_PER_WINDOW = 5
 
@@ -26,7 +26,7 @@ def mark(truths: Sequence[Labels], answers: Sequence[Answer]) -> bytes:
     return bytes(NOT_ASKED if answer is UNSET else answer != truth for truth, answer in pairs)
 
 
-class Tally(Struct):
+class ErrorCounter(Struct):
     scored: int = 0
     errors: int = 0
     recent: bytes = b""
@@ -53,17 +53,17 @@ class Tally(Struct):
         )
 
 
-class Mistakes(Struct):
-    """A tally for each predictor. Curve points fall at fixed counts, never at batch edges."""
+class ErrorCurves(Struct):
+    """An error counter for each predictor, sampled at fixed numbers of labels."""
 
     labelled: int = 0
-    tallies: dict[str, Tally] = {}
+    tallies: dict[str, ErrorCounter] = {}
     curve: list[CurvePoint] = []
     curve_step: int = 10
     recent_curve: list[CurvePoint] = []
 
     def follow(self, names: Sequence[str]) -> None:
-        self.tallies = {name: self.tallies.get(name, Tally()) for name in names}
+        self.tallies = {name: self.tallies.get(name, ErrorCounter()) for name in names}
 
     def add(self, marks: Mapping[str, bytes], count: int, window: int) -> None:
         recent_step = max(1, window // RECENT_POINTS_PER_WINDOW)

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from streamclf.cli.app import app
 from streamclf.cli.config.setting import settings_of
-from streamclf.cli.config.sources import Sources
+from streamclf.cli.config.sources import SettingSources
 from streamclf.errors import SettingsError
 from streamclf.settings import LabelSettings
 
@@ -55,7 +55,7 @@ def test_the_variables_that_kubernetes_sets_for_a_service_are_no_settings(
     }.items():
         monkeypatch.setenv(f"{service}_{name}", value)
     assert emitted(cli, "--documents", 1) == 1
-    assert Sources({"metrics-port": None}, None).value(setting("metrics-port")) is None
+    assert SettingSources({"metrics-port": None}, None).value(setting("metrics-port")) is None
     monkeypatch.setenv("STREAMCLF_PORT", "9464")
     assert "STREAMCLF_PORT is not a setting" in cli("demo", code=2).err
 
@@ -104,10 +104,10 @@ def test_a_learner_keeps_its_commas_in_every_source(tmp_path, monkeypatch):
     specs = ("knn:k=5,window=20000", "winnow")
     config = tmp_path / "a.toml"
     config.write_text(f"learner = {list(specs)}")
-    assert Sources({"learner": specs}, None).value(setting("learner")) == specs
-    assert Sources({"learner": ()}, config).value(setting("learner")) == specs
+    assert SettingSources({"learner": specs}, None).value(setting("learner")) == specs
+    assert SettingSources({"learner": ()}, config).value(setting("learner")) == specs
     monkeypatch.setenv("STREAMCLF_LEARNER", " ".join(specs))
-    assert Sources({"learner": ()}, None).value(setting("learner")) == specs
+    assert SettingSources({"learner": ()}, None).value(setting("learner")) == specs
 
 
 def test_tables_merge_and_a_bad_entry_is_not_repeated(tmp_path, monkeypatch):
@@ -115,7 +115,7 @@ def test_tables_merge_and_a_bad_entry_is_not_repeated(tmp_path, monkeypatch):
     config = tmp_path / "a.toml"
     config.write_text(f"[{table.name}]\na = 1\nb = true")
     monkeypatch.setenv(table.variable, "c='x y=z'")
-    merged = Sources({table.name: ("a=2",)}, config).value(table)
+    merged = SettingSources({table.name: ("a=2",)}, config).value(table)
     assert merged == {"a": "2", "b": "true", "c": "x y=z"}
     with pytest.raises(SettingsError, match="KEY=VALUE") as refusal:
         table.parse(["hunter2"], table.flag)

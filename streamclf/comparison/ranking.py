@@ -14,7 +14,7 @@ from streamclf.comparison.sample import Sample
 from streamclf.comparison.settings import FEWEST_DOCUMENTS
 from streamclf.errors import StreamclfError
 from streamclf.evaluation.baselines import Baselines
-from streamclf.evaluation.classes import ClassTally
+from streamclf.evaluation.classes import ClassCounter
 from streamclf.model.members import ModelSpec
 from streamclf.records import Labels
 
@@ -24,7 +24,9 @@ _Z = 1.96
 log = logging.getLogger(__name__)
 
 
-class Standing(Struct, frozen=True, kw_only=True):
+class Performance(Struct, frozen=True, kw_only=True):
+    """One contender's error, speed and size."""
+
     errors: int
     error_rate: float
     error_interval: tuple[float, float]
@@ -39,17 +41,19 @@ class Standing(Struct, frozen=True, kw_only=True):
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
+    """The result of `compare`."""
+
     labelled: int
     sampled: int
     rejected: int
     shuffled: bool
     """The corpus was sorted by class, so it was put in a random order."""
-    learners: dict[str, Standing]
+    learners: dict[str, Performance]
     """Fewest errors first. Equals stay in the order in which they were named."""
     pick: str
 
 
-def judge(
+def rank(
     sample: Sample,
     contenders: Mapping[str, ModelSpec],
     resamples: int,
@@ -69,9 +73,9 @@ def judge(
         truths = [document.labels or () for document in documents]
 
     results = {}
-    for name, line_up in contenders.items():
+    for name, spec in contenders.items():
         begin(name)
-        results[name] = replay(line_up, documents), list(losses(line_up, documents, resamples))
+        results[name] = replay(spec, documents), list(losses(spec, documents, resamples))
     wrong = {name: list(map(ne, run.answers, truths)) for name, (run, _) in results.items()}
     ranked = sorted(wrong, key=lambda name: sum(wrong[name]))
     return Comparison(
@@ -79,7 +83,7 @@ def judge(
         sampled=len(documents),
         rejected=sample.rejected,
         shuffled=shuffled,
-        learners={name: _standing(*results[name], truths, wrong[ranked[0]]) for name in ranked},
+        learners={name: _performance(*results[name], truths, wrong[ranked[0]]) for name in ranked},
         pick=ranked[0],
     )
 
@@ -91,16 +95,16 @@ def _sorted_by_class(truths: Sequence[Labels]) -> bool:
     return baselines.order_gives_labels_away(previous_errors, served_errors=0)
 
 
-def _standing(
+def _performance(
     run: Replay, parts: list[Loss], truths: Sequence[Labels], wrong_at_best: list[bool]
-) -> Standing:
+) -> Performance:
     wrong = list(map(ne, run.answers, truths))
-    errors, tally = sum(wrong), ClassTally()
+    errors, tally = sum(wrong), ClassCounter()
     tally.add(zip(truths, run.answers, strict=True))
     by_class = tally.breakdown()
     # McNemar's test: only the documents that just one of the two got wrong are evidence.
     differing = sum(map(ne, wrong, wrong_at_best))
-    return Standing(
+    return Performance(
         errors=errors,
         error_rate=errors / len(truths),
         error_interval=_wilson_interval(errors, len(truths)),

@@ -1,4 +1,4 @@
-"""A comparison, laid out for a person."""
+"""Formats the result of `compare` as a table."""
 
 from rich import box
 from rich.console import Group, RenderableType
@@ -7,19 +7,19 @@ from rich.table import Table
 
 from streamclf.cli.views.summary import count, percent
 from streamclf.cli.views.terminal import printable
-from streamclf.comparison.judge import Comparison
+from streamclf.comparison.ranking import Comparison
 
 _WORTH_A_MENTION = 1.5
 """How many times faster a learner must be, for its speed to be a reason to prefer it."""
 
 
-def standings(comparison: Comparison) -> RenderableType:
+def render_comparison(comparison: Comparison) -> RenderableType:
     heading = f"{comparison.sampled:,} labelled documents"
     if comparison.sampled < comparison.labelled:
         heading += f", drawn at random from {comparison.labelled:,} (--sample)"
     if comparison.rejected:
         heading += f"; {count(comparison.rejected, 'record')} rejected"
-    return Group(heading, "", _figures(comparison), "", _verdict(comparison))
+    return Group(heading, "", _figures(comparison), "", _conclusion(comparison))
 
 
 def _figures(comparison: Comparison) -> RenderableType:
@@ -44,7 +44,7 @@ def _figures(comparison: Comparison) -> RenderableType:
     return rows
 
 
-def _verdict(comparison: Comparison) -> str:
+def _conclusion(comparison: Comparison) -> str:
     speeds = {
         name: each.documents_per_second
         for name, each in comparison.learners.items()

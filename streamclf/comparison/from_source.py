@@ -1,4 +1,4 @@
-"""Samples a source, whose labels find their documents just as they would in a replay."""
+"""Draws a sample from a source, joining labels to documents as a replay does."""
 
 from collections.abc import Callable
 from typing import NoReturn
