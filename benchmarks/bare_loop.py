@@ -7,8 +7,8 @@ import sys
 
 from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 
-from streamclf_connectors.kafka.options import ClientOptions
-from streamclf_connectors.kafka.reader import BATCH_RECORDS, READ_AHEAD
+from streamclf_connectors.kafka.client.options import ClientOptions
+from streamclf_connectors.kafka.reading.reader import BATCH_RECORDS, READ_AHEAD
 from streamclf_connectors.kafka.settings import ConnectionSettings
 
 PREDICTION = (

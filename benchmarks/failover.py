@@ -17,7 +17,8 @@ from kafka.protocol.metadata import MetadataRequest
 from benchmarks.broker import STREAMCLF
 from benchmarks.tables import print_machine, print_table
 from deploy.kafka.broker import LocalCluster, Node, free_ports
-from streamclf_connectors.kafka.cluster import Cluster, Connector
+from streamclf_connectors.kafka.client.admin import with_retries
+from streamclf_connectors.kafka.client.cluster import Cluster, Connector
 from streamclf_connectors.kafka.settings import ConnectionSettings
 
 RATE = 200
@@ -78,7 +79,7 @@ def under_load(commands: list[list[str]], brokers: str, folder: Path) -> Iterato
     with ExitStack() as running:
 
         def start(*arguments: str, **pipes: Any) -> subprocess.Popen[bytes]:
-            process = subprocess.Popen([*STREAMCLF, *arguments], stderr=subprocess.DEVNULL, **pipes)
+            process = subprocess.Popen([*STREAMCLF, *arguments, "--log-level=warning"], **pipes)
             running.enter_context(process)
             running.callback(process.kill)
             return process
@@ -95,12 +96,12 @@ def under_load(commands: list[list[str]], brokers: str, folder: Path) -> Iterato
 
 
 def partitions(cluster: Cluster) -> list[dict[str, Any]]:
-    topics = cluster.ask(cluster.admin.describe_topics)
+    topics = with_retries(cluster.brokers, cluster.admin.client.describe_topics)
     return [partition for topic in topics for partition in topic["partitions"]]
 
 
 def restore_leaders(cluster: Cluster) -> bool:
-    cluster.ask(lambda: cluster.admin.elect_leaders(0, raise_errors=False))
+    with_retries(cluster.brokers, lambda: cluster.admin.client.elect_leaders(0, raise_errors=False))
     return all(
         len(each["isr_nodes"]) == 3 and each["leader_id"] == each["replica_nodes"][0]
         for each in partitions(cluster)
@@ -115,7 +116,7 @@ def freeze(node: Node, witness: Node, ports: list[int]) -> tuple[float, float]:
 
         def has_failed_over() -> bool:
             """Asked of the witness alone, since a question to the frozen node would hang."""
-            topics = cluster.request(witness.id, MetadataRequest(topics=None)).topics
+            topics = cluster.admin.network.request(witness.id, MetadataRequest(topics=None)).topics
             return all(node.id not in p.isr_nodes for topic in topics for p in topic.partitions)
 
         frozen_at = time.monotonic()

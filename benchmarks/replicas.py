@@ -20,8 +20,8 @@ from benchmarks.broker import STREAMCLF, cluster
 from benchmarks.corpora import read, unpack
 from benchmarks.tables import print_machine, print_table
 from streamclf.records import Document
-from streamclf_connectors.kafka.scaling.pieces import assemble, by_model
-from streamclf_connectors.kafka.scaling.settings import LearningSettings
+from streamclf_connectors.kafka.scaling.model_chunks import assemble, by_model
+from streamclf_connectors.kafka.settings import LearningSettings
 
 PARTITIONS = 12
 REPLICAS = (1, 2, 4)

@@ -1,22 +1,22 @@
-"""The one loop behind every command that learns. It is the story of a batch, told in order."""
+"""The loop that takes each batch from a source to a sink: apply, publish, then checkpoint."""
 
 import logging
 import time
+from abc import ABC, abstractmethod
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
 
 from streamclf.errors import ClassLimitError
-from streamclf.evaluation import Figures, Outcomes
+from streamclf.evaluation import Evaluation, Figures, ModelStatus, Outcomes
 from streamclf.feedback.entries import EARLY, WAITING, Served
 from streamclf.feedback.join import ClassLimit, Join, Step
 from streamclf.feedback.notices import Notices
 from streamclf.feedback.outcomes import judge, picked
 from streamclf.model.predictions import Answers
-from streamclf.ports import Batch, Output, Sink, Source
-from streamclf.records import Labels, Prediction, Rejected
+from streamclf.ports import Batch, Output, Receipt, Sink, Source
+from streamclf.records import Document, Labels, Prediction, Record, Rejected
 from streamclf.settings import PipelineSettings
-from streamclf.state import State
+from streamclf.state import Scorer, State
 
 WATCH_EVERY = 0.5
 REPORT_EVERY = 5.0
@@ -25,7 +25,37 @@ _FAIR_IF_UNSORTED = 0.25
 log = logging.getLogger(__name__)
 
 
-class Pipeline:
+class _Loop(ABC):
+    """The order of the steps, which is the same for a pipeline that learns and for a scorer."""
+
+    def __init__(self, watch: Callable[[Figures], None] | None) -> None:
+        """`watch` gets the figures now and then, between batches and on the loop's own thread."""
+        self._watch, self._watching = watch, Timer(WATCH_EVERY)
+
+    def process(self, batches: Iterable[Batch], sink: Sink) -> None:
+        for batch in batches:
+            output = self._apply(batch)
+            receipt = (None if batch.published else sink.publish(batch, output)) or Receipt()
+            if receipt.in_flight:
+                continue
+            # Only now, so that no checkpoint ever holds what was not published.
+            self._after_publishing(receipt.position or batch.position)
+            if self._watch and not batch.published and self._watching.due():
+                self._watch(self.figures())
+
+    @abstractmethod
+    def figures(self) -> Figures: ...
+
+    @abstractmethod
+    def _apply(self, batch: Batch) -> Output: ...
+
+    @abstractmethod
+    def _after_publishing(self, position: bytes) -> None: ...
+
+
+class Pipeline(_Loop):
+    """Answers documents, joins labels to them, learns, and saves checkpoints."""
+
     def __init__(
         self,
         state: State,
@@ -35,12 +65,11 @@ class Pipeline:
         label_field: Callable[[], str] = lambda: "label",
         watch: Callable[[Figures], None] | None = None,
     ) -> None:
-        """`watch` gets the figures now and then, between batches and on the loop's own thread."""
+        super().__init__(watch)
         self._state, self._rules, self._explain = state, rules, explain
-        self._label_field, self._watch = label_field, watch
-        self._watching, self._reporting = Timer(WATCH_EVERY), Timer(REPORT_EVERY)
+        self._label_field, self._reporting = label_field, Timer(REPORT_EVERY)
         self._notices = Notices()
-        self._in_doubt = False
+        self._in_doubt = self._live = False
         self._first_version, self._fair_tests = state.model.version, 0
 
     def run(self, source: Source, sink: Sink) -> Figures:
@@ -49,23 +78,8 @@ class Pipeline:
         After an exception the state may hold more than was published. It is not saved, and must be
         closed and opened again.
         """
-        state, live = self._state, False
-        for batch in source.batches():
-            if not live and not batch.published:
-                state.go_live(self._rules)
-                live = True
-            output = self._apply(batch, source)
-            if live:
-                if self._reporting.due():
-                    output.reports.append(self.figures().error_message())
-                sink.publish(batch, output)
-                if batch.in_flight:
-                    continue
-                if self._watch and self._watching.due():
-                    self._watch(self.figures())
-            # Only now, so that no checkpoint ever holds what was not published.
-            state.position = batch.position or state.position
-            state.checkpoint_if_due()
+        state, self._source = self._state, source
+        self.process(source.batches(), sink)
         self._notices.flush()
         if not state.service and self._was_sorted():
             state.relearn_shuffled()
@@ -83,11 +97,18 @@ class Pipeline:
         examples = self._state.model.version - self._first_version
         return self._fair_tests < _FAIR_IF_UNSORTED * examples and not self.figures().drift_count
 
-    def _apply(self, batch: Batch, source: Source) -> Output:
+    def _after_publishing(self, position: bytes) -> None:
+        self._state.position = position or self._state.position
+        self._state.checkpoint_if_due()
+
+    def _apply(self, batch: Batch) -> Output:
         """Join, classify, judge and count."""
         state, output = self._state, Output([], [], [])
+        if not self._live and not batch.published:
+            state.go_live(self._rules)
+            self._live = True
         room = ClassLimit(state.model.classes, state.model.settings.max_classes)
-        join = Join(state.ledger, state.rules, room, partial(self._refuse, source))
+        join = Join(state.ledger, state.rules, room, self._refuse)
         for step in join.steps(batch):
             served: dict[int, Served] = {}
             if step.rows:
@@ -105,6 +126,8 @@ class Pipeline:
             if not batch.published:
                 self._notices.take(step.events, state.evaluation.wrong_run.only_mistakes_labelled)
         self._log_doubt()
+        if self._live and self._reporting.due():
+            output.reports.append(self.figures().error_message())
         return output
 
     def _log_doubt(self) -> None:
@@ -148,16 +171,14 @@ class Pipeline:
 
     def _count_the_rest(self, step: Step, output: Output) -> None:
         evaluation = self._state.evaluation
-        rejected = [record for record in step.rejected if record.reason != "tombstone"]
-        output.rejected += rejected
-        evaluation.rejected(rejected)
-        evaluation.count("tombstones", len(step.rejected) - len(rejected))
+        output.rejected += _reportable(step.rejected)
+        _count_rejected(evaluation, step.rejected)
         for event, times in step.events.items():
             evaluation.count(event, times)
 
-    def _refuse(self, source: Source, index: int, id: str, labels: Labels) -> Rejected:
+    def _refuse(self, index: int, id: str, labels: Labels) -> Rejected:
         """A service rejects a label past the class limit and goes on. A replay stops."""
-        origin, raw = source.origin(index)
+        origin, raw = self._source.origin(index)
         cause = (
             f"The label {', '.join(map(repr, labels))} of {id!r} would pass the limit of "
             f"{self._state.model.settings.max_classes} classes."
@@ -168,6 +189,63 @@ class Pipeline:
             f"{origin}: {cause} Does the field {self._label_field()!r} hold classes? "
             "Name another with --label-field, or raise --max-classes."
         )
+
+
+class ScoringPipeline(_Loop):
+    """Answers documents with a model that is trained elsewhere. It learns and saves nothing."""
+
+    def __init__(
+        self,
+        scorer: Callable[[], Scorer],
+        evaluation: Evaluation,
+        explain: bool,
+        watch: Callable[[Figures], None],
+    ) -> None:
+        """`scorer` gives the model for the latest batch."""
+        super().__init__(watch)
+        self._scorer, self._evaluation, self._explain = scorer, evaluation, explain
+        self._uncounted: tuple[Output, Answers, Sequence[Record]] | None = None
+
+    def figures(self) -> Figures:
+        model, gate = self._scorer().model, self._scorer().gate
+        status = ModelStatus(
+            model_version=model.version,
+            classes=len(model.classes),
+            terms=model.terms,
+            weights=model.weights(),
+            review_threshold=gate.threshold,
+        )
+        return self._evaluation.figures(status)
+
+    def _apply(self, batch: Batch) -> Output:
+        if not batch.records:
+            return Output([], [], [])
+        output, answers = answer(self._scorer(), batch.records, self._explain)
+        self._uncounted = output, answers, batch.records
+        return output
+
+    def _after_publishing(self, position: bytes) -> None:
+        """Count only now: a batch whose commit fails is answered again, perhaps by another."""
+        if self._uncounted:
+            (output, answers, records), self._uncounted = self._uncounted, None
+            self._evaluation.answered(output.predictions, answers.unknown)
+            _count_rejected(self._evaluation, [r for r in records if isinstance(r, Rejected)])
+
+
+def answer(scorer: Scorer, records: Sequence[Record], explain: bool) -> tuple[Output, Answers]:
+    """Answer the documents among these records, and learn nothing."""
+    answers = scorer.answers([each for each in records if isinstance(each, Document)], explain)
+    return Output(scorer.gate.predictions(answers), _reportable(records), []), answers
+
+
+def _reportable(records: Sequence[Record]) -> list[Rejected]:
+    """The rejections to publish. A tombstone is only counted."""
+    return [each for each in records if isinstance(each, Rejected) and each.reason != "tombstone"]
+
+
+def _count_rejected(evaluation: Evaluation, rejected: Sequence[Rejected]) -> None:
+    evaluation.rejected(reportable := _reportable(rejected))
+    evaluation.count("tombstones", len(rejected) - len(reportable))
 
 
 class Timer:

@@ -1,4 +1,4 @@
-"""What the pipeline asks of the outside world. Connectors implement these."""
+"""The interfaces of sources and sinks, which connectors implement."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -27,11 +27,6 @@ class Batch(Struct):
     """How to resume just after this batch. Checkpoints keep it; only the source reads it."""
     published: bool = False
     """True in recovery: the output went out before the crash, so only apply the batch."""
-    in_flight: bool = False
-    """Set by a sink that has yet to confirm the output, which it does with the next batch.
-
-    Nothing is saved or shown in between. A source never ends on such a batch.
-    """
     complete_until: float = math.inf
     """Records from this time on may still be unread, although later ones have been given.
 
@@ -48,6 +43,18 @@ class Output(Struct):
     """Messages for the metrics topic: the rolling error now and then, and each drift."""
 
 
+class Receipt(Struct, frozen=True):
+    """What a sink says of a batch that it was given."""
+
+    position: bytes = b""
+    """How to resume just after the batch, if only the sink can know."""
+    in_flight: bool = False
+    """The sink has yet to confirm the output, which it does with the next batch.
+
+    Nothing is saved or shown in between. A source never ends on such a batch.
+    """
+
+
 class Source(Protocol):
     def batches(self) -> Iterator[Batch]:
         """Yield batches until the input ends or the source is told to stop."""
@@ -59,6 +66,9 @@ class Source(Protocol):
 
 
 class Sink(Protocol):
-    def publish(self, batch: Batch, output: Output) -> None:
-        """Return once the output is safely out or in flight. Raise if any is in doubt."""
+    def publish(self, batch: Batch, output: Output) -> Receipt | None:
+        """Return once the output is safely out, unless a receipt says that it is in flight.
+
+        Raise if any of it is in doubt.
+        """
         ...

@@ -6,6 +6,7 @@ import pytest
 from streamclf.errors import ClassLimitError, SettingsError
 from streamclf.evaluation import ModelStatus
 from streamclf.pipeline import Pipeline
+from streamclf.ports import Receipt
 from streamclf.records import Document, Label, Rejected
 from streamclf.settings import (
     CheckpointSettings,
@@ -82,7 +83,7 @@ def test_no_checkpoint_holds_a_batch_that_is_still_in_flight(tmp_path):
     class NeverConfirms(Script):
         def publish(self, batch, output):
             super().publish(batch, output)
-            batch.in_flight = True
+            return Receipt(in_flight=True)
 
     script = NeverConfirms(ticking(tickets(100)), 10)
     script.crash_in = 9

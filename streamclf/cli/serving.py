@@ -10,7 +10,7 @@ from streamclf.model.model import Model
 from streamclf.records import Document
 from streamclf.settings import ModelSettings
 from streamclf.state import BusyError, lock
-from streamclf_connectors.kafka.vitals import Vitals
+from streamclf_connectors.kafka.health import ProcessHealth
 from streamclf_connectors.monitor.server import PortInUseError, serve
 from streamclf_connectors.monitor.settings import MonitorSettings
 from streamclf_connectors.monitor.status import ProcessStatus
@@ -18,12 +18,12 @@ from streamclf_connectors.monitor.status import ProcessStatus
 
 @contextmanager
 def hold_state(
-    directory: Path, status: ProcessStatus, monitoring: MonitorSettings, vitals: Vitals
+    directory: Path, status: ProcessStatus, monitoring: MonitorSettings, health: ProcessHealth
 ) -> Iterator[None]:
     """Lock the directory and serve the status, after waiting as a standby if need be."""
 
     def keep_waiting() -> bool:
-        vitals.stand_by()
+        health.stand_by()
         return True
 
     with ExitStack() as held:

@@ -24,8 +24,8 @@ from tests.deploy.test_compose import (
 )
 from tests.kafka.deployment import messages
 from tests.kafka.process import Process
+from tests.kafka.scaling.replicas import shares
 from tests.monitor.scraping import eventually, fetch, program
-from tests.scaling.replicas import shares
 
 FOLDER = ROOT / "deploy" / "kubernetes"
 KUSTOMIZATION = yaml.safe_load((FOLDER / "kustomization.yaml").read_text())

@@ -7,7 +7,8 @@ from contextlib import ExitStack, suppress
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 
 from deploy.kafka.broker import free_ports
-from streamclf_connectors.kafka.cluster import Connector
+from streamclf_connectors.kafka.client.admin import with_retries
+from streamclf_connectors.kafka.client.cluster import Connector
 from streamclf_connectors.kafka.errors import BrokerError
 from streamclf_connectors.kafka.settings import ConnectionSettings
 from streamclf_connectors.synthetic import tickets
@@ -76,7 +77,7 @@ class Deployment(ExitStack):
         def answer():
             connector = Connector(ConnectionSettings(self.brokers))
             with suppress(BrokerError), connector.connect() as cluster:
-                return [cluster.ask(lambda: question(cluster.admin))]
+                return [with_retries(self.brokers, lambda: question(cluster.admin.client))]
 
         return wait_until(answer, "an answer from Kafka")[0]
 

@@ -6,14 +6,14 @@ import pytest
 from kafka.errors import KafkaConnectionError
 from kafka.protocol.metadata import MetadataRequest
 
-from streamclf_connectors.kafka.cluster import Connector
+from streamclf_connectors.kafka.client.cluster import Connector
 from streamclf_connectors.kafka.settings import ROLES, ConnectionSettings
 from tests.kafka.acls import by_certificate, by_scram, documented_rights
 from tests.kafka.deployment import LIGHT, Deployment, messages, write_corpus
 from tests.kafka.fixtures import secured_cluster, unique_name
 from tests.kafka.load import Load, assert_exactly_once
 from tests.kafka.process import Process, wait_until
-from tests.scaling.replicas import assert_answered_once, assert_learned_once, goes_on, learner
+from tests.kafka.scaling.replicas import assert_answered_once, assert_learned_once, goes_on, learner
 
 pytestmark = [pytest.mark.on_demand, pytest.mark.timeout(1200)]
 
@@ -124,10 +124,10 @@ def test_a_request_to_a_frozen_broker_fails_as_soon_as_kafka_has_dropped_that_br
         cluster.nodes[0],
     )
     with Connector(settings).connect() as connected:
-        assert connected.request(frozen.id, MetadataRequest(topics=[])).brokers
+        assert connected.admin.network.request(frozen.id, MetadataRequest(topics=[])).brokers
         frozen.freeze()
         with pytest.raises(KafkaConnectionError, match=f"broker {frozen.id} has left"):
-            connected.request(frozen.id, MetadataRequest(topics=[]))
+            connected.admin.network.request(frozen.id, MetadataRequest(topics=[]))
 
 
 def test_a_start_does_not_wait_on_a_frozen_broker(cluster, deployment):

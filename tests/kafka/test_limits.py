@@ -9,7 +9,7 @@ import pytest
 
 from tests.kafka.deployment import LIGHT, messages, write_corpus
 from tests.kafka.load import assert_exactly_once
-from tests.scaling.replicas import assert_answered_once, learner, scorer
+from tests.kafka.scaling.replicas import assert_answered_once, learner, scorer
 
 REPEATING = "the same words again " * 43_000
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="it reads memory use from /proc")

@@ -6,7 +6,7 @@ import pytest
 
 from tests.kafka.deployment import LIGHT, Deployment, messages
 from tests.kafka.load import Load, assert_exactly_once
-from tests.scaling.replicas import learner, scorer
+from tests.kafka.scaling.replicas import learner, scorer
 
 LOG_EACH_LOAD = """
 from streamclf.state import State

@@ -7,7 +7,7 @@ from tests.kafka.acls import PASSWORD, by_certificate, by_scram, documented_righ
 from tests.kafka.deployment import LIGHT, Deployment, messages, write_corpus
 from tests.kafka.fixtures import unique_name
 from tests.kafka.load import assert_exactly_once
-from tests.scaling.replicas import assert_answered_once, learner, scorer
+from tests.kafka.scaling.replicas import assert_answered_once, learner, scorer
 
 COMMANDS = ("run", "learner", "scorer", "feed")
 

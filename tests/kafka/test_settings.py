@@ -2,7 +2,7 @@ import pytest
 from kafka import KafkaConsumer, KafkaProducer
 
 from streamclf.errors import SettingsError
-from streamclf_connectors.kafka.options import ClientOptions
+from streamclf_connectors.kafka.client.options import ClientOptions
 from streamclf_connectors.kafka.settings import ConnectionSettings, ReadingSettings, TopicSettings
 
 

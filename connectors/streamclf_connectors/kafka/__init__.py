@@ -1,1 +1,1 @@
-"""Kafka, through kafka-python. `service` tells the story; `settings` imports nothing slow."""
+"""The Kafka connector. Start at `service`. `settings` and `health` import nothing slow."""

@@ -1,14 +1,14 @@
-"""Kafka records as the pipeline's records."""
+"""Decodes Kafka records into documents, labels and rejections."""
 
-from kafka.consumer.fetcher import ConsumerRecord
 from msgspec import Struct
 
 from streamclf.messages import MAX_ID_LENGTH, Decoder, MessageSettings
 from streamclf.records import Record, Rejected
-from streamclf_connectors.kafka.batches import LARGEST_RECORD, OversizedValue
+from streamclf_connectors.kafka.client.batches import LARGEST_RECORD, OversizedValue
+from streamclf_connectors.kafka.client.types import KafkaRecord
 
 
-def origin_of(record: ConsumerRecord) -> str:
+def origin_of(record: KafkaRecord) -> str:
     return f"{record.topic}/{record.partition}/{record.offset}"
 
 
@@ -17,7 +17,7 @@ class RecordDecoder:
         self._decoder = decoder
         self._id_from_key = id_from_key
 
-    def decode(self, record: ConsumerRecord, is_label: bool) -> Record:
+    def decode(self, record: KafkaRecord, is_label: bool) -> Record:
         origin = origin_of(record)
         if record.value is None:
             return Rejected("tombstone", "Its value is null.", origin)
@@ -30,7 +30,7 @@ class RecordDecoder:
 
 
 class Decoding(Struct, frozen=True):
-    """All the settings that decide what a record says."""
+    """The settings that decide how a record is decoded."""
 
     messages: MessageSettings
     multi_label: bool

@@ -1,18 +1,17 @@
 """Publishing a corpus to the documents and labels topics."""
 
 import time
-from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 from msgspec.structs import replace
 
 from streamclf.messages import encode
 from streamclf.ports import Batch, Source
 from streamclf.records import Document, Label, Record, Rejected
-from streamclf_connectors.kafka.cluster import Cluster
+from streamclf_connectors.kafka.client.cluster import Cluster
+from streamclf_connectors.kafka.client.types import OutgoingRecord
+from streamclf_connectors.kafka.reading.topics import Rights, ensure_topics
 from streamclf_connectors.kafka.settings import TopicSettings
-from streamclf_connectors.kafka.topics import Rights, ensure_topics, largest_message
 
 _FRAMING = 200
 """Bytes that Kafka puts round a key and a value, and some to spare."""
@@ -26,7 +25,7 @@ _RIGHTS: Rights = {
 
 
 class Pace:
-    """Makes up for short delays, but does not follow a long one with a burst."""
+    """A rate limiter that makes up for short delays, but not for long ones."""
 
     def __init__(self, rate: float | None) -> None:
         self._interval = 1 / rate if rate else 0.0
@@ -46,18 +45,16 @@ class Feeder:
     def __init__(
         self, cluster: Cluster, topics: TopicSettings, source: Source, multi_label: bool, pace: Pace
     ) -> None:
-        self._brokers = cluster.brokers
         self._source = source
         self._multi_label = multi_label
         self._pace = pace
         self._topics = {Document: topics.topic("documents"), Label: topics.topic("labels")}
         ensure_topics(cluster, topics, _RIGHTS)
-        self._room = {topic: largest_message(cluster, topic) for topic in self._topics.values()}
+        self._room = {each: cluster.admin.largest_message(each) for each in self._topics.values()}
         self._producer = cluster.producer()
-        self._unconfirmed: list[Any] = []
         self._unconfirmed_bytes = 0
         self._confirmed_at = time.monotonic()
-        self.published: Counter[str] = Counter()
+        self.published = self._producer.confirmed
         """Records that Kafka has confirmed, by topic."""
 
     def batches(self) -> Iterator[Batch]:
@@ -79,7 +76,7 @@ class Feeder:
             return Rejected("too_large", cause, *self.origin(index))
         if record.text is not None:
             self._pace.wait()
-        self._unconfirmed.append(self._producer.send(topic, value, key))
+        self._producer.enqueue(OutgoingRecord(topic, value, key))
         self._unconfirmed_bytes += len(value)
         overdue = time.monotonic() - self._confirmed_at > _CONFIRM_EVERY
         if overdue or self._unconfirmed_bytes > _MOST_UNCONFIRMED:
@@ -87,16 +84,5 @@ class Feeder:
         return record
 
     def _confirm(self) -> None:
-        """The producer's queue has no bound but this wait."""
-        sent, self._unconfirmed, self._unconfirmed_bytes = self._unconfirmed, [], 0
-
-        def wait() -> None:
-            self._producer.flush()
-            for future in sent:
-                future.get()
-
-        try:
-            self._producer.confirm(wait, f"Kafka at {self._brokers} did not confirm the records")
-        finally:
-            self.published.update(each.value.topic for each in sent if each.succeeded())
-        self._confirmed_at = time.monotonic()
+        self._producer.confirm()
+        self._unconfirmed_bytes, self._confirmed_at = 0, time.monotonic()

@@ -1,37 +1,39 @@
-"""What a batch puts out, as messages for the predictions, rejected and metrics topics."""
+"""Encodes a batch's output as records for the predictions, rejected and metrics topics."""
 
 import msgspec
 
 from streamclf.ports import Output
 from streamclf.records import Rejected
-from streamclf_connectors.kafka.cluster import Cluster
+from streamclf_connectors.kafka.client.cluster import Cluster
+from streamclf_connectors.kafka.client.types import OutgoingRecord
 from streamclf_connectors.kafka.settings import TopicSettings
-from streamclf_connectors.kafka.topics import largest_message
-from streamclf_connectors.kafka.transactions import Message
 
 _LONGEST_CAUSE = 500
 _ROOM_FOR_HEADERS = 4 * _LONGEST_CAUSE + 1000
 
 
-class Outputs:
+class OutputEncoder:
     def __init__(self, cluster: Cluster, topics: TopicSettings) -> None:
         self._predictions = topics.topic("predictions")
         self._metrics = topics.topic("metrics")
         self._rejected = topics.topic("rejected")
-        largest = largest_message(cluster, self._rejected)
+        largest = cluster.admin.largest_message(self._rejected)
         self._room = max(largest - _ROOM_FOR_HEADERS, 0)
         self._name = topics.name.encode()
 
-    def messages(self, output: Output) -> list[Message]:
+    def encode(self, output: Output) -> list[OutgoingRecord]:
         encode, topic = msgspec.json.encode, self._predictions
         return [
-            *(Message(topic, encode(each), each.id.encode()) for each in output.predictions),
+            *(OutgoingRecord(topic, encode(each), each.id.encode()) for each in output.predictions),
             *map(self._rejection, output.rejected),
             # One key keeps the reports in order.
-            *(Message(self._metrics, encode(report), self._name) for report in output.reports),
+            *(
+                OutgoingRecord(self._metrics, encode(report), self._name)
+                for report in output.reports
+            ),
         ]
 
-    def _rejection(self, rejected: Rejected) -> Message:
+    def _rejection(self, rejected: Rejected) -> OutgoingRecord:
         headers = {
             "reason": rejected.reason,
             "cause": rejected.cause[:_LONGEST_CAUSE],
@@ -39,7 +41,7 @@ class Outputs:
         }
         if len(rejected.raw) > self._room:
             headers["original_bytes"] = str(len(rejected.raw))
-        return Message(
+        return OutgoingRecord(
             self._rejected,
             rejected.raw[: self._room],
             rejected.origin.encode(),

@@ -1,4 +1,4 @@
-"""How the service takes up a deployment: check, wait, fence, claim, and only then recover."""
+"""The service behind `run`. It connects, waits its turn, fences, claims the journal, recovers."""
 
 import logging
 from collections.abc import Iterator
@@ -7,32 +7,46 @@ from functools import partial
 
 from msgspec import Struct
 
+from streamclf.pipeline import answer
+from streamclf.ports import Output
 from streamclf.state import Scorer, State
-from streamclf_connectors.kafka.claim import Claim
-from streamclf_connectors.kafka.cluster import Cluster, Connector
+from streamclf_connectors.kafka.client.cluster import Cluster, Connector
+from streamclf_connectors.kafka.client.types import Cursor, KafkaRecord
 from streamclf_connectors.kafka.decoding import Decoding
-from streamclf_connectors.kafka.epochs import TruncationCheck
-from streamclf_connectors.kafka.inputs import Inputs
-from streamclf_connectors.kafka.journal import Journal, read_position
-from streamclf_connectors.kafka.offsets import Gaps, starting_point
-from streamclf_connectors.kafka.outputs import Outputs
-from streamclf_connectors.kafka.reader import Reader
-from streamclf_connectors.kafka.recovery import Recovery
-from streamclf_connectors.kafka.scaling.answerer import Answerer
-from streamclf_connectors.kafka.scaling.homecoming import Homecoming
-from streamclf_connectors.kafka.scaling.modes import Modes
-from streamclf_connectors.kafka.scaling.publisher import Publisher
-from streamclf_connectors.kafka.scaling.settings import LearningSettings
-from streamclf_connectors.kafka.settings import ReadingSettings, TopicSettings
-from streamclf_connectors.kafka.stream import Duty, KafkaStream
-from streamclf_connectors.kafka.survey import keep_lookout
-from streamclf_connectors.kafka.topics import ensure_topics
-from streamclf_connectors.kafka.transactions import Transactions
-from streamclf_connectors.kafka.vitals import Vitals
-from streamclf_connectors.kafka.writer import Writer
+from streamclf_connectors.kafka.health import ProcessHealth
+from streamclf_connectors.kafka.journal.committer import Committer
+from streamclf_connectors.kafka.journal.journal import Journal, JournalEntry, Mode, read_position
+from streamclf_connectors.kafka.journal.leadership import Leadership
+from streamclf_connectors.kafka.journal.recovery import Recovery
+from streamclf_connectors.kafka.outputs import OutputEncoder
+from streamclf_connectors.kafka.reading.inputs import Inputs
+from streamclf_connectors.kafka.reading.offsets import Gaps, starting_point
+from streamclf_connectors.kafka.reading.reader import Reader
+from streamclf_connectors.kafka.reading.topics import Rights, ensure_topics
+from streamclf_connectors.kafka.reading.truncation import TruncationCheck
+from streamclf_connectors.kafka.reading.watermarks import WatermarkMonitor
+from streamclf_connectors.kafka.scaling.group import Group
+from streamclf_connectors.kafka.scaling.handback import Handback
+from streamclf_connectors.kafka.scaling.model_publisher import ModelPublisher
+from streamclf_connectors.kafka.settings import LearningSettings, ReadingSettings, TopicSettings
+from streamclf_connectors.kafka.stream import BatchHook, KafkaStream
 from streamclf_connectors.monitor.status import ProcessStatus
 
 log = logging.getLogger(__name__)
+
+_RUN_RIGHTS: Rights = {
+    "documents": ("Read",),
+    "labels": ("Read",),
+    "predictions": ("Write",),
+    "metrics": ("Write",),
+    "rejected": ("Write", "DescribeConfigs"),
+    "journal": ("Read", "Write"),
+}
+_LEARNER_RIGHTS: Rights = {
+    **_RUN_RIGHTS,
+    "predictions": (),
+    "model": ("Write", "Delete", "DescribeConfigs"),
+}
 
 
 class Service(Struct, frozen=True):
@@ -41,77 +55,96 @@ class Service(Struct, frozen=True):
     reading: ReadingSettings
     learning: LearningSettings
     explain: bool
-    writer: Writer
-    vitals: Vitals
+    leadership: Leadership
+    health: ProcessHealth
     status: ProcessStatus
 
     @contextmanager
     def connect(self) -> Iterator[Cluster]:
         """Reach Kafka, and see that the topics are there and may be used."""
-        self.vitals.beat("connecting")
+        self.health.beat("connecting")
         with self.connector.connect() as cluster:
-            ensure_topics(cluster, self.topics, self._modes(cluster).rights())
+            rights = _LEARNER_RIGHTS if self.learning.learn_only else _RUN_RIGHTS
+            ensure_topics(cluster, self.topics, rights)
             yield cluster
 
     @contextmanager
     def stream(self, cluster: Cluster, state: State, decoding: Decoding) -> Iterator[KafkaStream]:
         """The stream that goes on from where this state was saved."""
         topics, lineage, position = self.topics, state.lineage, read_position(state.position)
-        modes, outputs = self._modes(cluster), Outputs(cluster, topics)
-        journal = Journal(cluster, topics.topic("journal"))
+        gaps = Gaps(self.reading.accept_gaps, self.status.gap)
+        group, journal = Group(cluster, topics, gaps), Journal(cluster, topics.topic("journal"))
+        outputs, labels = OutputEncoder(cluster, topics), topics.topic("labels")
         # Fencing comes after this, so that a stray start cannot stop a healthy service.
-        self._wait_for_turn(journal, lineage, modes)
-        transactions = Transactions(cluster, f"{topics.name}.run")
-        last = self.writer.admit(journal, lineage, position)
-        start_of = partial(
-            starting_point, cluster, topics.name, last, settings=self.reading, gaps=self._gaps()
-        )
+        self._wait_for_turn(cluster, journal, group, lineage)
+        committer = Committer(cluster.producer(f"{topics.name}.run"), journal, outputs, group.name)
+        last = self.leadership.admit(journal, lineage, position)
+        start_of = partial(starting_point, cluster, group.name, last, self.reading, gaps)
 
-        with keep_lookout(cluster, modes.input_topics()) as lookout:
-            start = start_of(lookout.survey())
-            reader = Reader(cluster, len(start.offsets))
-            truncation = TruncationCheck(cluster, start.last_reads)
-            inputs = Inputs(reader, lookout, truncation, topics.topic("labels"), last)
-            slices, mode = inputs.slices_at(start.offsets), modes.after(last)
-            entry = self.writer.first_entry(
+        read = [labels] if self.learning.skip_documents else [group.topic, labels]
+        with WatermarkMonitor(cluster, *read) as monitor:
+            offsets, last_reads = start_of(monitor.current())
+            reader = Reader(cluster, len(offsets))
+            inputs = Inputs(reader, monitor, TruncationCheck(cluster, last_reads), labels, last)
+            slices, mode = inputs.slices_at(offsets), self._mode_after(last)
+            entry = self.leadership.first_entry(
                 journal, last, lineage, position, slices, decoding, mode
             )
-            answered = modes.handed_over(last, start_of)
-            claim = Claim(transactions, journal, topics.name, entry, answered)
-            self.writer.claimed = entry
+            handed_over = None
+            if mode == "learner" and (last is None or last.mode == "alone"):
+                handed_over = _for_scorers(start_of(group.watermarks()), group, last)
+            # By this entry, a writer that was fenced learns that it has been replaced.
+            committer.commit(entry, answered=handed_over).result()
+            self.leadership.claimed = entry
             self.connector.keep_trying()
 
-            with claim.kept_alive(lambda: self.vitals.health().alive):
-                duty: Duty = iter
+            with committer.heartbeats(lambda: self.health.health().alive):
+                hook: BatchHook = iter
                 if mode == "learner":
                     interval = self.learning.publish_every
-                    duty = Publisher(cluster, topics, state, decoding, interval).between
+                    hook = ModelPublisher(cluster, topics, state, decoding, interval).between
                 elif mode == "returning":
-                    answerer = partial(self._answerer, state, decoding)
-                    duty = Homecoming(
-                        claim, journal, modes.group, reader, answerer, outputs, self.vitals
-                    ).between
-                recovery = Recovery(cluster, journal, reader, self._gaps())
+                    respond = partial(self._answer, state, decoding)
+                    hook = Handback(committer, journal, group, reader, respond, self.health).between
+                recovery = Recovery(cluster, journal, reader, gaps)
                 recovered = recovery.entries(entry.resumed_from(position))
-                yield KafkaStream(claim, recovered, inputs, outputs, self.vitals, self.status, duty)
+                yield KafkaStream(committer, recovered, inputs, self.health, self.status, hook)
 
-    def _modes(self, cluster: Cluster) -> Modes:
-        return Modes(cluster, self.topics, self._gaps(), self.learning)
-
-    def _gaps(self) -> Gaps:
-        return Gaps(self.reading.accept_gaps, self.status.gap)
-
-    def _wait_for_turn(self, journal: Journal, lineage: str, modes: Modes) -> None:
-        modes.refuse_beside_scorers(journal.last())
-        self.writer.watch_anew()
+    def _wait_for_turn(
+        self, cluster: Cluster, journal: Journal, group: Group, lineage: str
+    ) -> None:
+        self._refuse_beside_scorers(cluster, group, journal.last())
+        self.leadership.watch_anew()
         # The position is left out: until we fence, the last commit may not show yet.
-        while self.writer.must_stand_by(self.writer.admit(journal, lineage, None)):
+        while self.leadership.must_stand_by(self.leadership.admit(journal, lineage, None)):
             self.connector.keep_trying()
-            if self.vitals.phase != "standby":
+            if self.health.phase != "standby":
                 log.info("Another streamclf runs on a copy of this state. Waiting as a standby.")
-            self.vitals.stand_by()
-            modes.refuse_beside_scorers(journal.last())
-        self.vitals.beat("connecting")
+            self.health.stand_by()
+            self._refuse_beside_scorers(cluster, group, journal.last())
+        self.health.beat("connecting")
 
-    def _answerer(self, state: State, decoding: Decoding) -> Answerer:
-        return Answerer(Scorer(state.model, state.gate), decoding.decoder(), self.explain)
+    def _mode_after(self, last: JournalEntry | None) -> Mode:
+        if self.learning.learn_only:
+            return "learner"
+        return "returning" if last and last.mode != "alone" else "alone"
+
+    def _refuse_beside_scorers(
+        self, cluster: Cluster, group: Group, last: JournalEntry | None
+    ) -> None:
+        mode, models = self._mode_after(last), self.topics.topic("model")
+        if mode == "returning":
+            group.left_by_scorers()
+        elif mode == "alone" and last is None and not cluster.admin.lacks_topic(models):
+            group.must_be_empty()  # Scorers outlive a journal that is deleted.
+
+    def _answer(self, state: State, decoding: Decoding, records: list[KafkaRecord]) -> Output:
+        decode = decoding.decoder().decode
+        documents = [decode(record, False) for record in records]
+        return answer(Scorer(state.model, state.gate), documents, self.explain)[0]
+
+
+def _for_scorers(start: Cursor, group: Group, last: JournalEntry | None) -> Cursor:
+    """Where scorers are to start. In a new deployment, offsets that the group has already stand."""
+    held = {} if last else group.committed(start.offsets).offsets
+    return start._replace(offsets={p: at for p, at in start.offsets.items() if p not in held})

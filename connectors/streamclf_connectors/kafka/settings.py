@@ -1,4 +1,4 @@
-"""Where the cluster is, what the topics are called, and where reading starts."""
+"""The settings of the commands that use Kafka."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -180,3 +180,25 @@ class ProbeSettings(Struct, frozen=True):
             extra={"metavar": "DURATION"},
         ),
     ] = 180.0
+
+
+class LearningSettings(Struct, frozen=True):
+    learn_only: Annotated[
+        bool, Meta(description="Answer nothing, and publish the model for `streamclf score`.")
+    ] = False
+    publish_every: Annotated[
+        float,
+        Meta(
+            gt=0,
+            description="With --learn-only, the time between models.",
+            extra={"metavar": "DURATION"},
+        ),
+    ] = 30.0
+    skip_documents: Annotated[
+        bool,
+        Meta(description="With --learn-only, read the labels alone. They must carry their text."),
+    ] = False
+
+    def __post_init__(self) -> None:
+        if self.skip_documents and not self.learn_only:
+            raise SettingsError("--skip-documents would leave them unanswered. Add --learn-only.")

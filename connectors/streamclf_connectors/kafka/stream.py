@@ -1,27 +1,25 @@
-"""The service's source and sink, for the life of one connection."""
+"""The pipeline's source and sink for `run`, for the life of one connection."""
 
 import logging
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
 from itertools import compress
 
 import msgspec
-from kafka.consumer.fetcher import ConsumerRecord
 from msgspec.structs import replace
 
-from streamclf.ports import Batch, Output
+from streamclf.ports import Batch, Output, Receipt
 from streamclf.records import Rejected
-from streamclf_connectors.kafka.claim import HEARTBEAT, Claim
+from streamclf_connectors.kafka.client.types import KafkaRecord
 from streamclf_connectors.kafka.decoding import origin_of
-from streamclf_connectors.kafka.inputs import Inputs
-from streamclf_connectors.kafka.journal import Entry, Position
-from streamclf_connectors.kafka.outputs import Outputs
-from streamclf_connectors.kafka.reader import by_time
-from streamclf_connectors.kafka.recovery import Recovered
-from streamclf_connectors.kafka.timestamps import ages, arrival
-from streamclf_connectors.kafka.vitals import Vitals
+from streamclf_connectors.kafka.health import ProcessHealth
+from streamclf_connectors.kafka.journal.committer import HEARTBEAT, Committer
+from streamclf_connectors.kafka.journal.journal import JournalEntry
+from streamclf_connectors.kafka.journal.recovery import Recovered
+from streamclf_connectors.kafka.reading.inputs import Inputs
+from streamclf_connectors.kafka.reading.reader import by_time
+from streamclf_connectors.kafka.reading.timestamps import ages, arrival
 from streamclf_connectors.monitor.status import ProcessStatus
 
 log = logging.getLogger(__name__)
@@ -30,62 +28,58 @@ _BACKLOG = 500
 _LONGEST_RUN_AHEAD = 2.0
 """Seconds. Checkpoints and figures have to wait for a batch that is not in flight."""
 
-Duty = Callable[[Iterator[Batch]], Iterator[Batch]]
-"""Passes the live batches on, and does between them what the mode asks for."""
+BatchHook = Callable[[Iterator[Batch]], Iterator[Batch]]
+"""Passes the live batches on, and does a mode's own work between them."""
 
 
 class KafkaStream:
+    """Yields the batches to recover and then live ones, and commits the output of the latter."""
+
     def __init__(
         self,
-        claim: Claim,
+        committer: Committer,
         recovered: Iterator[Recovered],
         inputs: Inputs,
-        outputs: Outputs,
-        vitals: Vitals,
+        health: ProcessHealth,
         status: ProcessStatus,
-        duty: Duty,
+        hook: BatchHook,
     ) -> None:
-        self.answering = claim.entry.mode == "alone"
+        self.answering = committer.entry.mode == "alone"
         """If not, the pipeline must only learn."""
-        self._duty = duty
-        self._claim = claim
-        self._recovered = recovered
-        self._inputs = inputs
-        self._outputs = outputs
-        self._vitals = vitals
-        self._status = status
-        self._entry = claim.entry
-        self._records: list[ConsumerRecord] = []
-        self._in_flight: Future[Position] | None = None
+        self._committer, self._recovered, self._inputs = committer, recovered, inputs
+        self._health, self._status, self._hook = health, status, hook
+        self._entry = committer.entry
+        self._records: list[KafkaRecord] = []
+        self._in_flight = False
         self._confirmed_at = -math.inf
 
     def batches(self) -> Iterator[Batch]:
         yield from self._recovery()
-        yield from self._duty(self._live())
+        yield from self._hook(self._live())
 
     def origin(self, index: int) -> tuple[str, bytes]:
-        return origin_of(self._records[index]), self._records[index].value
+        return origin_of(self._records[index]), self._records[index].value or b""
 
-    def publish(self, batch: Batch, output: Output) -> None:
-        if self._in_flight:
-            self._in_flight.result()
-        self._in_flight = self._claim.begin_commit(self._entry, self._outputs.messages(output))
-        batch.in_flight = self._may_run_ahead()
-        if not batch.in_flight:
-            batch.position = msgspec.json.encode(self._in_flight.result())
-            self._in_flight, self._confirmed_at = None, time.monotonic()
-        if self._vitals.phase != "running":
+    def publish(self, batch: Batch, output: Output) -> Receipt:
+        committing = self._committer.commit(self._entry, output)
+        self._in_flight, position = self._may_run_ahead(), b""
+        if not self._in_flight:
+            position = msgspec.json.encode(committing.result())
+            self._confirmed_at = time.monotonic()
+        if self._health.phase != "running":
             log.info("Running.")
-        self._vitals.beat("running")
-        self._inputs.show_lag(self._status)
+        self._health.beat("running")
+        self._inputs.report_lag(self._status)
         if self.answering:
-            self._status.latency(self._ages_of_documents())
+            labels = self._entry.label_topics()
+            self._status.latency(ages([r for r in self._records if r.topic not in labels]))
+        return Receipt(position, self._in_flight)
 
     def _may_run_ahead(self) -> bool:
         """In a backlog, the kernels work on the next batch while this one is being committed."""
         return (
             self.answering
-            and not self._vitals.stopping
+            and not self._health.stopping
             and self._inputs.backlog() >= _BACKLOG
             and time.monotonic() - self._confirmed_at < _LONGEST_RUN_AHEAD
         )
@@ -93,9 +87,9 @@ class KafkaStream:
     def _recovery(self) -> Iterator[Batch]:
         records = 0
         for entry, taken, after in self._recovered:
-            if self._vitals.stopping:
+            if self._health.stopping:
                 return
-            self._vitals.beat("recovering")
+            self._health.beat("recovering")
             batch = self._batch(entry, taken)
             records += len(batch.records)
             yield replace(batch, position=msgspec.json.encode(after), published=True)
@@ -103,17 +97,18 @@ class KafkaStream:
             log.info("Recovered %d records that came after the last checkpoint.", records)
 
     def _live(self) -> Iterator[Batch]:
-        self._inputs.seek(self._claim.entry.ends())
+        self._inputs.seek(self._committer.entry.cursor().offsets)
         heartbeat_due = 0.0
-        while self._in_flight or not self._vitals.stopping:
-            slices, taken, clock, complete_until = self._inputs.take()
+        while self._in_flight or not self._health.stopping:
+            slices, taken, clock, limit = self._inputs.take()
             clock = max(self._entry.clock, clock)
             if any(taken) or (clock and time.monotonic() >= heartbeat_due):
-                yield self._batch(self._claim.next_entry(slices, clock, complete_until), taken)
+                entry = self._committer.next_entry(slices=slices, clock=clock, complete_until=limit)
+                yield self._batch(entry, taken)
                 heartbeat_due = time.monotonic() + HEARTBEAT
 
-    def _batch(self, entry: Entry, taken: Sequence[Sequence[ConsumerRecord]]) -> Batch:
-        """A function of the entry and its records alone, so that recovery gives the same."""
+    def _batch(self, entry: JournalEntry, taken: Sequence[Sequence[KafkaRecord]]) -> Batch:
+        """It depends on the entry and its records alone, so that recovery gives the same."""
         self._entry, self._records = entry, list(by_time(taken))
         labels, decode = entry.label_topics(), entry.decoding.decoder().decode
         arrivals = [arrival(record, entry.time) for record in self._records]
@@ -123,7 +118,7 @@ class KafkaStream:
         return batch if entry.mode == "alone" else self._without_bad_documents(batch, labels)
 
     def _without_bad_documents(self, batch: Batch, labels: set[str]) -> Batch:
-        """Whoever answers the documents rejects them too."""
+        """Drop unreadable documents, which the scorers reject."""
         kept = [
             raw.topic in labels or not isinstance(record, Rejected)
             for raw, record in zip(self._records, batch.records, strict=True)
@@ -131,7 +126,3 @@ class KafkaStream:
         self._records = list(compress(self._records, kept))
         records, arrivals = compress(batch.records, kept), compress(batch.arrivals, kept)
         return replace(batch, records=list(records), arrivals=list(arrivals))
-
-    def _ages_of_documents(self) -> list[float]:
-        labels = self._entry.label_topics()
-        return ages([each for each in self._records if each.topic not in labels], time.time())

@@ -48,7 +48,7 @@ def feed(
     from streamclf.cli.outputs import STANDARD_OUTPUT, check_outputs, writing
     from streamclf.cli.rejections import CheckedSource
     from streamclf.cli.views.progress import progress_bar
-    from streamclf_connectors.kafka.cluster import Connector
+    from streamclf_connectors.kafka.client.cluster import Connector
     from streamclf_connectors.kafka.errors import BrokerError
     from streamclf_connectors.kafka.feeder import Feeder, Pace
 

@@ -17,9 +17,9 @@ from streamclf.settings import (
     PipelineSettings,
     ReviewSettings,
 )
-from streamclf_connectors.kafka.scaling.settings import LearningSettings
 from streamclf_connectors.kafka.settings import (
     ConnectionSettings,
+    LearningSettings,
     ProbeSettings,
     ReadingSettings,
     TopicSettings,
@@ -63,19 +63,19 @@ def run(
     Each document is answered once and each label is learned once, through any crash. SIGTERM
     finishes the batch and saves. A second run on the same --state waits as a standby.
     """
-    from streamclf_connectors.kafka.vitals import Vitals
+    from streamclf_connectors.kafka.health import ProcessHealth
 
-    vitals = Vitals(probes)
-    vitals.stop_on_signals()  # Before the slow imports, which a SIGTERM may well interrupt.
+    health = ProcessHealth(probes)
+    health.stop_on_signals()  # Before the slow imports, which a SIGTERM may well interrupt.
 
     from streamclf.cli.serving import freeze_imports, hold_state, warm_up
     from streamclf.pipeline import Pipeline
     from streamclf.state import State
-    from streamclf_connectors.kafka.cluster import Connector
+    from streamclf_connectors.kafka.client.cluster import Connector
     from streamclf_connectors.kafka.decoding import Decoding
     from streamclf_connectors.kafka.errors import BrokerError
+    from streamclf_connectors.kafka.journal.leadership import Leadership
     from streamclf_connectors.kafka.service import Service
-    from streamclf_connectors.kafka.writer import Writer
     from streamclf_connectors.monitor.status import ProcessStatus
 
     rules = PipelineSettings(labels, review, learning.learn_only)
@@ -84,7 +84,7 @@ def run(
         replace(labels, assume_correct_after=None), review, learn_only=True
     )
     connector = Connector(kafka)
-    status = ProcessStatus(topics.name, vitals.health, answering=not learning.learn_only)
+    status = ProcessStatus(topics.name, health.health, answering=not learning.learn_only)
 
     unused: tuple[State, Decoding] | None = None
 
@@ -119,14 +119,14 @@ def run(
                 ).run(stream, stream)
 
     freeze_imports()
-    with hold_state(service.state, status, monitoring, vitals):
-        writer = Writer(service.state, service.take_over)
+    with hold_state(service.state, status, monitoring, health):
+        leadership = Leadership(service.state, service.take_over)
         deployment = Service(
-            connector, topics, reading, learning, service.explain, writer, vitals, status
+            connector, topics, reading, learning, service.explain, leadership, health, status
         )
         # Loaded first so that a fault in it is told at once, and kept until a connection uses it.
         unused = load()
-        while not vitals.stopping:
+        while not health.stopping:
             try:
                 serve(deployment)
             except BrokerError as error:

@@ -36,32 +36,32 @@ def score(
     each document is answered once as they come and go. Fields are read as the learner reads them,
     unless you name others.
     """
-    from streamclf_connectors.kafka.vitals import Vitals
+    from streamclf_connectors.kafka.health import ProcessHealth
 
-    vitals = Vitals(probes)
-    vitals.stop_on_signals()  # Before the slow imports, which a SIGTERM may well interrupt.
+    health = ProcessHealth(probes)
+    health.stop_on_signals()  # Before the slow imports, which a SIGTERM may well interrupt.
 
     from streamclf.cli.serving import freeze_imports
     from streamclf.state import Scorer
-    from streamclf_connectors.kafka.cluster import Connector
+    from streamclf_connectors.kafka.client.cluster import Connector
     from streamclf_connectors.kafka.decoding import Decoding
-    from streamclf_connectors.kafka.scaling.answerer import Answerer
-    from streamclf_connectors.kafka.scaling.follower import Follower
-    from streamclf_connectors.kafka.scaling.replica import Replica
+    from streamclf_connectors.kafka.reading.offsets import Gaps
+    from streamclf_connectors.kafka.scaling.model_subscriber import ModelSubscriber
+    from streamclf_connectors.kafka.scaling.scorer import ScorerService
     from streamclf_connectors.monitor.server import serve
     from streamclf_connectors.monitor.status import ProcessStatus
 
-    def prepare(scorer: Scorer, theirs: Decoding) -> Answerer:
+    def prepare(scorer: Scorer, theirs: Decoding) -> Decoding:
         # The first answer loads the kernels and sizes the tables. No document should wait for that.
         scorer.answer([Document("", "warm up")], scoring.explain)
         given = {name: getattr(messages.settings, name) for name in messages.fields}
         id_from_key = theirs.id_from_key or records.id_from_key
-        ours = Decoding(replace(theirs.messages, **given), theirs.multi_label, id_from_key)
-        return Answerer(scorer, ours.decoder(), scoring.explain)
+        return Decoding(replace(theirs.messages, **given), theirs.multi_label, id_from_key)
 
     freeze_imports()
-    status = ProcessStatus(topics.name, vitals.health)
-    models = Follower(Connector(kafka), topics.topic("model"), prepare)
+    status = ProcessStatus(topics.name, health.health)
+    models = ModelSubscriber(Connector(kafka), topics.topic("model"), prepare)
     with serve(status, monitoring), models:
-        replica = Replica(topics, records, models, Evaluation((), figures), vitals, status)
-        replica.run(Connector(kafka))
+        gaps, evaluation = Gaps(records.accept_gaps, status.gap), Evaluation((), figures)
+        service = ScorerService(topics, gaps, models, evaluation, scoring.explain, health, status)
+        service.run(Connector(kafka))

@@ -1,3 +1,1 @@
-"""One learner and many scorers. The group's offsets say what is answered, the journal what is
-learned, and each journal entry's mode says who may answer.
-"""
+"""Scaling out: one learner publishes models, and a consumer group of scorers answers."""

@@ -1,0 +1,1 @@
+"""The only package that imports kafka-python. It exposes the plain types in `types`."""

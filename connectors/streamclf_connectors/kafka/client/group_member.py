@@ -1,0 +1,68 @@
+"""Membership of a consumer group, for a caller that says where each partition is read from."""
+
+from collections.abc import Callable, Collection
+
+from kafka import ConsumerRebalanceListener, TopicPartition
+
+from streamclf_connectors.kafka.client.admin import with_retries
+from streamclf_connectors.kafka.client.cluster import Cluster
+from streamclf_connectors.kafka.client.types import KafkaRecord, Offsets, Partition
+
+_WAIT_MS = 200
+_LEAVE_WITHIN_MS = 2000
+_OPTIONS = {
+    # A dead member's partitions stand still for this long.
+    "session_timeout_ms": 10_000,
+    "heartbeat_interval_ms": 1000,
+    # The leader learns of added partitions from the metadata.
+    "metadata_max_age_ms": 5000,
+    # A full batch even from one partition, so that more members cost no more transactions.
+    "max_partition_fetch_bytes": 4 << 20,
+}
+
+
+class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
+    """The client calls the two listeners on its own thread, but only while `poll` runs."""
+
+    def __init__(
+        self, cluster: Cluster, group: str, topic: str, start: Callable[[list[Partition]], Offsets]
+    ) -> None:
+        """`start` is given each new assignment, and returns the offsets to read it from."""
+        self.positions: Offsets = {}
+        self.generation: object = None
+        """None during a rebalance. Kafka refuses a commit if the group has moved on from it."""
+        self._start = start
+        self._assigned: Collection[TopicPartition] | None = None
+        self._consumer = cluster.consumer(group_id=group, **_OPTIONS)
+        # Or a leader would first share out no partitions at all.
+        with_retries(cluster.brokers, lambda: self._consumer.partitions_for_topic(topic))
+        self._consumer.subscribe([topic], listener=self)
+
+    def close(self) -> None:
+        """Leave, so that the others need not wait for the session to run out."""
+        self._consumer.close(autocommit=False, timeout_ms=_LEAVE_WITHIN_MS)
+
+    def on_partitions_revoked(self, _revoked: Collection[TopicPartition]) -> None:
+        self.generation, self._assigned, self.positions = None, None, {}
+        # kafka-python 3.0 forgets a join that new partitions set off, if a poll ends midway.
+        self._consumer._coordinator.request_rejoin()
+
+    def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
+        # Asked later, an evicted client would give no generation, and Kafka does not fence that.
+        self.generation, self._assigned = self._consumer.group_metadata(), assigned
+        self._consumer.pause(*assigned)
+        for partition in assigned:
+            self._consumer.seek(partition, 0)  # Or the client would look for an offset itself.
+
+    def poll(self, max_records: int) -> tuple[dict[Partition, list[KafkaRecord]], Offsets]:
+        """The new records, and the positions that have moved."""
+        consumer = self._consumer
+        polled = consumer.fetch(_WAIT_MS, max_records)
+        if (assigned := self._assigned) is not None:
+            self.positions, self._assigned = self._start([Partition(*p) for p in assigned]), None
+            for partition, offset in self.positions.items():
+                consumer.seek(TopicPartition(*partition), offset)
+            consumer.resume(*assigned)
+        before = self.positions
+        self.positions = {partition: consumer.next_offset(partition) for partition in before}
+        return polled, dict(self.positions.items() - before.items())

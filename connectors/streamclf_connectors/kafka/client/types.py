@@ -1,0 +1,78 @@
+"""The values that pass between the client and the rest of the connector."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
+
+from msgspec import Struct
+
+
+class Partition(NamedTuple):
+    topic: str
+    partition: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}/{self.partition}"
+
+
+Offsets = dict[Partition, int]
+
+
+class KafkaRecord(Protocol):
+    """A record that has been read. The client's own records have this shape."""
+
+    topic: str
+    partition: int
+    offset: int
+    leader_epoch: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: list[tuple[str, bytes]]
+    serialized_key_size: int
+    serialized_value_size: int
+    serialized_header_size: int
+
+
+class OutgoingRecord(NamedTuple):
+    """A record to send. The fields are in the order of KafkaProducer.send's arguments."""
+
+    topic: str
+    value: bytes
+    key: bytes | None = None
+    headers: list[tuple[str, bytes]] | None = None
+    partition: int | None = None
+
+
+class LastRead(NamedTuple):
+    """The offset and leader epoch of the last record that was read from a partition."""
+
+    offset: int
+    epoch: int
+
+
+class Cursor(NamedTuple):
+    """The next offset to read in each partition, and the record before it where that is known."""
+
+    offsets: Offsets
+    last_reads: Mapping[Partition, LastRead] = {}
+
+
+class Watermarks(Struct, frozen=True):
+    """Where each partition of some topics begins and ends."""
+
+    time: float
+    """Whatever had been written by this time lies before `highs`."""
+    topic_ids: dict[str, str]
+    """A topic that is deleted and created again keeps its name, but not its id."""
+    starts: Offsets
+    ends: Offsets
+    """Last stable offsets: a partition can be read up to its first open transaction."""
+    highs: Offsets
+
+    def lag(self, positions: Offsets) -> Counter[str]:
+        """Unread records by topic, with those that wait behind an open transaction."""
+        behind: Counter[str] = Counter()
+        for partition, position in positions.items():
+            behind[partition.topic] += max(self.highs.get(partition, 0) - position, 0)
+        return behind

@@ -1,0 +1,51 @@
+"""Creates a deployment's missing topics, and checks the user's rights on them."""
+
+import logging
+from collections.abc import Mapping, Sequence
+
+from streamclf.errors import StreamclfError
+from streamclf_connectors.kafka.client.cluster import Cluster
+from streamclf_connectors.kafka.errors import missing_rights
+from streamclf_connectors.kafka.settings import Role, TopicSettings
+
+log = logging.getLogger(__name__)
+
+Rights = Mapping[Role, Sequence[str]]
+"""The topics that a command uses, each with the operations that it needs besides Describe."""
+
+_NO_EXPIRY = {"cleanup.policy": "delete", "retention.ms": "-1"}
+_SINGLE_PARTITION = {
+    # Bounded by size alone, so that the last entry outlasts any outage.
+    "journal": _NO_EXPIRY | {"retention.bytes": str(1 << 30), "segment.bytes": str(1 << 27)},
+    # The learner deletes each model once two newer ones are in. Only whole segments free space.
+    "model": _NO_EXPIRY | {"retention.bytes": "-1", "segment.bytes": str(1 << 26)},
+}
+
+
+def ensure_topics(cluster: Cluster, topics: TopicSettings, rights: Rights) -> None:
+    """Only a topic with its default name is created."""
+    _check_rights(cluster, topics, rights)
+    missing = [role for role in rights if cluster.admin.lacks_topic(topics.topic(role))]
+    for role in missing:
+        if topics.topic(role) != topics.default_topic(role):
+            raise StreamclfError(
+                f"There is no topic {topics.topic(role)} at {cluster.brokers}. "
+                f"Check --{role}-topic, or create the topic."
+            )
+    for role in missing:
+        topic, configs = topics.topic(role), _SINGLE_PARTITION.get(role, {})
+        if cluster.admin.create_topic(topic, 1 if configs else topics.partitions, configs):
+            log.info("Created the topic %s.", topic)
+    if missing:  # Kafka lists rights only for a topic that exists.
+        _check_rights(cluster, topics, rights)
+
+
+def _check_rights(cluster: Cluster, topics: TopicSettings, rights: Rights) -> None:
+    needs = {topics.topic(role): needed or ["Describe"] for role, needed in rights.items()}
+    lacking = [
+        f"{' and '.join(absent)} on the topic {topic}"
+        for topic, granted in sorted(cluster.admin.rights(needs).items())
+        if (absent := [each for each in needs[topic] if each not in granted])
+    ]
+    if lacking:
+        raise missing_rights(cluster.brokers, *lacking)

@@ -1,0 +1,166 @@
+"""The service behind `score`: one member of the group that answers the documents."""
+
+import logging
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import chain
+
+from streamclf.errors import StreamclfError
+from streamclf.evaluation import Evaluation, Figures
+from streamclf.pipeline import ScoringPipeline
+from streamclf.ports import Batch, Output
+from streamclf_connectors.kafka.client.cluster import Cluster, Connector
+from streamclf_connectors.kafka.client.group_member import GroupMember
+from streamclf_connectors.kafka.client.producer import Producer
+from streamclf_connectors.kafka.client.types import Cursor, KafkaRecord, Offsets, Partition
+from streamclf_connectors.kafka.errors import BrokerError
+from streamclf_connectors.kafka.health import ProcessHealth
+from streamclf_connectors.kafka.journal.journal import Journal
+from streamclf_connectors.kafka.outputs import OutputEncoder
+from streamclf_connectors.kafka.reading.offsets import Gaps
+from streamclf_connectors.kafka.reading.reader import BATCH_RECORDS
+from streamclf_connectors.kafka.reading.timestamps import ages
+from streamclf_connectors.kafka.reading.topics import Rights, ensure_topics
+from streamclf_connectors.kafka.reading.truncation import TruncationCheck
+from streamclf_connectors.kafka.reading.watermarks import WatermarkMonitor
+from streamclf_connectors.kafka.scaling.group import Group
+from streamclf_connectors.kafka.scaling.model_subscriber import LoadedModel, ModelSubscriber
+from streamclf_connectors.kafka.settings import TopicSettings
+from streamclf_connectors.monitor.status import ProcessStatus
+
+log = logging.getLogger(__name__)
+
+_LOOK_EVERY = 0.25
+_LONGEST_JOIN = 120.0
+_RIGHTS: Rights = {
+    "documents": ("Read",),
+    "labels": (),
+    "predictions": ("Write",),
+    "metrics": (),
+    "rejected": ("Write", "DescribeConfigs"),
+    "journal": ("Read",),
+    "model": ("Read",),
+}
+
+
+@dataclass(frozen=True)
+class ScorerService:
+    topics: TopicSettings
+    gaps: Gaps
+    models: ModelSubscriber
+    evaluation: Evaluation
+    explain: bool
+    health: ProcessHealth
+    status: ProcessStatus
+
+    def run(self, connector: Connector) -> None:
+        """Work until told to stop, reconnecting as needed."""
+        # The same on each connection, so that a new one aborts what the last one left open.
+        transactional_id = f"{self.topics.name}.score.{uuid.uuid4().hex}"
+        while not self.health.stopping:
+            self.health.beat("connecting")
+            try:
+                with connector.connect() as cluster:
+                    ensure_topics(cluster, self.topics, _RIGHTS)
+                    producer = cluster.producer(transactional_id)
+                    connector.keep_trying()
+                    self.models.start()
+                    self._serve(cluster, producer)
+            except BrokerError as error:
+                connector.pause_after(error)
+
+    def check_mode(self, journal: Journal) -> None:
+        if (last := journal.last()) and last.mode != "learner":
+            raise StreamclfError(
+                f"A plain `streamclf run` answers the documents of {self.topics.name}, so a "
+                "scorer would answer them twice. Start that one again with --learn-only first."
+            )
+
+    def _serve(self, cluster: Cluster, producer: Producer) -> None:
+        journal = Journal(cluster, self.topics.topic("journal"))
+        if (model := self._wait_for_model(journal)) is None:
+            return
+        with WatermarkMonitor(cluster, self.topics.topic("documents")) as monitor:
+            stream = _GroupStream(self, cluster, producer, journal, monitor, model)
+            pipeline = ScoringPipeline(
+                lambda: stream.model.scorer, self.evaluation, self.explain, stream.report
+            )
+            with closing(stream.member):
+                pipeline.process(stream.batches(), stream)
+
+    def _wait_for_model(self, journal: Journal) -> LoadedModel | None:
+        while not self.health.stopping:
+            self.check_mode(journal)
+            if model := self.models.newest():
+                return model
+            if self.health.phase != "waiting for a model":
+                topic = self.topics.topic("model")
+                log.info("Waiting for a model on %s, from `run --learn-only`.", topic)
+            self.health.beat("waiting for a model")
+            time.sleep(_LOOK_EVERY)
+        return None
+
+
+class _GroupStream:
+    """A scorer's batches and its sink, for the life of one connection."""
+
+    def __init__(
+        self,
+        service: ScorerService,
+        cluster: Cluster,
+        producer: Producer,
+        journal: Journal,
+        monitor: WatermarkMonitor,
+        model: LoadedModel,
+    ) -> None:
+        self.model = model
+        self._service, self._producer = service, producer
+        self._journal, self._monitor = journal, monitor
+        self._group = Group(cluster, service.topics, service.gaps)
+        self._outputs = OutputEncoder(cluster, service.topics)
+        self._truncation = TruncationCheck(cluster, {})
+        self._records: list[KafkaRecord] = []
+        self._moved: Offsets = {}
+        self.member = GroupMember(cluster, self._group.name, self._group.topic, self._start)
+
+    def batches(self) -> Iterator[Batch]:
+        """Empty ones too, while there is nothing to read or the group is rebalancing."""
+        assigned_at = time.monotonic()
+        while not self._service.health.stopping:
+            polled, self._moved = self.member.poll(BATCH_RECORDS)
+            if self.member.generation:
+                assigned_at = time.monotonic()
+            elif time.monotonic() - assigned_at > _LONGEST_JOIN:
+                raise BrokerError(f"The group {self._group.name} does not settle.")
+            for partition, records in polled.items():
+                self._truncation.follow(partition, records)
+            self.model = self._service.models.newest() or self.model
+            self._records = list(chain.from_iterable(polled.values())) if self._moved else []
+            yield Batch([self.model.decoder.decode(each, False) for each in self._records], ())
+
+    def publish(self, batch: Batch, output: Output) -> None:
+        if self._moved:
+            cursor = Cursor(self._moved, self._truncation.last_reads)
+            self._producer.transact(self._outputs.encode(output), cursor, self.member.generation)
+            self._service.status.latency(ages(self._records))
+        self._service.health.beat("running" if self.member.generation else "joining the group")
+
+    def report(self, figures: Figures) -> None:
+        status = self._service.status
+        self._monitor.current()  # It raises if Kafka is lost, which a poll never tells.
+        self._monitor.report_lag(self.member.positions, status)
+        status.model_published(self.model.published_at)
+        status.update(figures)
+
+    def _start(self, partitions: list[Partition]) -> Offsets:
+        # We join and then read the mode, and `run` writes the mode and then looks at the group.
+        # So of two that start at once, one at least sees the other.
+        self._service.check_mode(self._journal)
+        offsets, last_reads = self._group.answered(partitions)
+        self._truncation.last_reads = dict(last_reads)
+        numbers = sorted(each.partition for each in partitions)
+        log.info("Running. Partitions: %s.", ", ".join(map(str, numbers)) or "none")
+        return offsets
