@@ -6,10 +6,15 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from streamclf.api.classifier import Classifier
     from streamclf.api.compare import compare
+    from streamclf.api.estimator import SklearnClassifier as SklearnClassifier
 
 __all__ = ["Classifier", "compare"]
 
-_MODULES = {"Classifier": "streamclf.api.classifier", "compare": "streamclf.api.compare"}
+_MODULES = {
+    "Classifier": "streamclf.api.classifier",
+    "compare": "streamclf.api.compare",
+    "SklearnClassifier": "streamclf.api.estimator",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -7,14 +7,14 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 
 from streamclf.errors import ClassLimitError
-from streamclf.evaluation import Evaluation, Figures, ModelStatus, Outcomes
+from streamclf.evaluation import Answered, Evaluation, Figures, Outcomes
 from streamclf.feedback.entries import EARLY, WAITING, Served
 from streamclf.feedback.join import ClassLimit, Join, Step
 from streamclf.feedback.notices import Notices
-from streamclf.feedback.outcomes import judge, picked
+from streamclf.feedback.outcomes import judge
 from streamclf.model.predictions import Answers
 from streamclf.ports import Batch, Output, Receipt, Sink, Source
-from streamclf.records import Document, Labels, Prediction, Record, Rejected
+from streamclf.records import Document, Labels, Record, Rejected
 from streamclf.settings import PipelineSettings
 from streamclf.state import Scorer, State
 
@@ -113,12 +113,14 @@ class Pipeline(_Loop):
             served: dict[int, Served] = {}
             if step.rows:
                 explain = self._explain and not batch.published
-                answers = state.model.process(step.rows, step.corrections, explain)
-                predictions, outcomes, served = judge(
+                answers = state.model.process(
+                    step.rows, step.corrections, explain, state.gate.settings
+                )
+                answered, outcomes, served = judge(
                     step, answers, state.gate, state.rules.learn_only
                 )
-                output.predictions += predictions
-                self._count_answers(step, answers, predictions, outcomes, output)
+                output.predictions += answered.predictions
+                self._count_answers(step, answers, answered, outcomes, output)
                 self._fair_tests += sum(answers.fair) + len(step.corrections)
             expired = state.ledger.commit(served)
             step.events.update(expired_documents=expired[WAITING], expired_labels=expired[EARLY])
@@ -141,7 +143,7 @@ class Pipeline(_Loop):
         self,
         step: Step,
         answers: Answers,
-        predictions: Sequence[Prediction],
+        answered: Answered,
         outcomes: Outcomes,
         output: Output,
     ) -> None:
@@ -160,12 +162,11 @@ class Pipeline(_Loop):
                 f"label {event.labelled}" if only_labels else f"document {event.document}",
                 *(100 * drift.error_before, 100 * drift.error_after),
             )
-        evaluation.answered(predictions, picked(answers.unknown, step.answered))
-        evaluation.scored(outcomes)
+        evaluation.add(answered, outcomes)
         if not self._state.rules.labels.assume_correct_after:
             evaluation.wrong_run.add(
                 *(outcomes.truths, outcomes.served, outcomes.confidences),
-                lambda place: before + bisect_left(step.answered, step.scored[place]),
+                lambda place: before + outcomes.positions[place],
             )
         evaluation.delayed(step.delays)
 
@@ -204,38 +205,33 @@ class ScoringPipeline(_Loop):
         """`scorer` gives the model for the latest batch."""
         super().__init__(watch)
         self._scorer, self._evaluation, self._explain = scorer, evaluation, explain
-        self._uncounted: tuple[Output, Answers, Sequence[Record]] | None = None
+        self._uncounted: tuple[Answered, Sequence[Record]] | None = None
 
     def figures(self) -> Figures:
-        model, gate = self._scorer().model, self._scorer().gate
-        status = ModelStatus(
-            model_version=model.version,
-            classes=len(model.classes),
-            terms=model.terms,
-            weights=model.weights(),
-            review_threshold=gate.threshold,
-        )
-        return self._evaluation.figures(status)
+        scorer = self._scorer()
+        self._evaluation.inherit(scorer.gate.labels())
+        return self._evaluation.figures(scorer.status())
 
     def _apply(self, batch: Batch) -> Output:
         if not batch.records:
             return Output([], [], [])
-        output, answers = answer(self._scorer(), batch.records, self._explain)
-        self._uncounted = output, answers, batch.records
+        output, answered = answer(self._scorer(), batch.records, self._explain)
+        self._uncounted = answered, batch.records
         return output
 
     def _after_publishing(self, position: bytes) -> None:
         """Count only now: a batch whose commit fails is answered again, perhaps by another."""
         if self._uncounted:
-            (output, answers, records), self._uncounted = self._uncounted, None
-            self._evaluation.answered(output.predictions, answers.unknown)
+            (answered, records), self._uncounted = self._uncounted, None
+            self._evaluation.add(answered)
             _count_rejected(self._evaluation, [r for r in records if isinstance(r, Rejected)])
 
 
-def answer(scorer: Scorer, records: Sequence[Record], explain: bool) -> tuple[Output, Answers]:
+def answer(scorer: Scorer, records: Sequence[Record], explain: bool) -> tuple[Output, Answered]:
     """Answer the documents among these records, and learn nothing."""
     answers = scorer.answers([each for each in records if isinstance(each, Document)], explain)
-    return Output(scorer.gate.predictions(answers), _reportable(records), []), answers
+    answered = scorer.reviewed(answers)
+    return Output(list(answered.predictions), _reportable(records), []), answered
 
 
 def _reportable(records: Sequence[Record]) -> list[Rejected]:

@@ -83,6 +83,7 @@ class Prediction(Struct, gc=False):
     scores: dict[str, float]
     review: bool
     model_version: int
+    novelty: float = 0.0
     labels: Labels | UnsetType = UNSET
     """With multi-label data, every class chosen. `label` is then the likeliest of them."""
     terms: dict[str, float] | UnsetType = UNSET

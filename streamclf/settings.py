@@ -3,6 +3,8 @@
 Unlike a model's, the pipeline's may differ from one start to the next.
 """
 
+import difflib
+from collections.abc import Collection
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -98,6 +100,8 @@ class LabelSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class ReviewSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """How probabilities become answers and review flags. None of it changes what is learned."""
+
     target_precision: Annotated[
         float,
         Meta(ge=0, le=1, description="How often answers not marked for review should be right."),
@@ -106,6 +110,32 @@ class ReviewSettings(Struct, frozen=True, forbid_unknown_fields=True):
         float,
         Meta(gt=0, le=1, description="The share of confident answers marked for review anyway."),
     ] = 0.02
+    miss_cost: Annotated[
+        dict[str, Annotated[float, Meta(gt=0, le=10**9)]],
+        Meta(
+            description="Missing this class costs N times as much as any other mistake.",
+            extra={"metavar": "CLASS=N"},
+        ),
+    ] = {}
+    class_precision: Annotated[
+        dict[str, Annotated[float, Meta(ge=0, le=1)]],
+        Meta(
+            description="The target precision for the answers of this class, from 0 to 1.",
+            extra={"metavar": "CLASS=P"},
+        ),
+    ] = {}
+    top: Annotated[int, Meta(ge=1, description="How many classes' scores a prediction has.")] = 3
+
+    def check_classes(self, classes: Collection[str]) -> None:
+        """Raise if a cost or a precision names a class that is not one of these."""
+        named = {"--miss-cost": self.miss_cost, "--class-precision": self.class_precision}
+        for flag, names in named.items():
+            for name in sorted(names.keys() - classes):
+                close = difflib.get_close_matches(name, classes, n=1)
+                raise SettingsError(
+                    f"{flag} names the class {name!r}, which the model does not know."
+                    + (f" Did you mean {close[0]!r}?" if close else "")
+                )
 
 
 class CheckpointSettings(Struct, frozen=True, forbid_unknown_fields=True):

@@ -1,6 +1,50 @@
 groups:
   - name: streamclf-model
     rules:
+      - alert: StreamclfEstimatedErrorRising
+        expr: |
+          job:streamclf_estimated_error:ratio
+            > 1.5 * quantile_over_time(0.5, job:streamclf_estimated_error:ratio[1d]) + 0.05
+          and sum by (job) (streamclf_documents_total) >= 200
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: About {{ $value | humanizePercentage }} of the answers are wrong, well above the last day's share.
+          action: >-
+            This needs no labels. See on the live page whether the input has changed, and label
+            some recent documents, those marked for review first.
+
+      - alert: StreamclfInputChanged
+        # The metric already allows for chance, over a whole window of documents.
+        expr: max by (job) (streamclf_excess_novel_ratio) > 0.1
+        labels:
+          severity: warning
+        annotations:
+          summary: At least {{ $value | humanizePercentage }} of the documents are unlike anything that the model was taught.
+          action: >-
+            Read some predictions with a high novelty. If they are a new subject or language, label
+            them. If they are garbled, mend their producer or --text-field.
+
+      - alert: StreamclfClassSharesChanged
+        # The share of the answers that has moved to other classes, against the day before.
+        expr: |
+          sum by (job) (clamp_min(
+            job_class:streamclf_predicted_class:ratio
+            - (avg_over_time(job_class:streamclf_predicted_class:ratio[1d] offset 1h)
+              or 0 * job_class:streamclf_predicted_class:ratio), 0)
+            and job_class:streamclf_predicted_class:ratio > 0.05) > 0.3
+          and on (job) job:streamclf_estimated_error:ratio offset 2h
+          and sum by (job) (increase(streamclf_documents_total[1d])) >= 1000
+        for: 15m
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the answers have moved to other classes."
+          action: >-
+            See on the live page which class has grown, and read some of its documents. A new
+            subject is often answered as the nearest old one.
+
       - alert: StreamclfErrorRising
         # The two points and the 200 labels keep chance from firing it when errors are rare.
         expr: |

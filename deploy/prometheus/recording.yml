@@ -22,6 +22,14 @@ groups:
           sum by (job) (rate(streamclf_misclassified_total[1d]))
           / (sum by (job) (rate(streamclf_scored_total[1d])) > 0)
 
+      - record: job:streamclf_estimated_error:ratio
+        expr: avg by (job) (streamclf_estimated_error_ratio)
+
+      - record: job_class:streamclf_predicted_class:ratio
+        expr: |
+          sum by (job, class) (streamclf_predicted_class_ratio)
+          / on (job) group_left count by (job) (streamclf_estimated_error_ratio)
+
       - record: job_learner:streamclf_rolling_error:ratio
         expr: |
           sum by (job, learner) (streamclf_rolling_error_ratio * streamclf_rolling_samples)

@@ -1,6 +1,7 @@
 """`Classifier`: the model behind River's interface, for raw text."""
 
 import threading
+import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
@@ -10,7 +11,7 @@ from typing import Any, Self
 import msgspec
 from river import base
 
-from streamclf.api.arguments import listed, model_spec
+from streamclf.api.arguments import checked, listed, model_spec, split_review
 from streamclf.api.inputs import (
     Text,
     find_label_columns,
@@ -21,7 +22,7 @@ from streamclf.api.inputs import (
     rows_of,
     shaped_like,
 )
-from streamclf.errors import StateError
+from streamclf.errors import SettingsError, StateError
 from streamclf.model.review import ReviewGate
 from streamclf.records import Document, Labels
 from streamclf.settings import ReviewSettings
@@ -30,6 +31,8 @@ from streamclf.state.formats import MODEL, replacing
 
 LearnerArgument = str | base.Estimator
 Names = str | Iterable[str] | None
+
+_EXAMPLES_BEFORE_WARNING = 100
 
 
 class Classifier(base.MiniBatchClassifier):
@@ -45,7 +48,8 @@ class Classifier(base.MiniBatchClassifier):
     text_fields, feature_fields
         Where a document is a dict, the keys that hold its text, and further keys to learn from.
     settings
-        The model's other settings, named as on the command line: `max_terms=100_000`.
+        The model's other settings, and those for review, named as on the command line:
+        `max_terms=100_000`, `miss_cost={"fraud": 20}`.
 
     Examples
     --------
@@ -68,9 +72,10 @@ class Classifier(base.MiniBatchClassifier):
         # River's `clone` reads these back, and fails on an empty tuple: hence the lists.
         self.learners, self.multi_label, self.settings = listed(learners), multi_label, settings
         self.text_fields, self.feature_fields = listed(text_fields), listed(feature_fields)
-        model = model_spec(self.learners, multi_label, settings).model()
+        of_model, review = split_review(settings)
+        model = model_spec(self.learners, multi_label, of_model).model()
         model.text_fields = list(self.text_fields)
-        self._scorer = Scorer(model, ReviewGate(ReviewSettings()))
+        self._scorer = Scorer(model, ReviewGate(ReviewSettings(**review)))
         self._given: dict[str, Hashable] = {}
         """For each class, the value that it was last given as, which answers are made of."""
         self._label_columns: set[str] = set()
@@ -97,7 +102,8 @@ class Classifier(base.MiniBatchClassifier):
     def predict_many(self, X: Iterable[Text]) -> Any:  # noqa: N803
         """A list of answers, or for pandas a Series."""
         with self._lock:
-            chosen = self._scorer.model.process(self._documents(rows_of(X))).chosen
+            self._warn_of_unknown_classes()
+            chosen = self._scorer.answers(self._documents(rows_of(X))).chosen
         return shaped_like(X, "Series", [self._answer(labels) for labels in chosen])
 
     def predict_proba_one(self, x: Text, **_: Any) -> dict[Any, float]:
@@ -128,6 +134,10 @@ class Classifier(base.MiniBatchClassifier):
             found["labels"] = self._answer(found["labels"])
         return found
 
+    def check_classes(self) -> None:
+        """Raise if `miss_cost` or `class_precision` names a class that it has not learned."""
+        self._scorer.gate.settings.check_classes(self._scorer.model.classes)
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write a model file, all at once or not at all."""
         with self._lock:
@@ -145,9 +155,15 @@ class Classifier(base.MiniBatchClassifier):
             raise StateError(f"Cannot write the model file {path}: {error.strerror}.") from error
 
     @classmethod
-    def load(cls, path: str | PathLike[str], *, text_fields: Names = None) -> Self:
-        """Read a model file or a state directory. Neither is changed by learning on."""
+    def load(cls, path: str | PathLike[str], *, text_fields: Names = None, **review: Any) -> Self:
+        """Read a model file or a state directory. Neither is changed by learning on.
+
+        `review` replaces saved settings such as `target_precision` or `miss_cost`.
+        """
         scorer = load_scorer(Path(path))
+        others, review = split_review(review)
+        checked(ReviewSettings, others)
+        scorer.aim(review)
         notes = _Notes([], scorer.model.feature_fields, {})  # The command line leaves none.
         if scorer.notes:
             with MODEL.understanding(path):
@@ -156,6 +172,7 @@ class Classifier(base.MiniBatchClassifier):
             text_fields=text_fields or notes.text_fields,
             feature_fields=notes.feature_fields,
             **msgspec.structs.asdict(scorer.model.settings),
+            **msgspec.structs.asdict(scorer.gate.settings),
         )
         loaded._scorer, loaded._given = scorer, notes.given
         loaded._label_columns = set(notes.label_columns)
@@ -168,6 +185,14 @@ class Classifier(base.MiniBatchClassifier):
 
     def _more_tags(self) -> set[str]:
         return {base.tags.TEXT_INPUT}
+
+    def _warn_of_unknown_classes(self) -> None:
+        """In a stream the class may still come, so this is a warning and not an error."""
+        if self._scorer.model.version >= _EXAMPLES_BEFORE_WARNING:
+            try:
+                self.check_classes()
+            except SettingsError as error:
+                warnings.warn(str(error), stacklevel=3)
 
     def _learn(self, texts: list[Text], labels: list[Any], wrong: dict[int, Labels]) -> None:
         given = read_many_labels(labels, self.multi_label)

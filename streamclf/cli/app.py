@@ -42,6 +42,10 @@ class Given(Generic[S]):
     settings: S
     fields: frozenset[str]
 
+    def chosen(self) -> dict[str, Any]:
+        """The values that the user set, by field."""
+        return {name: getattr(self.settings, name) for name in self.fields}
+
     def agree_with(self, saved: S, where: object) -> S:
         """Return the settings saved in `where`. Raises if the user set any to another value."""
         for setting in settings_of(type(saved)):

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from streamclf.errors import SettingsError
 from streamclf.messages import MessageSettings
+from streamclf.settings import ReviewSettings
 
 if TYPE_CHECKING:
     from streamclf.model.model import Model
@@ -26,3 +28,11 @@ def with_features(messages: MessageSettings, learned: Sequence[str]) -> MessageS
         return messages
     log.info("Reading %s as well, as the model did (--feature-field).", ", ".join(learned))
     return replace(messages, feature_fields=tuple(learned))
+
+
+def warn_of_unknown_classes(review: ReviewSettings, classes: Sequence[str]) -> None:
+    """A service may learn the class later, so it starts all the same."""
+    try:
+        review.check_classes(classes)
+    except SettingsError as error:
+        log.warning("%s The setting takes effect once that class has a label.", error)

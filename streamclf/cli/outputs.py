@@ -12,6 +12,7 @@ import click
 import msgspec
 
 from streamclf.errors import SettingsError
+from streamclf.evaluation.mistakes import Examples
 from streamclf.ports import Batch, Output
 from streamclf.records import Prediction
 from streamclf.state.checkpoints import DOCUMENTS, HEAD, MODELS
@@ -93,12 +94,14 @@ def print_json(value: object) -> None:
 class PredictionLines:
     """A sink that writes one JSON line a prediction. With no file, it writes nothing."""
 
-    def __init__(self, file: IO[bytes] | None) -> None:
-        self._file = file
+    def __init__(self, file: IO[bytes] | None, examples: Examples | None = None) -> None:
+        self._file, self._examples = file, examples
         self._encoder = msgspec.json.Encoder()
 
     def publish(self, batch: Batch, output: Output) -> None:
         self.write(output.predictions)
+        if self._examples:
+            self._examples.add(batch.records, output.predictions)
 
     def write(self, predictions: list[Prediction]) -> None:
         if self._file:

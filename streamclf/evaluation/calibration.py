@@ -1,14 +1,14 @@
-"""Accuracy by confidence: the reliability diagram and the precision-coverage curve."""
+"""Accuracy by confidence: the reliability diagram and the expected calibration error."""
 
 from collections.abc import Sequence
 
 from msgspec import Struct, field
 
-from streamclf.evaluation.figures import CalibrationBin, CoveragePoint, ratio
+from streamclf.evaluation.figures import CalibrationBin, ratio
 
 BINS = 10
 SLICES = 200
-"""Finer than the bins, so that precision against coverage is a smooth curve."""
+"""The resolution at which the counts are saved."""
 
 
 class Calibration(Struct):
@@ -41,14 +41,3 @@ class Calibration(Struct):
     def expected_error(self) -> float | None:
         gaps = sum(each.count * abs(each.confidence - each.accuracy) for each in self.bins())
         return ratio(gaps, sum(self.counts))
-
-    def coverage(self) -> list[CoveragePoint]:
-        total, accepted, errors = sum(self.counts), 0, 0
-        points = []
-        for index in reversed(range(SLICES)):
-            if self.counts[index]:
-                accepted += self.counts[index]
-                errors += self.errors[index]
-                precision = 1 - errors / accepted
-                points.append(CoveragePoint(index / SLICES, accepted / total, precision))
-        return points

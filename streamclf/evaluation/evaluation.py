@@ -1,6 +1,6 @@
 """Counts a stream's outcomes in bounded memory. No figure depends on the size of batches."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import Annotated, Any, Self
 
@@ -11,7 +11,7 @@ from streamclf.errors import StateError
 from streamclf.evaluation.baselines import Baselines
 from streamclf.evaluation.calibration import Calibration
 from streamclf.evaluation.classes import ClassCounter, Pair
-from streamclf.evaluation.error_rates import NOT_ASKED, Answer, ErrorCounter, ErrorCurves, mark
+from streamclf.evaluation.error_rates import NOT_ASKED, ErrorCounter, ErrorCurves, mark
 from streamclf.evaluation.figures import (
     EVENTS,
     MAJORITY,
@@ -24,8 +24,9 @@ from streamclf.evaluation.figures import (
     ratio,
 )
 from streamclf.evaluation.histogram import Histogram
+from streamclf.evaluation.outcomes import Answered, Outcomes
 from streamclf.evaluation.wrong_run import WrongRun
-from streamclf.records import Drift, Labels, Prediction, Rejected
+from streamclf.records import Drift, Rejected
 
 FORMAT = 1
 """A new field with a default needs no new format. A field that changes its meaning does."""
@@ -43,22 +44,6 @@ class EvaluationSettings(Struct, frozen=True, forbid_unknown_fields=True):
     ] = 1000
 
 
-class Outcomes(Struct):
-    """Columns with an item for each document that has just got its first label."""
-
-    truths: Sequence[Labels]
-    served: Sequence[Answer]
-    confidences: Sequence[float | None]
-    """Of the served answer. None where it is not known."""
-    confident: Sequence[bool]
-    """Whether it was sure enough to need no review, even if marked as a spot check.
-
-    Spot checks are a random sample of the confident answers, so counting them gives the right
-    precision even where only the documents marked for review are ever labelled.
-    """
-    by_learner: Mapping[str, Sequence[Answer]]
-
-
 class _Header(Struct):
     format: int
 
@@ -74,14 +59,18 @@ class _Counts(Struct):
     )
     recent_reviews: list[bool] = []
     recent_unknown: list[float] = []
+    traffic: bytes = b""
 
     mistakes: ErrorCurves = field(default_factory=ErrorCurves)
     baselines: Baselines = field(default_factory=Baselines)
     automatic: ErrorCounter = field(default_factory=ErrorCounter)
     calibration: Calibration = field(default_factory=Calibration)
     by_class: ClassCounter = field(default_factory=ClassCounter)
+    confident_by_class: ClassCounter = field(default_factory=ClassCounter)
     wrong_run: WrongRun = field(default_factory=WrongRun)
     recent_pairs: list[Pair] = []
+    recent_confident: list[bool] = []
+    """For the last of those pairs: a state may be older than this field."""
     label_delay: Histogram = field(
         default_factory=lambda: Histogram.over(
             1, 10, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 4 * HOUR, DAY, 3 * DAY, 7 * DAY, 30 * DAY
@@ -95,8 +84,14 @@ class _Counts(Struct):
 
 
 class Evaluation:
+    """The counts behind every figure. They are saved with a service's state."""
+
     def __init__(self, learners: Sequence[str], settings: EvaluationSettings | None = None) -> None:
+        # Imported late, so that --help need not wait for numpy.
+        from streamclf.evaluation.traffic import Traffic
+
         self._window = (settings or EvaluationSettings()).window
+        self._traffic = Traffic(self._window)
         self._counts = _Counts()
         self.follow(learners)
 
@@ -117,24 +112,32 @@ class Evaluation:
         self._learners = tuple(learners)
         self._counts.mistakes.follow([SERVED, *learners, MAJORITY, PREVIOUS])
 
-    def answered(self, predictions: Sequence[Prediction], unknown: Sequence[float]) -> None:
-        """Count published predictions, with each document's share of unknown words."""
-        if not predictions:
-            return
-        counts = self._counts
+    def inherit(self, labels: Iterable[tuple[float, float, float]]) -> None:
+        """Base the estimated error also on `ReviewGate.labels` of a model trained elsewhere."""
+        self._traffic.inherit(labels)
+
+    def add(self, answered: Answered, outcomes: Outcomes | None = None) -> None:
+        """Count some predictions, and the labels that came among them."""
+        outcomes = outcomes or Outcomes()
+        marks = mark(outcomes.truths, outcomes.served)
+        self._traffic.add(answered, outcomes, marks)
+        if answered.predictions:
+            self._add_answers(answered)
+        if outcomes.truths:
+            self._add_outcomes(outcomes, marks)
+
+    def _add_answers(self, answered: Answered) -> None:
+        counts, predictions = self._counts, answered.predictions
         confidences = [prediction.confidence for prediction in predictions]
         reviews = [prediction.review for prediction in predictions]
         counts.documents += len(predictions)
         counts.reviews += reviews.count(True)
         counts.confidence = counts.confidence.plus(confidences)
         _roll(counts.recent_reviews, reviews, self._window)
-        _roll(counts.recent_unknown, unknown, self._window)
+        _roll(counts.recent_unknown, answered.unknown, self._window)
 
-    def scored(self, outcomes: Outcomes) -> None:
+    def _add_outcomes(self, outcomes: Outcomes, served: bytes) -> None:
         counts, truths = self._counts, outcomes.truths
-        if not truths:
-            return
-        served = mark(truths, outcomes.served)
         marks = {
             SERVED: served,
             MAJORITY: mark(truths, counts.baselines.majority(truths)),
@@ -149,7 +152,10 @@ class Evaluation:
 
         answered = zip(truths, outcomes.served, strict=True)
         pairs = [(truth, answer) for truth, answer in answered if answer is not UNSET]
+        confident = list(compress(outcomes.confident, (m != NOT_ASKED for m in served)))
         counts.by_class.add(pairs)
+        counts.confident_by_class.add(compress(pairs, confident))
+        _roll(counts.recent_confident, confident, CLASS_WINDOWS * self._window)
         _roll(counts.recent_pairs, pairs, CLASS_WINDOWS * self._window)
 
     def delayed(self, seconds: Sequence[float]) -> None:
@@ -179,8 +185,10 @@ class Evaluation:
         counts, mistakes = self._counts, self._counts.mistakes
         errors = {name: tally.figures() for name, tally in mistakes.tallies.items()}
         automatic = counts.automatic.figures()
-        recent_by_class = ClassCounter()
-        recent_by_class.add(counts.recent_pairs)
+        recent, recent_confident = ClassCounter(), ClassCounter()
+        recent.add(counts.recent_pairs)
+        recent_confident.add(compress(counts.recent_pairs[::-1], counts.recent_confident[::-1]))
+        weight = self._traffic.confident_weight
         labelled = mistakes.labelled - counts.events.get("assumed_correct", 0)
         return Figures(
             window=self._window,
@@ -189,6 +197,7 @@ class Evaluation:
             judged=mistakes.labelled,
             label_coverage=ratio(min(labelled, counts.documents), counts.documents),
             only_mistakes_labelled=counts.wrong_run.only_mistakes_labelled,
+            traffic=self._traffic.figures(counts.wrong_run.only_mistakes_labelled),
             served=errors[SERVED],
             learners={name: errors[name] for name in self._learners},
             baselines={name: errors[name] for name in (MAJORITY, PREVIOUS)},
@@ -197,11 +206,10 @@ class Evaluation:
             ),
             curve=mistakes.up_to_now(mistakes.curve),
             recent_curve=mistakes.up_to_now(mistakes.recent_curve),
-            by_class=counts.by_class.breakdown(),
-            recent_by_class=recent_by_class.breakdown(),
+            by_class=counts.by_class.breakdown(counts.confident_by_class, weight(recent=False)),
+            recent_by_class=recent.breakdown(recent_confident, weight(recent=True)),
             calibration_error=counts.calibration.expected_error(),
             calibration=counts.calibration.bins(),
-            coverage=counts.calibration.coverage(),
             confidence=counts.confidence,
             rolling_unknown_share=_mean(counts.recent_unknown),
             reviews=counts.reviews,
@@ -218,6 +226,7 @@ class Evaluation:
         )
 
     def to_bytes(self) -> bytes:
+        self._counts.traffic = self._traffic.to_bytes()
         return msgspec.msgpack.encode(self._counts)
 
     @classmethod
@@ -229,6 +238,7 @@ class Evaluation:
             if msgspec.msgpack.decode(saved, type=_Header).format > FORMAT:
                 raise StateError("The saved figures are from a newer streamclf. Upgrade it.")
             evaluation._counts = msgspec.msgpack.decode(saved, type=_Counts)
+            evaluation._traffic.restore(evaluation._counts.traffic)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise StateError(f"The saved figures are damaged: {error}.") from error
         evaluation.follow(learners)

@@ -11,6 +11,8 @@ SERVED = "served"
 MAJORITY = "majority-class"
 PREVIOUS = "previous-label"
 
+_CONFUSIONS_IN_SUMMARY = 20
+
 Event = Literal[
     "corrections",
     "repeated_labels",
@@ -86,6 +88,7 @@ class ClassFigures(Struct, frozen=True):
     precision: float | None
     recall: float | None
     f1: float
+    """The counts are of labels. These three are weighted for how the labels were chosen."""
 
 
 class Confusion(Struct, frozen=True):
@@ -104,6 +107,7 @@ class Breakdown(Struct, frozen=True):
     macro_f1: float | None
     classes: list[ClassFigures]
     confusions: list[Confusion]
+    """The commonest first. They include the commonest few of each class."""
 
 
 class CalibrationBin(Struct, frozen=True):
@@ -118,6 +122,36 @@ class CoveragePoint(Struct, frozen=True):
     threshold: float
     coverage: float
     precision: float
+
+
+class TrafficPoint(Struct, frozen=True):
+    """The last window of documents, once so many had been answered."""
+
+    documents: int
+    estimated_error: float | None
+    error_on_labels: float | None
+    """Over the labels that came during that window."""
+    novel_share: float | None
+    review_share: float | None
+    class_shares: dict[str, float]
+    """Of the few commonest predicted classes."""
+
+
+class TrafficFigures(Struct, frozen=True, kw_only=True):
+    """Figures over all documents, whether or not they got labels."""
+
+    estimated_error_rate: float | None
+    now: TrafficPoint
+    class_shares: dict[str, float]
+    """Of every class predicted in the last window, commonest first."""
+    excess_novel_share: float | None
+    """The share of the last window that is novel, beyond what is usual."""
+    documents_since_label: int | None
+    curve: list[TrafficPoint]
+    recent_curve: list[TrafficPoint]
+    coverage: list[CoveragePoint]
+    routable: list[CoveragePoint]
+    """The coverage at a few round precisions."""
 
 
 class DriftFigures(Struct, frozen=True):
@@ -147,6 +181,7 @@ class Figures(Struct, frozen=True, kw_only=True):
     only_mistakes_labelled: bool
     """Whether labels seem to be sent for wrong answers alone."""
 
+    traffic: TrafficFigures
     served: ErrorFigures
     learners: dict[str, ErrorFigures]
     baselines: dict[str, ErrorFigures]
@@ -160,7 +195,6 @@ class Figures(Struct, frozen=True, kw_only=True):
 
     calibration_error: float | None
     calibration: list[CalibrationBin]
-    coverage: list[CoveragePoint]
     confidence: Histogram
     rolling_unknown_share: float | None
 
@@ -194,6 +228,9 @@ class Figures(Struct, frozen=True, kw_only=True):
         return {
             "documents": self.documents,
             "labelled": self.labelled,
+            "estimated_error_rate": self.traffic.estimated_error_rate,
+            "rolling_estimated_error": self.traffic.now.estimated_error,
+            "documents_since_label": self.traffic.documents_since_label,
             "errors": self.served.errors,
             "error_rate": self.served.error_rate,
             "rolling_error": self.served.rolling_error,
@@ -202,6 +239,7 @@ class Figures(Struct, frozen=True, kw_only=True):
             "calibration_error": self.calibration_error,
             "automatic_share": self.automatic_share,
             "automatic_precision": self.automatic_precision,
+            "routable": msgspec.to_builtins(self.traffic.routable),
             "rejected": self.rejected,
             "rejections": self.rejections,
             **msgspec.to_builtins(self.events),
@@ -214,17 +252,20 @@ class Figures(Struct, frozen=True, kw_only=True):
             "baselines": msgspec.to_builtins(self.baselines),
             "drifts": msgspec.to_builtins(self.drifts),
             "classes": msgspec.to_builtins(self.by_class.classes),
-            "confusions": msgspec.to_builtins(self.by_class.confusions),
+            "confusions": msgspec.to_builtins(self.by_class.confusions[:_CONFUSIONS_IN_SUMMARY]),
         }
 
     def error_message(self) -> dict[str, object]:
-        """The rolling error, as a message for the metrics topic."""
+        """The estimated and the rolling error, as a message for the metrics topic."""
         return {
             "type": "error",
             "documents": self.documents,
             "labelled": self.labelled,
             "assumed_correct": self.events["assumed_correct"],
             "model_version": self.status.model_version,
+            "estimated_error": self.traffic.now.estimated_error,
+            "novel_share": self.traffic.now.novel_share,
+            "documents_since_label": self.traffic.documents_since_label,
             "rolling_scored": self.served.rolling_scored,
             "rolling_error": self.served.rolling_error,
             "learners": {name: each.rolling_error for name, each in self.learners.items()},

@@ -6,14 +6,13 @@ from typing import TypeVar
 import numpy as np
 from msgspec import UNSET
 
-from streamclf.evaluation import Outcomes
+from streamclf.evaluation import Answered, Outcomes
 from streamclf.evaluation.error_rates import Answer
 from streamclf.feedback.entries import Served
 from streamclf.feedback.join import Step
 from streamclf.kernels.jit import Flags
 from streamclf.model.predictions import Answers
 from streamclf.model.review import Evidence, ReviewGate
-from streamclf.records import Prediction
 
 OWN = "own"
 """Where others serve, the name of the learner's own answers, made just before it learns."""
@@ -23,7 +22,7 @@ Item = TypeVar("Item")
 
 def judge(
     step: Step, answers: Answers, gate: ReviewGate, learn_only: bool
-) -> tuple[Sequence[Prediction], Outcomes, dict[int, Served]]:
+) -> tuple[Answered, Outcomes, dict[int, Served]]:
     """The predictions to publish, the outcomes of first labels, and by row the answers to store."""
     chosen, confidences, unsure = answers.chosen[:], answers.confidences[:], answers.unsure[:]
     by_learner: dict[str, list[Answer]] = {
@@ -50,7 +49,7 @@ def judge(
     fair = np.array(answers.fair) | _flags(list(step.served_earlier), len(unsure))
     tested = scored & sure & fair & np.array(answers.trusted)
     evidence = Evidence(traffic & sure, tested, right, np.array(answers.repeats))
-    passed = sure & gate.update(np.array(confidences), evidence)
+    passed = sure & gate.update(np.array(confidences), evidence, chosen)
     predictions = answers.predictions((audited | ~passed).tolist())
 
     confident: list[bool] = passed.tolist()
@@ -63,11 +62,17 @@ def judge(
         confidences=picked(confidences, step.scored),
         confident=picked(confident, step.scored),
         by_learner={name: picked(column, step.scored) for name, column in by_learner.items()},
+        positions=np.searchsorted(step.answered, step.scored).tolist(),
     )
     if learn_only:
         outcomes = _served_elsewhere(outcomes, step, answers)
     to_store = {row: answer(row, confident[row]) for row in step.waiting}
-    return picked(predictions, step.answered), outcomes, to_store
+    answered = Answered(
+        picked(predictions, step.answered),
+        picked(passed.tolist(), step.answered),
+        picked(answers.unknown, step.answered),
+    )
+    return answered, outcomes, to_store
 
 
 def picked(column: Sequence[Item], rows: Sequence[int]) -> Sequence[Item]:
@@ -84,6 +89,7 @@ def _served_elsewhere(own: Outcomes, step: Step, answers: Answers) -> Outcomes:
         confidences=[None] * len(own.truths),
         confident=[False] * len(own.truths),
         by_learner={**own.by_learner, OWN: picked(answers.chosen, step.scored)},
+        positions=own.positions,
     )
 
 

@@ -25,7 +25,7 @@ from streamclf.model.familiarity import Familiarity
 from streamclf.model.predictions import Answers, flatten_unsure
 from streamclf.model.spans import Span, spans
 from streamclf.records import Document, Labels, Snapshot
-from streamclf.settings import ModelSettings
+from streamclf.settings import ModelSettings, ReviewSettings
 from streamclf.text.block import Block
 from streamclf.text.vectorizer import Vectorized, Vectorizer
 from streamclf.text.vocabulary import Vocabulary
@@ -36,6 +36,7 @@ _LONGEST_SPAN = 256
 _KEPT_AT_PRUNING = 0.75
 _NEAR = 0.7
 _MOST_FIELDS = 1000
+_NO_COSTS = ReviewSettings()
 _NO_CORRECTIONS: Mapping[int, Labels] = MappingProxyType({})
 
 
@@ -94,10 +95,12 @@ class Model:
         documents: Sequence[Document],
         corrections: Mapping[int, Labels] = _NO_CORRECTIONS,
         explain: bool = False,
+        review: ReviewSettings = _NO_COSTS,
     ) -> Answers:
         """Answer each document in turn, and then learn it if it has labels.
 
         `corrections` gives, by row, the labels that a document was wrongly learned with before.
+        `review` gives the costs and the number of scores, which change only the answers.
         """
         self._admit(documents, corrections)
         learn = np.array([document.labels is not None for document in documents], np.bool_)
@@ -115,7 +118,7 @@ class Model:
         with closing(Prefetcher(vectorize, cuts)) as vectors:
             for start, stop, due in cuts:
                 if explain:
-                    self._explain(documents[start], answers)
+                    self._explain(documents[start], answers, review)
                 vectorized = next(vectors)
                 retracted = list(map(corrections.get, range(start, stop)))
                 block, unfamiliar = self._block(
@@ -133,7 +136,9 @@ class Model:
                 answers.repeats += block.repeats.tolist()
                 for scored in parts:
                     answers.add(
-                        scored, unfamiliar[len(answers.chosen) - start :][: len(scored.chosen)]
+                        scored,
+                        unfamiliar[len(answers.chosen) - start :][: len(scored.chosen)],
+                        review,
                     )
                 self.version = versions[stop]
                 if may_prune:
@@ -280,10 +285,10 @@ class Model:
         rows = self._vectorizer.vectorize(bare, learn)
         return self._block(bare, learn, [None] * len(bare), rows)
 
-    def _explain(self, document: Document, answers: Answers) -> None:
+    def _explain(self, document: Document, answers: Answers, review: ReviewSettings) -> None:
         """Append the reasons for the answer that the document is about to get."""
         block, _ = self._unlabelled([document])
-        [label] = self.process(block.documents).best
+        [label] = self.process(block.documents, review=review).best
         terms, neighbours = explain_row(block, label, self._challengers.leader, self._vocabulary)
         answers.terms.append(terms)
         answers.neighbours.append(neighbours)

@@ -8,10 +8,11 @@ import numpy as np
 from msgspec import UNSET, UnsetType
 
 from streamclf.kernels.jit import Doubles, Flags, Ints, kernel
+from streamclf.model.decisions import decide
 from streamclf.model.ensemble import Scores
 from streamclf.records import Drift, Labels, Prediction
+from streamclf.settings import ReviewSettings
 
-_TOP = 3
 _DIGITS = 1e6
 _FLATTENING = 0.9
 """How far the probabilities move towards even ones when the model has nothing to go on."""
@@ -48,15 +49,21 @@ class Answers:
     drifts: list[tuple[int, Drift]] = field(default_factory=list)
     """The row after which each drift was noticed."""
 
-    def add(self, scored: Scores, unfamiliar: Flags) -> None:
+    def add(self, scored: Scores, unfamiliar: Flags, settings: ReviewSettings) -> None:
         """Append the next rows."""
         unsure = flatten_unsure(scored, unfamiliar, self.multi_label) | scored.combined.in_doubt
-        best, confidences, scores = (_multi_label if self.multi_label else _single_label)(scored)
+        columns = _multi_label if self.multi_label else _single_label
+        (best, confidences, scores), chosen = columns(scored, settings.top), list(scored.chosen)
+        if settings.miss_cost:
+            decisions, risky = decide(scored, settings, self.multi_label)
+            unsure |= risky
+            for row, chosen[row], best[row], confidences[row], of_chosen in decisions:
+                scores[row] |= of_chosen
         self.best += best
         self.confidences += confidences
         self.scores += scores
         self.unsure += unsure.tolist()
-        self.chosen += scored.chosen
+        self.chosen += chosen
         self.fair += scored.fair.tolist()
         self.trusted += scored.combined.trusted.tolist()
         for answers, more in zip(self.by_learner.values(), scored.by_learner, strict=True):
@@ -74,6 +81,7 @@ class Answers:
                 self.scores,
                 self.unsure if review is None else review,
                 self.versions,
+                repeat(0.0),
                 [labels or () for labels in self.chosen] if self.multi_label else unset,
                 self.terms or unset,
                 self.neighbours or unset,
@@ -95,25 +103,29 @@ _Columns = tuple[list[str | None], list[float], list[dict[str, float]]]
 """The best classes, the confidences and the scores."""
 
 
-def _single_label(scored: Scores) -> _Columns:
-    columns, probabilities = _likeliest(scored.combined.probabilities, scored.known, _TOP)
+def _single_label(scored: Scores, top: int) -> _Columns:
+    top = min(top, max(3, len(scored.classes)))
+    columns, probabilities = _likeliest(scored.combined.probabilities, scored.known, top)
     names = np.array([*scored.classes, None], object)[columns.T].tolist()
     values = probabilities.T.tolist()
-    scores = [{a: p, b: q, c: r} for a, b, c, p, q, r in zip(*names, *values, strict=True)]
-    for too_few_classes in compress(scores, (scored.known < _TOP).tolist()):
+    if top == 3:  # The default, and a literal is three times as fast.
+        scores = [{a: p, b: q, c: r} for a, b, c, p, q, r in zip(*names, *values, strict=True)]
+    else:
+        scores = list(map(dict, map(zip, zip(*names, strict=True), probabilities.tolist())))
+    for too_few_classes in compress(scores, (scored.known < top).tolist()):
         del too_few_classes[None]
     return names[0], values[0], scores
 
 
-def _multi_label(scored: Scores) -> _Columns:
+def _multi_label(scored: Scores, top: int) -> _Columns:
     """The confidence is the probability that the whole set of labels is right."""
-    most = _TOP + max(len(labels or ()) for labels in scored.chosen)
+    most = min(top, len(scored.classes)) + max(len(labels or ()) for labels in scored.chosen)
     columns, probabilities = _likeliest(scored.combined.probabilities, scored.known, most)
     found: _Columns = [], [], []
     best, confidences, scores = found
     for row, labels in enumerate(scored.chosen):
         known = scored.known[row]
-        shown = min(known, max(_TOP, len(labels or ())))
+        shown = min(known, max(top, len(labels or ())))
         names = [scored.classes[column] for column in columns[row, :shown]]
         best.append(names[0] if labels else None)
         confidences.append(round(float(scored.combined.confidences[row]), 6) if known else 0.0)

@@ -19,8 +19,9 @@ from msgspec import Struct
 
 from streamclf.kernels.hashing import id_hashes
 from streamclf.kernels.jit import Doubles, Flags, Ints, kernel
+from streamclf.model.class_precision import ClassPrecision
 from streamclf.model.predictions import Answers
-from streamclf.records import Prediction
+from streamclf.records import Labels
 from streamclf.settings import ReviewSettings
 
 _BINS = 200
@@ -43,6 +44,7 @@ class ReviewGateState(Struct, frozen=True):
     labels: list[float]
     surplus: list[float]
     counts: list[int]
+    by_class: dict[str, bytes] = {}
 
 
 class Evidence(NamedTuple):
@@ -75,7 +77,12 @@ class ReviewGate:
         labels, surplus = np.zeros((2, 2, _BINS // _BINS_A_BAND))
         counts = np.zeros((2, 3), np.int64)
         self._histories = _Histories(np.zeros((2, _BINS)), labels, surplus, counts)
+        self._by_class = ClassPrecision({})
         self._choose()
+
+    @property
+    def settings(self) -> ReviewSettings:
+        return self._settings
 
     @property
     def threshold(self) -> float:
@@ -91,27 +98,43 @@ class ReviewGate:
         """Which are in the audit sample. It goes by the id alone, so every replica agrees."""
         return id_hashes(ids) / 2.0**64 < self._settings.audit_share
 
-    def update(self, confidences: Doubles, evidence: Evidence) -> Flags:
+    def update(
+        self, confidences: Doubles, evidence: Evidence, chosen: Sequence[Labels | None] = ()
+    ) -> Flags:
         """Whether each answer passes the threshold of its moment, learning from each in turn."""
-        return _update(
-            self._histories, float(self._settings.target_precision), confidences, evidence
-        )
+        target, by_class = self._settings.target_precision, self._settings.class_precision
+        passed = _update(self._histories, float(target), confidences, evidence)
+        if not chosen:
+            return passed
+        return self._by_class.update(by_class, chosen, confidences, evidence[:3], passed)
 
-    def predictions(self, answers: Answers) -> list[Prediction]:
-        """The answers as predictions, marked for review by the present threshold."""
+    def confident(self, answers: Answers) -> Flags:
+        """Which answers need no review, by the present thresholds."""
         none = np.zeros(len(answers.ids), np.bool_)
-        passed = self.update(np.array(answers.confidences), Evidence(none, none, none, none))
-        review = self.audited(answers.ids) | ~passed | np.array(answers.unsure, np.bool_)
-        return answers.predictions(review.tolist())
+        chosen = answers.chosen if self._settings.class_precision else ()
+        passed = self.update(np.array(answers.confidences), Evidence(*[none] * 4), chosen)
+        return passed & ~np.array(answers.unsure, np.bool_)
+
+    def labels(self) -> list[tuple[float, float, float]]:
+        """The recent labels by confidence: each level, its labels, and the errors in them."""
+        return self._by_class.labels()
 
     def state(self) -> ReviewGateState:
         *histories, counts = self._histories
         traffic, labels, surplus = (history.ravel().tolist() for history in histories)
-        return ReviewGateState(self._settings, traffic, labels, surplus, counts.ravel().tolist())
+        return ReviewGateState(
+            self._settings,
+            traffic,
+            labels,
+            surplus,
+            counts.ravel().tolist(),
+            self._by_class.state(),
+        )
 
     @classmethod
     def restore(cls, state: ReviewGateState) -> Self:
         gate = cls(state.settings)
+        gate._by_class = ClassPrecision(state.by_class)
         # The first formats have only the first line, which then stands for both.
         for name, history in gate._histories._asdict().items():
             history[:] = np.reshape(getattr(state, name), (-1, history.shape[1]))

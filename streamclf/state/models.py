@@ -4,16 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import eq
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Any, Self
 
 import msgspec
 import numpy as np
 
 from streamclf.errors import StateError
+from streamclf.evaluation import Answered, ModelStatus
 from streamclf.model.model import Model
 from streamclf.model.predictions import Answers
 from streamclf.model.review import Evidence, ReviewGate, ReviewGateState
 from streamclf.records import Document, Labels, Prediction, Snapshot
+from streamclf.settings import ReviewSettings
 from streamclf.state.checkpoints import current_model
 from streamclf.state.formats import MODEL
 
@@ -28,22 +30,44 @@ class Scorer:
     """What the Python classifier keeps beside the model."""
 
     def answer(self, documents: Sequence[Document], explain: bool = False) -> list[Prediction]:
-        return self.gate.predictions(self.answers(documents, explain))
+        return list(self.reviewed(self.answers(documents, explain)).predictions)
 
     def answers(self, documents: Sequence[Document], explain: bool = False) -> Answers:
         """Labels are ignored, and nothing is learned."""
         unlabelled = [Document(each.id, each.text, None, each.fields) for each in documents]
-        return self.model.process(unlabelled, explain=explain)
+        return self.model.process(unlabelled, explain=explain, review=self.gate.settings)
+
+    def reviewed(self, answers: Answers) -> Answered:
+        """The answers as predictions, marked for review by the present thresholds."""
+        confident = self.gate.confident(answers)
+        predictions = answers.predictions((self.gate.audited(answers.ids) | ~confident).tolist())
+        return Answered(predictions, confident.tolist(), answers.unknown)
+
+    def aim(self, changes: Mapping[str, Any], check: bool = True) -> None:
+        """Change some of the saved review settings. With `check`, an unknown class raises."""
+        if check:
+            ReviewSettings(**changes).check_classes(self.model.classes)
+        self.gate.aim(msgspec.structs.replace(self.gate.settings, **changes))
+
+    def status(self) -> ModelStatus:
+        return ModelStatus(
+            model_version=self.model.version,
+            classes=len(self.model.classes),
+            terms=self.model.terms,
+            weights=self.model.weights(),
+            review_threshold=self.gate.threshold,
+        )
 
     def learn(self, examples: Sequence[Document], corrections: Mapping[int, Labels]) -> Answers:
         """Learn labelled documents, and let the threshold follow as it would in a replay."""
-        answers = self.model.process(examples, corrections)
+        answers = self.model.process(examples, corrections, review=self.gate.settings)
         if examples and not corrections:
             sure = ~np.array(answers.unsure)
             tested = sure & np.array(answers.fair) & np.array(answers.trusted)
             right = np.array(list(map(eq, answers.chosen, (each.labels for each in examples))))
             confidences = np.array(answers.confidences)
-            self.gate.update(confidences, Evidence(sure, tested, right, np.array(answers.repeats)))
+            evidence = Evidence(sure, tested, right, np.array(answers.repeats))
+            self.gate.update(confidences, evidence, answers.chosen)
         return answers
 
     def snapshot(self, scoring_only: bool = False) -> Snapshot:

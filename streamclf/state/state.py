@@ -82,6 +82,8 @@ class State:
             if saved.service
             else Evaluation(self._predictors(), evaluation)
         )
+        if not saved.service:
+            self.evaluation.inherit(self.gate.labels())
         self.ledger = Ledger(directory / DOCUMENTS if directory else None, saved.ledger)
         self._apply_limits()
         if service and not saved.service and saved.ledger.end.number:

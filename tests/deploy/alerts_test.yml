@@ -19,6 +19,49 @@ tests:
         eval_time: 145m
         exp_samples: &firing [{ labels: '{job="streamclf"}', value: 1 }]
 
+  - name: StreamclfEstimatedErrorRising
+    interval: 1m
+    input_series:
+      - { series: 'streamclf_estimated_error_ratio{job="streamclf"}', values: 0.07x60 0.25x20 }
+      - { series: 'streamclf_documents_total{job="streamclf"}', values: 0+100x81 }
+      - { series: 'streamclf_estimated_error_ratio{job="streamclf-quiet"}', values: 0.07x60 0.14x20 }
+      - { series: 'streamclf_documents_total{job="streamclf-quiet"}', values: 0+100x81 }
+      - { series: 'streamclf_estimated_error_ratio{job="streamclf-new"}', values: 0.01x60 0.4x20 }
+      - { series: 'streamclf_documents_total{job="streamclf-new"}', values: 1x60 2x20 }
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="StreamclfEstimatedErrorRising", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: *firing
+
+  - name: StreamclfInputChanged
+    interval: 1m
+    input_series:
+      - { series: 'streamclf_excess_novel_ratio{job="streamclf"}', values: 0x5 0.2x5 }
+      - { series: 'streamclf_excess_novel_ratio{job="streamclf-quiet"}', values: 0x5 0.04x5 }
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="StreamclfInputChanged", alertstate="firing"})
+        eval_time: 8m
+        exp_samples: *firing
+
+  - name: StreamclfClassSharesChanged
+    interval: 1m
+    input_series:
+      - { series: 'streamclf_predicted_class_ratio{job="streamclf", class="a"}', values: 1x150 0.6x30 }
+      - { series: 'streamclf_predicted_class_ratio{job="streamclf", class="b"}', values: _x151 0.4x30 }
+      - { series: 'streamclf_estimated_error_ratio{job="streamclf"}', values: 0.1x181 }
+      - { series: 'streamclf_documents_total{job="streamclf"}', values: 0+100x181 }
+      - { series: 'streamclf_predicted_class_ratio{job="streamclf-quiet", class="a"}', values: 0.9x150 0.7x30 }
+      - { series: 'streamclf_predicted_class_ratio{job="streamclf-quiet", class="b"}', values: 0.1x150 0.3x30 }
+      - { series: 'streamclf_estimated_error_ratio{job="streamclf-quiet"}', values: 0.1x181 }
+      - { series: 'streamclf_documents_total{job="streamclf-quiet"}', values: 0+100x181 }
+    promql_expr_test:
+      - expr: ALERTS{alertname="StreamclfClassSharesChanged"}
+        eval_time: 30m
+        exp_samples: []
+      - expr: count by (job) (ALERTS{alertname="StreamclfClassSharesChanged", alertstate="firing"})
+        eval_time: 175m
+        exp_samples: *firing
+
   - name: StreamclfDrift
     interval: 1m
     input_series:

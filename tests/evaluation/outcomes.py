@@ -3,7 +3,7 @@
 import random
 from typing import NamedTuple
 
-from streamclf.evaluation import Evaluation, EvaluationSettings, Outcomes
+from streamclf.evaluation import Answered, Evaluation, EvaluationSettings, Outcomes
 from streamclf.records import Prediction
 
 LEARNERS = ("perceptron", "knn")
@@ -14,6 +14,8 @@ class Row(NamedTuple):
     served: tuple | None
     confidence: float = 0.9
     review: bool = False
+    labelled: bool = True
+    novelty: float = 0.0
 
 
 def noisy_rows(count, names="abcde", seed=0):
@@ -28,14 +30,31 @@ def noisy_rows(count, names="abcde", seed=0):
     return rows
 
 
+def reviewed_only(rows, audit_share=0.02):
+    chance = random.Random(1)
+    return [row._replace(labelled=row.review or chance.random() < audit_share) for row in rows]
+
+
+def unlabelled(rows, **changes):
+    return [row._replace(labelled=False, **changes) for row in rows]
+
+
 def count_in(evaluation, rows):
     """The perceptron agrees with what was served, and kNN is always right."""
-    truths, served, confidences, reviews = zip(*rows, strict=True)
-    predictions = [Prediction("id", None, row.confidence, {}, row.review, 0) for row in rows]
-    evaluation.answered(predictions, [0.25] * len(rows))
+    predictions = [
+        Prediction("id", *(row.served or [None])[:1], row.confidence, {}, row.review, 0)
+        for row in rows
+    ]
+    for prediction, row in zip(predictions, rows, strict=True):
+        prediction.novelty = row.novelty
+    answered = Answered(predictions, [not row.review for row in rows], [0.25] * len(rows))
+    positions = [at for at, row in enumerate(rows) if row.labelled]
+    truths, served, confidences, reviews = ([rows[at][n] for at in positions] for n in range(4))
     confident = [not review for review in reviews]
     by_learner = {"perceptron": served, "knn": truths}
-    evaluation.scored(Outcomes(truths, served, confidences, confident, by_learner))
+    evaluation.add(
+        answered, Outcomes(truths, served, confidences, confident, by_learner, positions)
+    )
     return evaluation
 
 

@@ -8,21 +8,30 @@ from hypothesis import strategies as st
 from streamclf.errors import StateError
 from streamclf.evaluation import Evaluation, EvaluationSettings, classes
 from streamclf.records import Drift
-from tests.evaluation.outcomes import LEARNERS, Row, count_in, evaluated, noisy_rows
+from tests.evaluation.outcomes import (
+    LEARNERS,
+    Row,
+    count_in,
+    evaluated,
+    noisy_rows,
+    reviewed_only,
+    unlabelled,
+)
 
 ROWS = noisy_rows(2600)
+SPARSE = [*noisy_rows(3200), *reviewed_only(ROWS), *unlabelled(ROWS[:300], novelty=0.9)]
 SETTINGS = EvaluationSettings(window=70)
 
 
 @settings(max_examples=20)
-@given(st.sets(st.integers(1, len(ROWS) - 1), max_size=12))
+@given(st.sets(st.integers(1, len(SPARSE) - 1), max_size=12))
 def test_neither_batches_nor_saving_between_them_change_any_figure(cuts):
-    edges = [0, *sorted(cuts), len(ROWS)]
+    edges = [0, *sorted(cuts), len(SPARSE)]
     evaluation = Evaluation(LEARNERS, SETTINGS)
     for start, stop in pairwise(edges):
-        saved = count_in(evaluation, ROWS[start:stop]).to_bytes()
+        saved = count_in(evaluation, SPARSE[start:stop]).to_bytes()
         evaluation = Evaluation.from_bytes(saved, LEARNERS, SETTINGS)
-    assert evaluation.figures() == evaluated(ROWS, SETTINGS.window).figures()
+    assert evaluation.figures() == evaluated(SPARSE, SETTINGS.window).figures()
 
 
 def test_a_reading_does_not_change_as_counting_goes_on():
@@ -60,6 +69,17 @@ def test_figures_saved_before_a_field_was_added_still_open():
     saved = msgspec.msgpack.decode(evaluated(ROWS).to_bytes())
     del saved["label_delay"]
     assert Evaluation.from_bytes(msgspec.msgpack.encode(saved), LEARNERS).documents == len(ROWS)
+
+
+def test_figures_saved_before_the_estimate_keep_their_counts_and_start_estimating():
+    evaluation = evaluated(ROWS)
+    saved = msgspec.msgpack.decode(evaluation.to_bytes())
+    for name in ("traffic", "confident_by_class", "recent_confident"):
+        del saved[name]
+    opened = Evaluation.from_bytes(msgspec.msgpack.encode(saved), LEARNERS)
+    assert opened.figures().by_class == evaluation.figures().by_class
+    assert opened.figures().traffic.estimated_error_rate is None
+    assert count_in(opened, [Row(("a",), ("b",))]).figures().traffic.estimated_error_rate == 1
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from msgspec import UNSET
 from sklearn import metrics
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from streamclf.evaluation import Evaluation, Outcomes
+from streamclf.evaluation import Answered, Evaluation, Outcomes
 from streamclf.evaluation.figures import Confusion
 from streamclf.records import Drift, Rejected
 from tests.evaluation.outcomes import LEARNERS, Row, evaluated, noisy_rows
@@ -92,7 +92,7 @@ def test_the_calibration_error_is_the_mean_gap_over_ten_bins():
 
 def test_coverage_is_what_each_threshold_would_have_accepted():
     rows = noisy_rows(1000)
-    coverage = evaluated(rows).figures().coverage
+    coverage = evaluated(rows).figures().traffic.coverage
     assert coverage[-1].coverage == 1
     for point in coverage:
         accepted = [row.truth == row.served for row in rows if row.confidence >= point.threshold]
@@ -109,7 +109,8 @@ def test_precision_without_review_leaves_out_what_was_unsure():
 
 def test_whoever_was_not_asked_is_not_scored():
     evaluation = Evaluation(LEARNERS)
-    evaluation.scored(Outcomes([A, B], [UNSET, C], [None] * 2, [False] * 2, {"knn": [A, UNSET]}))
+    outcomes = Outcomes([A, B], [UNSET, C], [None] * 2, [False] * 2, {"knn": [A, UNSET]}, [0, 0])
+    evaluation.add(Answered(), outcomes)
     figures = evaluation.figures()
     assert (figures.labelled, figures.served.scored, figures.by_class.scored) == (2, 1, 1)
     assert (figures.learners["knn"].rolling_scored, figures.learners["knn"].errors) == (1, 0)

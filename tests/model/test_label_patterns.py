@@ -49,7 +49,9 @@ def further(scorer, examples):
 def judged(scorer, test):
     answers = scorer.answers(test)
     wrong = mistakes(answers.chosen, test)
-    passed = np.array([not prediction.review for prediction in scorer.gate.predictions(answers)])
+    passed = np.array(
+        [not prediction.review for prediction in scorer.reviewed(answers).predictions]
+    )
     return Result(100 * wrong.mean(), 100 * passed.mean(), 100 * (wrong & passed).mean())
 
 

@@ -1,18 +1,35 @@
 """The live page and the report, in a real browser."""
 
 import json
+import re
+import sys
+import time
+from statistics import fmean
+from subprocess import DEVNULL, PIPE, Popen
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from deploy.kafka.broker import free_ports
 from streamclf.evaluation import Evaluation, ModelStatus
-from streamclf.records import Drift
+from streamclf.messages import encode
+from streamclf.records import Document, Drift, Label
 from streamclf_connectors.monitor.page import View, render
 from streamclf_connectors.monitor.server import serve
 from streamclf_connectors.monitor.settings import MonitorSettings
-from streamclf_connectors.monitor.status import Health
-from tests.evaluation.outcomes import LEARNERS, Row, count_in, evaluated, noisy_rows
-from tests.monitor.scraping import AWKWARD_NAMES, program
+from streamclf_connectors.monitor.status import Health, Rate
+from tests.evaluation.outcomes import (
+    LEARNERS,
+    Row,
+    count_in,
+    evaluated,
+    noisy_rows,
+    reviewed_only,
+    unlabelled,
+)
+from tests.kafka.deployment import LIGHT, Deployment, messages
+from tests.monitor.scraping import AWKWARD_NAMES, eventually, fetch, program
+from tests.streams import tickets
 
 SPELLED_OUT = [name.replace("\n", r"\n").replace("\x1b", r"\u001b") for name in AWKWARD_NAMES]
 
@@ -78,7 +95,7 @@ def test_the_live_page_draws_its_charts_and_follows_the_stream(status, url, visi
 
     evaluation = Evaluation(LEARNERS)
     status.update(evaluation.figures())
-    expect(tile(page, "Rolling error")).to_have_text("–")
+    expect(tile(page, "Error on labels")).to_have_text("–")
 
     status.update(count_in(evaluation, noisy_rows(500)).figures())
     expect(tile(page, "Documents")).to_have_text("500")
@@ -89,21 +106,151 @@ def test_the_live_page_draws_its_charts_and_follows_the_stream(status, url, visi
     status.update(count_in(evaluation, [Row(("a",), ("b",))] * 1000).figures())
     status.lag({"documents": 1200, "labels": 34})
     status.health = lambda: Health(ready=False, detail="the broker is away")
-    expect(tile(page, "Rolling error")).to_have_text("100.0%")
+    expect(tile(page, "Error on labels")).to_have_text("100.0%")
     expect(tile(page, "Lag")).to_have_text("1,234")
     expect(page.locator("#state")).to_have_text("the broker is away")
     expect(page.locator("#rolling .annotation-text")).to_have_text("drift")
+    expect(page.locator("#estimate .annotation-text")).to_have_text("drift")
+    expect(page.locator('[data-key="Drifts"]')).to_contain_text("last at document 600")
     expect(page.locator("#confusions tbody tr").first.locator("bdi")).to_have_text(["a", "b"])
     expect(lines(page, "throughput")).to_have_count(2)
     assert lines(page, "rolling").last.get_attribute("d") != drawn
 
 
-def test_the_live_page_says_so_when_its_process_is_gone(status, browser):
+def is_stale(page):
+    expect(page.locator("#stale")).to_be_in_viewport()
+    expect(page.locator("main")).to_have_css("filter", "grayscale(1)")
+
+
+def test_the_whole_page_looks_stale_when_a_gateway_answers_or_the_process_is_gone(status, browser):
+    rows = noisy_rows(300)
     with browser.new_page() as page:
         with serve(status, MonitorSettings(metrics_port=0)) as url:
+            status.update(evaluated(rows).figures())
+            status.updated = time.time() + 3600  # However slow the machine, it does not age.
             page.goto(url)
-            expect(page.locator("#state")).to_have_text("running")
-        expect(page.locator("#state")).to_contain_text("these figures are old")
+            for code in (503, 200):
+                expect(page.locator("#state")).to_have_text("running")
+                expect(page.locator("#stale")).to_be_hidden()
+                page.route(
+                    "**/view.json", lambda it, _, code=code: it.fulfill(status=code, json={})
+                )
+                is_stale(page)
+                page.unroute("**/view.json")
+            expect(page.locator("#stale")).to_be_hidden()
+        page.locator("#classes").scroll_into_view_if_needed()
+        is_stale(page)
+        expect(page.locator("#stale")).to_contain_text("does not answer")
+
+
+def test_a_loop_that_stops_reporting_shows_no_throughput_no_lag_and_the_age(status, url, visit):
+    status.update(evaluated(noisy_rows(300)).figures())
+    status.throughput, status.updated = (Rate(1, 59, 59),), time.time() - 200
+    status.lag({"documents": 0})
+    page = visit(url)
+    is_stale(page)
+    expect(page.locator("#stale")).to_contain_text(re.compile(r"are \d min old"))
+    expect(page.locator('[data-key="Documents"] dd')).to_have_text(["300", "0 a second"])
+    expect(tile(page, "Lag")).to_have_text("unknown")
+
+
+def test_the_page_shows_that_the_broker_has_frozen(own_broker, browser, tmp_path):
+    [node], documents = own_broker.nodes, '[data-key="Documents"] dd'
+    with Deployment(own_broker.address(), "page", tmp_path) as made, browser.new_page() as page:
+        service = made.run(*LIGHT).ready()
+        made.send("documents", messages(200))
+        page.goto(f"http://127.0.0.1:{service.port}/")
+        expect(page.locator(documents).first).to_have_text("200")
+        expect(tile(page, "Lag")).to_have_text("0")
+        node.freeze()
+        try:
+            is_stale(page)
+            expect(page.locator(documents).last).to_have_text("0 a second")
+            expect(tile(page, "Lag")).to_have_text("unknown")
+        finally:
+            node.thaw()
+
+
+def test_a_replay_on_an_idle_pipe_shows_all_that_it_read_and_no_throughput(browser):
+    [port] = free_ports(1)
+    replay = ["replay", "-", "--learner=perceptron", f"--metrics-port={port}"]
+    command = [sys.executable, "-m", "streamclf", *replay]
+    with Popen(command, stdin=PIPE, stdout=DEVNULL) as process, browser.new_page() as page:
+        process.stdin.write(b"".join(encode(each, False) + b"\n" for each in tickets(300)))
+        process.stdin.flush()
+        eventually(lambda: fetch(f"http://127.0.0.1:{port}/healthz"))
+        page.goto(f"http://127.0.0.1:{port}/")
+        expect(page.locator('[data-key="Documents"] dd')).to_have_text(["300", "0 a second"])
+        expect(page.locator('[data-key="Error on labels"]')).to_contain_text(" s ago")
+
+
+def test_with_labels_on_reviewed_documents_alone_the_headline_is_of_all_documents(report):
+    rows = noisy_rows(6000)
+    page = report(evaluated(reviewed_only(rows)).figures())
+    truth = 100 * fmean(row.truth != row.served for row in rows)
+    estimate, on_labels = (
+        float(tile(page, name).inner_text()[:-1]) for name in ("Estimated error", "Error on labels")
+    )
+    assert abs(estimate - truth) < 2.5 < 30 < on_labels - truth
+    routable = evaluated(rows).figures().traffic.routable[1].coverage
+    cells = page.locator("#routable tbody tr").nth(1).locator("td").all_inner_texts()
+    assert cells[0] == "95%"
+    assert float(cells[1][:-1]) == pytest.approx(100 * routable, abs=10)
+
+
+def test_the_page_says_when_labels_have_stopped_and_the_input_has_changed(status, url, visit):
+    evaluation = evaluated([Row(("a",), ("a",), 0.99)] * 4000)
+    status.update(count_in(evaluation, unlabelled(noisy_rows(1000), novelty=0.99)).figures())
+    page = visit(url)
+    expect(page.locator("#notice")).to_contain_text("The input has changed")
+    expect(page.locator("#notice")).to_contain_text("No label has come for 1,001 documents")
+    expect(tile(page, "Estimated error")).to_have_class("bad")
+    expect(tile(page, "Error on labels")).to_have_text("0.0%")
+    expect(lines(page, "input")).not_to_have_count(0)
+
+
+def test_a_refresh_loses_no_selection_click_or_key_press(status, url, visit):
+    evaluation = evaluated([Row(("a",), ("b",))] * 20 + [Row(("b",), ("b",))] * 10)
+    status.update(evaluation.figures())
+    page = visit(url)
+
+    def refresh():
+        """The other class becomes the commonest, so the rows would change places."""
+        figures = evaluation.figures()
+        rarer = (figures.by_class.classes[1].name,)
+        status.update(count_in(evaluation, [Row(rarer, rarer)] * 50).figures())
+        status.updated = time.time() + 3600
+        return f"{figures.documents + 50}"
+
+    opener = page.locator("#classes").get_by_role("button", name="a", exact=True)
+    opener.locator("bdi").select_text()
+    expect(tile(page, "Documents")).to_have_text(refresh())
+    assert page.evaluate("getSelection().toString()") == "a"
+
+    opener.focus()
+    page.keyboard.down("Space")
+    expect(tile(page, "Documents")).to_have_text(refresh())
+    page.keyboard.up("Space")
+    expect(opener).to_have_attribute("aria-expanded", "true")
+
+    opener.hover()
+    page.mouse.down()
+    refresh()
+    for _ in range(2):
+        with page.expect_response("**/view.json"):
+            pass
+    page.mouse.up()
+    expect(opener).to_have_attribute("aria-expanded", "false")
+
+
+def test_a_reload_does_not_fetch_the_page_again_and_the_name_is_not_doubled(status, url, browser):
+    status.title = "streamclf"
+    with browser.new_page() as page:
+        page.goto(url)
+        page.reload()
+        assert page.evaluate("performance.getEntriesByType('navigation')[0].transferSize") < 2000
+        expect(page.locator("#state")).to_have_text("running")
+        expect(page.locator("h1")).to_have_text("streamclf")
 
 
 @pytest.mark.parametrize("classes", [2, 77])
@@ -112,14 +259,17 @@ def test_the_report_draws_every_view_and_fits_any_screen(report, classes):
     figures = evaluated(noisy_rows(3000, names)).figures(ModelStatus(weights={"knn": 1.0}))
     page = report(figures, terms={name: ["refund", "late"] for name in names})
     charts = {"rolling": 5, "learning": 5, "calibration": 2, "coverage": 1, "throughput": 2}
-    for chart, count in charts.items():
+    for chart, count in (charts | {"estimate": 2}).items():
         expect(lines(page, chart)).to_have_count(count)
-    expect(tile(page, "Error")).to_have_text(f"{figures.served.error_rate:.1%}")
+    expect(tile(page, "Error on labels")).to_have_text(f"{figures.served.error_rate:.1%}")
     expect(page.locator("#classes tbody tr")).to_have_count(classes)
     expect(page.locator("#terms dt")).to_have_count(classes)
-    for width in (1360, 390):
+    for width in (1920, 1024, 320):
         page.set_viewport_size({"width": width, "height": 900})
         page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
+        cut = "cells => cells.filter((cell) => cell.scrollWidth > cell.clientWidth + 1).length"
+        assert page.locator("td.name").evaluate_all(cut) == 0
+        assert page.locator("#classes td.name").first.bounding_box()["width"] > 80
 
 
 def test_a_learner_can_be_hidden_and_the_weakest_class_put_first(report):
@@ -128,11 +278,22 @@ def test_a_learner_can_be_hidden_and_the_weakest_class_put_first(report):
     expect(lines(page, "rolling")).to_have_count(4)
     page.get_by_role("button", name="recall").click()
     expect(page.locator("#classes bdi").first).to_have_text("weak")
+    expect(page.locator("#classes tbody tr").first.locator(".weak")).to_have_text(["0.0%", "0.00"])
+    page.get_by_role("button", name="recall").click()
+    expect(page.locator("#classes bdi").last).to_have_text("weak")
+
+
+def test_a_class_opens_to_its_own_confusions_however_rare_they_are(report):
+    rows = [*noisy_rows(3000, "abcdefgh"), Row(("weak",), ("a",)), Row(("b",), ("weak",))]
+    page = report(evaluated(rows).figures())
+    page.get_by_role("button", name="weak").click()
+    expect(page.locator("#classes .details li")).to_have_text(["1 × a", "1 × b"])
 
 
 def test_the_report_of_a_stream_with_no_labels_shows_no_error(report):
     page = report(Evaluation(LEARNERS).figures())
-    expect(tile(page, "Error")).to_have_text("–")
+    expect(tile(page, "Error on labels")).to_have_text("–")
+    expect(page.locator("#confusions")).to_have_text("No labels so far.")
     assert "NaN" not in page.inner_text("body")
 
 
@@ -164,3 +325,14 @@ def test_awkward_names_stay_text_in_the_report_of_a_real_replay(streamclf, visit
         assert sorted(page.locator(place).all_text_contents()) == sorted(SPELLED_OUT)
     assert page.locator("main img, main script").count() == 0
     assert "word0 about topic0" not in report.read_text()
+
+
+def test_on_request_the_report_shows_mistakes_and_their_text_stays_text(streamclf, visit, tmp_path):
+    corpus, report = tmp_path / "tickets.jsonl", tmp_path / "report.html"
+    text = "</script><img src=x onerror=alert(1)> login1 login2"
+    records = [*tickets(300), Document("odd", text), Label("odd", ("rare",))]
+    corpus.write_bytes(b"".join(encode(each, False) + b"\n" for each in records))
+    streamclf("replay", corpus, "--learner=perceptron", "--report", report, "--report-examples=1")
+    page = visit(report.as_uri())
+    page.get_by_role("button", name="rare").click()
+    expect(page.locator("blockquote > bdi")).to_have_text([text])

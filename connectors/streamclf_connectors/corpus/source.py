@@ -18,6 +18,7 @@ from streamclf_connectors.corpus.spool import Progress
 
 _BATCH_RECORDS = 1024
 _BATCH_BYTES = 2_000_000
+_IDLE_SECONDS = 1.0
 
 
 class Corpus:
@@ -133,7 +134,11 @@ def _prompt_batches(located: Iterator[Located]) -> Iterator[list[Located]]:
 
     threading.Thread(target=read, name="pipe", daemon=True).start()
     while True:
-        items = [ready.get()]
+        try:
+            items = [ready.get(timeout=_IDLE_SECONDS)]
+        except queue.Empty:
+            yield []  # So that the figures on the live page catch up.
+            continue
         items += [ready.get() for _ in range(ready.qsize())]
         if batch := [item for item in items if isinstance(item, tuple)]:
             yield batch

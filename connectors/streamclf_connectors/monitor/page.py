@@ -1,30 +1,44 @@
 """Renders the HTML page, which serves both as the live page and as the report."""
 
 import base64
+import gzip
 import hashlib
+import time
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from string import Template
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from streamclf.evaluation import Figures
 from streamclf.evaluation.error_rates import CURVE_POINTS
+from streamclf.evaluation.mistakes import Example
 from streamclf.messages import well_formed
 from streamclf_connectors.monitor.status import Health, ProcessStatus, Rate
 
+STALE_SECONDS = 5
+"""The page's script has the same limit."""
+
+Point = TypeVar("Point")
+
 
 class View(Struct, kw_only=True):
-    """The data that the page's script draws. It never holds a document's text."""
+    """The data that the page's script draws. Only a report's `examples` hold documents' text."""
 
     title: str
     figures: Figures | None
     throughput: Sequence[Rate] = ()
     health: Health | None = None
     lag: int | None = None
+    age: float | None = None
+    label_age: float | None = None
+    """Seconds since the figures were taken, and since the last label."""
     seconds: float | None = None
+    examples: Sequence[Example] = ()
     terms: Mapping[str, Sequence[str]] = {}
 
     def __post_init__(self) -> None:
@@ -33,22 +47,36 @@ class View(Struct, kw_only=True):
 
 def live_view(status: ProcessStatus) -> View:
     """The latest figures, with the recent past in place of the whole stream."""
-    figures, lags = status.figures, status.lags
+    figures, lags, now = status.figures, status.lags, time.time()
     if figures:
-        outgrown = len(figures.recent_curve) >= CURVE_POINTS
-        figures = msgspec.structs.replace(
+        traffic = figures.traffic
+        figures = replace(
             figures,
-            curve=figures.recent_curve if outgrown else figures.curve,
+            curve=_recent(figures.curve, figures.recent_curve),
             recent_curve=[],
             by_class=figures.recent_by_class,
+            traffic=replace(
+                traffic, curve=_recent(traffic.curve, traffic.recent_curve), recent_curve=[]
+            ),
         )
+    age, throughput = status.updated and now - status.updated, status.throughput
+    if age and age > STALE_SECONDS:
+        # The loop has stopped reporting, so it has done nothing since.
+        last = throughput[-1].elapsed if throughput else 0
+        throughput = (*throughput, Rate(last, 0, 0), Rate(last + age, 0, 0))
     return View(
         title=status.title,
         figures=figures,
-        throughput=status.throughput,
+        throughput=throughput,
         health=status.health(),
         lag=sum(lags.values()) if lags else None,
+        age=age,
+        label_age=status.last_label and now - status.last_label,
     )
+
+
+def _recent(whole: list[Point], recent: list[Point]) -> list[Point]:
+    return recent if len(recent) >= CURVE_POINTS else whole
 
 
 @cache
@@ -56,11 +84,25 @@ def live_page() -> bytes:
     return render(None)
 
 
+@cache
+def compressed_live_page() -> bytes:
+    return gzip.compress(live_page(), compresslevel=4)
+
+
+@cache
+def live_page_tag() -> str:
+    """The entity tag, by which a browser keeps the page and its 5 MB of Plotly between visits."""
+    return f'W/"{hashlib.sha256(live_page()).hexdigest()[:32]}"'
+
+
 def render(view: View | None) -> bytes:
     """One self-contained file that shows this view, or given none, keeps asking its server."""
     assets = files(__package__) / "assets"
     plotly = files("plotly") / "package_data" / "plotly.min.js"
-    ours = [assets / name for name in ("text.js", "charts.js", "tables.js", "page.js")]
+    ours = [
+        assets / name
+        for name in ("text.js", "dom.js", "tiles.js", "charts.js", "tables.js", "page.js")
+    ]
     scripts = [script.read_text("utf-8") for script in (plotly, *ours)]
     page = Template((assets / "page.html").read_text("utf-8")).substitute(
         style=(assets / "page.css").read_text("utf-8"),

@@ -4,7 +4,7 @@ import platform
 import time
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector
@@ -13,12 +13,13 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from streamclf.evaluation import Figures, ModelStatus
-from streamclf.evaluation.figures import EVENTS, Breakdown
+from streamclf.evaluation.figures import EVENTS, Breakdown, TrafficFigures
 from streamclf.evaluation.histogram import Histogram
 from streamclf.records import Reason
 from streamclf_connectors.monitor.status import ProcessStatus
 
 PREFIX = "streamclf_"
+_MOST_CLASS_SHARES = 25
 
 REASONS = [reason for reason in get_args(Reason) if reason != "tombstone"]
 """Exported at zero from the start, since `increase()` misses a series' first value."""
@@ -44,6 +45,7 @@ class _StatusCollector(Collector):
         if figures := self._status.figures:
             yield from _answers(figures, self._status.answering)
             yield from _traffic(figures)
+            yield from _estimates(figures.traffic, self._max_classes)
             yield from _errors(figures)
             yield from _classes(figures.recent_by_class, self._max_classes)
             yield from _confidence(figures)
@@ -60,6 +62,8 @@ def _service(status: ProcessStatus) -> Iterator[Metric]:
     )
     yield _counter("gaps", "Gaps in the input that this process passed over.", status.gaps)
     yield _histogram("latency_seconds", "From a document to its prediction.", status.latencies)
+    yield _gauge("figures_timestamp_seconds", "When the figures were taken.", status.updated)
+    yield _gauge("last_label_timestamp_seconds", "When a label last came.", status.last_label)
     sent = status.model_time
     yield _gauge("model_published_timestamp_seconds", "When a scorer's model was sent.", sent)
     yield _gauge("model_age_seconds", "How long ago that was.", sent and time.time() - sent)
@@ -90,6 +94,28 @@ def _traffic(figures: Figures) -> Iterator[Metric]:
     yield _gauge("waiting_documents", "Documents kept for a label.", model.waiting_documents)
     yield _gauge("waiting_labels", "Labels kept for their document.", model.waiting_labels)
     yield _gauge("waiting_bytes", "The size of what is kept waiting.", model.waiting_bytes)
+
+
+def _estimates(traffic: TrafficFigures, limit: int) -> Iterator[Metric]:
+    now = traffic.now
+    shares = dict(islice(traffic.class_shares.items(), min(limit, _MOST_CLASS_SHARES)))
+    yield _gauge(
+        "estimated_error_ratio",
+        "Error over the latest documents, labelled or not.",
+        now.estimated_error,
+    )
+    yield _gauge("novel_ratio", "Share of the latest documents that are novel.", now.novel_share)
+    yield _gauge(
+        "excess_novel_ratio",
+        "That share, beyond what an unchanged input would give.",
+        traffic.excess_novel_share,
+    )
+    yield _gauge("predicted_class_ratio", "Share of the latest answers.", shares, "class")
+    yield _gauge(
+        "documents_since_label",
+        "Documents answered since the last label.",
+        traffic.documents_since_label,
+    )
 
 
 def _errors(figures: Figures) -> Iterator[Metric]:

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 MOST_CONNECTIONS = 64
 TEXT = "text/plain; charset=utf-8"
+HTML = "text/html; charset=utf-8"
 Response = tuple[HTTPStatus, str, bytes]
 
 
@@ -102,6 +103,7 @@ class _Server(ThreadingTCPServer):
 class _Handler(BaseHTTPRequestHandler):
     server: _Server
     timeout = 30
+    protocol_version = "HTTP/1.1"  # Chromium ignores an entity tag in 1.0.
 
     def do_GET(self) -> None:
         self.wfile.write(self._send_head())
@@ -112,9 +114,17 @@ class _Handler(BaseHTTPRequestHandler):
     def _send_head(self) -> bytes:
         status, content_type, body = self._respond()
         self.send_response(status)
+        if body and content_type == HTML and "gzip" in self.headers.get("Accept-Encoding", ""):
+            body = page.compressed_live_page()
+            self.send_header("Content-Encoding", "gzip")
         self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(body)))
-        self.send_header("Cache-Control", "no-store")
+        if status != HTTPStatus.NOT_MODIFIED:
+            self.send_header("Content-Length", str(len(body)))
+        if content_type == HTML:
+            self.send_header("ETag", page.live_page_tag())
+            self.send_header("Vary", "Accept-Encoding")
+        self.send_header("Cache-Control", "no-cache" if content_type == HTML else "no-store")
+        self.send_header("Connection", "close")
         self.send_header("X-Content-Type-Options", "nosniff")
         self.end_headers()
         return body
@@ -122,8 +132,10 @@ class _Handler(BaseHTTPRequestHandler):
     def _respond(self) -> Response:
         status = self.server.status
         match self.path.partition("?")[0]:
+            case "/" if page.live_page_tag() in self.headers.get("If-None-Match", ""):
+                return HTTPStatus.NOT_MODIFIED, HTML, b""
             case "/":
-                return HTTPStatus.OK, "text/html; charset=utf-8", page.live_page()
+                return HTTPStatus.OK, HTML, page.live_page()
             case "/view.json":
                 return (
                     HTTPStatus.OK,

@@ -48,10 +48,16 @@ class ProcessStatus:
         self.gaps = 0
         self.model_time: float | None = None
         self.latencies = Histogram.over(*LATENCY_BOUNDS)
+        self.updated: float | None = None
+        self.last_label: float | None = None
+        """When the figures last came, and last held a new label, in seconds since the epoch."""
         self._started = 0.0
         self._timed: tuple[float, Figures] | None = None
 
     def update(self, figures: Figures) -> None:
+        self.updated = time.time()
+        if self.figures and figures.labelled > self.figures.labelled:
+            self.last_label = self.updated
         self.figures = figures
         now = time.monotonic()
         if self._timed is None:

@@ -7,7 +7,7 @@ from streamclf.cli.inputs import ReadSettings, open_corpus, paths_argument
 from streamclf.cli.rejections import CheckedSource
 from streamclf.messages import MessageSettings
 from streamclf.records import Document
-from streamclf.settings import ModelSettings
+from streamclf.settings import ModelSettings, ReviewSettings
 
 
 class PredictSettings(Struct, frozen=True):
@@ -23,18 +23,21 @@ def predict(
     scoring: PredictSettings,
     fields: MessageSettings,
     files: ReadSettings,
+    review: Given[ReviewSettings],
     checked_against_the_model: Given[ModelSettings],
 ) -> None:
     """Classify documents with a saved model, and learn nothing.
 
     One JSON line a document goes to standard output. With no PATH, standard input is read. It
-    works beside a running service, from that service's last checkpoint.
+    works beside a running service, from that service's last checkpoint. The review settings default
+    to the model's own.
     """
     from streamclf.cli.outputs import STANDARD_OUTPUT, PredictionLines, check_outputs, writing
     from streamclf.cli.views.progress import progress_bar
     from streamclf.state import load_scorer
 
     scorer = load_scorer(scoring.state)
+    scorer.aim(review.chosen())
     settings = checked_against_the_model.agree_with(scorer.model.settings, scoring.state)
     fields = with_features(fields, scorer.model.feature_fields)
     corpus = open_corpus(

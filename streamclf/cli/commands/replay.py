@@ -1,6 +1,7 @@
 import logging
 import math
 import time
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -12,9 +13,11 @@ from streamclf.cli.config.flags import DIR, FILE, Explain, RejectedFile
 from streamclf.cli.features import remember_text_fields, with_features
 from streamclf.cli.inputs import OrderSettings, ReadSettings, open_corpus, paths_argument
 from streamclf.cli.rejections import CheckedSource, TooLittleReadError
-from streamclf.errors import SettingsError
-from streamclf.evaluation import EvaluationSettings, Figures
+from streamclf.cli.results import ResultSettings, print_figures, title_of, write_report
+from streamclf.evaluation import EvaluationSettings
+from streamclf.evaluation.mistakes import Examples
 from streamclf.messages import MessageSettings
+from streamclf.ports import Batch, Source
 from streamclf.settings import (
     CheckpointSettings,
     LabelSettings,
@@ -23,8 +26,6 @@ from streamclf.settings import (
     ReviewSettings,
 )
 from streamclf_connectors.monitor.settings import MonitorSettings
-
-_TERMS_IN_REPORT = 8
 
 log = logging.getLogger(__name__)
 
@@ -36,11 +37,6 @@ class ReplaySettings(Struct, frozen=True):
     ] = None
     explain: Explain = False
     rejected: RejectedFile = None
-    report: Annotated[
-        Path | None,
-        Meta(description="Write a report with charts.", extra={"metavar": "FILE.html"}),
-    ] = None
-    json: Annotated[bool, Meta(description="Print the summary as one JSON object.")] = False
     state: Annotated[
         Path | None,
         Meta(
@@ -49,24 +45,13 @@ class ReplaySettings(Struct, frozen=True):
         ),
     ] = None
 
-    def __post_init__(self) -> None:
-        if self.report == Path("-"):
-            raise SettingsError("--report needs the name of a file.")
-
-    def destinations(self) -> dict[str, Path | None]:
-        return {
-            "--predictions": self.predictions,
-            "--rejected": self.rejected,
-            "--report": self.report,
-            "--json": Path("-") if self.json else None,
-        }
-
 
 @command
 @paths_argument()
 def replay(
     paths: tuple[str, ...],
     output: ReplaySettings,
+    results: ResultSettings,
     model: Given[ModelSettings],
     fields: MessageSettings,
     files: ReadSettings,
@@ -87,19 +72,21 @@ def replay(
     from streamclf.cli.views.summary import so_far, warn_of_misleading
     from streamclf.pipeline import Pipeline
     from streamclf.state import State, lock
-    from streamclf_connectors.monitor.page import View, render
     from streamclf_connectors.monitor.server import serve
     from streamclf_connectors.monitor.status import ProcessStatus
 
     timed = bool(labels.retention or labels.assume_correct_after)
     read = partial(open_corpus, paths, files=files, order=order, timed=timed)
-    check_outputs(output.destinations(), read(fields, multi_label=False), output.state)
+    outputs = {"--predictions": output.predictions, "--rejected": output.rejected}
+    outputs |= results.destinations()
+    check_outputs(outputs, read(fields, multi_label=False), output.state)
     if output.explain and not output.predictions:
         log.warning("--explain has no effect without --predictions FILE.")
 
     # A state does not know how far an archive was read, so it takes all of a replay or nothing.
     at_the_end = CheckpointSettings(checkpoint_every=math.inf) if output.state else None
-    started, status = time.perf_counter(), ProcessStatus(_title(paths))
+    started, status = time.perf_counter(), ProcessStatus(title_of(paths))
+    examples = Examples(results.report_examples)
     with (
         lock(output.state),
         State(output.state, model.settings, checkpoints=at_the_end, evaluation=figures) as state,
@@ -129,39 +116,30 @@ def replay(
                 writing(output.rejected) as rejected,
                 progress_bar(corpus.progress, lambda: so_far(status.figures), beside=predictions),
             ):
-                result = pipeline.run(CheckedSource(source, rejected), PredictionLines(predictions))
+                checked = _ClassesChecked(
+                    CheckedSource(source, rejected),
+                    lambda: review.check_classes(state.model.classes),
+                )
+                result = pipeline.run(checked, PredictionLines(predictions, examples))
         except TooLittleReadError:
-            if output.json:  # A script may still want the counts.
-                _print_figures(output, status.title, pipeline.figures(), started)
+            if results.json:  # A script may still want the counts.
+                print_figures(results, status.title, pipeline.figures(), started, outputs)
             raise
 
     if not result.documents and not result.status.model_version:
         raise TooLittleReadError("The input holds labels but no text. Check --text-field.")
-    if output.report:
-        view = View(
-            title=status.title,
-            figures=result,
-            terms=state.model.strongest_terms(_TERMS_IN_REPORT),
-            seconds=time.perf_counter() - started,
-            throughput=status.throughput,
-        )
-        output.report.write_bytes(render(view))
-    _print_figures(output, status.title, result, started)
+    write_report(results, status.title, result, state.model, started, examples, status.throughput)
+    print_figures(results, status.title, result, started, outputs)
     warn_of_misleading(result)
 
 
-def _print_figures(output: ReplaySettings, title: str, figures: Figures, started: float) -> None:
-    from streamclf.cli.outputs import is_standard_output, print_json
-    from streamclf.cli.views.summary import print_summary
+class _ClassesChecked:
+    """Raises at the end of a source, before anything is saved, if a setting's class never came."""
 
-    seconds = time.perf_counter() - started
-    if output.json:
-        print_json(figures.summary() | {"seconds": round(seconds, 3)})
-    else:
-        taken = any(map(is_standard_output, output.destinations().values()))
-        print_summary(title, figures, seconds, stderr=taken)
+    def __init__(self, source: Source, check: Callable[[], None]) -> None:
+        self._source, self._check = source, check
+        self.origin = source.origin
 
-
-def _title(paths: tuple[str, ...]) -> str:
-    first = "standard input" if paths[0] == "-" else Path(paths[0]).absolute().name
-    return first if len(paths) == 1 else f"{first} and {len(paths) - 1:,} more"
+    def batches(self) -> Iterator[Batch]:
+        yield from self._source.batches()
+        self._check()

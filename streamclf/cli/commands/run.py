@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from streamclf.cli.app import Given, command
 from streamclf.cli.config.flags import Explain
-from streamclf.cli.features import remember_text_fields, with_features
+from streamclf.cli.features import remember_text_fields, warn_of_unknown_classes, with_features
 from streamclf.evaluation import EvaluationSettings
 from streamclf.messages import MessageSettings
 from streamclf.settings import (
@@ -99,6 +99,7 @@ def run(
         )
         settings = model.agree_with(state.settings, service.adopt_model or service.state)
         remember_text_fields(state.serving, messages)
+        warn_of_unknown_classes(review, state.serving.classes)
         fields = with_features(messages, state.serving.feature_fields)
         return state, Decoding(fields, settings.multi_label, reading.id_from_key)
 

@@ -6,6 +6,7 @@ from streamclf.cli.config.flags import Explain
 from streamclf.evaluation import Evaluation, EvaluationSettings
 from streamclf.messages import MessageSettings
 from streamclf.records import Document
+from streamclf.settings import ReviewSettings
 from streamclf_connectors.kafka.settings import (
     ConnectionSettings,
     ProbeSettings,
@@ -26,6 +27,7 @@ def score(
     records: RecordSettings,
     messages: Given[MessageSettings],
     scoring: ScoreSettings,
+    review: Given[ReviewSettings],
     figures: EvaluationSettings,
     monitoring: ServiceMonitorSettings,
     probes: ProbeSettings,
@@ -33,8 +35,8 @@ def score(
     """Answer documents as one of many replicas, with the model of a `run --learn-only`.
 
     It holds no state. Kafka shares the partitions among the scorers that have the same --name, and
-    each document is answered once as they come and go. Fields are read as the learner reads them,
-    unless you name others.
+    each document is answered once as they come and go. The fields and the review settings are the
+    learner's, unless you name others.
     """
     from streamclf_connectors.kafka.health import ProcessHealth
 
@@ -52,11 +54,13 @@ def score(
     from streamclf_connectors.monitor.status import ProcessStatus
 
     def prepare(scorer: Scorer, theirs: Decoding) -> Decoding:
+        # Only the first model can refuse a class: one that is retired later must stop no scorer.
+        scorer.aim(review.chosen(), check=models.newest() is None and bool(scorer.model.classes))
         # The first answer loads the kernels and sizes the tables. No document should wait for that.
         scorer.answer([Document("", "warm up")], scoring.explain)
-        given = {name: getattr(messages.settings, name) for name in messages.fields}
         id_from_key = theirs.id_from_key or records.id_from_key
-        return Decoding(replace(theirs.messages, **given), theirs.multi_label, id_from_key)
+        ours = replace(theirs.messages, **messages.chosen())
+        return Decoding(ours, theirs.multi_label, id_from_key)
 
     freeze_imports()
     status = ProcessStatus(topics.name, health.health)

@@ -6,7 +6,7 @@ the name and the placeholder that would be derived.
 
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -99,7 +99,9 @@ class Setting:
             return {key: _text(value) for key, value in given.items()}
         words = [_text(each) for each in (given if isinstance(given, list | tuple) else [given])]
         if isinstance(self.shape, inspect.DictType):
-            return dict(word.split("=", 1) for word in words)
+            # A number has no equals sign in it, so then the key may have one.
+            cut = str.split if isinstance(self.shape.value_type, inspect.StrType) else str.rsplit
+            return dict(cut(word, "=", 1) for word in words)
         return words
 
     def _words(self, value: object) -> list[str]:
@@ -144,6 +146,8 @@ class Setting:
                 return f"{kind}, {' and '.join(said)}" if said else kind
             case inspect.StrType(pattern=str(pattern)):
                 return f"text that matches {pattern}"
+            case inspect.DictType(value_type=inspect.FloatType() as number):
+                return f"given as {self.metavar}, with {replace(self, shape=number)._expected()}"
             case _:
                 return f"given as {self.metavar}"
 

@@ -56,7 +56,7 @@ def so_far(figures: Figures | None) -> str:
     """A few words on a run that is under way."""
     if figures is None or not figures.documents:
         return ""
-    error = figures.served.rolling_error
+    error = figures.traffic.now.estimated_error
     return count(figures.documents, "document") + ("" if error is None else f", error {error:.1%}")
 
 
@@ -79,9 +79,22 @@ def print_summary(title: str, figures: Figures, seconds: float, stderr: bool = F
         + (f"{assumed:,} assumed correct, " if assumed else "")
         + f"{count(figures.status.classes, 'class')}, in {seconds:.1f} s",
     ]
+    if figures.documents:
+        parts += ["", Text(_headline(figures), "bold")]
     if figures.judged:
         parts += ["", _errors(figures), "", _classes(figures.by_class)]
     plain_console(stderr).print(Group(*parts, "", facts(_findings(figures))))
+
+
+def _headline(figures: Figures) -> str:
+    traffic, on_labels = figures.traffic, figures.served.error_rate
+    if figures.labelled >= figures.documents:
+        return f"Error {percent(on_labels)}, with every document labelled"
+    estimate = f"Estimated error {percent(traffic.estimated_error_rate)} over all documents"
+    if on_labels is None or traffic.documents_since_label is None:
+        return f"{estimate}, none labelled"
+    since = count(traffic.documents_since_label, "document")
+    return f"{estimate}\n{percent(on_labels)} on labels, the last of which came {since} ago"
 
 
 def _errors(figures: Figures) -> Table:
@@ -120,6 +133,10 @@ def _findings(figures: Figures) -> dict[str, str]:
     found["Unreviewed"] = f"{percent(figures.automatic_share)} of the answers need no review"
     if figures.automatic_precision is not None:
         found["Unreviewed"] += f", and {percent(figures.automatic_precision)} of those are right"
+    found["Routable"] = ", ".join(
+        f"{each.coverage:.0%} at {each.precision:.0%}" for each in figures.traffic.routable
+    )
+    found["Routable"] += " precision" if found["Routable"] else ""
     found["Drift"] = _drifts(figures)
     found["Labels"] = _nonzero_counts(
         [*figures.events.items(), ("waiting_labels", figures.status.waiting_labels)]

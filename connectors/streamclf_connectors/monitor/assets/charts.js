@@ -5,6 +5,8 @@ const PALETTE = [
   "#e8830c", "#1ba784", "#a35fd6", "#e0569b", "#22a6d1", "#a3a012",
   "#b5653a", "#5fb236", "#6f6ae8", "#d9534f", "#4d8c8c",
 ];
+const CLASSES_CHARTED = 6;
+const LEAST_SHARE_CHARTED = 0.05;
 
 const theme = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 
@@ -41,6 +43,43 @@ function plot(id, traces, { x, y, ...layout }) {
   }, { displayModeBar: false, responsive: true });
 }
 
+// Lines along the documents, with their legend under the heading.
+function drawTraffic(id, figures, lines, settledFrom) {
+  const { curve } = figures.traffic;
+  const x = curve.map((point) => point.documents);
+  const settled = curve.filter((point) => point.documents >= settledFrom);
+  const top = Math.min(1.02, 1.25 * Math.max(0.01, ...lines.flatMap(({ of }) => settled.map(of))));
+  fill(`${id}-legend`, ...lines.map(({ name, line }) => element("span", {}, lineKey(line), named(name))));
+  plot(id, lines.toReversed().map(({ name, of, line }) => (
+    { x, y: curve.map(of), name: plain(name), line, mode: x.length > 1 ? "lines" : "markers" }
+  )), {
+    x: { title: "documents", tickformat: ",~r", hoverformat: ",d", rangemode: "nonnegative" },
+    y: { range: [0, top], tickformat: ".1~%", hoverformat: ".1%" },
+    hovermode: "x unified",
+    ...driftMarks(figures.drifts, "document", x[0]),
+  });
+}
+
+const warmUp = (count, figures) => Math.min(0.1 * count, 2 * figures.window);
+
+function drawEstimate(figures) {
+  drawTraffic("estimate", figures, [
+    { name: "all documents, estimated", of: (point) => point.estimated_error, line: { color: theme("accent"), width: 2.5 } },
+    { name: "on labels", of: (point) => point.error_on_labels, line: { color: theme("soft"), width: 1.5, dash: "dot" } },
+  ], warmUp(figures.documents, figures));
+}
+
+function drawInput(figures) {
+  const names = Object.entries(figures.traffic.class_shares).filter(([, share]) => share >= LEAST_SHARE_CHARTED)
+    .sort((a, b) => b[1] - a[1]).slice(0, CLASSES_CHARTED).map(([name]) => name).sort();
+  const share = (name) => ({ class_shares: shares }) => (Object.hasOwn(shares, name) ? shares[name] : null);
+  drawTraffic("input", figures, [
+    { name: "novel", of: (point) => point.novel_share, line: { color: theme("bad"), width: 2 } },
+    { name: "for review", of: (point) => point.review_share, line: { color: theme("ink"), width: 2 } },
+    ...names.map((name, index) => ({ name, of: share(name), line: { color: PALETTE[index], width: 1 } })),
+  ], warmUp(figures.documents, figures));
+}
+
 // `kind` is "rolling" or "total".
 function drawErrors(id, figures, kind, hidden) {
   const positions = figures.curve.map((point) => point.labelled);
@@ -49,9 +88,8 @@ function drawErrors(id, figures, kind, hidden) {
 
   // Every model starts near 100% and baselines stay there, so neither gets to set the scale.
   const models = shown.filter(({ baseline }) => !baseline);
-  const warmUp = Math.min(0.1 * figures.judged, 2 * figures.window);
   const settled = (models.length ? models : shown)
-    .flatMap(({ name }) => errors(name).filter((_, index) => positions[index] >= warmUp));
+    .flatMap(({ name }) => errors(name).filter((_, index) => positions[index] >= warmUp(figures.judged, figures)));
   const top = Math.min(1.02, 1.25 * Math.max(0.01, ...settled));
 
   const traces = shown.toReversed().map(({ name, line }) => ({
@@ -62,21 +100,23 @@ function drawErrors(id, figures, kind, hidden) {
     x: { title: "labelled documents", tickformat: ",~r", hoverformat: ",d", rangemode: "nonnegative" },
     y: { range: [0, top], tickformat: ".1~%", hoverformat: ".1%" },
     hovermode: "x unified",
-    ...driftMarks(figures.drifts.filter((drift) => drift.labelled >= positions[0])),
+    ...driftMarks(figures.drifts, "labelled", positions[0]),
   });
 }
 
-function driftMarks(drifts) {
+// `count` is what the chart's axis counts: "document" or "labelled".
+function driftMarks(all, count, first) {
+  const drifts = all.filter((drift) => drift[count] >= first);
   return {
-    shapes: drifts.map(({ labelled }) => ({
-      type: "line", x0: labelled, x1: labelled, yref: "paper", y0: 0, y1: 1,
+    shapes: drifts.map((drift) => ({
+      type: "line", x0: drift[count], x1: drift[count], yref: "paper", y0: 0, y1: 1,
       line: { color: theme("bad"), width: 1.25, dash: "4px,3px" },
     })),
     annotations: drifts.map((drift) => ({
-      x: drift.labelled, xanchor: "right", yref: "paper", y: 1, showarrow: false,
+      x: drift[count], xanchor: "right", yref: "paper", y: 1, showarrow: false,
       text: drifts.length > 8 ? "▾" : "drift",
       font: { color: theme("bad") },
-      hovertext: `Document ${whole(drift.document)}: error rose from ` +
+      hovertext: `Document ${whole(drift.document)}, label ${whole(drift.labelled)}: error rose from ` +
         `${percent(drift.error_before)} to ${percent(drift.error_after)}`,
     })),
   };
@@ -126,7 +166,7 @@ function drawCalibration(figures) {
   ], { x: { ...share, title: "confidence" }, y: { ...share, title: "right" } });
 }
 
-function drawCoverage({ coverage: points, automatic_share, automatic_precision }) {
+function drawCoverage({ traffic: { coverage: points }, automatic_share, automatic_precision }) {
   const coverage = points.length ? [{ ...points[0], coverage: 0 }, ...points] : [];
   const curve = {
     x: coverage.map((point) => point.coverage),

@@ -1,18 +1,17 @@
-// The tiles and tables.
+// The tables.
 "use strict";
 
-const FEW_CLASSES = 8;
 const WEAK = 0.6;
+const COMMONEST_CONFUSIONS = 10;
+const CONFUSIONS_A_CLASS = 6;
 
 // The first `names` columns hold names, and the rest numbers.
-function table(headings, rows, names = 1) {
-  const row = (tag, cells) => element("tr", {}, ...cells.map(
-    (cell, index) => element(tag, { className: index < names ? "name" : "" }, cell),
-  ));
-  return element("table", {},
-    element("thead", {}, row("th", headings)),
-    element("tbody", {}, ...rows.map((cells) => row("td", cells))));
-}
+const row = (cells, names = 1, tag = "td") => element("tr", {}, ...cells.map(
+  (cell, index) => element(tag, { className: index < names ? "name" : "" }, cell),
+));
+
+const table = (headings, rows, names = 1) => element("table", {},
+  element("thead", {}, row(headings, names, "th")), element("tbody", {}, ...rows));
 
 function bar(text, share, className = "") {
   const made = element("span", { className: `bar ${className}` }, text);
@@ -22,96 +21,91 @@ function bar(text, share, className = "") {
 
 const nothing = (text) => element("p", { className: "empty" }, text);
 
-function showTiles({ figures, throughput, seconds, lag }) {
-  const { served, by_class: classes, status } = figures;
-  const kind = seconds == null ? "rolling_error" : "error_rate";
-  const baseline = Math.min(...Object.values(figures.baselines).map((each) => each[kind]));
-  const precision = seconds == null ? figures.rolling_automatic_precision : figures.automatic_precision;
-  const recentShare = figures.rolling_review_share == null ? null : 1 - figures.rolling_review_share;
-  const rate = seconds ? figures.documents / seconds : throughput.at(-1)?.documents;
-  const rejected = Object.values(figures.rejections).reduce((sum, count) => sum + count, 0);
-  const drift = figures.drifts.at(-1);
-  const tiles = [
-    [seconds == null ? "Rolling error" : "Error", percent(served[kind]),
-      served[kind] == null ? "nothing scored yet" : `best baseline ${percent(baseline)}`,
-      served[kind] > baseline && "bad"],
-    ["Macro F1", decimal(classes.macro_f1), `micro F1 ${decimal(classes.micro_f1)}`],
-    ["Without review", percent(seconds == null ? recentShare : figures.automatic_share),
-      precision == null ? "none scored yet" : `${percent(precision)} of them right`],
-    ["Documents", whole(figures.documents), rate == null ? "" : `${whole(rate)} a second`],
-    ["Labelled", percent(figures.label_coverage),
-      status.waiting_documents ? `${whole(status.waiting_documents)} waiting` : counted(figures.labelled, "document", "documents")],
-    ["Drifts", whole(figures.drift_count), drift ? `last at ${whole(drift.document)}` : "none seen",
-      drift && seconds == null && figures.judged - drift.labelled < figures.window && "bad"],
-    lag != null && ["Lag", whole(lag), "records unread"],
-    rejected && ["Rejected", whole(rejected), `mostly ${commonest(figures.rejections)}`, "warn"],
-  ];
-  byId("tiles").replaceChildren(...tiles.filter(Boolean).map(([name, value, note, tone]) => element("div", {},
-    element("dt", {}, name), element("dd", { className: tone || "" }, value), element("dd", {}, note))));
+function lineKey({ color, dash }) {
+  const made = element("span", { className: dash ? "key dashed" : "key" });
+  made.style.color = color;
+  return made;
 }
 
-const commonest = (counts) => Object.keys(counts).reduce((a, b) => (counts[b] > counts[a] ? b : a));
-
-function showLearners(figures, hidden, toggle) {
+function showLearners(figures, hidden) {
   const weights = new Map(Object.entries(figures.status.weights));
   const heaviest = Math.max(...weights.values());
-  const rows = predictors(figures).map(({ name, errors, line, baseline }) => {
-    const key = element("span", { className: baseline ? "key baseline" : "key" });
-    key.style.color = line.color;
-    const properties = { id: `toggle-${name}`, ariaPressed: !hidden.has(name), onclick: () => toggle(name) };
-    const weight = weights.get(name);
-    return [
-      element("button", properties, key, named(name)),
-      percent(errors.rolling_error),
-      percent(errors.error_rate),
-      weight == null ? "" : bar(decimal(weight), weight / heaviest),
-    ];
-  });
-  byId("learners").replaceChildren(table(["", "rolling", "total", "weight"], rows));
+  const rows = predictors(figures).map(({ name, errors, line }) => keyed(name, row([
+    button("toggle", name, { ariaPressed: !hidden.has(name) }, lineKey(line), named(name)),
+    percent(errors.rolling_error),
+    percent(errors.error_rate),
+    weights.has(name) ? bar(decimal(weights.get(name)), weights.get(name) / heaviest) : "",
+  ])));
+  fill("learners", table(["", "rolling", "total", "weight"], rows));
 }
 
-function showConfusions({ classes, confusions }) {
-  const side = (name, absent) => (name === null ? element("span", { className: "none" }, absent) : named(name));
-  const rows = confusions.slice(0, classes.length > FEW_CLASSES ? 8 : 6).map(({ truth, predicted, count }) => (
-    [side(truth, "none"), side(predicted, "missed"), bar(whole(count), count / confusions[0].count)]
+function showRoutable({ routable }) {
+  const rows = routable.map(({ precision, coverage, threshold }) => (
+    row([`${Math.round(100 * precision)}%`, bar(percent(coverage), coverage), coverage ? threshold.toFixed(4) : "–"])
   ));
-  byId("confusions").replaceChildren(
-    rows.length ? table(["true class", "answered as", "times"], rows, 2) : nothing("No mistakes so far."),
-  );
+  fill("routable", rows.length ? table(["precision", "share", "confidence"], rows) : nothing("No answers so far."));
+}
+
+const side = (name, absent) => (name === null ? element("span", { className: "none" }, absent) : named(name));
+
+function showConfusions({ confusions, scored }) {
+  const rows = confusions.slice(0, COMMONEST_CONFUSIONS).map(({ truth, predicted, count }) => keyed(
+    JSON.stringify([truth, predicted]),
+    row([side(truth, "none"), side(predicted, "missed"), bar(whole(count), count / confusions[0].count)], 2),
+  ));
+  fill("confusions", rows.length
+    ? table(["true class", "answered as", "times"], rows, 2)
+    : nothing(scored ? "No mistakes so far." : "No labels so far."));
 }
 
 // Each order puts first what one would look for: the commonest class, or the weakest.
 const CLASS_ORDERS = {
   class: (a, b) => a.name.localeCompare(b.name),
   labels: (a, b) => b.support - a.support,
-  precision: (a, b) => a.precision - b.precision,
-  recall: (a, b) => a.recall - b.recall,
+  precision: (a, b) => (a.precision ?? 2) - (b.precision ?? 2),
+  recall: (a, b) => (a.recall ?? 2) - (b.recall ?? 2),
   F1: (a, b) => a.f1 - b.f1,
 };
 
-function showClasses({ classes }, order, sortBy) {
-  const score = (text, share) => bar(text, share, share < WEAK ? "weak" : "");
-  const rows = classes.toSorted(CLASS_ORDERS[order]).map(({ name, support, precision, recall, f1 }) => (
-    [named(name), whole(support), score(percent(precision), precision), score(percent(recall), recall), score(decimal(f1), f1)]
-  ));
-  const half = Math.ceil(rows.length / 2);
-  const parts = rows.length > FEW_CLASSES ? [rows.slice(0, half), rows.slice(half)] : [rows];
-  const tables = parts.map((part, index) => {
-    const orders = Object.keys(CLASS_ORDERS);
-    const made = table(orders.map((name) => (
-      element("button", { id: `sort-${index}-${name}`, onclick: () => sortBy(name) }, name)
-    )), part);
-    made.rows[0].cells[orders.indexOf(order)].ariaSort = order === "labels" ? "descending" : "ascending";
-    return made;
-  });
-  byId("classes").replaceChildren(...(rows.length ? tables : [nothing("No labels so far.")]));
+function showClasses({ classes, confusions }, examples, { order, reversed, opened }, reorder) {
+  const score = (text, share) => bar(text, share, share != null && share < WEAK ? "weak" : "");
+  const sorted = classes.toSorted(CLASS_ORDERS[order]);
+  const rows = (reversed ? sorted.reverse() : sorted).flatMap(({ name, support, precision, recall, f1 }) => [
+    keyed(`class ${name}`, row([
+      button("open", name, { ariaExpanded: opened.has(name) }, named(name)),
+      whole(support), score(percent(precision), precision), score(percent(recall), recall), score(decimal(f1), f1),
+    ])),
+    ...(opened.has(name) ? [keyed(`details ${name}`, classDetails(name, confusions, examples))] : []),
+  ]);
+  const orders = Object.keys(CLASS_ORDERS);
+  const made = table(orders.map((name) => button("sort", name, {}, name)), rows);
+  made.rows[0].cells[orders.indexOf(order)].ariaSort = (order === "labels") !== reversed ? "descending" : "ascending";
+  update(byId("classes"), [rows.length ? made : nothing("No labels so far.")], reorder);
+}
+
+// What a class's documents were answered as, and what was wrongly given this class.
+function classDetails(name, confusions, examples) {
+  const list = (heading, own, other, absent) => {
+    const found = confusions.filter((each) => each[own] === name).slice(0, CONFUSIONS_A_CLASS);
+    const items = found.map((each) => keyed(JSON.stringify(each[other]), element("li", {},
+      element("b", {}, `${whole(each.count)} × `), side(each[other], absent),
+      ...examples
+        .filter(({ truth, predicted }) => truth === each.truth && predicted === each.predicted)
+        .map(({ id, text, confidence }) => element("blockquote", {},
+          element("bdi", {}, printable(text.replace(/\s+/g, " "))),
+          element("small", {}, named(id), `, ${percent(confidence)} sure`))))));
+    return element("div", {}, element("h3", {}, heading), items.length ? element("ul", {}, ...items) : side(null, "none"));
+  };
+  return element("tr", { className: "details" }, element("td", { colSpan: 5 }, element("div", {},
+    list("Missed, and answered as", "truth", "predicted", "no class"),
+    list("Wrongly given to", "predicted", "truth", "no class"))));
 }
 
 function showTerms(terms, { classes }) {
   const rank = new Map(classes.map(({ name }, index) => [name, index]));
   const place = ([name]) => rank.get(name) ?? rank.size;
   const entries = Object.entries(terms).filter(([, words]) => words.length).sort((a, b) => place(a) - place(b));
-  byId("terms").replaceChildren(...entries.map(([name, words]) => element("div", {},
+  fill("terms", ...entries.map(([name, words]) => element("div", {},
     element("dt", {}, named(name)), element("dd", {}, ...words.map(named)))));
   byId("terms").parentElement.hidden = !entries.length;
 }

@@ -14,6 +14,11 @@ const percent = (share) => (share == null ? "–" : `${(100 * share).toFixed(1)}
 const decimal = (number) => (number == null ? "–" : number.toFixed(2));
 const counted = (number, one, many) => `${whole(number)} ${number === 1 ? one : many}`;
 
+function duration(seconds) {
+  const [size, unit] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([length]) => seconds >= 2 * length) ?? [1, "s"];
+  return `${Math.floor(Math.max(0, seconds) / size)} ${unit}`;
+}
+
 // Control characters would be invisible, or would turn the text round.
 const UNPRINTABLE = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
 
@@ -23,4 +28,7 @@ function printable(text) {
   return text.replace(UNPRINTABLE, (found) => spelled[found] ?? code(found));
 }
 
-const named = (name) => element("bdi", { title: printable(name) }, printable(name));
+// A long name wraps, by preference after a separator.
+const named = (name) => element("bdi", {}, ...printable(name).split(/(?<=[_./])/).flatMap(
+  (part, index) => (index ? [element("wbr"), part] : [part]),
+));

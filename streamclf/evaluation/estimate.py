@@ -1,0 +1,66 @@
+"""Estimates how many answers are wrong, given labels for only some of them.
+
+Answers are binned by the log-odds of their confidence. Within a bin, the labelled ones are taken
+for a random sample, which holds when labels follow the review flag and its audit sample. Labelled
+answers count as they are. The others get the error rate of a logistic regression on the log-odds
+(Platt, 1999), so that a bin with few labels borrows from its neighbours.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+_WIDTH = 0.2
+_LOG_ODDS = _WIDTH * (np.arange(-15, 55) + 0.5)
+"""The middle of each bin."""
+_EDGES = (1 / (1 + np.exp(_WIDTH / 2 - _LOG_ODDS[1:]))).round(6)
+THRESHOLDS: list[float] = [0.0, *_EDGES.tolist()]
+"""The lowest confidence in each bin."""
+
+_KNEE = 1.5
+"""Beyond these log-odds, a confidence of 0.82, the curve has a slope of its own."""
+_FEATURES = np.array(
+    [(1.0, -min(x, _KNEE), -max(x - _KNEE, 0), latest) for latest in (0, 1) for x in _LOG_ODDS]
+)
+_PRIOR = np.array([0.0, 0.95, 0.7, 0.0])
+"""The intercept, both slopes, and the latest labels' shift. High confidences tend to overstate."""
+_PRIOR_PRECISION = 1 / np.array([0.3, 0.15, 0.1, 0.4]) ** 2
+_NEWTON_STEPS = 25
+
+
+def bins_of(confidences: Sequence[float]) -> bytes:
+    return bytes(np.searchsorted(_EDGES, confidences, "right").astype(np.uint8).data)
+
+
+def count_bins(bins: Iterable[int], weights: bytes | None = None) -> Array:
+    counted = None if weights is None else np.frombuffer(weights, np.uint8)
+    return np.bincount(np.frombuffer(bytes(bins), np.uint8), counted, len(_LOG_ODDS)).astype(float)
+
+
+def error_rates(earlier: Array, latest: Array) -> Array:
+    """Each bin's present error rate. Both arguments have a row of labels and a row of errors."""
+    labels, errors = np.hstack([earlier, latest])
+    weights = _PRIOR.copy()
+    for _ in range(_NEWTON_STEPS):
+        rates = 1 / (1 + np.exp(-_FEATURES @ weights))
+        gradient = _FEATURES.T @ (errors - labels * rates) - _PRIOR_PRECISION * (weights - _PRIOR)
+        hessian = (_FEATURES.T * (labels * rates * (1 - rates))) @ _FEATURES
+        step = np.linalg.solve(hessian + np.diag(_PRIOR_PRECISION), gradient)
+        # Far from the optimum, a full step can overshoot it.
+        size = np.abs(_FEATURES @ step).max()
+        weights += step / max(1.0, size / 2)
+        if size < 0.01:
+            break
+    return np.asarray(1 / (1 + np.exp(-_FEATURES[len(_LOG_ODDS) :] @ weights)))
+
+
+def expected_errors(documents: Array, labelled: Array, rates: Array, unknown_share: float) -> Array:
+    """The errors in each bin. `unknown_share` of the unlabelled documents are of no known class."""
+    labels, errors = labelled
+    # Late labels can outnumber the documents that came in the same period.
+    known = errors * np.minimum(1, documents / np.maximum(labels, 1))
+    unlabelled = np.maximum(documents - labels, 0)
+    return np.asarray(known + unlabelled * (rates + unknown_share * (1 - rates)))

@@ -1,0 +1,256 @@
+"""Figures over all documents, labelled or not: the estimated error, and changes in the input."""
+
+import math
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import compress
+
+import msgspec
+import numpy as np
+from msgspec import Struct, field
+
+from streamclf.evaluation.error_rates import CURVE_POINTS, RECENT_POINTS_PER_WINDOW, WRONG
+from streamclf.evaluation.estimate import (
+    THRESHOLDS,
+    Array,
+    bins_of,
+    count_bins,
+    error_rates,
+    expected_errors,
+)
+from streamclf.evaluation.figures import CoveragePoint, TrafficFigures, TrafficPoint, ratio
+from streamclf.evaluation.outcomes import Answered, Outcomes
+
+NOVEL = 0.5
+"""The novelty from which a document counts as novel."""
+_USUAL_NOVEL_SHARE = 0.05
+"""Novelty is a rank among the examples, so this share is novel even if nothing changes."""
+_DEVIATIONS = 3
+_LABELS_THAT_OUTWEIGH_NOVELTY = 10
+_LABELS_REMEMBERED = 3000
+_WINDOWS_OF_LABELS = 5
+_SHORTEST_STEP = 50
+_CLASSES_IN_A_POINT = 8
+_PRECISIONS = (0.9, 0.95, 0.98, 0.99)
+
+_DOCUMENTS, _LABELS, _ERRORS, _CONFIDENT_DOCUMENTS, _CONFIDENT_LABELS = range(5)
+"""The rows of the tables, which have a column for each bin of confidence."""
+_SHAPE = 5, len(THRESHOLDS)
+
+
+class _Saved(Struct):
+    """The latest documents and labels as columns, and the curves."""
+
+    documents: int = 0
+    bins: bytes = b""
+    novel: bytes = b""
+    reviews: bytes = b""
+    classes: list[str | None] = []
+
+    label_positions: list[int] = []
+    """How many documents came before each label."""
+    label_bins: bytes = b""
+    label_marks: bytes = b""
+
+    unlabelled: float = 0.0
+    unknown: float = 0.0
+    """Up to the last point: the documents that had no label yet, and the novel excess of those."""
+    curve: list[TrafficPoint] = []
+    curve_every: int = 1
+    recent_curve: list[TrafficPoint] = []
+    tables: list[list[list[float]]] = field(default_factory=lambda: np.zeros((3, *_SHAPE)).tolist())
+
+
+class Traffic:
+    """Counts documents and labels by confidence, in all and over the last `window` documents."""
+
+    def __init__(self, window: int) -> None:
+        self._window = window
+        self._step = max(_SHORTEST_STEP, window // RECENT_POINTS_PER_WINDOW)
+        self.restore(b"")
+
+    def inherit(self, labels: Iterable[tuple[float, float, float]]) -> None:
+        """Calibrate by the model's earlier labels too: a confidence, its labels, their errors."""
+        self._inherited[:] = 0
+        for confidence, count, errors in labels:
+            self._inherited[[_LABELS, _ERRORS], bins_of([confidence])[0]] += count, errors
+
+    def add(self, answered: Answered, outcomes: Outcomes, marks: bytes) -> None:
+        """Count documents and labels in the order in which they came, up to each point in turn."""
+        saved, first = self._saved, self._saved.documents
+        start = label_start = 0
+        while True:
+            to_point = self._step - saved.documents % self._step
+            if start + to_point > len(answered.predictions):
+                break
+            label_stop = bisect_left(outcomes.positions, start + to_point)
+            self._add_documents(answered, slice(start, start + to_point))
+            self._add_labels(outcomes, marks, slice(label_start, label_stop), first)
+            self._add_point()
+            start, label_start = start + to_point, label_stop
+        self._add_documents(answered, slice(start, None))
+        self._add_labels(outcomes, marks, slice(label_start, None), first)
+
+    def confident_weight(self, recent: bool) -> float:
+        """How many times likelier a label is for a doubtful answer than for a confident one."""
+        documents, labels, _, confident, confident_labels = (
+            self._totals - self._forgotten if recent else self._totals
+        ).sum(axis=1)
+        if min(confident_labels, labels - confident_labels, documents - confident, confident) < 1:
+            return 1.0
+        doubtful_share = min(1, (labels - confident_labels) / (documents - confident))
+        return float(doubtful_share / min(1, confident_labels / confident))
+
+    def figures(self, only_mistakes_labelled: bool) -> TrafficFigures:
+        """Labels that are all complaints are no sample, so confidence is then believed instead."""
+        saved, now = self._saved, self._point(only_mistakes_labelled)
+        documents, labels = self._totals[0], self._totals[1:3]
+        nothing = np.zeros((2, len(documents)))
+        evidence = nothing if only_mistakes_labelled else labels + self._inherited[1:3]
+        unlabelled, unknown = self._unknown_in_last(saved.documents % self._step)
+        unknown_share = ratio(saved.unknown + unknown, saved.unlabelled + unlabelled) or 0
+        expected = expected_errors(documents, labels, error_rates(evidence, nothing), unknown_share)
+        coverage = _coverage(documents, expected)
+
+        def up_to_now(curve: list[TrafficPoint]) -> list[TrafficPoint]:
+            return [*(point for point in curve if point.documents < now.documents), now]
+
+        return TrafficFigures(
+            estimated_error_rate=ratio(float(expected.sum()), saved.documents),
+            now=now,
+            class_shares=self._class_shares(None),
+            excess_novel_share=self._novel_excess(saved.novel) if saved.novel else None,
+            documents_since_label=(
+                saved.documents - saved.label_positions[-1] if saved.label_positions else None
+            ),
+            curve=up_to_now(saved.curve),
+            recent_curve=up_to_now(saved.recent_curve),
+            coverage=coverage,
+            routable=[_routable(coverage, precision) for precision in _PRECISIONS if coverage],
+        )
+
+    def to_bytes(self) -> bytes:
+        self._saved.tables = np.array([self._totals, self._forgotten, self._inherited]).tolist()
+        return msgspec.msgpack.encode(self._saved)
+
+    def restore(self, saved: bytes) -> None:
+        """A state from before these figures has none, and they start afresh."""
+        self._saved = msgspec.msgpack.decode(saved, type=_Saved) if saved else _Saved()
+        # Only whole numbers are added to the totals, so their rounding does not depend on batches.
+        self._totals, self._forgotten, self._inherited = np.array(self._saved.tables)
+
+    def _add_documents(self, answered: Answered, rows: slice) -> None:
+        saved, kept, predictions = self._saved, -self._window, answered.predictions[rows]
+        if not predictions:
+            return
+        bins = bins_of([each.confidence for each in predictions])
+        saved.documents += len(bins)
+        saved.bins = (saved.bins + bins)[kept:]
+        saved.novel = (saved.novel + bytes([each.novelty >= NOVEL for each in predictions]))[kept:]
+        saved.reviews = (saved.reviews + bytes([each.review for each in predictions]))[kept:]
+        saved.classes += [each.label for each in predictions]
+        del saved.classes[:kept]
+        self._totals[_DOCUMENTS] += count_bins(bins)
+        self._totals[_CONFIDENT_DOCUMENTS] += count_bins(compress(bins, answered.confident[rows]))
+
+    def _add_labels(self, outcomes: Outcomes, marks: bytes, rows: slice, first: int) -> None:
+        saved, kept = self._saved, -_WINDOWS_OF_LABELS * self._window
+        confidences = outcomes.confidences[rows]
+        known = [each is not None for each in confidences]
+        if not any(known):
+            return
+        bins = bins_of([each for each in confidences if each is not None])
+        marks = bytes(compress(marks[rows], known))
+        saved.label_positions += [first + at for at in compress(outcomes.positions[rows], known)]
+        del saved.label_positions[:kept]
+        saved.label_bins = (saved.label_bins + bins)[kept:]
+        saved.label_marks = (saved.label_marks + marks)[kept:]
+        confident = compress(outcomes.confident[rows], known)
+        self._totals[_LABELS] += count_bins(bins)
+        self._totals[_ERRORS] += count_bins(bins, marks)
+        self._totals[_CONFIDENT_LABELS] += count_bins(compress(bins, confident))
+
+    def _add_point(self) -> None:
+        saved, point = self._saved, self._point()
+        saved.recent_curve = [*saved.recent_curve[1 - CURVE_POINTS :], point]
+        if saved.documents // self._step % saved.curve_every == 0:
+            saved.curve.append(point)
+            if len(saved.curve) == CURVE_POINTS:
+                del saved.curve[::2]
+                saved.curve_every *= 2
+        unlabelled, unknown = self._unknown_in_last(self._step)
+        saved.unlabelled += unlabelled
+        saved.unknown += unknown
+
+        remembered = self._totals - self._forgotten
+        labels = (remembered + self._inherited)[_LABELS].sum()
+        if labels > _LABELS_REMEMBERED:
+            self._forgotten += (1 - _LABELS_REMEMBERED / labels) * remembered
+            self._inherited *= _LABELS_REMEMBERED / labels
+
+    def _point(self, only_mistakes_labelled: bool = False) -> TrafficPoint:
+        saved, size = self._saved, len(self._saved.bins)
+        first = self._first_label_in_last(size)
+        bins, marks = saved.label_bins[first:], saved.label_marks[first:]
+        latest = np.array([count_bins(bins), count_bins(bins, marks)])
+        remembered = (self._totals - self._forgotten + self._inherited)[1:3]
+        earlier = np.maximum(remembered - latest, 0)
+        earlier[1] = earlier.min(axis=0)
+        believed = not only_mistakes_labelled
+        rates = error_rates(believed * earlier, believed * latest)
+        unlabelled, unknown = self._unknown_in_last(size)
+        expected = expected_errors(
+            count_bins(saved.bins), latest, rates, ratio(unknown, unlabelled) or 0
+        )
+        return TrafficPoint(
+            saved.documents,
+            estimated_error=ratio(float(expected.sum()), size),
+            error_on_labels=ratio(marks.count(WRONG), len(marks)),
+            novel_share=ratio(saved.novel.count(1), size),
+            review_share=ratio(saved.reviews.count(1), size),
+            class_shares=self._class_shares(_CLASSES_IN_A_POINT),
+        )
+
+    def _first_label_in_last(self, documents: int) -> int:
+        return bisect_left(self._saved.label_positions, self._saved.documents - documents)
+
+    def _unknown_in_last(self, documents: int) -> tuple[float, float]:
+        """Of so many documents, those without labels, and those of them that are of a new kind.
+
+        A model can be confident about a class that it was never taught, so novel documents beyond
+        the usual share count as errors, unless labels show how the model does on them.
+        """
+        if not documents:
+            return 0, 0
+        labels = len(self._saved.label_positions) - self._first_label_in_last(documents)
+        unlabelled = max(0, documents - labels)
+        trust = 1 / (1 + (labels / documents * self._window / _LABELS_THAT_OUTWEIGH_NOVELTY) ** 2)
+        return unlabelled, unlabelled * trust * self._novel_excess(self._saved.novel[-documents:])
+
+    @staticmethod
+    def _novel_excess(novel: bytes) -> float:
+        """The least share of these documents that must be unlike the examples."""
+        usual = _USUAL_NOVEL_SHARE
+        chance = _DEVIATIONS * math.sqrt(usual * (1 - usual) / len(novel))
+        return max(0, novel.count(1) / len(novel) - usual - chance) / (1 - usual)
+
+    def _class_shares(self, most: int | None) -> dict[str, float]:
+        counts = Counter(filter(None, self._saved.classes))
+        return {name: count / len(self._saved.classes) for name, count in counts.most_common(most)}
+
+
+def _coverage(documents: Array, errors: Array) -> list[CoveragePoint]:
+    accepted, wrong = documents[::-1].cumsum().tolist(), errors[::-1].cumsum().tolist()
+    points = zip(THRESHOLDS[::-1], accepted, wrong, strict=True)
+    return [
+        CoveragePoint(threshold, count / accepted[-1], 1 - mistakes / count)
+        for threshold, count, mistakes in compress(points, documents[::-1])
+    ]
+
+
+def _routable(coverage: Sequence[CoveragePoint], precision: float) -> CoveragePoint:
+    """The widest coverage at which the answers reach this precision."""
+    reached = [point for point in coverage if point.precision >= precision]
+    best = reached[-1] if reached else CoveragePoint(1.0, 0.0, precision)
+    return CoveragePoint(best.threshold, best.coverage, precision)
