@@ -7,11 +7,13 @@ if TYPE_CHECKING:
     from streamclf.api.classifier import Classifier
     from streamclf.api.compare import compare
     from streamclf.api.estimator import SklearnClassifier as SklearnClassifier
+    from streamclf.api.examples import KeptExamples
 
-__all__ = ["Classifier", "compare"]
+__all__ = ["Classifier", "KeptExamples", "compare"]
 
 _MODULES = {
     "Classifier": "streamclf.api.classifier",
+    "KeptExamples": "streamclf.api.examples",
     "compare": "streamclf.api.compare",
     "SklearnClassifier": "streamclf.api.estimator",
 }

@@ -15,3 +15,7 @@ class StateError(StreamclfError):
 
 class ClassLimitError(StreamclfError, ValueError):
     """A label would bring more classes than the model may hold. Nothing was learned."""
+
+
+class EditError(StreamclfError):
+    """An edit matches nothing, or needs to be confirmed. Nothing was changed."""

@@ -6,15 +6,17 @@ from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 
+from msgspec.structs import asdict
+
 from streamclf.errors import ClassLimitError
 from streamclf.evaluation import Answered, Evaluation, Figures, Outcomes
 from streamclf.feedback.entries import EARLY, WAITING, Served
-from streamclf.feedback.join import ClassLimit, Join, Step
+from streamclf.feedback.join import Host, Join, Step
 from streamclf.feedback.notices import Notices
 from streamclf.feedback.outcomes import judge
 from streamclf.model.predictions import Answers
 from streamclf.ports import Batch, Output, Receipt, Sink, Source
-from streamclf.records import Document, Labels, Record, Rejected
+from streamclf.records import Document, Reason, Record, Rejected
 from streamclf.settings import PipelineSettings
 from streamclf.state import Scorer, State
 
@@ -70,7 +72,7 @@ class Pipeline(_Loop):
         self._label_field, self._reporting = label_field, Timer(REPORT_EVERY)
         self._notices = Notices()
         self._in_doubt = self._live = False
-        self._first_version, self._fair_tests = state.model.version, 0
+        self._examples = self._fair_tests = 0
 
     def run(self, source: Source, sink: Sink) -> Figures:
         """Work until the source ends, then save. Returns the final figures.
@@ -82,7 +84,9 @@ class Pipeline(_Loop):
         self.process(source.batches(), sink)
         self._notices.flush()
         if not state.service and self._was_sorted():
-            state.relearn_shuffled()
+            state.shuffle_sorted_input()
+        if not state.service and state.ledger.marks.schedule.due:
+            self._rebuild(Step(rebuild="now"))
         state.checkpoint()
         figures = self.figures()
         if self._watch:
@@ -94,8 +98,9 @@ class Pipeline(_Loop):
 
     def _was_sorted(self) -> bool:
         """Whether most labels came in runs. After a drift, their order matters all the same."""
-        examples = self._state.model.version - self._first_version
-        return self._fair_tests < _FAIR_IF_UNSORTED * examples and not self.figures().drift_count
+        return (
+            self._fair_tests < _FAIR_IF_UNSORTED * self._examples and not self.figures().drift_count
+        )
 
     def _after_publishing(self, position: bytes) -> None:
         self._state.position = position or self._state.position
@@ -107,17 +112,22 @@ class Pipeline(_Loop):
         if not self._live and not batch.published:
             state.go_live(self._rules)
             self._live = True
-        room = ClassLimit(state.model.classes, state.model.settings.max_classes)
-        join = Join(state.ledger, state.rules, room, self._refuse)
+        if state.service:
+            host = Host(state.class_limit, self._refuse, "beside")
+        else:
+            host = Host(state.class_limit, self._refuse, "between", default_time=time.time())
+        join = Join(state.ledger, state.rules, host)
         for step in join.steps(batch):
             served: dict[int, Served] = {}
             if step.rows:
                 explain = self._explain and not batch.published
+                version, labellers = state.model.version, state.ledger.marks.labellers
                 answers = state.model.process(
                     step.rows, step.corrections, explain, state.gate.settings
                 )
+                self._examples += state.model.version - version
                 answered, outcomes, served = judge(
-                    step, answers, state.gate, state.rules.learn_only
+                    step, answers, state.gate, state.rules.learn_only, labellers
                 )
                 output.predictions += answered.predictions
                 self._count_answers(step, answers, answered, outcomes, output)
@@ -125,12 +135,24 @@ class Pipeline(_Loop):
             expired = state.ledger.commit(served)
             step.events.update(expired_documents=expired[WAITING], expired_labels=expired[EARLY])
             self._count_the_rest(step, output)
+            self._rebuild(step)
             if not batch.published:
                 self._notices.take(step.events, state.evaluation.wrong_run.only_mistakes_labelled)
         self._log_doubt()
         if self._live and self._reporting.due():
             output.reports.append(self.figures().error_message())
         return output
+
+    def _rebuild(self, step: Step) -> None:
+        state = self._state
+        if step.rebuild in ("start", "now"):
+            state.start_rebuild()
+        state.follow_rebuild()
+        if step.rebuild in ("finish", "now"):
+            state.finish_rebuild()
+            state.evaluation.count("rebuilds")
+            if state.service:
+                log.info("A rebuilt model took over, at version %d.", state.model.version)
 
     def _log_doubt(self) -> None:
         was_in_doubt, self._in_doubt = self._in_doubt, self._state.model.in_doubt
@@ -176,16 +198,15 @@ class Pipeline(_Loop):
         _count_rejected(evaluation, step.rejected)
         for event, times in step.events.items():
             evaluation.count(event, times)
+        for edit, result in step.edits:
+            if edit.request:
+                output.reports.append({"type": "edit", "request": edit.request, **asdict(result)})
 
-    def _refuse(self, index: int, id: str, labels: Labels) -> Rejected:
+    def _refuse(self, index: int, reason: Reason, cause: str) -> Rejected:
         """A service rejects a label past the class limit and goes on. A replay stops."""
         origin, raw = self._source.origin(index)
-        cause = (
-            f"The label {', '.join(map(repr, labels))} of {id!r} would pass the limit of "
-            f"{self._state.model.settings.max_classes} classes."
-        )
-        if self._state.service:
-            return Rejected("class_limit", cause, origin, raw)
+        if self._state.service or reason != "class_limit":
+            return Rejected(reason, cause, origin, raw)
         raise ClassLimitError(
             f"{origin}: {cause} Does the field {self._label_field()!r} hold classes? "
             "Name another with --label-field, or raise --max-classes."

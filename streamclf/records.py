@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
+from streamclf.errors import SettingsError
+
 Labels = tuple[str, ...]
 """The classes of one document: exactly one, or with multi-label data any number, sorted."""
 
@@ -24,6 +26,7 @@ class Document(Struct, gc=False):
     fields: Fields = ()
     time: float | None = None
     """When the document says it was written, in seconds since the epoch."""
+    labelled_by: str | None = None
 
 
 class Label(Struct, gc=False):
@@ -36,6 +39,62 @@ class Label(Struct, gc=False):
     time: float | None = None
     predicted: Labels | None = None
     """The answer that was served, where the sender knows it."""
+    labelled_by: str | None = None
+
+
+class Edit(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A change to the kept examples. It applies to the labels that came before it."""
+
+    action: Literal["undo", "forget", "rename", "retire"]
+    ids: tuple[str, ...] = ()
+    by: str | None = None
+    name: str | None = None
+    """The class to rename or retire, or whose labels to undo."""
+    new_name: str | None = None
+    since: float | None = None
+    until: float | None = None
+    dry_run: bool = False
+    yes: bool = False
+    """Go ahead even if it removes most of the examples."""
+    request: str = ""
+    """If given, the result is published with this token."""
+
+    def __post_init__(self) -> None:
+        if self.action == "undo":
+            if not (self.ids or self.has_filter):
+                raise SettingsError("Give ids, --by, --class, --since or --until.")
+        elif self.action == "forget":
+            if not self.ids or self.has_filter:
+                raise SettingsError("Give the ids of the documents to forget.")
+        elif not self.name or (self.ids, self.by, self.since, self.until) != ((), None, None, None):
+            raise SettingsError(f"Give the name of the class to {self.action}.")
+        if (self.action == "rename") != bool(self.new_name) or self.new_name == (self.name or ""):
+            raise SettingsError("A class is renamed to a name that differs from its own.")
+
+    @property
+    def id(self) -> str:
+        """The document that it is about, or the first of them."""
+        return self.ids[0] if self.ids else ""
+
+    @property
+    def has_filter(self) -> bool:
+        return (self.by, self.name, self.since, self.until) != (None,) * 4
+
+
+class EditResult(Struct):
+    """What an edit touched, or would have."""
+
+    examples: int = 0
+    documents: int = 0
+    """Documents that waited for a label, and labels that waited for a document."""
+    kept: int = 0
+    """How many examples were kept before it."""
+    in_base: int = 0
+    """The examples that the base model has learned, where the edit cannot reach them."""
+    unmatched: list[str] = []
+    """The first few of its ids that matched nothing."""
+    refusal: str | None = None
+    """Why nothing was changed."""
 
 
 Reason = Literal[
@@ -54,7 +113,9 @@ Reason = Literal[
     "bad_field",
     "bad_time",
     "bad_row",
+    "bad_edit",
     "class_limit",
+    "unknown_class",
     "tombstone",
 ]
 """Why a record was not used. The set is fixed because it becomes a metric label."""
@@ -71,7 +132,7 @@ class Rejected(Struct, gc=False):
     raw: bytes = b""
 
 
-Record = Document | Label | Rejected
+Record = Document | Label | Edit | Rejected
 
 
 class Prediction(Struct, gc=False):

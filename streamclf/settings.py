@@ -12,6 +12,7 @@ from msgspec import Meta, Struct
 from streamclf.errors import SettingsError
 
 SERVICE_RETENTION = 7 * 24 * 3600.0
+KEEP_EXAMPLES = 1024
 
 _DURATION = {"metavar": "DURATION"}
 
@@ -90,6 +91,26 @@ class LabelSettings(Struct, frozen=True, forbid_unknown_fields=True):
         ]
         | None
     ) = None
+    keep_examples: (
+        Annotated[
+            int,
+            Meta(
+                ge=0,
+                description="Megabytes of labelled examples kept for edits and rebuilds: "
+                f"{KEEP_EXAMPLES}, unless --retention is given. With 0, they go when a waiting "
+                "document would.",
+                extra={"metavar": "MB"},
+            ),
+        ]
+        | None
+    ) = None
+    automatic_labellers: Annotated[
+        tuple[str, ...],
+        Meta(
+            description="A labeller whose labels never override a person's. It may hold *.",
+            extra={"metavar": "PATTERN"},
+        ),
+    ] = ()
 
     def __post_init__(self) -> None:
         if (self.assume_correct_after or 0) >= (self.retention or SERVICE_RETENTION):
@@ -157,6 +178,8 @@ class PipelineSettings(Struct, frozen=True, forbid_unknown_fields=True):
     review: ReviewSettings = ReviewSettings()
     learn_only: bool = False
     """Publish no predictions: others serve them."""
+    classes: dict[str, str] = {}
+    """The classes that labels may name, each with its description. If empty, any."""
 
     def __post_init__(self) -> None:
         if self.learn_only and self.labels.assume_correct_after:

@@ -7,7 +7,7 @@ from streamclf.errors import ClassLimitError, SettingsError
 from streamclf.evaluation import ModelStatus
 from streamclf.pipeline import Pipeline
 from streamclf.ports import Receipt
-from streamclf.records import Document, Label, Rejected
+from streamclf.records import Document, Edit, Label, Rejected
 from streamclf.settings import (
     CheckpointSettings,
     LabelSettings,
@@ -20,13 +20,14 @@ from tests.streams import SMALL, CrashError, Script, tickets, ticking, with_late
 
 ANY_OF = ModelSettings(learners=("perceptron", "winnow"), multi_label=True)
 SHORT = PipelineSettings(
-    LabelSettings(retention=300, assume_correct_after=120), ReviewSettings(0.85)
+    LabelSettings(retention=300, assume_correct_after=120, automatic_labellers=("bot",)),
+    ReviewSettings(0.85),
 )
 HAM, SPAM = ("ham",), ("spam",)
 
 
 def messy(settings, count=700):
-    """Labels inline, early, late, too late, repeated and corrected; repeated and reused ids."""
+    """Labels inline, early, late, too late, repeated and corrected; reused ids; edits."""
     rng, timed = random.Random(1), []
     for time, document in enumerate(tickets(count), 100):
         id, text, labels = document.id, document.text, document.labels
@@ -38,6 +39,10 @@ def messy(settings, count=700):
         others += [Document(id, "other words"), Rejected("not_json", "Not JSON.", id)]
         for other in rng.sample(others, 2):
             timed.append((time + rng.choice([-20, 1, 1, 40, 40, 200, 400]), other))
+        if time % 50 == 0:
+            timed.append((time + 2, Label(id, ("refund",), labelled_by="bot")))
+            timed.append((time + 45, Edit(rng.choice(["undo", "forget"]), (id,), yes=True)))
+    timed.append((500, Edit("forget", ("mistyped",))))
     return sorted(timed, key=lambda pair: pair[0])
 
 

@@ -131,20 +131,23 @@ def _gather(struct: type[S], sources: SettingSources) -> Given[S]:
 
 
 class App(click.Group):
-    """Every module in `commands` is a command, imported when it is asked for."""
+    """Every module in `commands` is a command or a group of them, imported when it is asked for."""
 
     def list_commands(self, ctx: click.Context | None = None) -> list[str]:
         return [module.name for module in pkgutil.iter_modules(commands.__path__)]
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> Command | None:
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return _load(cmd_name) if cmd_name in self.list_commands() else None
 
     def settings(self) -> list[Setting]:
-        return [each for name in self.list_commands() for each in _load(name).settings.values()]
+        found = list(map(_load, self.list_commands()))
+        found += [each for group in found for each in getattr(group, "commands", {}).values()]
+        commands = (each for each in found if isinstance(each, Command))
+        return [setting for each in commands for setting in each.settings.values()]
 
 
-def _load(name: str) -> Command:
-    found: Command = getattr(importlib.import_module(f"{commands.__name__}.{name}"), name)
+def _load(name: str) -> click.Command:
+    found: click.Command = getattr(importlib.import_module(f"{commands.__name__}.{name}"), name)
     return found
 
 

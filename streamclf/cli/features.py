@@ -1,19 +1,54 @@
 """The fields that a model remembers, so that later commands need not name them again."""
 
 import logging
+import shlex
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from streamclf.cli.config.flags import FILE
 from streamclf.errors import SettingsError
 from streamclf.messages import MessageSettings
+from streamclf.messages.classes import read_classes
 from streamclf.settings import ReviewSettings
 
 if TYPE_CHECKING:
     from streamclf.model.model import Model
 
 log = logging.getLogger(__name__)
+
+
+class ClassSettings(Struct, frozen=True):
+    classes: Annotated[
+        Path | None,
+        Meta(
+            description="The allowed classes, one a line, as NAME or NAME: DESCRIPTION. A label "
+            "for another is rejected.",
+            extra=FILE,
+        ),
+    ] = None
+
+    def read(self) -> dict[str, str]:
+        return read_classes(self.classes) if self.classes else {}
+
+
+def warn_of_mapped_classes(model: "Model", messages: MessageSettings) -> None:
+    """A label map changes the labels that come, and so leaves the model's classes as they are."""
+    rules = [rule.rpartition("=")[::2] for rule in messages.label_map]
+    for name in sorted(model.examples.keys() - {new for _, new in rules}):
+        for old, new in rules:
+            if name == old or ("*" in old and fnmatchcase(name, old)):
+                edit = shlex.join(["rename", name, new] if new else ["retire", name])
+                log.warning(
+                    "--label-map changes new labels only, so the saved model still answers %r. "
+                    "`streamclf classes %s` changes the model too.",
+                    *(name, edit),
+                )
+                break
 
 
 def remember_text_fields(model: "Model", messages: MessageSettings) -> None:

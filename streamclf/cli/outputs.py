@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import combinations
 from pathlib import Path
@@ -14,8 +14,8 @@ import msgspec
 from streamclf.errors import SettingsError
 from streamclf.evaluation.mistakes import Examples
 from streamclf.ports import Batch, Output
-from streamclf.records import Prediction
-from streamclf.state.checkpoints import DOCUMENTS, HEAD, MODELS
+from streamclf.records import Prediction, Rejected
+from streamclf.state.checkpoints import EXAMPLES, HEAD, MODELS
 from streamclf_connectors.corpus.source import Corpus
 
 STANDARD_OUTPUT = Path("-")
@@ -61,7 +61,7 @@ def _is_config(path: Path) -> bool:
 
 
 def _is_saved_in(state: Path, path: Path) -> bool:
-    parts = [state.resolve() / part for part in (HEAD, MODELS, DOCUMENTS)]
+    parts = [state.resolve() / part for part in (HEAD, MODELS, EXAMPLES)]
     return _same(path, state) or any(map(path.resolve().is_relative_to, parts))
 
 
@@ -94,14 +94,23 @@ def print_json(value: object) -> None:
 class PredictionLines:
     """A sink that writes one JSON line a prediction. With no file, it writes nothing."""
 
-    def __init__(self, file: IO[bytes] | None, examples: Examples | None = None) -> None:
-        self._file, self._examples = file, examples
+    def __init__(
+        self,
+        file: IO[bytes] | None,
+        examples: Examples | None = None,
+        refused: Callable[[Rejected], None] = lambda _: None,
+    ) -> None:
+        """`refused` gets each label that was read, but names a class that is not allowed."""
+        self._file, self._examples, self._refused = file, examples, refused
         self._encoder = msgspec.json.Encoder()
 
     def publish(self, batch: Batch, output: Output) -> None:
         self.write(output.predictions)
         if self._examples:
             self._examples.add(batch.records, output.predictions)
+        for rejected in output.rejected:
+            if rejected.reason == "unknown_class":
+                self._refused(rejected)
 
     def write(self, predictions: list[Prediction]) -> None:
         if self._file:

@@ -31,25 +31,26 @@ class CheckedSource:
         self._rejected = 0
 
     def batches(self) -> Iterator[Batch]:
-        read = 0
+        read = unread = 0
         for batch in self._source.batches():
             read += len(batch.records)
             for record in batch.records:
                 if type(record) is Rejected:
-                    self._report(record)
+                    unread += 1
+                    self.report(record)
             yield batch
         if not read:
             raise TooLittleReadError("The input holds no documents.")
-        if 2 * self._rejected > read:
+        if 2 * unread > read:
             raise TooLittleReadError(
-                f"{self._rejected:,} of {read:,} records could not be read. "
+                f"{unread:,} of {read:,} records could not be read. "
                 "If the input is sound, check --format and --text-field."
             )
 
     def origin(self, index: int) -> tuple[str, bytes]:
         return self._source.origin(index)
 
-    def _report(self, rejected: Rejected) -> None:
+    def report(self, rejected: Rejected) -> None:
         self._rejected += 1
         if self._rejected <= _MOST_LOGGED:
             log.warning("Rejected %s: %s", rejected.origin, rejected.cause)

@@ -26,6 +26,11 @@ Event = Literal[
     "expired_labels",
     "evictions",
     "tombstones",
+    "retracted_labels",
+    "forgotten_documents",
+    "refused_edits",
+    "overruled_labels",
+    "rebuilds",
 ]
 
 EVENTS: dict[Event, str] = {
@@ -41,6 +46,11 @@ EVENTS: dict[Event, str] = {
     "expired_labels": "Labels dropped before their document came.",
     "evictions": "Waiting documents and labels that were dropped to stay under the size cap.",
     "tombstones": "Records with a null value, which are skipped.",
+    "retracted_labels": "Documents whose label was taken back.",
+    "forgotten_documents": "Documents that were erased.",
+    "refused_edits": "Edits that matched nothing or were refused.",
+    "overruled_labels": "Automatic labels that were skipped, because a person had given another.",
+    "rebuilds": "Models that were learned afresh from the kept examples, and took over.",
 }
 
 

@@ -1,1 +1,1 @@
-"""Joining labels to their documents, however late, early or often either comes."""
+"""Joins labels to their documents, keeps the examples, and applies edits to them."""

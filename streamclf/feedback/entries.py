@@ -7,6 +7,11 @@ from streamclf.records import Fields, Labels
 WAITING, EARLY, LABELLED = range(3)
 """The kinds of entry: a document with no label, a label with no document, and both."""
 
+ASSUMED = "(assumed)"
+"""The labeller of an answer that was assumed correct."""
+
+_LONGEST_HISTORY = 16
+
 
 class Served(Struct, array_like=True, gc=False):
     """The answer that a document was given, kept so that its label can judge that very answer."""
@@ -20,14 +25,27 @@ class Served(Struct, array_like=True, gc=False):
     by_learner: dict[str, Labels | None] = {}
 
 
-class Entry(Struct, array_like=True, gc=False):
-    """A document, a label that came before its document, or a labelled document."""
+class Labelling(Struct, array_like=True, gc=False):
+    """One label of a document, with who gave it and when."""
 
-    kind: int
+    labels: Labels
+    by: str | None
+    time: float
+    number: int
+    """The number of the entry that brought it."""
+
+
+class Entry(Struct, array_like=True, gc=False):
+    """A document, a label that came before its document, or a labelled document: an example.
+
+    A stored entry never changes. A copy with a higher number supersedes it.
+    """
+
     id: str
     text: str | None
     fields: Fields = ()
-    labels: Labels | None = None
+    history: tuple[Labelling, ...] = ()
+    """Its labels, oldest first. The last one counts."""
     attached: Labels | None = None
     """The labels that the document itself carried. Sent again, they undo no later correction."""
     served: Served | int | None = None
@@ -35,16 +53,33 @@ class Entry(Struct, array_like=True, gc=False):
     predicted: Labels | None = None
     """What an early label says was served."""
     number: int = 0
+    document: int | None = None
+    """The number of the entry that brought its text."""
+    place: int = 0
+    """Examples are learned in this order. A correction keeps the place of the first label."""
+    turn: int = 0
+    """Entries expire in this order, which is that of their arrival times."""
     arrival: float = 0.0
-    load: int = 0
-    """The bytes charged for all the entries before this one."""
-    since: float | None = None
-    """When it first arrived, if it was stored again to save it from the size cap."""
-    inherited: bool = False
-    """It is a copy of an entry whose labels another model learned."""
+    size: int = 0
+    """The bytes charged against the size cap."""
+    displaced: bool = False
+    """Another text has taken its id, so it takes no more labels."""
     passed: bool = False
-    """It is a copy of an entry that is not to be assumed correct."""
+    """It is not to be assumed correct."""
+    ever_learned: bool = False
+    """A label for this id was learned and taken back, so an earlier model may hold its words."""
+    taught_at: int | None = None
+    """The number of the entry that last gave it to the model."""
+    corrects: Labels | None = None
+    """The labels that the model was then told to take back."""
 
     @property
-    def first_arrival(self) -> float:
-        return self.arrival if self.since is None else self.since
+    def kind(self) -> int:
+        return EARLY if self.text is None else LABELLED if self.history else WAITING
+
+    @property
+    def labels(self) -> Labels | None:
+        return self.history[-1].labels if self.history else None
+
+    def history_with(self, labelling: Labelling) -> tuple[Labelling, ...]:
+        return (*self.history, labelling)[-_LONGEST_HISTORY:]

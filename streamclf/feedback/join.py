@@ -5,16 +5,21 @@ The result depends on the records and their arrival times alone, not on how they
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import Literal
 
 from msgspec.structs import replace
 
 from streamclf.evaluation import Event
-from streamclf.feedback.entries import EARLY, LABELLED, WAITING, Entry, Served
+from streamclf.feedback.classes import ClassLimit, nearest_class
+from streamclf.feedback.edits import apply_edit
+from streamclf.feedback.entries import ASSUMED, EARLY, LABELLED, Entry, Labelling, Served
+from streamclf.feedback.labellers import automatic
 from streamclf.feedback.ledger import Ledger
 from streamclf.ports import NO_TIME, Batch
-from streamclf.records import Document, Label, Labels, Rejected
+from streamclf.records import Document, Edit, EditResult, Label, Labels, Reason, Rejected
 from streamclf.settings import PipelineSettings
 
 _LONGEST_STEP = 24 * 3600.0
@@ -38,66 +43,82 @@ class Step:
     """The answer that each late label judges, or the row of this step that gives it."""
     predicted: dict[int, Labels] = field(default_factory=dict)
     """The answers that labels say were served elsewhere."""
+    labellers: dict[int, str] = field(default_factory=dict)
+    """Who gave a row's labels, where that is known."""
     delays: list[float] = field(default_factory=list)
     rejected: list[Rejected] = field(default_factory=list)
+    edits: list[tuple[Edit, EditResult]] = field(default_factory=list)
     events: Counter[Event] = field(default_factory=Counter)
+    rebuild: Literal["start", "finish", "now"] | None = None
+    """What to do about a rebuild once the step is committed."""
 
 
-class ClassLimit:
-    """Checks that labels keep the model within its maximum number of classes."""
-
-    def __init__(self, classes: Iterable[str], most: int) -> None:
-        self.classes, self._most = set(classes), most
-
-    def fits(self, labels: Labels) -> bool:
-        return self.classes.issuperset(labels) or len(self.classes.union(labels)) <= self._most
+Refusal = Callable[[int, Reason, str], Rejected]
+"""What becomes of a label that is not taken, given its record's index, a reason and a cause."""
 
 
-Refusal = Callable[[int, str, Labels], Rejected]
-"""What becomes of labels with no room, given the record's index in its batch, and its id."""
+@dataclass(frozen=True, slots=True)
+class Host:
+    """What the join needs from the loop that runs it."""
+
+    classes: Callable[[], ClassLimit]
+    """The classes of the present model."""
+    refuse: Refusal
+    rebuilds: Literal["beside", "between"] | None = None
+    """Whether a rebuild runs beside the stream, as in a service, or between two records."""
+    default_time: float = NO_TIME
+    """When a label counts as given if nothing says. With `NO_TIME`, the stream's present time."""
 
 
 class Join:
     """Matches the documents and labels of one batch with the stored entries, by id."""
 
-    def __init__(
-        self, ledger: Ledger, rules: PipelineSettings, room: ClassLimit, refuse: Refusal
-    ) -> None:
-        self._ledger, self._room, self._refuse = ledger, room, refuse
-        self._serving = not rules.learn_only
+    def __init__(self, ledger: Ledger, rules: PipelineSettings, host: Host) -> None:
+        self._ledger, self._host, self._room = ledger, host, host.classes()
+        self._marks, self._clock = ledger.marks, ledger.marks.clock
+        self._serving, self._allowed = not rules.learn_only, rules.classes
+        self._is_automatic = automatic(rules.labels.automatic_labellers)
         self._patience = rules.labels.assume_correct_after or math.inf
-        self._clock = ledger.marks.clock
-        self._tolerance = min(_LONGEST_STEP, ledger.retention / 10, self._patience / 10)
+        self._tolerance = min(_LONGEST_STEP, ledger.limits.retention / 10, self._patience / 10)
         self._step = Step()
-        self._index = 0
+        self._index, self._arrival = 0, NO_TIME
         self._heard = False
         """Whether the present record labelled or corrected a document that came earlier."""
+        self._unlearned = False
+        """Whether its label was stored, but has no room in the model before a rebuild."""
 
     def steps(self, batch: Batch) -> Iterator[Step]:
         """Yield steps. Commit the ledger before asking for the next.
 
-        A batch is one step, unless the ledger asks for a commit, or an answer is to be assumed
-        correct that the step has yet to give.
+        A batch is one step, unless the ledger asks for a commit, an edit or a rebuild comes, or an
+        answer is to be assumed correct that the step has yet to give.
         """
-        ledger, clock = self._ledger, self._clock
-        ids = [each.id for each in batch.records if not isinstance(each, Rejected)]
+        ledger, clock, schedule = self._ledger, self._clock, self._marks.schedule
+        ids = [each.id for each in batch.records if isinstance(each, Document | Label)]
         all_new = ledger.look_up(ids)
-        for self._index, (record, time) in enumerate(
+        for self._index, (record, self._arrival) in enumerate(
             zip(batch.records, batch.arrivals, strict=True)
         ):
             if isinstance(record, Rejected):
                 self._step.rejected.append(record)
                 continue
-            if time > NO_TIME:
+            if (time := self._arrival) > NO_TIME:
                 before = clock.confirmed
                 if leapt := clock.observe(record.id, time, self._tolerance, batch.complete_until):
                     ledger.renew(leapt, alive_at=before)
+            if schedule.due or schedule.plan:
+                yield from self._rebuild_before(record)
             if isinstance(record, Label):
                 self._label(record)
+            elif isinstance(record, Edit):
+                yield from self._end_step()
+                self._edit(record)
             elif all_new:
-                self._new(record, record.labels)
+                self._new(record, self._labelling(record))
             else:
                 self._document(record)
+            if self._unlearned:
+                yield from self._end_step("now")
             if ledger.must_commit:
                 yield from self._end_step()
             if self._heard:
@@ -105,17 +126,37 @@ class Join:
         if batch.clock > NO_TIME:
             before = clock.confirmed
             ledger.renew(clock.trust(batch.clock, batch.complete_until), alive_at=before)
+            yield from self._rebuild_before(None)
         yield self._step
 
-    def _end_step(self) -> Iterator[Step]:
+    def _end_step(self, rebuild: Literal["start", "finish", "now"] | None = None) -> Iterator[Step]:
+        self._step.rebuild = rebuild
         yield self._step
-        self._step = Step()
+        self._step, self._unlearned = Step(), False
         self._step.events["evictions"] += self._ledger.make_room()
+        if rebuild:
+            self._room = self._host.classes()
+
+    def _rebuild_before(self, record: Document | Label | Edit | None) -> Iterator[Step]:
+        """Start or finish a rebuild, if this is the point for it. None is an idle moment."""
+        marks, schedule, mode = self._marks, self._marks.schedule, self._host.rebuilds
+        labels = record.labels if isinstance(record, Document | Label) else None
+        if not (schedule.due or schedule.plan):
+            return
+        if mode and labels and not self._room.fits(self._ledger.present_names(labels)):
+            yield from self._end_step("now")  # It may free a class's place.
+        elif mode == "beside":
+            if schedule.plan and self._clock.confirmed >= schedule.plan.takeover:
+                yield from self._end_step("finish")
+            if schedule.due and not schedule.plan:
+                yield from self._end_step("start")
+        elif mode == "between" and isinstance(record, Document) and schedule.afford(marks.end):
+            yield from self._end_step("now")
 
     def _assume_overdue_correct(self) -> Iterator[Step]:
         """Silence is agreement only between people's labels: one in the wait, and one after it."""
-        ledger, marks = self._ledger, self._ledger.marks
-        previous, marks.last_label, self._heard = marks.last_label, ledger.next_number, False
+        ledger, marks = self._ledger, self._marks
+        previous, marks.last_label, self._heard = marks.last_label, marks.end, False
         if self._patience == math.inf:
             return
         until = self._clock.confirmed - self._patience
@@ -129,143 +170,239 @@ class Join:
             if ledger.must_commit:
                 yield from self._end_step()
 
+    def _edit(self, edit: Edit) -> None:
+        result, events = apply_edit(edit, self._ledger, self._room.examples), self._step.events
+        self._step.edits.append((edit, result))
+        if edit.dry_run:
+            return
+        if result.refusal:
+            events["refused_edits"] += 1
+        elif edit.action in ("undo", "forget"):
+            event: Event = "retracted_labels" if edit.action == "undo" else "forgotten_documents"
+            events[event] += result.examples + result.documents
+
     def _document(self, document: Document) -> None:
-        known = self._ledger.get(document.id)
+        known, own = self._ledger.get(document.id), self._labelling(document)
         if known is None:
-            self._new(document, document.labels)
+            self._new(document, own)
         elif known.kind == EARLY:
             # Someone labelled it after it was written, so that label outranks one that it carries.
-            self._new(document, known.labels, known.predicted)
+            if own and self._is_overruled(known.history[-1], own):
+                self._new(document, own, known)
+            else:
+                self._new(document, known.history[-1], known, known.history[:-1])
         elif known.text != document.text:
             self._replaced(known, document.text)
-            self._new(document, document.labels)
+            self._new(document, own, known)
         elif known.fields != document.fields:
             self._replaced(known, document.text)
-            resent = document.labels is not None and document.labels == known.attached
-            self._new(document, known.labels if resent else document.labels)
+            resent = known.history and own and document.labels == known.attached
+            self._new(document, known.history[-1] if resent else own, known)
         else:
-            self._repeated(document, known)
+            self._repeated(document, own, known)
 
-    def _repeated(self, document: Document, known: Entry) -> None:
+    def _repeated(self, document: Document, own: Labelling | None, known: Entry) -> None:
         self._step.events["repeated_documents"] += 1
         if self._serving:
             unlabelled = Document(document.id, document.text, None, document.fields)
             self._step.answered.append(self._row(unlabelled))
-        if document.labels is not None and document.labels != known.attached:
-            self._relabel(known, document.labels, attached=document.labels)
+        if own is None:
+            return
+        if document.labels != known.attached or (own.labels == known.labels and self._lacks(known)):
+            self._relabel(known, own, attached=document.labels)
 
     def _replaced(self, known: Entry, text: str) -> None:
         self._step.events["replaced_documents"] += 1
         self._step.events["reused_ids"] += _unrelated(known.text or "", text)
 
     def _label(self, label: Label) -> None:
-        known = self._ledger.get(label.id)
+        known, labelling = self._ledger.get(label.id), self._labelling(label)
+        assert labelling is not None
         if known is not None and known.kind != EARLY and label.text in (None, known.text):
-            self._relabel(known, label.labels, known.attached, label.predicted)
+            self._relabel(known, labelling, known.attached, label.predicted)
         elif label.text is not None:
-            self._direct(label, label.text, known)
-        elif known is not None and known.labels == label.labels:
-            self._step.events["repeated_labels"] += 1
-        elif self._fits(label.id, label.labels):
+            self._direct(label, label.text, labelling, known)
+        elif known is not None and self._adds_nothing(known, labelling, None):
+            return
+        elif self._admits(label.id, labelling.labels):
             self._step.events["corrections"] += known is not None
-            early = Entry(EARLY, label.id, None, labels=label.labels, predicted=label.predicted)
-            self._ledger.put(early)
+            history = known.history_with(labelling) if known else (labelling,)
+            self._ledger.put(Entry(label.id, None, (), history, predicted=label.predicted), known)
 
     def _new(
-        self, document: Document, labels: Labels | None, predicted: Labels | None = None
+        self,
+        document: Document,
+        labelling: Labelling | None,
+        known: Entry | None = None,
+        earlier: tuple[Labelling, ...] = (),
     ) -> None:
         """A document that has not been seen: answer it, then learn it or let it wait."""
         step, id, text, fields = self._step, document.id, document.text, document.fields
-        if labels is not None and self._admit(id, labels):
-            self._ledger.put(Entry(LABELLED, id, text, fields, labels, document.labels))
-            row = len(step.rows)
-            step.rows.append(
-                document if labels is document.labels else Document(id, text, labels, fields)
-            )
+        if labelling is not None and self._admits(id, labelling.labels):
+            history = (*earlier, labelling)
+            if known is not None:
+                history = tuple(replace(each, number=self._marks.end) for each in history)
+            row = self._learn(Entry(id, text, fields, history, document.labels), known)
             step.scored.append(row)
             if self._serving:
                 step.answered.append(row)
-            elif predicted is not None:
-                step.predicted[row] = predicted
+            elif known is not None and known.predicted is not None:
+                step.predicted[row] = self._ledger.present_names(known.predicted)
         elif self._serving:
             row = self._row(Document(id, text, None, fields))
             step.answered.append(row)
             step.waiting.append(row)
-            self._ledger.put(Entry(WAITING, id, text, fields, served=row))
+            self._ledger.put(Entry(id, text, fields, served=row), known)
         else:
-            self._ledger.put(Entry(WAITING, id, text, fields))
+            self._ledger.put(Entry(id, text, fields), known)
 
-    def _direct(self, label: Label, text: str, known: Entry | None) -> None:
+    def _direct(self, label: Label, text: str, labelling: Labelling, known: Entry | None) -> None:
         """A label with a text that has not been seen. Nothing was served for it here."""
-        if self._admit(label.id, label.labels):
+        if self._admits(label.id, labelling.labels):
             self._step.events["direct_labels"] += 1
             if known is not None and known.kind != EARLY:
                 self._replaced(known, text)
-            entry = Entry(LABELLED, label.id, text, label.fields, label.labels)
-            self._score(self._learn(entry), None, label.predicted)
+            row = self._learn(Entry(label.id, text, label.fields, (labelling,)), known)
+            self._score(row, None, label.predicted)
 
     def _relabel(
         self,
         known: Entry,
-        labels: Labels,
+        labelling: Labelling,
         attached: Labels | None,
         predicted: Labels | None = None,
     ) -> None:
         """Labels for a document that has been seen: its first, a repeat or a correction."""
-        step = self._step
-        if labels == known.labels:
-            step.events["repeated_labels"] += 1
-            if attached != known.attached:
-                self._ledger.put_again(replace(known, attached=attached))
-        elif self._admit(known.id, labels):
-            self._heard = True
-            row = self._learn(Entry(LABELLED, known.id, known.text, known.fields, labels, attached))
-            if known.labels is None:
-                step.delays.append(self._clock.now - known.first_arrival)
-                self._score(row, known.served, predicted)
-            else:
-                step.events["corrections"] += 1
-                if not self._ledger.inherited(known):
-                    step.corrections[row] = known.labels
+        step, marks, labels = self._step, self._marks, labelling.labels
+        if known.history and self._adds_nothing(known, labelling, attached):
+            return
+        rebuilt = self._host.rebuilds and known.history and known.place >= marks.inherited
+        freed = self._room.emptied_by(known.labels or (), labels) if rebuilt else 0
+        if not self._admits(known.id, labels, freed):
+            return
+        self._heard = True
+        entry = replace(
+            known, history=known.history_with(labelling), attached=attached, served=None
+        )
+        if known.labels is None:
+            step.delays.append(self._clock.now - known.arrival)
+            self._score(self._learn(entry, known), known.served, predicted)
+            return
+        step.events["corrections"] += labels != known.labels
+        if rebuilt:
+            marks.schedule.corrected()
+            marks.schedule.due |= freed > 0
+        if self._room.fits(labels):
+            adopted = known.history[-1].number < marks.adopted
+            self._learn(entry, known, None if adopted else known.labels)
+        else:
+            self._ledger.put(entry, known)
+            self._unlearned = True
+
+    def _adds_nothing(self, known: Entry, labelling: Labelling, attached: Labels | None) -> bool:
+        """Deal with a label that is overruled or repeats the last one. Returns whether it is."""
+        last, history = known.history[-1], known.history
+        if labelling.labels != last.labels:
+            if overruled := self._is_overruled(labelling, last):
+                self._step.events["overruled_labels"] += 1
+            return overruled
+        if self._lacks(known):
+            return False
+        self._step.events["repeated_labels"] += 1
+        # A person who confirms a label is recorded, so that it outlasts an undo of the other's.
+        by = labelling.by
+        if (by is not None or self._is_automatic(last.by)) and not self._is_automatic(by):
+            agreeing = takewhile(lambda each: each.labels == last.labels, reversed(history))
+            if all(each.by != by for each in agreeing):
+                history = known.history_with(replace(labelling, number=last.number))
+        if (history, attached) != (known.history, known.attached):
+            self._ledger.put(replace(known, history=history, attached=attached), known)
+        return True
+
+    def _is_overruled(self, labelling: Labelling, by: Labelling) -> bool:
+        return self._is_automatic(labelling.by) and not self._is_automatic(by.by)
+
+    def _lacks(self, known: Entry) -> bool:
+        """Whether the model was adopted after this label, and may never have learned it."""
+        marks = self._marks
+        return known.kind == LABELLED and marks.lacking <= known.history[-1].number < marks.adopted
 
     def _assume_correct(self, entry: Entry) -> None:
-        labels = entry.served.chosen if isinstance(entry.served, Served) else None
-        if labels is not None and self._room.fits(labels):
-            self._room.classes.update(labels)
+        if not isinstance(entry.served, Served) or entry.served.chosen is None:
+            return
+        labels = self._ledger.present_names(entry.served.chosen)
+        # The class may have been retired since the answer was given.
+        gone = self._marks.schedule.generation and not self._room.examples.keys() >= set(labels)
+        if self._room.fits(labels) and not (gone or self._not_allowed(labels)):
             self._step.events["assumed_correct"] += 1
-            row = self._learn(Entry(LABELLED, entry.id, entry.text, entry.fields, labels))
+            history = (Labelling(labels, ASSUMED, self._now(), self._marks.end),)
+            row = self._learn(replace(entry, history=history, served=None), entry)
             self._score(row, entry.served, None)
 
-    def _learn(self, entry: Entry) -> int:
-        self._ledger.put(entry)
-        return self._row(Document(entry.id, entry.text or "", entry.labels, entry.fields))
+    def _labelling(self, record: Document | Label) -> Labelling | None:
+        if (labels := record.labels) is None:
+            return None
+        if self._marks.renamed:
+            labels = self._ledger.present_names(labels)
+        # In a service, a document's own time says when it was written, not when it was labelled.
+        live = self._host.rebuilds == "beside" and isinstance(record, Document)
+        time = (None if live else record.time) or self._now()
+        return Labelling(labels, record.labelled_by, time, self._marks.end)
+
+    def _now(self) -> float:
+        if self._arrival > NO_TIME:
+            return self._arrival
+        return self._host.default_time or self._clock.now - (self._clock.skew or 0)
+
+    def _learn(self, entry: Entry, known: Entry | None, corrects: Labels | None = None) -> int:
+        """Store an example, and make a row of it for the model."""
+        step, labelling = self._step, entry.history[-1]
+        entry.taught_at, entry.corrects = self._marks.end, corrects
+        self._ledger.put(entry, known)
+        self._room.add(labelling.labels)
+        row = self._row(Document(entry.id, entry.text or "", labelling.labels, entry.fields))
+        if labelling.by not in (None, ASSUMED):
+            step.labellers[row] = labelling.by
+        if corrects is not None:
+            self._room.subtract(corrects)
+            step.corrections[row] = corrects
+        return row
 
     def _score(self, row: int, served: Served | int | None, predicted: Labels | None) -> None:
+        if isinstance(served, Served) and served.chosen and self._marks.renamed:
+            served = replace(served, chosen=self._ledger.present_names(served.chosen))
         if served is not None:
             self._step.scored.append(row)
             self._step.served_earlier[row] = served
         elif not self._serving:
             self._step.scored.append(row)
             if predicted is not None:
-                self._step.predicted[row] = predicted
+                self._step.predicted[row] = self._ledger.present_names(predicted)
 
     def _row(self, document: Document) -> int:
         self._step.rows.append(document)
         return len(self._step.rows) - 1
 
-    def _admit(self, id: str, labels: Labels) -> bool:
-        """Take up room for labels that are about to be learned, or refuse them."""
-        if self._room.classes.issuperset(labels):
-            return True
-        if fits := self._fits(id, labels):
-            self._room.classes.update(labels)
-        return fits
+    def _not_allowed(self, labels: Labels) -> str | None:
+        """The first that --classes lists under neither its present name nor an earlier one."""
+        unlisted = [name for name in labels if self._allowed and name not in self._allowed]
+        allowed = self._ledger.present_names(tuple(self._allowed)) if unlisted else ()
+        return next((name for name in unlisted if name not in allowed), None)
 
-    def _fits(self, id: str, labels: Labels) -> bool:
-        """Refuse labels that have no room. An early label takes none: it may never be learned."""
-        if not (fits := self._room.fits(labels)):
-            self._step.rejected.append(self._refuse(self._index, id, labels))
-        return fits
+    def _admits(self, id: str, labels: Labels, freed: int = 0) -> bool:
+        """Refuse labels that are not allowed, or that have no room."""
+        if self._allowed and (name := self._not_allowed(labels)) is not None:
+            reason: Reason = "unknown_class"
+            cause = f"The label {name!r} of {id!r} is not in --classes."
+            cause += nearest_class(name, self._allowed)
+        elif not self._room.fits(labels, freed):
+            reason = "class_limit"
+            cause = f"The label {', '.join(map(repr, labels))} of {id!r} would pass the limit of "
+            cause += f"{self._room.most} classes."
+        else:
+            return True
+        self._step.rejected.append(self._host.refuse(self._index, reason, cause))
+        return False
 
 
 def _unrelated(text: str, other: str) -> bool:

@@ -1,260 +1,284 @@
-"""Stores the latest entry of each id, within the retention and the size cap."""
+"""Keeps the entries of each id in the store, within the retention and the size caps."""
 
 import copy
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from itertools import islice
+from typing import NamedTuple
 
-import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from streamclf.feedback.clock import Clock
-from streamclf.feedback.entries import LABELLED, WAITING, Entry, Served
-from streamclf.feedback.index import ABSENT, Index
-from streamclf.feedback.log import Log, Mark
-from streamclf.kernels.hashing import id_hashes
-from streamclf.kernels.jit import Flags, Ints, Records
+from streamclf.feedback.entries import EARLY, LABELLED, WAITING, Entry, Served
+from streamclf.feedback.labellers import LabellerCounts
+from streamclf.feedback.schedule import Schedule
+from streamclf.feedback.store import Garbage, Store
+from streamclf.kernels.jit import Ints
+from streamclf.records import Labels
 
 ALLOWANCE = 300
 """Bytes charged for an entry besides its id, text and fields."""
 
-_ROWS_AT_ONCE = 1024
 _MOST_IN_MEMORY = 32 << 20
 """Bytes of entries, read or made, after which a commit is due."""
-_AFTER_EVICTION = 15 / 16
-_MOST_WAITING = 7 / 8
-"""Shares of the size cap. Their difference is what one pass over the log is sure to free."""
+_MOST_EVICTED = 1 << 20
+"""Bytes freed beyond the need at an eviction, so that the next record does not bring another."""
+
+
+class Limits(NamedTuple):
+    """How long entries are kept, in seconds, and how many bytes of them."""
+
+    retention: float = math.inf
+    max_waiting: float = math.inf
+    max_examples: float | None = None
+    """With None, examples expire like other entries, and have what those leave of their cap."""
 
 
 class LedgerState(Struct):
     """The ledger's positions and counters, which a checkpoint saves."""
 
-    erased: Mark = Mark()
-    start: Mark = Mark()
-    end: Mark = Mark()
-    start_load: int = 0
-    end_load: int = 0
+    end: int = 0
+    """The number of the next entry."""
+    first_waiting: int = 0
+    first_example: int = 0
+    """Entries whose turn is before these have expired."""
+    first_unlearned: int = 0
+    """Examples whose turn is before this have also been taught to the base model."""
     counts: list[int] = field(default_factory=lambda: [0, 0, 0])
-    """How many ids there are of each kind."""
+    sizes: list[int] = field(default_factory=lambda: [0, 0, 0])
+    """How many entries there are of each kind, and their bytes."""
     clock: Clock = field(default_factory=Clock)
     assumed: int = 0
     """Entries before this number are never assumed correct."""
     last_label: int = 0
     """A person's label has come since the entries before this number were made."""
+    inherited: int = 0
+    """Labels before this number are left to the base model: a rebuild does not learn them."""
     adopted: int = 0
-    """Entries before this number were learned by another model, so cannot be taken back."""
+    """Labels before this number were learned by another model, so cannot be taken back."""
+    lacking: int = 0
+    """The adopted model may lack the labels from this number on, so they can be sent again."""
+    last_forget: int = -1
+    """The number at which a document was last forgotten."""
+    keeps_examples: bool = True
+    """Whether examples outlive the retention when no setting says."""
+    renamed: dict[str, str] = {}
+    labellers: dict[str, LabellerCounts] = {}
+    schedule: Schedule = field(default_factory=Schedule)
+
+    def garbage(self) -> Garbage:
+        if plan := self.schedule.plan:
+            return Garbage(plan.end, self.first_waiting, plan.first_unlearned)
+        return Garbage(self.end, self.first_waiting, self.first_unlearned)
 
 
 class Ledger:
-    """An indexed log of entries. An id's newest entry counts, and the oldest expire first.
+    """The live entries, by id.
 
     Work goes in steps: `get` and `put` in memory, then `commit`. Whether an entry is alive is
     decided afresh at each `get`, so the edges of a step never show in a result.
     """
 
-    def __init__(self, directory: Path | None, marks: LedgerState) -> None:
-        self.marks = marks = copy.deepcopy(marks)
-        self.retention = self.max_bytes = math.inf
-        self.log = Log(directory, marks.end)
-        self._index = Index()
-        self._numbers: dict[str, int] = {}
-        self._cached: dict[str, Entry] = {}
-        self._in_memory = 0
+    def __init__(self, store: Store, marks: LedgerState, multi_label: bool = False) -> None:
+        self.store, self.marks, self.limits = store, copy.deepcopy(marks), Limits()
+        self.multi_label = multi_label
+        self._absent: set[str] = set()
+        self._cached: dict[str, Entry | None] = {}
         self._added: list[Entry] = []
+        self._died: list[tuple[int, int]] = []
+        self._in_memory = self._freed = 0
         self._expired = [0, 0, 0]
-        try:
-            for first, rows in self.log.checked(marks.start):
-                self._index.put(rows["key"].copy(), first, marks.start.number)
-        except BaseException:
-            self.log.close()
-            raise
 
     @property
-    def next_number(self) -> int:
-        return self.marks.end.number + len(self._added)
+    def waiting_bytes(self) -> int:
+        """The bytes that count towards the cap on waiting entries."""
+        waiting, early, examples = self.marks.sizes
+        return waiting + early + (examples if self.limits.max_examples is None else 0)
 
     @property
     def must_commit(self) -> bool:
         """Whether to `commit` and `make_room` before anything more is put."""
-        marks = self.marks
-        return (
-            self._in_memory > _MOST_IN_MEMORY or marks.end_load - marks.start_load > self.max_bytes
-        )
+        _, max_waiting, max_examples = self.limits
+        waiting, early, examples = self.marks.sizes
+        if self._in_memory > _MOST_IN_MEMORY:
+            return True
+        if max_examples is None:
+            return waiting + early + examples > max_waiting
+        return waiting + early > max_waiting or examples > max_examples
 
     def look_up(self, ids: Sequence[str]) -> bool:
         """Find ids at one go, so that `get` is quick. Returns whether all are new and different."""
-        numbers = self._index.get(id_hashes(ids))
-        self._numbers = dict(zip(ids, numbers.tolist(), strict=True))
-        return len(self._numbers) == len(ids) and not (numbers >= self.marks.start.number).any()
+        self._absent = set(ids) - self.store.known_ids(ids)
+        return len(self._absent) == len(ids)
 
     def get(self, id: str) -> Entry | None:
-        entry = self._newest_entry(id)
-        return entry if entry and self._alive(entry, self.marks.clock.confirmed) else None
+        entry = self._newest(id)
+        return entry if entry and self.is_alive(entry) else None
 
-    def put(self, entry: Entry) -> None:
-        if (replaced := self._newest_entry(entry.id)) is not None:
-            self.marks.counts[replaced.kind] -= 1
-            self._expired[replaced.kind] += not self._alive(replaced, self.marks.clock.confirmed)
-        self.put_new(entry)
+    def is_alive(self, entry: Entry, time: float | None = None) -> bool:
+        marks, example = self.marks, entry.kind == LABELLED
+        time = marks.clock.confirmed if time is None else time
+        first = marks.first_example if example else marks.first_waiting
+        return entry.turn >= first and entry.arrival >= time - self._retention(example)
 
-    def put_new(self, entry: Entry) -> None:
-        """For an id that has no entry, or whose entry has been taken out of the counts."""
+    def put(self, entry: Entry, known: Entry | None = None) -> None:
+        """Store an entry in place of the id's `known` one. Its retention starts now.
+
+        An example stays in the store when another document takes its id.
+        """
         marks = self.marks
-        entry.number = marks.end.number + len(self._added)
-        entry.arrival, entry.load = marks.clock.now, marks.end_load
-        size = len(f"{entry.id}{entry.text}{entry.fields}".encode())
-        marks.counts[entry.kind] += 1
-        marks.end_load += size + ALLOWANCE
-        self._in_memory += size
-        self._cached[entry.id] = entry
-        self._added.append(entry)
+        if known is not None:
+            entry.ever_learned |= known.ever_learned
+            self._count_out(known)
+        number = entry.turn = marks.end
+        entry.arrival = marks.clock.now
+        if entry.document is None:
+            text = entry.text or ""
+            entry.document, entry.place = None if entry.text is None else number, number
+            size = len(text) if text.isascii() else len(text.encode())
+            entry.size = size + len(entry.id) + len(str(entry.fields or "")) + ALLOWANCE
+            self._in_memory += size
+        elif known and entry.history and entry.history[-1].number >= marks.inherited:
+            entry.place = (
+                known.place if known.history and known.place >= marks.inherited else number
+            )
+        self._count_in(entry)
+        if known is not None and known.kind == LABELLED and known.document != entry.document:
+            self._count_in(replace(known, displaced=True))
 
-    def put_again(self, entry: Entry, since: float | None = None) -> None:
-        """Supersede an entry with a copy. Its retention runs from `since`, or else from now."""
-        marks = self.marks
-        marks.counts[entry.kind] -= 1
-        passed = entry.passed or entry.number < marks.assumed
-        self.put_new(replace(entry, since=since, inherited=self.inherited(entry), passed=passed))
+    def amend(self, known: Entry, entry: Entry) -> None:
+        """Store a changed copy of an entry, which expires when the original would have."""
+        self._count_out(known)
+        self._count_in(entry)
+
+    def remove(self, known: Entry) -> None:
+        self._count_out(known)
+        self.marks.end += 1
 
     def renew(self, ids: Sequence[str], alive_at: float) -> None:
         """Stamp with the present time those of the ids' entries that were alive at that time."""
-        for entry in filter(None, map(self._newest_entry, ids)):
-            if self._alive(entry, alive_at):
-                self.put_again(entry)
+        for entry in filter(None, map(self._newest, ids)):
+            if self.is_alive(entry, alive_at):
+                passed = entry.passed or entry.number < self.marks.assumed
+                self.put(replace(entry, passed=passed), entry)
 
-    def inherited(self, entry: Entry) -> bool:
-        """Whether another model learned its labels, so that they cannot be taken back."""
-        return entry.inherited or entry.number < self.marks.adopted
+    def present_names(self, labels: Labels) -> Labels:
+        """The labels as their classes are called now."""
+        renamed = self.marks.renamed
+        return tuple(sorted({renamed.get(name, name) for name in labels})) if renamed else labels
 
     def holds_uncommitted(self, until: float) -> bool:
-        return bool(self._added) and self._added[0].arrival <= until
+        return any(entry.arrival <= until for entry in self._added[:1])
 
     def overdue(self, until: float) -> Iterator[Entry]:
         """The committed documents that have waited since `until`, oldest first, each only once."""
         marks = self.marks
-        while True:
-            first = max(marks.assumed, marks.start.number)
-            rows = self.log.rows(first, _ROWS_AT_ONCE)
-            rows = rows[rows["arrival"] <= until]
-            if not len(rows):
+        for row in self.store.queue(False, max(marks.assumed, marks.first_waiting)):
+            if row.arrival > until:
                 return
-            waiting = self._newest(rows, first) & (rows["kind"] == WAITING)
-            for number in (first + waiting.nonzero()[0]).tolist():
-                marks.assumed = number + 1
-                # The caller may have committed and made room since the rows were read.
-                entry = self.get(self.log.entry(number).id)
-                if entry and entry.number == number and not entry.passed:
+            marks.assumed = row.turn + 1
+            # The caller may have committed and made room since the rows were read.
+            if row.document is not None and row.turn >= marks.first_waiting:
+                entry = self.get(self.store.numbered([row.number])[0].id)
+                if entry and entry.number == row.number and not entry.passed:
                     yield entry
-            marks.assumed = first + len(rows)
 
-    def examples_since(self, first: int) -> list[int]:
-        """The numbers of the committed entries that have each document's final labels."""
-        final = {}
-        for number in range(first, self.marks.end.number):
-            if (entry := self.log.entry(number)).kind == LABELLED:
-                final[hash((entry.id, entry.text, entry.fields))] = number
-        return list(final.values())
+    def waiting(self, after: int, count: int) -> list[Entry]:
+        """The committed documents that have no label, oldest first, after this turn."""
+        rows = self.store.queue(False, max(after + 1, self.marks.first_waiting))
+        numbers = (row.number for row in rows if row.document is not None)
+        return self.store.numbered(list(islice(numbers, count)))
+
+    def examples(self, first_place: int = 0) -> Ints:
+        """The number and size of each committed example, in order, for `Store.in_parts`."""
+        return self.store.examples(self.marks.end, self.marks.first_example, 0, first_place)
 
     def commit(self, served: Mapping[int, Served]) -> list[int]:
         """Write the step's entries with its answers. Returns how many of each kind expired."""
-        for entry in self._added:
-            if isinstance(entry.served, int):
-                entry.served = served[entry.served]
-        self._write()
-        cutoff = self.marks.clock.confirmed - self.retention
-        while len(rows := self.log.rows(self.marks.start.number, _ROWS_AT_ONCE)):
-            self._drop(dead := rows[rows["arrival"] < cutoff])
-            if len(dead) < len(rows):
-                break
+        self.write(served)
+        for examples in (False, True):
+            if (retention := self._retention(examples)) < math.inf:
+                self._expire(examples, before=self.marks.clock.confirmed - retention)
         expired, self._expired = self._expired, [0, 0, 0]
         return expired
 
+    def write(self, served: Mapping[int, Served]) -> None:
+        for entry in self._added:
+            if isinstance(entry.served, int):
+                entry.served = served[entry.served]
+        if self._added or self._died:
+            self.store.write(self._added, self._died)
+        self._absent.difference_update(self._cached)
+        self._cached, self._added, self._died, self._in_memory = {}, [], [], 0
+
     def make_room(self) -> int:
-        """After a commit, get under the size cap. Returns how many waiting entries that cost.
+        """After a commit, get under the size caps. Returns how many waiting entries that cost."""
+        counts, sizes, (_, cap, max_examples) = self.marks.counts, self.marks.sizes, self.limits
+        before = counts[WAITING] + counts[EARLY]
+        if (over := sizes[WAITING] + sizes[EARLY] - cap) > 0:
+            self._expire(False, size=over + min(cap / 16, _MOST_EVICTED))
+        if max_examples is None:
+            over = sum(sizes) - cap
+        else:
+            over, cap = sizes[LABELLED] - max_examples, max_examples
+        if over > 0:
+            self._expire(True, size=over + min(cap / 16, _MOST_EVICTED))
+        return before - counts[WAITING] - counts[EARLY]
 
-        Entries leave at the front. One that still waits for its label or its document is stored
-        again at the back, unless such entries alone nearly fill the cap.
-        """
-        marks, evicted = self.marks, 0
-        if marks.end_load - marks.start_load <= self.max_bytes:
-            return 0
-        too_many = self._waiting_load() - _MOST_WAITING * self.max_bytes
-        while (over := marks.end_load - marks.start_load - _AFTER_EVICTION * self.max_bytes) > 0:
-            first = marks.start.number
-            rows, charges, waiting = self._charged_rows(first)
-            taken = 0
-            while taken < len(rows) and over > 0 and self._in_memory <= _MOST_IN_MEMORY:
-                entry = self.log.entry(first + taken) if waiting[taken] and too_many <= 0 else None
-                if entry and self._alive(entry, marks.clock.confirmed):
-                    self.put_again(entry, entry.first_arrival)
-                else:
-                    over -= charges[taken]
-                    if waiting[taken] and too_many > 0:
-                        too_many -= charges[taken]
-                        evicted += 1
-                taken += 1
-            self._write()
-            self._drop(rows[:taken])
-        return evicted
+    def release(self, saved: LedgerState) -> None:
+        """Free the disk of what came and went since the last checkpoint, once that is much."""
+        if self._freed > min(self.limits.max_waiting / 16, 16 * _MOST_EVICTED):
+            self._freed = 0
+            self.store.release(self.marks.garbage(), saved.end)
 
-    def erase(self, saved: LedgerState) -> None:
-        """Destroy the entries that had died by the time of a checkpoint that is now safe."""
-        self.log.erase(saved.erased, saved.start)
-        self.marks.erased = saved.start
+    def _retention(self, examples: bool) -> float:
+        outlive = examples and self.limits.max_examples is not None
+        return math.inf if outlive else self.limits.retention
 
-    def _newest_entry(self, id: str) -> Entry | None:
-        """Even one past its retention, for as long as it is counted."""
-        if (entry := self._cached.get(id)) is not None:
-            return entry
-        if (number := self._numbers.get(id)) is None:
-            number = int(self._index.get(id_hashes([id]))[0])
-        if number == ABSENT or number < self.marks.start.number:
-            return None
-        entry = self.log.entry(number)
-        self._cached.setdefault(entry.id, entry)
-        self._in_memory += len(entry.text or "")
-        return entry if entry.id == id else None
+    def _newest(self, id: str) -> Entry | None:
+        if id not in self._cached:
+            if id in self._absent:
+                return None
+            entry = self._cached[id] = self.store.newest(id)
+            self._in_memory += len(entry.text or "") if entry else 0
+        return self._cached[id]
 
-    def _alive(self, entry: Entry, time: float) -> bool:
-        return entry.first_arrival >= time - self.retention
+    def _count_in(self, entry: Entry) -> None:
+        marks, kind = self.marks, entry.kind
+        entry.number = marks.end
+        marks.end += 1
+        marks.counts[kind] += 1
+        marks.sizes[kind] += entry.size
+        self._added.append(entry)
+        if not entry.displaced:
+            self._cached[entry.id] = entry
 
-    def _write(self) -> None:
-        if added := self._added:
-            keys = self.log.append(added)
-            self._index.put(keys, added[0].number, self.marks.start.number)
-            self.marks.end = self.log.end
-            self._numbers |= {each.id: each.number for each in added if each.id in self._numbers}
-        self._cached, self._added, self._in_memory = {}, [], 0
+    def _count_out(self, entry: Entry) -> None:
+        self.marks.counts[entry.kind] -= 1
+        self.marks.sizes[entry.kind] -= entry.size
+        self._freed += entry.size
+        self._died.append((self.marks.end, entry.number))
+        if not entry.displaced:
+            self._cached[entry.id] = None
 
-    def _drop(self, rows: Records) -> None:
-        """Drop rows from the front."""
+    def _expire(self, examples: bool, before: float = -math.inf, size: float = 0) -> None:
+        """Drop the oldest entries: all that arrived before a time, and at least so many bytes."""
         marks = self.marks
-        if not len(rows):
-            return
-        kinds = rows["kind"][self._newest(rows, marks.start.number)]
-        for kind, count in enumerate(np.bincount(kinds).tolist()):
-            marks.counts[kind] -= count
-            self._expired[kind] += count
-        marks.start = Mark(
-            marks.start.number + len(rows), marks.start.address + int(rows["size"].sum())
-        )
-        marks.start_load = self._load_before(marks.start.number)
-
-    def _waiting_load(self) -> int:
-        firsts = range(self.marks.start.number, self.marks.end.number, _ROWS_AT_ONCE)
-        runs = map(self._charged_rows, firsts)
-        return sum(int(charges[waiting].sum()) for _, charges, waiting in runs)
-
-    def _charged_rows(self, first: int) -> tuple[Records, Ints, Flags]:
-        """Some rows, the bytes charged for each, and which are of entries that still wait."""
-        rows = self.log.rows(first, _ROWS_AT_ONCE)
-        charges = np.diff(rows["load"], append=self._load_before(first + len(rows)))
-        return rows, charges, self._newest(rows, first) & (rows["kind"] != LABELLED)
-
-    def _load_before(self, number: int) -> int:
-        rows = self.log.rows(number, 1)
-        return int(rows["load"][0]) if len(rows) else self.marks.end_load
-
-    def _newest(self, rows: Records, first: int) -> Flags:
-        return np.asarray(self._index.get(rows["key"].copy()) == first + np.arange(len(rows)))
+        first = marks.first_example if examples else marks.first_waiting
+        for row in self.store.queue(examples, first):
+            if row.arrival >= before and size <= 0:
+                first = row.turn
+                break
+            kind = LABELLED if examples else EARLY if row.document is None else WAITING
+            marks.counts[kind] -= 1
+            marks.sizes[kind] -= row.size
+            self._expired[kind] += 1
+            self._freed += row.size
+            size -= row.size
+        else:
+            first = marks.end
+        if examples:
+            marks.first_example = first
+        else:
+            marks.first_waiting = first

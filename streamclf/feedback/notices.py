@@ -16,6 +16,7 @@ _MESSAGES: dict[Event, str] = {
     "Check their ids, and that they come within --retention of their documents.",
     "reused_ids": "Documents whose id was taken over by an unrelated text: %d. If sources share "
     "ids, labels land on the wrong text. Repeat --id-field to make a key that tells them apart.",
+    "refused_edits": "Edits that matched nothing or were refused, and changed nothing: %d.",
     "not_assumed": "Answers not assumed correct, because no label at all came while they waited: "
     "%d. Check what sends the labels, or lengthen --assume-correct-after.",
 }

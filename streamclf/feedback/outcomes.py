@@ -10,6 +10,7 @@ from streamclf.evaluation import Answered, Outcomes
 from streamclf.evaluation.error_rates import Answer
 from streamclf.feedback.entries import Served
 from streamclf.feedback.join import Step
+from streamclf.feedback.labellers import LabellerCounts, count_label
 from streamclf.kernels.jit import Flags
 from streamclf.model.predictions import Answers
 from streamclf.model.review import Evidence, ReviewGate
@@ -21,7 +22,11 @@ Item = TypeVar("Item")
 
 
 def judge(
-    step: Step, answers: Answers, gate: ReviewGate, learn_only: bool
+    step: Step,
+    answers: Answers,
+    gate: ReviewGate,
+    learn_only: bool,
+    labellers: dict[str, LabellerCounts],
 ) -> tuple[Answered, Outcomes, dict[int, Served]]:
     """The predictions to publish, the outcomes of first labels, and by row the answers to store."""
     chosen, confidences, unsure = answers.chosen[:], answers.confidences[:], answers.unsure[:]
@@ -66,6 +71,9 @@ def judge(
     )
     if learn_only:
         outcomes = _served_elsewhere(outcomes, step, answers)
+    for row, by in step.labellers.items():
+        first = row not in step.corrections
+        count_label(labellers, by, first and confident[row], bool(right[row]))
     to_store = {row: answer(row, confident[row]) for row in step.waiting}
     answered = Answered(
         picked(predictions, step.answered),

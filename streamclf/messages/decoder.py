@@ -24,11 +24,12 @@ from streamclf.messages.values import (
     joined_key,
     standard_time,
 )
-from streamclf.records import Document, Fields, Label, Labels, Record, Rejected
+from streamclf.records import Document, Edit, Fields, Label, Labels, Record, Rejected
 
 # Prodigy keeps the label that it proposed, and puts the annotator's verdict beside it.
 _VERDICT = "answer"
 _TURNED_DOWN = ("reject", "ignore")
+_MAX_LABELLER_LENGTH = 250
 
 
 class Decoder:
@@ -57,6 +58,7 @@ class Decoder:
         )
         self._id_fields = settings.id_fields or ("id",)
         self._time_field = settings.time_field or "time"
+        self._labeller_field = settings.labelled_by_field or "labelled_by"
         self._feature_fields = settings.feature_fields
         self._nested_fields = [name for name in settings.names() if "." in name]
         self._reads_verdict = _VERDICT not in settings.names()
@@ -77,10 +79,11 @@ class Decoder:
         except UnreadableError as error:
             return error.rejected(origin, raw)
 
-    def label(self, raw: bytes, origin: str, key_id: str = "") -> Label | Rejected:
+    def label(self, raw: bytes, origin: str, key_id: str = "") -> Label | Edit | Rejected:
         """Read a message of the labels topic. `key_id` stands in for an id that it lacks."""
         try:
-            return self._label(self._parse(raw), origin, key_id)
+            message = self._parse(raw)
+            return self._edit(message, key_id) or self._label(message, origin, key_id)
         except UnreadableError as error:
             return error.rejected(origin, raw)
 
@@ -120,6 +123,7 @@ class Decoder:
                     None if message.verdict in _TURNED_DOWN else read_label(message.label),
                     (),
                     None if message.time is None else read_time(message.time),
+                    None if message.by is None else message.by.strip() or None,
                 )
                 for message, default_id in zip(messages, default_ids, strict=True)
             ]
@@ -140,12 +144,33 @@ class Decoder:
                 message[name] = value
         return message
 
-    def _record(self, message: Message, default_id: str) -> Document | Label:
-        if message.keys().isdisjoint(self._text_fields) and not message.keys().isdisjoint(
-            self._label_fields
-        ):
-            return self._label(message, default_id)
+    def _record(self, message: Message, default_id: str) -> Document | Label | Edit:
+        if all(message.get(name) is None for name in self._text_fields):
+            if edit := self._edit(message):
+                return edit
+            fields = message.keys()
+            if fields.isdisjoint(self._text_fields) and not fields.isdisjoint(self._label_fields):
+                return self._label(message, default_id)
         return self._document(message, default_id)
+
+    def _edit(self, message: Message, key_id: str = "") -> Edit | None:
+        if message.get("forget") is True or message.get("retract") is True:
+            if not (id := self._id(message) or self._whole_key(message) or key_id):
+                key = " and ".join(map(repr, self._id_fields))
+                raise UnreadableError("no_id", f"It is an edit with no id in {key} (--id-field).")
+            return Edit("forget" if message.get("forget") is True else "undo", (id,), yes=True)
+        if message.keys() != {"edit"}:
+            return None
+        try:
+            return msgspec.convert(message["edit"], Edit)
+        except ValueError as error:
+            raise UnreadableError("bad_edit", f"Its edit cannot be read: {error}") from None
+
+    def _labeller(self, message: Message) -> str | None:
+        """A value that is no name, such as an object, does not cost the message its label."""
+        value = message.get(self._labeller_field)
+        name = "" if isinstance(value, dict | list) else as_text(value, "field")
+        return name[:_MAX_LABELLER_LENGTH].strip() or None
 
     def _document(self, message: Message, default_id: str) -> Document:
         text = self._text(message)
@@ -158,6 +183,7 @@ class Decoder:
             self._labels(message),
             self._fields(message) if self._feature_fields else (),
             None if time is None else self._read_time(time),
+            self._labeller(message),
         )
 
     def _label(self, message: Message, default_id: str, key_id: str = "") -> Label:
@@ -184,6 +210,7 @@ class Decoder:
             self._fields(message),
             None if time is None else self._read_time(time),
             self._label_reader.read(message.get("predicted")),
+            self._labeller(message),
         )
 
     def _no_text(self, message: Message) -> UnreadableError:
@@ -253,6 +280,7 @@ def _usual_decoder(
         "id": (settings.id_fields or ["id"])[0],
         "time": settings.time_field or "time",
         "verdict": _VERDICT,
+        "by": settings.labelled_by_field or "labelled_by",
     }
     joins = max(map(len, (settings.text_fields, settings.label_fields, settings.id_fields))) > 1
     distinct = {name for name in names.values() if name.isidentifier()}
@@ -265,6 +293,7 @@ def _usual_decoder(
         ("id", Annotated[str, Meta(max_length=MAX_ID_LENGTH)] | small, ""),
         ("time", str | small | float | None, None),
         ("verdict", str | float | bool | None, None),
+        ("by", Annotated[str, Meta(max_length=_MAX_LABELLER_LENGTH)] | None, None),
     ]
     # A field that was merely skipped could be nested past the limit, so all must be declared.
     for name in filter(str.isidentifier, set(expected) - distinct - {"labels"}):
@@ -274,8 +303,10 @@ def _usual_decoder(
     return msgspec.json.Decoder(shape).decode
 
 
-def encode(record: Document | Label, multi_label: bool) -> bytes:
+def encode(record: Document | Label | Edit, multi_label: bool) -> bytes:
     """The message that a decoder with the default field names reads back as this record."""
+    if isinstance(record, Edit):
+        return msgspec.json.encode({"edit": record})
     message: Message = {"id": record.id}
     if record.text is not None:
         message["text"] = record.text
@@ -285,6 +316,8 @@ def encode(record: Document | Label, multi_label: bool) -> bytes:
         message["predicted"] = record.predicted if multi_label else record.predicted[0]
     if record.time is not None:
         message["time"] = record.time
+    if record.labelled_by is not None:
+        message["labelled_by"] = record.labelled_by
     for field in dict(record.fields):
         values = [value for name, value in record.fields if name == field]
         message.setdefault(field, values if len(values) > 1 else values[0])

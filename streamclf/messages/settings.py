@@ -49,6 +49,9 @@ class MessageSettings(Struct, frozen=True, forbid_unknown_fields=True):
     max_document_bytes: Annotated[
         int, Meta(ge=1, description="The largest document that is read, in bytes.")
     ] = 16_000_000
+    labelled_by_field: Annotated[
+        str | None, Meta(description="The field or column with the labeller, if not 'labelled_by'.")
+    ] = None
 
     def __post_init__(self) -> None:
         force_setattr(self, "label_field", self.label_fields)
@@ -68,8 +71,8 @@ class MessageSettings(Struct, frozen=True, forbid_unknown_fields=True):
     def names(self) -> list[str]:
         """Every field that these settings name."""
         labels = (*self.label_fields, *self.class_columns)
-        times = _as_tuple(self.time_field)
-        return [*self.text_fields, *self.feature_fields, *labels, *self.id_fields, *times]
+        others = *_as_tuple(self.time_field), *_as_tuple(self.labelled_by_field)
+        return [*self.text_fields, *self.feature_fields, *labels, *self.id_fields, *others]
 
 
 def _as_tuple(names: FieldNames) -> tuple[str, ...]:

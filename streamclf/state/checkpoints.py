@@ -1,5 +1,6 @@
 """The layout of a state directory. Replacing its `checkpoint` file is what commits a checkpoint."""
 
+import shutil
 from itertools import chain
 from pathlib import Path
 
@@ -7,21 +8,29 @@ import msgspec
 from msgspec import Struct, field
 
 from streamclf.errors import StateError
-from streamclf.feedback.entries import WAITING
+from streamclf.feedback.entries import LABELLED, WAITING
+from streamclf.feedback.labellers import LabellerCounts
 from streamclf.feedback.ledger import LedgerState
 from streamclf.model.review import ReviewGateState
 from streamclf.settings import PipelineSettings
+from streamclf.state import first_log
+from streamclf.state.first_log import FirstLog
 from streamclf.state.formats import CHECKPOINT, PARTIAL, replacing
 
-HEAD, MODELS, DOCUMENTS = "checkpoint", "models", "waiting"
+HEAD, MODELS, EXAMPLES = "checkpoint", "models", "examples.db"
 
 _FORTNIGHT = 14 * 24 * 3600
 
 
 class SavedModel(Struct, frozen=True):
+    """A model file in the state directory."""
+
     number: int
     version: int
     saved_at: float
+    generation: int = 0
+    end: int = 0
+    """It has learned no label from this entry's number on."""
 
     def path(self, directory: Path) -> Path:
         return directory / MODELS / f"{self.number:08}-v{self.version}.model"
@@ -35,6 +44,8 @@ class Adoption(Struct, frozen=True):
 
 
 class Checkpoint(Struct, frozen=True):
+    """The content of the `checkpoint` file."""
+
     lineage: str
     saved_at: float = 0.0
     service: bool = False
@@ -49,6 +60,9 @@ class Checkpoint(Struct, frozen=True):
     adoption: Adoption | None = None
     replaced: SavedModel | None = None
     """The model that the last adoption replaced. It is kept whatever its age."""
+    base: SavedModel | None = None
+    first_log: FirstLog | None = None
+    """Set while the documents are still where format 1 kept them."""
 
     def others(self) -> list[SavedModel]:
         """The models to roll back to, newest first."""
@@ -64,15 +78,18 @@ class Description(Struct, frozen=True):
     waiting: int
     model: Path
     earlier: list[SavedModel]
+    examples: int
+    base_examples: int
+    labellers: dict[str, LabellerCounts]
+    renamed: dict[str, str]
 
 
 def read_checkpoint(directory: Path) -> Checkpoint | None:
     """None if nothing was ever saved there."""
     path = directory / HEAD
     if not path.exists():
-        if any(
-            chain(directory.glob(f"{MODELS}/*-v*.model"), directory.glob(f"{DOCUMENTS}/rows.*"))
-        ):
+        patterns = f"{MODELS}/*-v*.model", f"{first_log.FOLDER}/rows.*", EXAMPLES
+        if any(chain.from_iterable(map(directory.glob, patterns))):
             raise StateError(
                 f"{directory} holds saved state, but its file '{HEAD}' is missing. Restore it from "
                 "a backup, or start a new state that takes one of its models with --adopt-model."
@@ -98,8 +115,12 @@ def current_model(directory: Path) -> tuple[Checkpoint, Path]:
 
 def describe(directory: Path) -> Description:
     checkpoint, model = current_model(directory)
-    waiting, earlier = checkpoint.ledger.counts[WAITING], checkpoint.others()
-    return Description(checkpoint.service, checkpoint.saved_at, waiting, model, earlier)
+    marks, base = checkpoint.ledger, checkpoint.base
+    counts = checkpoint.first_log.counts if checkpoint.first_log else marks.counts
+    return Description(
+        *(checkpoint.service, checkpoint.saved_at, counts[WAITING], model, checkpoint.others()),
+        *(counts[LABELLED], base.version if base else 0, marks.labellers, marks.renamed),
+    )
 
 
 def thinned(models: list[SavedModel], most: int, now: float) -> tuple[SavedModel, ...]:
@@ -116,8 +137,9 @@ def thinned(models: list[SavedModel], most: int, now: float) -> tuple[SavedModel
 
 
 def tidy(directory: Path, checkpoint: Checkpoint) -> None:
-    """Remove the models that the checkpoint no longer names, and files left half written."""
-    named = {model.path(directory) for model in [checkpoint.model, *checkpoint.others()] if model}
+    """Remove the files that the checkpoint no longer names, and files left half written."""
+    models = filter(None, [checkpoint.model, checkpoint.base, *checkpoint.others()])
+    named = {model.path(directory) for model in models}
     ours = chain(
         directory.glob(f"{HEAD}.*{PARTIAL}"),
         directory.glob(f"{MODELS}/*{PARTIAL}"),
@@ -125,3 +147,5 @@ def tidy(directory: Path, checkpoint: Checkpoint) -> None:
     )
     for path in set(ours) - named:
         path.unlink()
+    if not checkpoint.first_log and (directory / first_log.FOLDER).is_dir():
+        shutil.rmtree(directory / first_log.FOLDER)

@@ -96,7 +96,7 @@ class Format:
 
 MODEL = Format("model", (model_1_to_2,))
 CHECKPOINT = Format("checkpoint", (checkpoint_1_to_2,))
-"""Its version also stands for the layout of the waiting documents that it points into."""
+"""Its version also stands for the layout of the store of examples that goes with it."""
 
 
 @contextmanager

@@ -6,10 +6,16 @@ from streamclf.records import Snapshot
 
 
 def checkpoint_1_to_2(checkpoint: Snapshot) -> Snapshot:
-    """Format 1 had one time, which stood at 0 until a record had one."""
-    ledger = checkpoint["ledger"]
-    now, skew = ledger.pop("now"), ledger.pop("skew")
-    ledger["clock"] = {"now": now, "confirmed": now, "skew": skew if now else None}
+    """Names the log of documents, which `first_log.py` copies into the store at the opening."""
+    old = checkpoint["ledger"]
+    start, end, now = old["start"]["number"], old["end"]["number"], old["now"]
+    whole = start == 0 and checkpoint["adoption"] is None
+    checkpoint["first_log"] = {"start": start, "end": end, "whole": whole, "counts": old["counts"]}
+    checkpoint["first_log"] |= {"assumed": old["assumed"], "adopted": old["adopted"]}
+    checkpoint["base"] = None if whole else checkpoint["model"]
+    # Format 1 had one time, which stood at 0 until a record had one.
+    clock = {"now": now, "confirmed": now, "skew": old["skew"] if now else None}
+    checkpoint["ledger"] = {"clock": clock, "keeps_examples": False}
     return checkpoint
 
 

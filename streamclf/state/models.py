@@ -61,8 +61,9 @@ class Scorer:
     def learn(self, examples: Sequence[Document], corrections: Mapping[int, Labels]) -> Answers:
         """Learn labelled documents, and let the threshold follow as it would in a replay."""
         answers = self.model.process(examples, corrections, review=self.gate.settings)
-        if examples and not corrections:
+        if examples:
             sure = ~np.array(answers.unsure)
+            sure[list(corrections)] = False  # A correction is neither traffic nor a test.
             tested = sure & np.array(answers.fair) & np.array(answers.trusted)
             right = np.array(list(map(eq, answers.chosen, (each.labels for each in examples))))
             confidences = np.array(answers.confidences)

@@ -3,41 +3,46 @@
 import copy
 import logging
 import math
-import random
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
 
 from msgspec.structs import replace
 
-from streamclf.errors import SettingsError, StateError
+from streamclf.errors import StateError
 from streamclf.evaluation import Evaluation, EvaluationSettings, ModelStatus
-from streamclf.feedback.entries import EARLY, WAITING
-from streamclf.feedback.ledger import Ledger
+from streamclf.feedback.classes import ClassLimit
+from streamclf.feedback.edits import shuffle
+from streamclf.feedback.entries import EARLY, LABELLED, WAITING
+from streamclf.feedback.ledger import Limits
 from streamclf.feedback.outcomes import OWN
+from streamclf.feedback.schedule import Plan, seconds_allowed
 from streamclf.model.model import Model
 from streamclf.model.review import ReviewGate
-from streamclf.records import Document
 from streamclf.settings import (
+    KEEP_EXAMPLES,
     SERVICE_RETENTION,
     CheckpointSettings,
     ModelSettings,
     PipelineSettings,
 )
-from streamclf.state.adoption import Successor, find_successor
+from streamclf.state.adoption import Successor, check_classes, check_kind_of_labels, find_successor
 from streamclf.state.checkpoints import (
-    DOCUMENTS,
     MODELS,
+    Adoption,
     Checkpoint,
     read_checkpoint,
     write_checkpoint,
 )
+from streamclf.state.examples import delete_store, open_ledger
 from streamclf.state.models import Scorer, load_scorer
-from streamclf.state.writer import CheckpointWriter
+from streamclf.state.rebuild import Base, Rebuild
+from streamclf.state.writer import CheckpointWriter, ModelCopy
 
-_RELEARNED_AT_ONCE = 256
+_LONGEST_PAUSE = 0.05
+"""Seconds that a service spends between two batches on teaching the base model."""
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +60,7 @@ class State:
         *,
         service: bool = False,
         adopt: Path | None = None,
+        force_adopt: bool = False,
         checkpoints: CheckpointSettings | None = None,
         evaluation: EvaluationSettings | None = None,
     ) -> None:
@@ -67,11 +73,12 @@ class State:
                 "it. Replay into a new directory, and give that to `run --adopt-model`."
             )
         self.service, self.lineage, self.position = service, saved.lineage, saved.position
-        self.rules, self._directory, self._adoption = saved.rules, directory, saved.adoption
-        self._successor = find_successor(adopt, directory, saved.adoption) if adopt else None
+        self.rules, self._directory, self.adoption = saved.rules, directory, saved.adoption
+        self._successor = find_successor(adopt, directory, saved) if adopt else None
         if directory and saved.model:
             scorer = load_scorer(directory)
-            _check_kind_of_labels(scorer.model, self._successor)
+            if self._successor:
+                check_kind_of_labels(self._successor, scorer.model.settings.multi_label)
         else:
             first = self._successor.scorer.model.settings if self._successor else settings
             scorer = Scorer(Model(first), ReviewGate(self.rules.review))
@@ -84,33 +91,72 @@ class State:
         )
         if not saved.service:
             self.evaluation.inherit(self.gate.labels())
-        self.ledger = Ledger(directory / DOCUMENTS if directory else None, saved.ledger)
-        self._apply_limits()
-        if service and not saved.service and saved.ledger.end.number:
-            # A replay ran on the archive's clock, and nobody saw its answers to object to them.
-            self.ledger.marks.clock.change_source()
-            self.ledger.marks.assumed = saved.ledger.end.number
+        base = load_scorer(saved.base.path(directory)) if directory and saved.base else None
+        self._base, self._new_settings = Base(base, self._untrained), self.model.settings
+        self._rebuild: Rebuild | None = None
+        self.while_waiting: Callable[[], None] = lambda: None
+        """Called twice a second while the stream waits for a rebuild."""
 
-        checkpoints = checkpoints or CheckpointSettings()
-        self._writer = CheckpointWriter(directory, saved, self.ledger, checkpoints.keep_models)
-        self._interval = checkpoints.checkpoint_every
-        self._due = time.monotonic() + self._interval
         if directory:
             if found is None:
                 write_checkpoint(directory, saved)
-            for folder in (MODELS, DOCUMENTS):
-                (directory / folder).mkdir(mode=0o700, exist_ok=True)
-            self.ledger.log.truncate(saved.ledger.end)
+            (directory / MODELS).mkdir(mode=0o700, exist_ok=True)
+        self.ledger = open_ledger(directory, saved, self.model.settings.multi_label)
+        self._apply_limits()
+        self._first_entry = self.ledger.marks.end
+        if service and not saved.service and self.ledger.marks.end:
+            # A replay ran on the archive's clock, and nobody saw its answers to object to them.
+            self.ledger.marks.clock.change_source()
+            self.ledger.marks.assumed = self.ledger.marks.end
+
+        checkpoints = checkpoints or CheckpointSettings()
+        self._writer = CheckpointWriter(
+            directory, saved, self.ledger.store, checkpoints.keep_models
+        )
+        self._interval = checkpoints.checkpoint_every
+        self._due = time.monotonic() + self._interval
+        if self._successor and not force_adopt:
+            try:
+                check_classes(self._successor, self.ledger)
+            except BaseException:
+                self.__exit__()
+                raise
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._stop_rebuild()
         self._writer.close()
-        if self._directory and not self.service:
-            # A replay that failed must leave no text behind.
-            self.ledger.log.truncate(self._writer.last.ledger.end)
-        self.ledger.log.close()
+        last = self._writer.last
+        try:
+            if self._directory and not (self.service or last.first_log):
+                # A replay that failed must leave no text behind.
+                self.ledger.store.roll_back(last.ledger.end)
+        finally:
+            self.ledger.store.close()
+        if self._directory and last.first_log:
+            delete_store(self._directory)
+
+    @property
+    def generation(self) -> int:
+        """How often a rebuild or an adoption has replaced the model."""
+        return self.ledger.marks.schedule.generation
+
+    @property
+    def clean_generation(self) -> int:
+        """Models of earlier generations may hold the words of a forgotten document."""
+        return self.ledger.marks.schedule.clean_generation
+
+    @property
+    def next_adoption(self) -> Adoption | None:
+        """What `adoption` is going to be once recovery is over."""
+        return self._successor.adoption if self._successor else self.adoption
+
+    @property
+    def base_examples(self) -> int:
+        """How many examples the base model has learned."""
+        return self._base.scorer.model.version if self._base.scorer else 0
 
     @property
     def serving(self) -> Model:
@@ -130,10 +176,13 @@ class State:
             weights=self.model.weights(),
             waiting_documents=marks.counts[WAITING],
             waiting_labels=marks.counts[EARLY],
-            waiting_bytes=marks.end_load - marks.start_load,
+            waiting_bytes=self.ledger.waiting_bytes,
             review_threshold=self.gate.threshold,
             checkpoint_time=self._writer.last.saved_at or None,
         )
+
+    def class_limit(self) -> ClassLimit:
+        return ClassLimit(self.model.examples, self.model.settings.max_classes)
 
     def texts(self, ids: Sequence[str]) -> dict[str, str]:
         """The text of each of these documents that is still kept."""
@@ -147,6 +196,8 @@ class State:
         A service saves any change before it acts on it, or a later recovery would not repeat it.
         """
         changed = rules != self.rules or self._successor is not None
+        if self.service and self._directory:
+            self.ledger.store.share()
         if self._successor:
             self._adopt(self._successor)
         self.rules = rules
@@ -160,54 +211,90 @@ class State:
         elif self.service:
             self._due = -math.inf  # So that a service that keeps crashing has ever less to redo.
 
-    def relearn_shuffled(self) -> None:
-        """Learn the examples since the last checkpoint again, shuffled, starting from its model."""
+    def start_rebuild(self) -> None:
+        """Begin to learn the committed examples afresh, in place of any rebuild under way."""
+        marks, schedule = self.ledger.marks, self.ledger.marks.schedule
+        examples, size = marks.counts[LABELLED], marks.sizes[LABELLED]
+        seconds = seconds_allowed(examples, size, len(self.model.examples), self._new_settings)
+        erases = schedule.erases or bool(schedule.plan and schedule.plan.erases)
+        takeover = marks.clock.confirmed + seconds
+        self._stop_rebuild()
+        plan = Plan(marks.end, marks.first_example, marks.first_unlearned, takeover, erases)
+        schedule.begin(plan, examples)
+        self.follow_rebuild()
+
+    def follow_rebuild(self) -> None:
+        """Keep a planned rebuild going, and abreast of the committed examples."""
+        if plan := self.ledger.marks.schedule.plan:
+            self._rebuild = self._rebuild or Rebuild(self.ledger, plan, self._base)
+            self._rebuild.catch_up(self.ledger.marks.end)
+
+    def finish_rebuild(self) -> None:
+        """Wait for the planned rebuild, and put its model in place of the present one."""
+        self.follow_rebuild()
+        schedule = self.ledger.marks.schedule
+        assert self._rebuild
+        assert schedule.plan
+        scorer = self._rebuild.result(self.while_waiting)
+        scorer.model.text_fields = self.model.text_fields
+        if schedule.plan.erases and self._interval < math.inf:
+            self._due = -math.inf  # It is a checkpoint that erases the files.
+        self._replace_model(scorer, schedule.plan.erases)
+
+    def rebuild(self, seed: int | None = None, first_place: int = 0) -> None:
+        """Learn the kept examples afresh. With a seed, those from a place on are shuffled first."""
+        if seed is not None:
+            shuffle(self.ledger, max(first_place, self.ledger.marks.inherited), seed)
+        self.start_rebuild()
+        self.finish_rebuild()
+
+    def rebuild_progress(self) -> tuple[int, int]:
+        """The examples that the rebuild under way has learned, and how many it has."""
+        rebuild = self._rebuild
+        return (rebuild.done, max(rebuild.total, 1)) if rebuild else (0, 1)
+
+    def drop_base(self, settings: ModelSettings) -> None:
+        """Let the next rebuild learn every kept example and nothing else, with these settings."""
+        marks = self.ledger.marks
+        marks.schedule.erases |= bool(self._base.scorer)  # It may hold what was forgotten.
+        self._base.scorer, self._new_settings = None, settings
+        marks.inherited = marks.adopted = marks.lacking = 0
+        marks.first_unlearned = marks.first_example
+
+    def shuffle_sorted_input(self) -> None:
+        """Rebuild the saved model with this replay's examples in a random order."""
         if self._directory is None:
             return
-        last, ledger = self._writer.last, self.ledger
-        if ledger.marks.start.number > last.ledger.end.number:
+        if self.ledger.marks.first_example > self._first_entry:
             log.warning(
                 "The input is sorted by class, and was not all kept to learn it again. The saved "
                 "model will mark most answers for review. Use --shuffle SEED."
             )
-            return
-        log.info("The input is sorted by class. Learning it again, shuffled, for the saved model.")
-        if last.model:
-            scorer = load_scorer(self._directory)
         else:
-            scorer = Scorer(Model(self.model.settings), ReviewGate(self.rules.review))
-        scorer.model.text_fields = self.model.text_fields
-        self.model, self.gate = scorer.model, scorer.gate
-        self.gate.aim(self.rules.review)
-        numbers = ledger.examples_since(last.ledger.end.number)
-        random.Random(0).shuffle(numbers)
-        for start in range(0, len(numbers), _RELEARNED_AT_ONCE):
-            entries = map(ledger.log.entry, numbers[start : start + _RELEARNED_AT_ONCE])
-            scorer.learn([Document(e.id, e.text or "", e.labels, e.fields) for e in entries], {})
+            log.info("The input is sorted by class. Learning it again, shuffled, for the model.")
+            self.rebuild(0, self._first_entry)
 
     def checkpoint_if_due(self) -> None:
         """Only the copying is done here. A write that fails is reported, and tried again later."""
+        self._base.learn_expired(self.ledger, _LONGEST_PAUSE if self.service else math.inf)
         if self._writer.busy:
             return
         if failure := self._writer.finish():
             log.error("%s", failure)
-        # What came and went since the last checkpoint need not wait for the next to free the disk.
-        self.ledger.log.release(self._writer.last.ledger.end, self.ledger.marks.start)
+        self.ledger.release(self._writer.last.ledger)
         if time.monotonic() >= self._due:
             self._start_checkpoint()
 
     def checkpoint(self) -> None:
         """Return once everything is on disk."""
         self._writer.finish()
+        self._base.learn_expired(self.ledger, math.inf)
         self._start_checkpoint()
         if failure := self._writer.finish():
             raise failure
 
     def _start_checkpoint(self) -> None:
-        last, model = self._writer.last, None
-        on_disk = (last.model.version, last.adoption) if last.model else None
-        if self._directory and on_disk != (self.model.version, self._adoption):
-            model = self.model.version, Scorer(self.model, self.gate).snapshot()
+        last, base = self._writer.last, self._base.scorer
         checkpoint = replace(
             last,
             saved_at=time.time(),
@@ -217,31 +304,57 @@ class State:
             ledger=copy.deepcopy(self.ledger.marks),
             figures=self.evaluation.to_bytes(),
             gate=self.gate.state(),
-            adoption=self._adoption,
+            adoption=self.adoption,
+            base=last.base if base else None,
+            first_log=None,
         )
-        self._writer.start(checkpoint, model)
+        model_copy = base_copy = None
+        if self._directory:
+            self.ledger.store.commit(checkpoint.ledger.end)
+            on_disk = (last.model.version, last.model.generation) if last.model else None
+            if on_disk != (self.model.version, self.generation):
+                model_copy = ModelCopy(self.model.version, Scorer(self.model, self.gate).snapshot())
+            on_disk_base = (last.base.version, last.adoption) if last.base else None
+            if base and on_disk_base != (base.model.version, self.adoption):
+                base_copy = ModelCopy(base.model.version, base.snapshot())
+        self._writer.start(checkpoint, model_copy, base_copy)
         self._due = time.monotonic() + self._interval
+
+    def _untrained(self) -> Scorer:
+        return Scorer(Model(self._new_settings), ReviewGate(self.rules.review))
+
+    def _stop_rebuild(self) -> None:
+        if self._rebuild:
+            self._rebuild.close()
+        self._rebuild = None
+
+    def _replace_model(self, scorer: Scorer, erased: bool) -> None:
+        self._stop_rebuild()
+        self.model, self.gate, self._new_settings = scorer.model, scorer.gate, scorer.model.settings
+        self.gate.aim(self.rules.review)
+        self.evaluation.follow(self._predictors())
+        self.ledger.marks.schedule.replaced_model(erased)
 
     def _adopt(self, successor: Successor) -> None:
         if self._writer.last.model:
             self.checkpoint()  # The way back is to the very model that is replaced.
-        self.model, self.gate = successor.scorer.model, successor.scorer.gate
-        self._adoption, self._successor = successor.adoption, None
-        self.ledger.marks.adopted = self.ledger.marks.end.number
+        marks, schedule = self.ledger.marks, self.ledger.marks.schedule
+        erased = schedule.erases or bool(schedule.plan and schedule.plan.erases)
+        self._replace_model(successor.scorer, erased)
+        schedule.due, schedule.erases, schedule.corrections = False, False, 0
+        self._base.scorer = copy.deepcopy(successor.scorer)
+        self.adoption, self._successor = successor.adoption, None
+        marks.inherited = marks.adopted = marks.end
+        marks.lacking = successor.own.end if successor.own else 0
         log.info("Adopted %s, at version %d.", successor.adoption.path, self.model.version)
 
     def _apply_limits(self) -> None:
-        usual = SERVICE_RETENTION if self.service else math.inf
-        self.ledger.retention = self.rules.labels.retention or usual
-        self.ledger.max_bytes = self.rules.labels.max_waiting << 20
+        labels = self.rules.labels
+        keep = labels.keep_examples
+        if keep is None:
+            keep = KEEP_EXAMPLES if self.ledger.marks.keeps_examples and not labels.retention else 0
+        retention = labels.retention or (SERVICE_RETENTION if self.service else math.inf)
+        self.ledger.limits = Limits(retention, labels.max_waiting << 20, keep << 20 or None)
 
     def _predictors(self) -> list[str]:
         return [*self.model.learner_names, *([OWN] if self.rules.learn_only else [])]
-
-
-def _check_kind_of_labels(model: Model, successor: Successor | None) -> None:
-    if successor and successor.scorer.model.settings.multi_label != model.settings.multi_label:
-        raise SettingsError(
-            f"{successor.adoption.path} and the state disagree on --multi-label, so the labels "
-            "that the state holds would not fit it. Adopt it into a new state directory."
-        )

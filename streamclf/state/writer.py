@@ -2,22 +2,32 @@
 
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from streamclf.errors import StateError
-from streamclf.feedback.ledger import Ledger
+from streamclf.feedback.store import Store
 from streamclf.records import Snapshot
 from streamclf.state import checkpoints
-from streamclf.state.checkpoints import DOCUMENTS, Checkpoint, SavedModel
-from streamclf.state.formats import MODEL, replacing, sync_directory
+from streamclf.state.checkpoints import Checkpoint, SavedModel
+from streamclf.state.formats import MODEL, replacing
+
+
+class ModelCopy(NamedTuple):
+    """A model that has changed since the last checkpoint."""
+
+    version: int
+    content: Snapshot
 
 
 class CheckpointWriter:
-    def __init__(self, directory: Path | None, last: Checkpoint, ledger: Ledger, keep: int) -> None:
+    """Writes one checkpoint at a time, and then deletes what only the one before it needed."""
+
+    def __init__(self, directory: Path | None, last: Checkpoint, store: Store, keep: int) -> None:
         self.last = last
         """The newest checkpoint that is known to be on disk."""
-        self._directory, self._ledger, self._keep = directory, ledger, keep
+        self._directory, self._store, self._keep = directory, store, keep
         self._thread = ThreadPoolExecutor(1, "checkpoint")
         self._writing: Future[StateError | None] | None = None
 
@@ -25,9 +35,10 @@ class CheckpointWriter:
     def busy(self) -> bool:
         return self._writing is not None and not self._writing.done()
 
-    def start(self, checkpoint: Checkpoint, model: tuple[int, Snapshot] | None) -> None:
-        """Begin to write. `model` is a version and its content, if the model has changed."""
-        self._writing = self._thread.submit(self._write, checkpoint, model)
+    def start(
+        self, checkpoint: Checkpoint, model: ModelCopy | None, base: ModelCopy | None
+    ) -> None:
+        self._writing = self._thread.submit(self._write, checkpoint, model, base)
 
     def finish(self) -> StateError | None:
         """Wait for the write in hand, and return why the disk refused it, if it did."""
@@ -38,41 +49,58 @@ class CheckpointWriter:
         self._thread.shutdown()
 
     def _write(
-        self, checkpoint: Checkpoint, model: tuple[int, Snapshot] | None
+        self, checkpoint: Checkpoint, model: ModelCopy | None, base: ModelCopy | None
     ) -> StateError | None:
         try:
             if self._directory:
-                self._commit(self._directory, checkpoint, model)
-            self._ledger.erase(checkpoint.ledger)
+                self._commit(self._directory, checkpoint, model, base)
+            marks = checkpoint.ledger
+            self._store.erase(marks.garbage(), marks.end, marks.last_forget)
         except OSError as error:
             return StateError(
                 f"Cannot save a checkpoint in {self._directory}: {error.strerror}. "
                 "The last one is intact. Make room there, or mend the disk."
             )
+        except StateError as error:
+            return error
         return None
 
     def _commit(
-        self, directory: Path, checkpoint: Checkpoint, model: tuple[int, Snapshot] | None
+        self,
+        directory: Path,
+        checkpoint: Checkpoint,
+        model: ModelCopy | None,
+        base: ModelCopy | None,
     ) -> None:
         """First everything that the checkpoint names is made durable, and then the checkpoint."""
         try:
-            self._ledger.log.sync()
-            sync_directory(directory / DOCUMENTS)
+            self._store.sync()
+            if base:
+                checkpoint = replace(checkpoint, base=self._save(directory, checkpoint, base))
             if model:
-                checkpoint = self._add_model(directory, checkpoint, *model)
+                checkpoint = self._with_model(checkpoint, self._save(directory, checkpoint, model))
             checkpoints.write_checkpoint(directory, checkpoint)
         finally:
             # After a failure, only the disk knows which of the two checkpoints stands.
             self.last = checkpoints.read_checkpoint(directory) or self.last
             checkpoints.tidy(directory, self.last)
 
-    def _add_model(
-        self, directory: Path, checkpoint: Checkpoint, version: int, content: Snapshot
-    ) -> Checkpoint:
-        old, now = checkpoint.model, checkpoint.saved_at
-        new = SavedModel(old.number + 1 if old else 1, version, now)
+    def _save(self, directory: Path, checkpoint: Checkpoint, model: ModelCopy) -> SavedModel:
+        marks, others = checkpoint.ledger, [checkpoint.model, checkpoint.base, self.last.base]
+        number = 1 + max((each.number for each in others if each), default=0)
+        generation = marks.schedule.generation
+        new = SavedModel(number, model.version, checkpoint.saved_at, generation, marks.end)
         with replacing(new.path(directory)) as file:
-            MODEL.write(content, file)
-        earlier = checkpoints.thinned([*checkpoint.earlier, *filter(None, [old])], self._keep, now)
+            MODEL.write(model.content, file)
+        return new
+
+    def _with_model(self, checkpoint: Checkpoint, new: SavedModel) -> Checkpoint:
+        old, clean = checkpoint.model, checkpoint.ledger.schedule.clean_generation
+        earlier = [each for each in [*checkpoint.earlier, old] if each and each.generation >= clean]
         replaced = checkpoint.replaced if checkpoint.adoption == self.last.adoption else old
-        return replace(checkpoint, model=new, earlier=earlier, replaced=replaced)
+        return replace(
+            checkpoint,
+            model=new,
+            earlier=checkpoints.thinned(earlier, self._keep, checkpoint.saved_at),
+            replaced=replaced if replaced and replaced.generation >= clean else None,
+        )

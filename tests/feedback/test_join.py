@@ -1,5 +1,6 @@
 import copy
 import math
+import re
 import tempfile
 from collections import Counter
 from itertools import accumulate
@@ -9,10 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamclf.feedback import index, ledger, segments
+from streamclf.feedback import ledger, store
+from streamclf.feedback.classes import ClassLimit
 from streamclf.feedback.entries import EARLY, WAITING, Served
-from streamclf.feedback.join import ClassLimit, Join
-from streamclf.feedback.ledger import Ledger, LedgerState
+from streamclf.feedback.join import Host, Join
+from streamclf.feedback.ledger import Ledger, LedgerState, Limits
+from streamclf.feedback.store import Store
 from streamclf.ports import NO_TIME, Batch
 from streamclf.records import Document, Label
 from streamclf.settings import LabelSettings, PipelineSettings
@@ -40,10 +43,8 @@ def _small_scale():
     """Bring every boundary within reach of a few records, and make the size cap count entries."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ledger, "ALLOWANCE", CHARGE)
-        patch.setattr(ledger, "_ROWS_AT_ONCE", 2)
+        patch.setattr(store, "_ROWS_AT_ONCE", 2)
         patch.setattr(ledger, "_MOST_IN_MEMORY", 200)
-        patch.setattr(segments, "SEGMENT_BYTES", 150)
-        patch.setattr(index, "_FEWEST_SLOTS", 2)
         yield
 
 
@@ -51,25 +52,30 @@ class RealJoin:
     """Drives the join as the pipeline does, and notes the same things as the naive one."""
 
     def __init__(self, directory, retention, patience, most_classes, most_entries=math.inf):
-        self.directory, self.limits = directory, (retention, (most_entries + 0.5) * CHARGE)
+        self.directory, self.limits = directory, Limits(retention, (most_entries + 0.5) * CHARGE)
         self.rules = PipelineSettings(LabelSettings(retention, assume_correct_after=patience))
-        self.room = ClassLimit([], most_classes)
+        self.room = ClassLimit({}, most_classes)
         self.story, self.refused, self.events = [], [], Counter()
         self.open(LedgerState())
 
     def open(self, marks):
-        self.ledger = Ledger(self.directory, marks)
-        self.ledger.retention, self.ledger.max_bytes = self.limits
+        self.ledger = Ledger(Store(self.directory / "examples.db"), marks)
+        self.ledger.limits = self.limits
 
     def restart(self):
         saved = copy.deepcopy(self.ledger.marks)
-        self.ledger.erase(saved)
-        self.ledger.log.close()
+        saved.first_unlearned = saved.first_example
+        self.ledger.store.erase(saved.garbage(), saved.end)
+        self.ledger.store.close()
         self.open(saved)
+
+    def refuse(self, index, reason, cause):
+        labels, id = re.match(r"The label (.*) of '(.*)' would", cause).groups()
+        return id, tuple(re.findall(r"\w", labels))
 
     def take(self, timed, clock):
         batch = Batch([record for _, record in timed], [time for time, _ in timed], clock)
-        join = Join(self.ledger, self.rules, self.room, lambda _, *refused: refused)
+        join = Join(self.ledger, self.rules, Host(lambda: self.room, self.refuse))
         for step in join.steps(batch):
             served = {row: Served(answer_to(step.rows[row].text)) for row in step.waiting}
             self.note(step, served)
@@ -109,7 +115,7 @@ def joined(stream, *limits):
             if cut == "restart":
                 real.restart()
         real.take(timed, NO_TIME)
-        real.ledger.log.close()
+        real.ledger.store.close()
     return real
 
 

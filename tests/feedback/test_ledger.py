@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from streamclf.feedback import ledger, segments
+from streamclf.feedback import ledger
 from streamclf.model.model import Model
 from streamclf.pipeline import Pipeline
 from streamclf.ports import Batch
@@ -23,11 +23,7 @@ def on_disk(directory):
     return b"".join(files_of(directory).values())
 
 
-@pytest.mark.parametrize("segment", [64, segments.SEGMENT_BYTES])
-def test_an_expired_document_is_counted_and_its_text_leaves_the_disk(
-    tmp_path, monkeypatch, segment
-):
-    monkeypatch.setattr(segments, "SEGMENT_BYTES", segment)
+def test_an_expired_document_is_counted_and_its_text_leaves_the_disk(tmp_path):
     script = Script([(1, Document("1", "secret")), (3 * DAY, Document("2", "younger"))])
     script.run(tmp_path)
     assert b"secret" in on_disk(tmp_path)
@@ -42,10 +38,22 @@ def test_an_expired_document_is_counted_and_its_text_leaves_the_disk(
     assert (figures.labelled, figures.status.waiting_labels) == (1, 1)
 
 
-def test_past_the_size_cap_the_oldest_documents_go_first_and_the_loss_is_said(
-    tmp_path, monkeypatch, caplog
-):
-    monkeypatch.setattr(segments, "SEGMENT_BYTES", 100_000)
+@pytest.mark.parametrize(
+    ("labels", "kept"),
+    [
+        (LabelSettings(), True),
+        (LabelSettings(retention=7 * DAY), False),
+        (LabelSettings(retention=7 * DAY, keep_examples=1), True),
+        (LabelSettings(keep_examples=0), False),
+    ],
+)
+def test_an_example_outlives_the_retention_unless_the_operator_gave_one(tmp_path, labels, kept):
+    script = Script([(1, None), (1, Document("1", "a secret, in full", ("a",))), (8 * DAY, None)])
+    assert script.run(tmp_path, PipelineSettings(labels)).status.model_version == 1
+    assert (b"a secret, in full" in on_disk(tmp_path)) == kept
+
+
+def test_past_the_size_cap_the_oldest_documents_go_first_and_the_loss_is_said(tmp_path, caplog):
     documents = [Document(str(number), "é" * 5000) for number in range(500)]
     script = Script(ticking([*documents, Label("0", ("a",)), Label("499", ("b",))]))
     figures = script.run(tmp_path, PipelineSettings(LabelSettings(max_waiting=1)))
@@ -53,7 +61,7 @@ def test_past_the_size_cap_the_oldest_documents_go_first_and_the_loss_is_said(
     assert script.model.classes == ["b"]
     assert 0.9 * 2**20 < figures.status.waiting_bytes <= 2**20
     assert figures.events["expired_documents"] + figures.status.waiting_documents == 499
-    assert len(on_disk(tmp_path / "waiting")) < 2**20 + 200_000
+    assert (tmp_path / "examples.db").stat().st_size < 2 * 2**20
     assert figures.events["evictions"] == figures.events["expired_documents"]
     assert (
         sum(map(int, re.findall(r"--max-waiting: (\d+)", caplog.text)))
@@ -71,14 +79,15 @@ def test_labelled_documents_push_out_nothing_that_waits(tmp_path, delay):
         *(with_late_labels(flood, delay) if delay else flood),
     ]
     records += [Document("early", "z"), *(Label(each.id, ("b",)) for each in waiting)]
-    figures = Script(ticking(records)).run(tmp_path, PipelineSettings(LabelSettings(max_waiting=1)))
+    rules = PipelineSettings(LabelSettings(max_waiting=1, keep_examples=0))
+    figures = Script(ticking(records)).run(tmp_path, rules)
 
     assert (figures.labelled, figures.events["evictions"]) == (1101, 0)
     assert figures.status.waiting_bytes <= 2**20
     assert figures.label_delay.total > 100 * 1000
 
 
-def test_a_document_saved_from_the_size_cap_still_expires_on_time():
+def test_a_document_that_outlasts_the_size_cap_still_expires_on_time():
     flood = [Document(str(number), "x" * 5000, ("a",)) for number in range(500)]
     script = Script(ticking([Document("slow", "text"), *flood, Label("slow", ("b",))]))
     figures = script.run(rules=PipelineSettings(LabelSettings(retention=450, max_waiting=1)))
@@ -99,15 +108,14 @@ def test_small_labels_for_large_documents_are_learned_a_few_at_a_time(monkeypatc
     assert max(sizes) <= 60_000
 
 
-def test_the_size_cap_holds_between_checkpoints_and_through_a_crash(tmp_path, monkeypatch):
-    monkeypatch.setattr(segments, "SEGMENT_BYTES", 100_000)
+def test_the_size_cap_holds_between_checkpoints_and_through_a_crash(tmp_path):
     documents = [Document(str(number), "x" * 10_000) for number in range(500)]
     script = Script(ticking([*documents, Label("499", ("b",))]), 10)
     script.crash_in, rules = 50, PipelineSettings(LabelSettings(max_waiting=1))
     with pytest.raises(CrashError):
         script.run(tmp_path, rules, checkpoints=CheckpointSettings(math.inf))
 
-    assert len(on_disk(tmp_path / "waiting")) < 2**20 + 300_000
+    assert (tmp_path / "examples.db").stat().st_size < 2 * 2**20
     assert script.run(tmp_path, rules).labelled == 1
 
 

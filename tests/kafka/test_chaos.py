@@ -125,9 +125,9 @@ def test_a_disk_that_fills_during_a_checkpoint_costs_nothing(deployment):
     service.says("File too large").reaches("scored_total", 600)
 
     # Now the documents do not fit either.
-    leave_room(max(path.stat().st_size for path in (deployment.state / "waiting").iterdir()))
+    leave_room((deployment.state / "examples.db-wal").stat().st_size)
     deployment.send("documents", documents[600:])
-    assert "File too large" in service.exits(1).splitlines()[-1]
+    assert "Cannot keep documents" in service.exits(1).splitlines()[-1]
 
     assert load_scorer(deployment.state).model.version == 500
     assert_exactly_once(deployment, deployment.run(), documents)

@@ -1,5 +1,6 @@
 import pytest
 
+from streamclf import KeptExamples
 from streamclf.errors import SettingsError, StateError
 from streamclf.records import Document, Label
 from streamclf.settings import CheckpointSettings, ModelSettings
@@ -88,3 +89,38 @@ def test_a_model_that_cannot_be_adopted_leaves_the_state_as_it_was(tmp_path):
         with pytest.raises(error, match=cause):
             State(directory, SMALL, service=True, adopt=path)
     assert files_of(directory) == before
+
+
+def test_after_a_rollback_only_the_labels_that_the_model_lacks_are_learned_again(tmp_path):
+    examples = tickets(150)
+    script = Script(ticking(examples[:100]))
+    script.run(tmp_path)
+    good = describe(tmp_path).model
+    script.timed += ticking(examples[100:], 100)
+    script.run(tmp_path)
+
+    again = [Label(each.id, each.labels) for each in examples[::2]] + examples[1::2]
+    script.timed += ticking(again * 2, 200)
+    assert script.run(tmp_path, adopt=good).status.model_version == 150
+
+
+def test_a_model_that_knows_few_of_the_recent_classes_is_refused_unless_forced(tmp_path, retrained):
+    script = Script(ticking(tickets(50, classes=["ham", "spam", "login"])))
+    script.run(tmp_path)
+    with pytest.raises(SettingsError, match=r"only 1 of the 3 classes.*--force-adopt"):
+        script.run(tmp_path, adopt=retrained)
+
+    script.timed += [(60, None)]
+    assert script.run(tmp_path, adopt=retrained, force_adopt=True).status.model_version == 1000
+
+
+def test_an_edit_after_an_adoption_rebuilds_from_the_adopted_model(tmp_path, retrained):
+    script, later = Script(ticking(tickets(50))), tickets(20, prefix="later")
+    script.run(tmp_path)
+    script.timed += ticking(later, 100)
+    script.run(tmp_path, adopt=retrained)
+    KeptExamples(tmp_path).undo("later0")
+
+    expected = load_scorer(retrained)
+    expected.learn(later[1:], {})
+    assert load_scorer(tmp_path).answer(later) == expected.answer(later)

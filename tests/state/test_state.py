@@ -12,7 +12,6 @@ from streamclf.records import Document, Label
 from streamclf.settings import CheckpointSettings, LabelSettings, PipelineSettings, ReviewSettings
 from streamclf.state import State, describe, load_scorer, lock, writer
 from streamclf.state.checkpoints import SavedModel, thinned
-from streamclf.state.formats import CHECKPOINT, Format
 from tests.streams import SMALL, CrashError, Script, files_of, tickets, ticking, with_late_labels
 
 ALWAYS = CheckpointSettings(checkpoint_every=1e-9)
@@ -56,23 +55,6 @@ def test_a_service_starts_warm_from_a_replay_and_takes_labels_for_its_documents(
     assert (figures.events["assumed_correct"], figures.events["corrections"]) == (1, 2)
 
 
-def test_a_checkpoint_of_format_1_keeps_the_deadlines_of_its_waiting_documents(tmp_path):
-    now = 20_000 * DAY
-    script = Script([(now, None), (now, Document("old", "a")), (now + 3 * DAY, None)])
-    script.timed += [(now + 3 * DAY, Document("young", "b"))]
-    script.run(tmp_path)
-    with (head := tmp_path / "checkpoint").open("rb") as file:
-        saved = CHECKPOINT.read(file, head)
-    clock = saved["ledger"].pop("clock")
-    saved["ledger"] |= {"now": clock["now"], "skew": clock["skew"]}
-    with head.open("wb") as file:
-        Format("checkpoint").write(saved, file)
-
-    script.timed += [(now + 8 * DAY, None), (now + 8 * DAY, Label("young", ("a",)))]
-    figures = script.run(tmp_path)
-    assert (figures.labelled, figures.events["expired_documents"]) == (1, 1)
-
-
 def test_a_replay_into_the_state_of_a_service_is_refused_and_changes_nothing(directory):
     script = Script(ticking(tickets(100, prefix="live")))
     script.crash_in = 2
@@ -106,11 +88,11 @@ def test_only_the_owner_can_read_the_state(replayed):
 
 def flip_a_bit(path):
     content = bytearray(path.read_bytes())
-    content[len(content) // 2] ^= 1
+    content[content.find(b"login1 login2") if path.suffix == ".db" else len(content) // 2] ^= 1
     path.write_bytes(content)
 
 
-@pytest.mark.parametrize("pattern", ["checkpoint", "models/*", "waiting/entries*", "waiting/rows*"])
+@pytest.mark.parametrize("pattern", ["checkpoint", "models/*", "examples.db"])
 @pytest.mark.parametrize(
     "damage",
     [flip_a_bit, lambda path: path.write_bytes(path.read_bytes()[:-9]), lambda path: path.unlink()],
@@ -177,11 +159,13 @@ def disk_full_at(size):
 
 def wordy(count):
     """Documents that make the model's file far larger than the waiting documents."""
-    return [Document(f"w{n}", f"{n * 7919**5:x} {n}", (str(n % 3),)) for n in range(count)]
+    return [
+        Document(f"w{n}", f"{(n + 1) ** 3 * 7919**40:x} {n}", (str(n % 3),)) for n in range(count)
+    ]
 
 
 def test_a_disk_that_fills_during_checkpoints_loses_and_doubles_nothing(tmp_path, caplog):
-    unbroken, script = Script(ticking(wordy(600)), 20), Script(ticking(wordy(100)), 20)
+    unbroken, script = Script(ticking(wordy(600)), 100), Script(ticking(wordy(100)), 100)
     expected = unbroken.run()
     script.run(tmp_path)
     script.timed = unbroken.timed

@@ -6,17 +6,19 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 
 from streamclf.errors import StreamclfError
-from streamclf.records import Document, Label, Rejected
+from streamclf.records import Document, Edit, Label, Rejected
 from streamclf_connectors.corpus.context import Located
 from streamclf_connectors.corpus.spool import Progress, Spool
 
 
 def shuffled(located: Iterator[Located], seed: int, progress: Progress) -> Iterator[Located]:
-    """A label line stays right behind its document."""
+    """A label or an edit of one id stays right behind its document. Other edits come last."""
     draw = random.Random(seed).random
     places: dict[str, float] = {}
 
-    def place(record: Document | Label) -> float:
+    def place(record: Document | Label | Edit) -> float:
+        if isinstance(record, Edit) and len(record.ids) != 1:
+            return math.inf
         if isinstance(record, Document) or record.id not in places:
             places[record.id] = draw()
         return places[record.id]
@@ -28,9 +30,10 @@ def by_time(located: Iterator[Located], progress: Progress) -> Iterator[Located]
     """A record without a time stays behind the one before it."""
     latest = -math.inf
 
-    def place(record: Document | Label) -> float:
+    def place(record: Document | Label | Edit) -> float:
         nonlocal latest
-        latest = latest if record.time is None else record.time
+        if not isinstance(record, Edit) and record.time is not None:
+            latest = record.time
         return latest
 
     for item in _sorted(located, place, progress):
@@ -40,19 +43,25 @@ def by_time(located: Iterator[Located], progress: Progress) -> Iterator[Located]
 
 
 def _sorted(
-    located: Iterator[Located], place: Callable[[Document | Label], float], progress: Progress
+    located: Iterator[Located],
+    place: Callable[[Document | Label | Edit], float],
+    progress: Progress,
 ) -> Iterator[Located]:
-    spool, places = Spool(tuple[Document | None, Label | None, str, bytes], progress), []
+    spool, places = (
+        Spool(tuple[Document | None, Label | None, Edit | None, str, bytes], progress),
+        [],
+    )
     for record, origin, raw in located:
         if isinstance(record, Rejected):
             yield record, origin, raw
             continue
-        document, label = (None, record) if isinstance(record, Label) else (record, None)
-        spool.add((document, label, origin, raw))
+        document = record if isinstance(record, Document) else None
+        label = record if isinstance(record, Label) else None
+        spool.add((document, label, record if isinstance(record, Edit) else None, origin, raw))
         places.append(place(record))
     order = sorted(range(len(places)), key=places.__getitem__)
-    for document, label, origin, raw in spool.drain(order):
-        if found := document or label:
+    for document, label, edit, origin, raw in spool.drain(order):
+        if found := document or label or edit:
             yield found, origin, raw
 
 
@@ -61,7 +70,7 @@ def thinned(located: Iterator[Located], fraction: float) -> Iterator[Located]:
     draw = random.Random(0).random
     for item in located:
         record = item[0]
-        if isinstance(record, Rejected) or record.labels is None or draw() < fraction:
+        if isinstance(record, Rejected | Edit) or record.labels is None or draw() < fraction:
             yield item
         elif isinstance(record, Document):
             record.labels = None
@@ -79,7 +88,8 @@ def delayed(located: Iterator[Located], delay: int) -> Iterator[Located]:
         if isinstance(record, Document):
             count += 1
             if record.labels is not None:
-                waiting[record.id] = count + delay, (Label(record.id, record.labels), origin, b"")
+                label = Label(record.id, record.labels, labelled_by=record.labelled_by)
+                waiting[record.id] = count + delay, (label, origin, b"")
                 record.labels = None
         yield record, origin, raw
         while waiting and next(iter(waiting.values()))[0] <= count:

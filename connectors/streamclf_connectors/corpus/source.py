@@ -7,7 +7,7 @@ from pathlib import Path
 
 from streamclf.messages.label_check import LabelCheck
 from streamclf.ports import NO_TIME, Batch
-from streamclf.records import Record, Rejected
+from streamclf.records import Edit, Record, Rejected
 from streamclf_connectors.corpus import order
 from streamclf_connectors.corpus.context import Located, ReadContext
 from streamclf_connectors.corpus.discovery import FileFinder, errors_named
@@ -105,7 +105,7 @@ class Corpus:
 
 
 def _time_of(record: Record) -> float:
-    return NO_TIME if isinstance(record, Rejected) or record.time is None else record.time
+    return NO_TIME if isinstance(record, Rejected | Edit) or record.time is None else record.time
 
 
 def _full_batches(located: Iterator[Located]) -> Iterator[list[Located]]:

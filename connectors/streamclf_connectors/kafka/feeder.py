@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from streamclf.messages import encode
 from streamclf.ports import Batch, Source
-from streamclf.records import Document, Label, Record, Rejected
+from streamclf.records import Document, Edit, Label, Record, Rejected
 from streamclf_connectors.kafka.client.cluster import Cluster
 from streamclf_connectors.kafka.client.types import OutgoingRecord
 from streamclf_connectors.kafka.reading.topics import Rights, ensure_topics
@@ -49,6 +49,7 @@ class Feeder:
         self._multi_label = multi_label
         self._pace = pace
         self._topics = {Document: topics.topic("documents"), Label: topics.topic("labels")}
+        self._topics[Edit] = self._topics[Label]
         ensure_topics(cluster, topics, _RIGHTS)
         self._room = {each: cluster.admin.largest_message(each) for each in self._topics.values()}
         self._producer = cluster.producer()
@@ -74,7 +75,7 @@ class Feeder:
         if len(key) + len(value) + _FRAMING > self._room[topic]:
             cause = f"It is over the {self._room[topic]:,} bytes that can be sent to {topic}."
             return Rejected("too_large", cause, *self.origin(index))
-        if record.text is not None:
+        if not isinstance(record, Edit) and record.text is not None:
             self._pace.wait()
         self._producer.enqueue(OutgoingRecord(topic, value, key))
         self._unconfirmed_bytes += len(value)

@@ -10,7 +10,12 @@ from msgspec import Meta, Struct
 
 from streamclf.cli.app import Given, command
 from streamclf.cli.config.flags import DIR, FILE, Explain, RejectedFile
-from streamclf.cli.features import remember_text_fields, with_features
+from streamclf.cli.features import (
+    ClassSettings,
+    remember_text_fields,
+    warn_of_mapped_classes,
+    with_features,
+)
 from streamclf.cli.inputs import OrderSettings, ReadSettings, open_corpus, paths_argument
 from streamclf.cli.rejections import CheckedSource, TooLittleReadError
 from streamclf.cli.results import ResultSettings, print_figures, title_of, write_report
@@ -57,6 +62,7 @@ def replay(
     files: ReadSettings,
     order: OrderSettings,
     labels: LabelSettings,
+    classes: ClassSettings,
     review: ReviewSettings,
     figures: EvaluationSettings,
     monitoring: MonitorSettings,
@@ -76,7 +82,10 @@ def replay(
     from streamclf_connectors.monitor.status import ProcessStatus
 
     timed = bool(labels.retention or labels.assume_correct_after)
-    read = partial(open_corpus, paths, files=files, order=order, timed=timed)
+    read = partial(
+        open_corpus, paths, files=files, order=order, timed=timed, dated=bool(output.state)
+    )
+    rules = PipelineSettings(labels, review, classes=classes.read())
     outputs = {"--predictions": output.predictions, "--rejected": output.rejected}
     outputs |= results.destinations()
     check_outputs(outputs, read(fields, multi_label=False), output.state)
@@ -100,10 +109,11 @@ def replay(
             max_classes=settings.max_classes,
         )
         remember_text_fields(state.model, fields)
+        warn_of_mapped_classes(state.model, fields)
         source = DistinctIds(corpus, state.texts) if output.state else corpus
         pipeline = Pipeline(
             state,
-            PipelineSettings(labels, review),
+            rules,
             explain=output.explain and output.predictions is not None,
             label_field=lambda: corpus.label_field,
             watch=status.update,
@@ -116,17 +126,20 @@ def replay(
                 writing(output.rejected) as rejected,
                 progress_bar(corpus.progress, lambda: so_far(status.figures), beside=predictions),
             ):
+                reported = CheckedSource(source, rejected)
                 checked = _ClassesChecked(
-                    CheckedSource(source, rejected),
-                    lambda: review.check_classes(state.model.classes),
+                    reported, lambda: review.check_classes(state.model.classes)
                 )
-                result = pipeline.run(checked, PredictionLines(predictions, examples))
+                result = pipeline.run(
+                    checked, PredictionLines(predictions, examples, reported.report)
+                )
         except TooLittleReadError:
             if results.json:  # A script may still want the counts.
                 print_figures(results, status.title, pipeline.figures(), started, outputs)
             raise
 
-    if not result.documents and not result.status.model_version:
+    edited = result.events["retracted_labels"] + result.events["forgotten_documents"]
+    if not (result.documents or result.status.model_version or edited):
         raise TooLittleReadError("The input holds labels but no text. Check --text-field.")
     write_report(results, status.title, result, state.model, started, examples, status.throughput)
     print_figures(results, status.title, result, started, outputs)

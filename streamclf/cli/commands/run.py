@@ -7,7 +7,13 @@ from msgspec.structs import replace
 
 from streamclf.cli.app import Given, command
 from streamclf.cli.config.flags import Explain
-from streamclf.cli.features import remember_text_fields, warn_of_unknown_classes, with_features
+from streamclf.cli.features import (
+    ClassSettings,
+    remember_text_fields,
+    warn_of_mapped_classes,
+    warn_of_unknown_classes,
+    with_features,
+)
 from streamclf.evaluation import EvaluationSettings
 from streamclf.messages import MessageSettings
 from streamclf.settings import (
@@ -36,6 +42,9 @@ class RunSettings(Struct, frozen=True):
         Path | None,
         Meta(description="Replace the state's model with this model file or state directory."),
     ] = None
+    force_adopt: Annotated[
+        bool, Meta(description="Adopt the model although it lacks most classes in recent labels.")
+    ] = False
     take_over: Annotated[
         bool, Meta(description="Serve with this state although another has served the deployment.")
     ] = False
@@ -52,6 +61,7 @@ def run(
     messages: MessageSettings,
     model: Given[ModelSettings],
     labels: LabelSettings,
+    classes: ClassSettings,
     review: ReviewSettings,
     checkpoints: CheckpointSettings,
     figures: EvaluationSettings,
@@ -78,10 +88,10 @@ def run(
     from streamclf_connectors.kafka.service import Service
     from streamclf_connectors.monitor.status import ProcessStatus
 
-    rules = PipelineSettings(labels, review, learning.learn_only)
+    rules = PipelineSettings(labels, review, learning.learn_only, classes.read())
     # A plain run only learns, too, until it has taken the answering back from scorers.
-    learner_rules = PipelineSettings(
-        replace(labels, assume_correct_after=None), review, learn_only=True
+    learner_rules = replace(
+        rules, labels=replace(labels, assume_correct_after=None), learn_only=True
     )
     connector = Connector(kafka)
     status = ProcessStatus(topics.name, health.health, answering=not learning.learn_only)
@@ -94,11 +104,13 @@ def run(
             model.settings,
             service=True,
             adopt=service.adopt_model,
+            force_adopt=service.force_adopt,
             checkpoints=checkpoints,
             evaluation=figures,
         )
         settings = model.agree_with(state.settings, service.adopt_model or service.state)
         remember_text_fields(state.serving, messages)
+        warn_of_mapped_classes(state.serving, messages)
         warn_of_unknown_classes(review, state.serving.classes)
         fields = with_features(messages, state.serving.feature_fields)
         return state, Decoding(fields, settings.multi_label, reading.id_from_key)

@@ -89,7 +89,7 @@ class Setting:
 
     def _plain(self, given: object) -> object:
         if self.metavar == "DURATION":
-            return _seconds(_text(given))
+            return seconds_in(_text(given))
         if isinstance(self.shape, inspect.LiteralType):
             choices = {str(value).lower(): value for value in self.shape.values}
             return choices.get(_text(given).lower(), given)
@@ -179,7 +179,7 @@ def _text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _seconds(text: str) -> float:
+def seconds_in(text: str) -> float:
     found = _DURATION.fullmatch(text)
     if not found:
         raise ValueError

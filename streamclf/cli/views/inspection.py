@@ -12,6 +12,7 @@ from rich.text import Text
 from streamclf.cli.config.setting import settings_of
 from streamclf.cli.views.summary import count, facts, plain_console, table
 from streamclf.cli.views.terminal import printable
+from streamclf.feedback.labellers import LabellerCounts
 from streamclf.messages import well_formed
 from streamclf.settings import ModelSettings
 from streamclf.state import describe, load_scorer
@@ -28,6 +29,11 @@ class SavedState(Struct, frozen=True):
     saved_at: datetime
     waiting_documents: int
     earlier_models: list[EarlierModel]
+    kept_examples: int
+    base_examples: int
+    """The examples that only the base model holds, out of the reach of edits."""
+    labellers: dict[str, LabellerCounts]
+    renamed_classes: dict[str, str]
 
 
 class Inspection(Struct, frozen=True):
@@ -70,7 +76,11 @@ def _saved_state(directory: Path) -> SavedState:
         EarlierModel(well_formed(str(each.path(directory))), each.version, _moment(each.saved_at))
         for each in found.earlier
     ]
-    return SavedState(found.service, _moment(found.saved_at), found.waiting, earlier)
+    labellers = dict(sorted(found.labellers.items(), key=lambda item: -item[1].labels))
+    return SavedState(
+        *(found.service, _moment(found.saved_at), found.waiting, earlier),
+        *(found.examples, found.base_examples, labellers, found.renamed),
+    )
 
 
 def _moment(seconds: float) -> datetime:
@@ -80,6 +90,8 @@ def _moment(seconds: float) -> datetime:
 def print_inspection(found: Inspection) -> None:
     parts = [Text(printable(found.path), "bold"), _overview(found)]
     parts += ["", _learners(found), "", _classes(found)]
+    if found.state and found.state.labellers:
+        parts += ["", _labellers(found.state.labellers)]
     for learner, rules in found.rules.items():
         parts += ["", Text(printable(learner), "bold"), *map(printable, rules)]
     console = plain_console()
@@ -109,6 +121,10 @@ def _overview(found: Inspection) -> RenderableType:
     if state := found.state:
         rows["Saved"] = f"{state.saved_at:%F %T %Z}, by {'run' if state.service else 'replay'}"
         rows["Waiting"] = f"{count(state.waiting_documents, 'document')} without a label"
+        rows["Kept"] = count(state.kept_examples, "example")
+        if state.base_examples:
+            rows["Kept"] += f", and a base model of {state.base_examples:,} that cannot be edited"
+        rows["Renamed"] = ", ".join(f"{old} to {new}" for old, new in state.renamed_classes.items())
     return facts(rows)
 
 
@@ -117,6 +133,15 @@ def _learners(found: Inspection) -> RenderableType:
     for name, weight in found.weights.items():
         learners.add_row(printable(name), f"{weight:.0%}")
     return learners
+
+
+def _labellers(counts: dict[str, LabellerCounts]) -> RenderableType:
+    labellers = table("labeller", "labels", "model was confident", "disagreed")
+    for name, each in counts.items():
+        share = f" ({each.disagreed / each.confident:.0%})" if each.confident else ""
+        figures = f"{each.labels:,}", f"{each.confident:,}", f"{each.disagreed:,}{share}"
+        labellers.add_row(printable(name), *figures)
+    return labellers
 
 
 def _classes(found: Inspection) -> RenderableType:

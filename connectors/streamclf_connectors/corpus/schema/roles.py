@@ -36,9 +36,12 @@ class Roles:
     def in_json(self) -> MessageSettings:
         """A field that the sample lacks may yet come further on."""
         chosen, context = self._choose(by_content=False), self._context
-        if self._columns.sample and not self._holds_late_labels(chosen):
+        edits = not {"retract", "forget", "edit"}.isdisjoint(self._columns.names)
+        only_edits = edits and set(self._columns.names).isdisjoint(chosen.text_fields)
+        if self._columns.sample and not (only_edits or self._holds_late_labels(chosen)):
             self._check_named(chosen, self._only_file and self._file.whole)
             unused = set(self._columns.names) - {*context.named, *chosen.text_fields, "id", "time"}
+            unused -= {"labelled_by", "retract", "forget", "edit"}
             if unused and self._lacks_label(chosen):
                 self._report("No field is clearly the label.", "--label-field")
             self._log(chosen)
@@ -105,6 +108,7 @@ class Roles:
         flags |= {"--id-field": asked.id_fields, "--time-field": (asked.time_field or "",)}
         if self._context.settings.labels:
             flags |= {"--label-field": asked.label_fields, "--class-column": asked.class_columns}
+            flags |= {"--labelled-by-field": (asked.labelled_by_field or "",)}
         for flag, names in flags.items():
             for name in names:
                 if name and name not in present:

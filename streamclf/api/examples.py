@@ -1,0 +1,173 @@
+"""Edits the examples that a state directory keeps, and rebuilds its model from them."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import datetime
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from streamclf.errors import EditError, SettingsError
+from streamclf.feedback.edits import apply_edit
+from streamclf.feedback.entries import LABELLED
+from streamclf.messages import encode, standard_time
+from streamclf.messages.classes import class_name
+from streamclf.messages.values import as_text
+from streamclf.model.model import Model
+from streamclf.records import Document, Edit, EditResult
+from streamclf.settings import CheckpointSettings, ModelSettings
+from streamclf.state import State, load_scorer, lock
+from streamclf.state.checkpoints import current_model
+from streamclf.state.examples import kept_examples
+
+Name = str | int
+Moment = datetime | float | str
+Progress = Callable[[Callable[[], tuple[int, int]]], AbstractContextManager[object]]
+"""Shows a rebuild's progress, given a function for the examples learned and their total."""
+
+
+class KeptExamples:
+    """The labelled examples that a state directory keeps.
+
+    An edit rebuilds the model and saves it, whole or not at all, so no service may hold the state.
+    One that is refused raises `EditError`. With `dry_run`, it only counts what it would touch, and
+    with `yes` it may remove most of the examples.
+    """
+
+    def __init__(
+        self, state: str | PathLike[str], progress: Progress = lambda _: nullcontext()
+    ) -> None:
+        self._directory, self._progress = Path(state), progress
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        """Each example as a message, in the order in which a rebuild learns them."""
+        return map(msgspec.json.decode, self.lines())
+
+    def lines(self) -> Iterator[bytes]:
+        """Each example as a line of JSON that `replay` reads."""
+        multi_label = load_scorer(self._directory).model.settings.multi_label
+        for entry in kept_examples(self._directory):
+            last, text = entry.history[-1], entry.text or ""
+            example = Document(entry.id, text, last.labels, entry.fields, last.time, last.by)
+            yield encode(example, multi_label) + b"\n"
+
+    def undo(
+        self,
+        *ids: Name,
+        by: str | None = None,
+        label: Name | None = None,
+        since: Moment | None = None,
+        until: Moment | None = None,
+        dry_run: bool = False,
+        yes: bool = False,
+    ) -> EditResult:
+        """Take back the last label of each id, or else every label that fits all that is given."""
+        name = None if label is None else _class(label)
+        start, end = (None if each is None else _seconds(each) for each in (since, until))
+        return self.apply(Edit("undo", _ids(ids), by, name, None, start, end, dry_run, yes))
+
+    def forget(self, *ids: Name, dry_run: bool = False, yes: bool = False) -> EditResult:
+        """Erase documents, and what was learned from them."""
+        return self.apply(Edit("forget", _ids(ids), dry_run=dry_run, yes=yes))
+
+    def rename_class(self, old: Name, new: Name, *, dry_run: bool = False) -> EditResult:
+        """Rename a class, or merge it into one that exists. Labels under the old name land."""
+        return self.apply(Edit("rename", name=_class(old), new_name=_class(new), dry_run=dry_run))
+
+    def retire_class(self, name: Name, *, dry_run: bool = False, yes: bool = False) -> EditResult:
+        """Drop a class, with its labels."""
+        return self.apply(Edit("retire", name=_class(name), dry_run=dry_run, yes=yes))
+
+    def apply(self, edit: Edit) -> EditResult:
+        with self._state() as state:
+            result = apply_edit(edit, state.ledger, state.model.examples)
+            if result.refusal:
+                raise EditError(result.refusal)
+            if not edit.dry_run:
+                schedule = state.ledger.marks.schedule
+                if schedule.due or schedule.plan:
+                    with self._progress(state.rebuild_progress):
+                        state.rebuild()
+                state.checkpoint()
+        return result
+
+    def rebuild(
+        self, *, shuffle: int | None = None, without_base: bool = False, **settings: Any
+    ) -> int:
+        """Learn the kept examples afresh, and return how many examples the new model has learned.
+
+        `shuffle` is a seed for a new order. `settings` are the model's, where they are to change.
+        `without_base` drops all that is not in the kept examples, which new settings require.
+        """
+        with self._state() as state:
+            wanted = _changed(state.model.settings, settings)
+            if wanted != state.model.settings and state.base_examples and not without_base:
+                raise EditError(
+                    f"The base model has learned {state.base_examples:,} examples, and cannot "
+                    "change its settings. --without-base learns from the "
+                    f"{state.ledger.marks.counts[LABELLED]:,} kept examples alone."
+                )
+            if without_base or wanted != state.model.settings:
+                _check_room(state, wanted)
+                state.drop_base(wanted)
+            with self._progress(state.rebuild_progress):
+                state.rebuild(shuffle)
+            state.checkpoint()
+            return state.model.version
+
+    @contextmanager
+    def _state(self) -> Iterator[State]:
+        current_model(self._directory)  # A mistyped directory is not to be created.
+        with lock(self._directory):
+            saved = current_model(self._directory)[0]
+            keep = max(CheckpointSettings().keep_models, len(saved.earlier))
+            checkpoints = CheckpointSettings(math.inf, keep)
+            with State(
+                self._directory, ModelSettings(), service=saved.service, checkpoints=checkpoints
+            ) as state:
+                yield state
+
+
+def _changed(saved: ModelSettings, changes: dict[str, Any]) -> ModelSettings:
+    try:
+        wanted = msgspec.convert(msgspec.to_builtins(saved) | changes, ModelSettings)
+    except msgspec.ValidationError as error:
+        raise SettingsError(f"{error}.") from None
+    if wanted.multi_label != saved.multi_label:
+        raise SettingsError(
+            "--multi-label cannot change in a state. Replay `labels export` into a new one."
+        )
+    if wanted == saved:
+        return saved
+    model = Model(wanted)
+    model.check_saveable()
+    return model.settings
+
+
+def _check_room(state: State, settings: ModelSettings) -> None:
+    labels = state.ledger.store.latest_labels(state.ledger.marks.counts[LABELLED])
+    if not labels:
+        raise EditError("The state keeps no examples, so the new model would know nothing.")
+    if (classes := len({name for each in labels for name in each})) > settings.max_classes:
+        raise SettingsError(f"The kept examples have {classes:,} classes. Raise --max-classes.")
+
+
+def _ids(ids: tuple[Name, ...]) -> tuple[str, ...]:
+    if not all(isinstance(each, str | int) for each in ids):
+        raise TypeError("An id is text or a number. Give a list of them as *ids.")
+    return tuple(as_text(each, "id") for each in ids)
+
+
+def _class(name: Name) -> str:
+    return class_name(as_text(name, "label"))
+
+
+def _seconds(moment: Moment) -> float:
+    found = standard_time(moment.isoformat() if isinstance(moment, datetime) else moment)
+    if found is None:
+        raise SettingsError(f"{moment!r} is no time. Give one such as {time.strftime('%FT%R')}.")
+    return found

@@ -1,0 +1,85 @@
+"""The `labels export` and `labels undo` commands."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import click
+from msgspec import Meta, Struct
+
+from streamclf.cli.app import command
+from streamclf.cli.config.flags import DIR
+from streamclf.cli.config.setting import seconds_in
+from streamclf.cli.editing import EditSettings, carry_out, examples_in
+from streamclf.errors import SettingsError
+from streamclf.messages import standard_time
+from streamclf.messages.classes import class_name
+from streamclf.records import Edit
+
+_TIME = {"metavar": "TIME"}
+
+
+class ExportSettings(Struct, frozen=True):
+    state: Annotated[Path, Meta(description="A state directory.", extra=DIR)]
+
+
+class Selection(Struct, frozen=True):
+    by: Annotated[str | None, Meta(description="The labels of this labeller.")] = None
+    of_class: Annotated[
+        str | None, Meta(description="The labels that name this class.", extra={"flag": "class"})
+    ] = None
+    since: Annotated[
+        str | None,
+        Meta(
+            description="The labels given from this time on: ISO 8601, in UTC unless it names a "
+            "zone, or a while ago such as 2h.",
+            extra=_TIME,
+        ),
+    ] = None
+    until: Annotated[
+        str | None, Meta(description="The labels given before this time.", extra=_TIME)
+    ] = None
+
+
+@command
+def export(options: ExportSettings) -> None:
+    """Print the kept examples as JSON Lines that `replay` reads.
+
+    They come in the order in which a rebuild learns them. It works beside a running service.
+    """
+    from streamclf.cli.outputs import STANDARD_OUTPUT, writing
+
+    with writing(STANDARD_OUTPUT) as output:
+        assert output
+        output.writelines(examples_in(options.state).lines())
+
+
+@command
+@click.argument("ids", nargs=-1, metavar="[ID...]")
+def undo(ids: tuple[str, ...], selection: Selection, options: EditSettings) -> None:
+    """Take labels back, and rebuild the model without them.
+
+    With ids alone, the last label of each is taken back. Otherwise it is every label that fits all
+    that is given. Undoing a correction brings back the label before it.
+    """
+    name = None if selection.of_class is None else class_name(selection.of_class)
+    since, until = _moment(selection.since, "--since"), _moment(selection.until, "--until")
+    carry_out(Edit("undo", ids, selection.by, name, since=since, until=until), options)
+
+
+def _moment(text: str | None, flag: str) -> float | None:
+    if text is None:
+        return None
+    with suppress(ValueError):
+        if text[-1:].isalpha():
+            return time.time() - seconds_in(text)
+    with suppress(ValueError):
+        if float(text) >= 1e8:  # Anything less is a date, such as 20260131, or a mistake.
+            return standard_time(float(text))
+    if (found := standard_time(text)) is None:
+        raise SettingsError(f"{flag} must be a time such as 2026-01-31T09:00, or 2h for ago.")
+    return found
+
+
+labels = click.Group("labels", [export, undo], help="Export the kept examples, or undo labels.")

@@ -1,0 +1,142 @@
+"""Applies an edit to the stored entries. The model follows at the next rebuild."""
+
+import random
+from collections.abc import Iterator, Mapping
+from itertools import chain
+
+from msgspec.structs import replace
+
+from streamclf.feedback.classes import nearest_class
+from streamclf.feedback.entries import EARLY, LABELLED, Entry, Labelling
+from streamclf.feedback.ledger import Ledger
+from streamclf.records import Edit, EditResult, Labels
+
+_WRITTEN_AT_ONCE = 1024
+_MOST_NAMED = 20
+
+History = tuple[Labelling, ...]
+
+
+def apply_edit(edit: Edit, ledger: Ledger, classes: Mapping[str, int]) -> EditResult:
+    """The ledger must be committed. `classes` counts the model's examples of each class."""
+    marks, result = ledger.marks, EditResult(kept=ledger.marks.counts[LABELLED])
+    if edit.action == "undo" and edit.name is not None:
+        edit = replace(edit, name=marks.renamed.get(edit.name, edit.name))
+    removed, rebuilt, unmatched = 0, 0, dict.fromkeys(edit.ids)
+    for entry, history in _changes(edit, ledger):
+        unmatched.pop(entry.id, None)
+        if entry.kind == LABELLED:
+            result.examples += 1
+            rebuilt += entry.place >= marks.inherited
+            removed += not history
+        else:
+            result.documents += 1
+    result.in_base, result.unmatched = result.examples - rebuilt, list(unmatched)[:_MOST_NAMED]
+    known = edit.name in classes and edit.name not in marks.renamed
+    if known and edit.action != "undo" and not (marks.schedule.due or marks.schedule.plan):
+        result.in_base = max(0, classes[edit.name or ""] - rebuilt)
+
+    if not (result.examples or result.documents or (known and edit.action == "rename")):
+        result.refusal = _no_match(edit, classes, known)
+    elif 2 * removed > result.kept and not (edit.yes or edit.dry_run):
+        result.refusal = (
+            f"That would remove {removed:,} of the {result.kept:,} kept examples. "
+            "Give --yes if you mean it."
+        )
+    elif not edit.dry_run:
+        _change(edit, ledger)
+        marks.schedule.due |= rebuilt > 0
+    return result
+
+
+def shuffle(ledger: Ledger, first_place: int, seed: int) -> None:
+    """Put the examples from this place on in a random order, which later rebuilds keep."""
+    rows = ledger.examples(first_place)
+    order = list(range(len(rows)))
+    random.Random(seed).shuffle(order)
+    for entries in ledger.store.in_parts(rows[order]):
+        for entry in entries:
+            ledger.amend(entry, replace(entry, place=ledger.marks.end))
+        ledger.write({})
+
+
+def _change(edit: Edit, ledger: Ledger) -> None:
+    marks = ledger.marks
+    for count, (entry, history) in enumerate(_changes(edit, ledger), 1):
+        if edit.action == "forget":
+            if entry.kind == LABELLED or entry.ever_learned:
+                marks.schedule.due = marks.schedule.erases = True
+            marks.last_forget = marks.end
+            ledger.remove(entry)
+        elif history:
+            # Without its later labels, an example may be the base model's again.
+            place = entry.place if history[-1].number >= marks.inherited else entry.document or 0
+            ledger.amend(entry, replace(entry, history=history, place=place))
+        elif entry.kind == EARLY or entry.displaced:
+            ledger.remove(entry)
+        else:
+            ledger.put(replace(entry, history=(), attached=None, ever_learned=True), entry)
+        if count % _WRITTEN_AT_ONCE == 0:
+            ledger.write({})
+    ledger.write({})
+    if edit.action == "rename" and edit.name and edit.new_name:
+        old, new = edit.name, edit.new_name
+        renamed = {name: new if now == old else now for name, now in marks.renamed.items()}
+        marks.renamed = {name: now for name, now in (renamed | {old: new}).items() if name != new}
+
+
+def _changes(edit: Edit, ledger: Ledger) -> Iterator[tuple[Entry, History]]:
+    """Each entry that the edit touches, and the labels that it would be left with."""
+    if edit.ids:
+        entries: Iterator[Entry] = chain.from_iterable(
+            map(ledger.store.with_id, dict.fromkeys(edit.ids))
+        )
+    else:
+        entries = ledger.store.labelled(ledger.marks.end, edit.by or edit.name, edit.since)
+    for entry in filter(ledger.is_alive, entries):
+        history = _edited(edit, entry, ledger.multi_label)
+        if history != entry.history or edit.action == "forget":
+            yield entry, history
+
+
+def _edited(edit: Edit, entry: Entry, multi_label: bool) -> History:
+    history = entry.history
+    if edit.action == "forget":
+        return ()
+    if edit.action == "undo":
+        if edit.has_filter:
+            return tuple(each for each in history if not _is_selected(each, edit))
+        return history if entry.displaced else history[:-1]
+    if edit.action == "retire" and not multi_label:
+        # The label before a correction was wrong, so it does not come back.
+        kept = tuple(each for each in history if edit.name not in each.labels)
+        return () if entry.labels == (edit.name,) else kept
+    return tuple(replace(each, labels=_renamed(each.labels, edit)) for each in history)
+
+
+def _is_selected(labelling: Labelling, edit: Edit) -> bool:
+    return (
+        edit.by in (None, labelling.by)
+        and (edit.name is None or edit.name in labelling.labels)
+        and (edit.since is None or labelling.time >= edit.since)
+        and (edit.until is None or labelling.time < edit.until)
+    )
+
+
+def _renamed(labels: Labels, edit: Edit) -> Labels:
+    names = {edit.new_name if name == edit.name else name for name in labels}
+    return tuple(sorted(filter(None, names)))
+
+
+def _no_match(edit: Edit, classes: Mapping[str, int], known: bool) -> str:
+    if edit.name is not None and not known:
+        others = classes.keys() - {edit.name}
+        return f"There is no class {edit.name!r}.{nearest_class(edit.name, others)}"
+    if edit.action == "forget":
+        return "No kept document has such an id."
+    if edit.action == "retire":
+        return (
+            f"Only the base model holds {edit.name!r}. `streamclf rebuild --without-base` drops "
+            "it, with all else that is not in the kept examples."
+        )
+    return "No kept label matches."

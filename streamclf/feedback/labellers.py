@@ -1,0 +1,40 @@
+"""Who gives labels: which labellers are automatic, and how each compares with the model."""
+
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from msgspec import Struct
+
+from streamclf.feedback.entries import ASSUMED
+
+OTHERS = "(others)"
+_MOST_LABELLERS = 1000
+
+
+class LabellerCounts(Struct):
+    """The labels of one labeller that were learned."""
+
+    labels: int = 0
+    confident: int = 0
+    """The first labels of documents whose answer was sure enough to need no review."""
+    disagreed: int = 0
+    """Those of them that differ from that answer."""
+
+
+def count_label(counts: dict[str, LabellerCounts], by: str, confident: bool, agreed: bool) -> None:
+    name = by if by in counts or len(counts) < _MOST_LABELLERS else OTHERS
+    labeller = counts.setdefault(name, LabellerCounts())
+    labeller.labels += 1
+    labeller.confident += confident
+    labeller.disagreed += confident and not agreed
+
+
+def automatic(patterns: Sequence[str]) -> Callable[[str | None], bool]:
+    """A test of whether a labeller is a program. A label with no labeller is a person's."""
+
+    @lru_cache(_MOST_LABELLERS)
+    def is_automatic(by: str | None) -> bool:
+        return by is not None and (by == ASSUMED or any(fnmatchcase(by, p) for p in patterns))
+
+    return is_automatic

@@ -1,0 +1,50 @@
+"""Opens a state directory's store of examples, as its last checkpoint left it."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from streamclf.feedback.entries import Entry
+from streamclf.feedback.ledger import Ledger
+from streamclf.feedback.store import NEVER, Store, damaged
+from streamclf.state.checkpoints import EXAMPLES, Checkpoint, current_model
+from streamclf.state.first_log import copy_log
+
+
+def open_ledger(directory: Path | None, saved: Checkpoint, multi_label: bool) -> Ledger:
+    """Whatever came after the checkpoint is undone. A log of format 1 is copied in."""
+    path = directory / EXAMPLES if directory else None
+    if directory and saved.first_log:
+        delete_store(directory)  # It is what an interrupted migration left.
+    elif path and saved.ledger.end and not (path.is_file() and path.stat().st_size):
+        raise damaged(path, "the file is missing")
+    with ExitStack() as on_failure:
+        if directory and saved.first_log:
+            on_failure.callback(delete_store, directory)
+        store = on_failure.enter_context(closing(Store(path)))
+        store.verify(saved.ledger.end)
+        store.roll_back(saved.ledger.end)
+        ledger = Ledger(store, saved.ledger, multi_label)
+        if directory and saved.first_log:
+            copy_log(directory, saved.first_log, ledger, saved.saved_at)
+        on_failure.pop_all()
+    return ledger
+
+
+def delete_store(directory: Path) -> None:
+    for path in sorted(directory.glob(f"{EXAMPLES}*")):
+        path.unlink()
+
+
+def kept_examples(directory: Path) -> Iterator[Entry]:
+    """The examples, in the order in which a rebuild learns them. It needs no lock."""
+    saved, path = current_model(directory)[0], directory / EXAMPLES
+    if not (saved.first_log or path.is_file()):
+        raise damaged(path, "the file is missing")
+    with closing(Store(None if saved.first_log else path)) as store:
+        if saved.first_log:
+            copy_log(directory, saved.first_log, Ledger(store, saved.ledger), saved.saved_at)
+        else:
+            store.hold_still()
+        for entries in store.in_parts(store.examples(NEVER, saved.ledger.first_example, 0, 0)):
+            yield from entries
