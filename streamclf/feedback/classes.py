@@ -14,8 +14,10 @@ class ClassLimit:
         self.examples, self.most = Counter(examples), most
 
     def fits(self, labels: Labels, freed: int = 0) -> bool:
-        new = [name for name in labels if name not in self.examples]
-        return not new or len(self.examples) + len(new) - freed <= self.most
+        if len(self.examples) + len(labels) <= self.most:
+            return True
+        new = sum(name not in self.examples for name in labels)
+        return not new or len(self.examples) + new - freed <= self.most
 
     def add(self, labels: Labels) -> None:
         for name in labels:

@@ -360,7 +360,8 @@ class Join:
         entry.taught_at, entry.corrects = self._marks.end, corrects
         self._ledger.put(entry, known)
         self._room.add(labelling.labels)
-        row = self._row(Document(entry.id, entry.text or "", labelling.labels, entry.fields))
+        row = len(step.rows)
+        step.rows.append(Document(entry.id, entry.text or "", labelling.labels, entry.fields))
         if labelling.by not in (None, ASSUMED):
             step.labellers[row] = labelling.by
         if corrects is not None:

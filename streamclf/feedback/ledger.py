@@ -137,7 +137,9 @@ class Ledger:
             text = entry.text or ""
             entry.document, entry.place = None if entry.text is None else number, number
             size = len(text) if text.isascii() else len(text.encode())
-            entry.size = size + len(entry.id) + len(str(entry.fields or "")) + ALLOWANCE
+            entry.size = size + len(entry.id) + ALLOWANCE
+            if entry.fields:
+                entry.size += len(str(entry.fields))
             self._in_memory += size
         elif known and entry.history and entry.history[-1].number >= marks.inherited:
             entry.place = (

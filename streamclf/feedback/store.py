@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,7 +22,7 @@ from msgspec.structs import replace
 from xxhash import xxh32_intdigest as checksum
 
 from streamclf.errors import StateError
-from streamclf.feedback.entries import LABELLED, Entry
+from streamclf.feedback.entries import Entry
 from streamclf.feedback.unused_space import zero_unused_space
 from streamclf.kernels.jit import Ints
 from streamclf.records import Fields, Labels
@@ -56,6 +57,7 @@ COMMIT;
 _WITH_TEXT = """SELECT entries.checksum, data, documents.checksum, content
     FROM entries LEFT JOIN documents ON documents.number = document"""
 
+_time = attrgetter("time")
 _encode = msgspec.msgpack.Encoder().encode
 _decode_entry = msgspec.msgpack.Decoder(Entry).decode
 _decode_content = msgspec.msgpack.Decoder(tuple[str, Fields]).decode
@@ -124,7 +126,7 @@ class Store:
         with self._using():
             self._db.executemany(
                 "INSERT INTO documents VALUES (?, ?, ?)",
-                [(number, checksum(content), content) for number, content in contents],
+                [(number, checksum(content), bytearray(content)) for number, content in contents],
             )
             self._db.executemany(
                 f"INSERT INTO entries VALUES (?, NULL, {_slots(11)})", list(map(_row, added))
@@ -354,17 +356,14 @@ def damaged(path: Path | None, cause: str) -> StateError:
 
 def _row(entry: Entry) -> tuple[object, ...]:
     data = _encode(replace(entry, text=entry.text and "", fields=()))
-    labelled_at = max([each.time for each in entry.history]) if entry.history else None
+    history, document = entry.history, entry.document
+    labelled_at = history[0].time if len(history) == 1 else max(map(_time, history), default=None)
+    example, displaced = 1 if history and document is not None else 0, 1 if entry.displaced else 0
+    # sqlite3 binds an int, a float, a str or a bytearray several times faster than other types.
     return (
-        *(
-            entry.number,
-            entry.id,
-            entry.document,
-            int(entry.kind == LABELLED),
-            int(entry.displaced),
-        ),
-        *(entry.place, entry.turn, entry.arrival, entry.size, labelled_at, checksum(data), data),
-    )
+        entry.number, entry.id, document, example, displaced, entry.place, entry.turn,
+        entry.arrival, entry.size, labelled_at, checksum(data), bytearray(data),
+    )  # fmt: skip
 
 
 def _slots(count: int) -> str:
