@@ -113,9 +113,9 @@ class Pipeline(_Loop):
             state.go_live(self._rules)
             self._live = True
         if state.service:
-            host = Host(state.class_limit, self._refuse, "beside")
+            host = Host(state.class_limit, self._refuse, "beside", state.base_classes)
         else:
-            host = Host(state.class_limit, self._refuse, "between", default_time=time.time())
+            host = Host(state.class_limit, self._refuse, "between", state.base_classes, time.time())
         join = Join(state.ledger, state.rules, host)
         for step in join.steps(batch):
             served: dict[int, Served] = {}
@@ -137,6 +137,7 @@ class Pipeline(_Loop):
             self._count_the_rest(step, output)
             self._rebuild(step)
             if not batch.published:
+                _log_edits(step)
                 self._notices.take(step.events, state.evaluation.wrong_run.only_mistakes_labelled)
         self._log_doubt()
         if self._live and self._reporting.due():
@@ -253,6 +254,16 @@ def answer(scorer: Scorer, records: Sequence[Record], explain: bool) -> tuple[Ou
     answers = scorer.answers([each for each in records if isinstance(each, Document)], explain)
     answered = scorer.reviewed(answers)
     return Output(list(answered.predictions), _reportable(records), []), answered
+
+
+def _log_edits(step: Step) -> None:
+    """An edit by id is only counted, since there may be many, and an id may have to be erased."""
+    for edit, result in step.edits:
+        if edit.has_filter and not edit.dry_run:
+            if result.refusal:
+                log.warning("An edit (%s) was refused. %s", edit.action, result.refusal)
+            else:
+                log.info("An edit (%s) touched %d examples.", edit.action, result.examples)
 
 
 def _reportable(records: Sequence[Record]) -> list[Rejected]:

@@ -1,10 +1,12 @@
 """What flows through the pipeline: documents and labels in, predictions and rejections out."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from streamclf.errors import SettingsError
+
+_LONGEST_NAME = 250
 
 Labels = tuple[str, ...]
 """The classes of one document: exactly one, or with multi-label data any number, sorted."""
@@ -56,8 +58,10 @@ class Edit(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     dry_run: bool = False
     yes: bool = False
     """Go ahead even if it removes most of the examples."""
-    request: str = ""
+    request: Annotated[str, Meta(max_length=_LONGEST_NAME)] = ""
     """If given, the result is published with this token."""
+    sent_by: str | None = None
+    """The labeller who sent a retraction."""
 
     def __post_init__(self) -> None:
         if self.action == "undo":
@@ -70,6 +74,8 @@ class Edit(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
             raise SettingsError(f"Give the name of the class to {self.action}.")
         if (self.action == "rename") != bool(self.new_name) or self.new_name == (self.name or ""):
             raise SettingsError("A class is renamed to a name that differs from its own.")
+        if max(len(self.name or ""), len(self.new_name or "")) > _LONGEST_NAME:
+            raise SettingsError(f"A class's name has at most {_LONGEST_NAME} characters.")
 
     @property
     def id(self) -> str:

@@ -84,7 +84,7 @@ class KeptExamples:
 
     def apply(self, edit: Edit) -> EditResult:
         with self._state() as state:
-            result = apply_edit(edit, state.ledger, state.model.examples)
+            result = apply_edit(edit, state.ledger, state.model.examples, state.base_classes())
             if result.refusal:
                 raise EditError(result.refusal)
             if not edit.dry_run:

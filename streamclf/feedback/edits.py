@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator, Mapping
-from itertools import chain
+from itertools import chain, islice
 
 from msgspec.structs import replace
 
@@ -12,13 +12,15 @@ from streamclf.feedback.ledger import Ledger
 from streamclf.records import Edit, EditResult, Labels
 
 _WRITTEN_AT_ONCE = 1024
-_MOST_NAMED = 20
+_MOST_NAMED, _LONGEST_NAMED = 20, 100
 
 History = tuple[Labelling, ...]
 
 
-def apply_edit(edit: Edit, ledger: Ledger, classes: Mapping[str, int]) -> EditResult:
-    """The ledger must be committed. `classes` counts the model's examples of each class."""
+def apply_edit(
+    edit: Edit, ledger: Ledger, classes: Mapping[str, int], base: Mapping[str, int]
+) -> EditResult:
+    """The ledger must be committed. The mappings have the classes of the model and of its base."""
     marks, result = ledger.marks, EditResult(kept=ledger.marks.counts[LABELLED])
     if edit.action == "undo" and edit.name is not None:
         edit = replace(edit, name=marks.renamed.get(edit.name, edit.name))
@@ -31,13 +33,18 @@ def apply_edit(edit: Edit, ledger: Ledger, classes: Mapping[str, int]) -> EditRe
             removed += not history
         else:
             result.documents += 1
-    result.in_base, result.unmatched = result.examples - rebuilt, list(unmatched)[:_MOST_NAMED]
+    result.in_base, result.unmatched = (
+        result.examples - rebuilt,
+        [id[:_LONGEST_NAMED] for id in islice(unmatched, _MOST_NAMED)],
+    )
     known = edit.name in classes and edit.name not in marks.renamed
-    if known and edit.action != "undo" and not (marks.schedule.due or marks.schedule.plan):
-        result.in_base = max(0, classes[edit.name or ""] - rebuilt)
+    if edit.action in ("rename", "retire"):
+        # The base model can follow a rename, but no merge.
+        follows = edit.action == "rename" and edit.new_name not in base
+        result.in_base = 0 if follows else max(0, base.get(edit.name or "", 0))
 
     if not (result.examples or result.documents or (known and edit.action == "rename")):
-        result.refusal = _no_match(edit, classes, known)
+        result.refusal = _no_match(edit, classes, known, bool(base))
     elif 2 * removed > result.kept and not (edit.yes or edit.dry_run):
         result.refusal = (
             f"That would remove {removed:,} of the {result.kept:,} kept examples. "
@@ -45,7 +52,7 @@ def apply_edit(edit: Edit, ledger: Ledger, classes: Mapping[str, int]) -> EditRe
         )
     elif not edit.dry_run:
         _change(edit, ledger)
-        marks.schedule.due |= rebuilt > 0
+        marks.schedule.due |= rebuilt > 0 or edit.action == "rename"
     return result
 
 
@@ -128,15 +135,17 @@ def _renamed(labels: Labels, edit: Edit) -> Labels:
     return tuple(sorted(filter(None, names)))
 
 
-def _no_match(edit: Edit, classes: Mapping[str, int], known: bool) -> str:
+def _no_match(edit: Edit, classes: Mapping[str, int], known: bool, has_base: bool) -> str:
     if edit.name is not None and not known:
         others = classes.keys() - {edit.name}
         return f"There is no class {edit.name!r}.{nearest_class(edit.name, others)}"
-    if edit.action == "forget":
-        return "No kept document has such an id."
     if edit.action == "retire":
-        return (
-            f"Only the base model holds {edit.name!r}. `streamclf rebuild --without-base` drops "
-            "it, with all else that is not in the kept examples."
+        cause = f"No kept example has the class {edit.name!r}."
+    else:
+        cause = (
+            "No kept document has such an id."
+            if edit.action == "forget"
+            else "No kept label matches."
         )
-    return "No kept label matches."
+    advice = " The base model may hold it, and only `streamclf rebuild --without-base` drops that."
+    return cause + advice * has_base

@@ -5,7 +5,7 @@ The result depends on the records and their arrival times alone, not on how they
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Literal
@@ -66,6 +66,7 @@ class Host:
     refuse: Refusal
     rebuilds: Literal["beside", "between"] | None = None
     """Whether a rebuild runs beside the stream, as in a service, or between two records."""
+    base_classes: Callable[[], Mapping[str, int]] = dict
     default_time: float = NO_TIME
     """When a label counts as given if nothing says. With `NO_TIME`, the stream's present time."""
 
@@ -171,7 +172,12 @@ class Join:
                 yield from self._end_step()
 
     def _edit(self, edit: Edit) -> None:
-        result, events = apply_edit(edit, self._ledger, self._room.examples), self._step.events
+        base, events = self._host.base_classes(), self._step.events
+        known = self._ledger.get(edit.id) if self._is_automatic(edit.sent_by) else None
+        if known and known.history and not self._is_automatic(known.history[-1].by):
+            events["overruled_labels"] += 1
+            return
+        result = apply_edit(edit, self._ledger, self._room.examples, base)
         self._step.edits.append((edit, result))
         if edit.dry_run:
             return

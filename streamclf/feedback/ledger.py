@@ -63,6 +63,8 @@ class LedgerState(Struct):
     """The number at which a document was last forgotten."""
     keeps_examples: bool = True
     """Whether examples outlive the retention when no setting says."""
+    base_changes: int = 0
+    """How often the base model has changed other than by learning."""
     renamed: dict[str, str] = {}
     labellers: dict[str, LabellerCounts] = {}
     schedule: Schedule = field(default_factory=Schedule)

@@ -135,6 +135,11 @@ class Store:
             if self._shared:
                 self._db.commit()
 
+    def size(self) -> int:
+        """The bytes of the pages that are in use."""
+        pages, free = (self._all(f"PRAGMA {each}_count")[0][0] for each in ("page", "freelist"))
+        return int(pages - free) * _PAGE_BYTES
+
     def known_ids(self, ids: Sequence[str]) -> set[str]:
         """Those of the ids that have any row."""
         parts = (ids[at : at + _ROWS_AT_ONCE] for at in range(0, len(ids), _ROWS_AT_ONCE))

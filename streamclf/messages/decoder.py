@@ -158,7 +158,9 @@ class Decoder:
             if not (id := self._id(message) or self._whole_key(message) or key_id):
                 key = " and ".join(map(repr, self._id_fields))
                 raise UnreadableError("no_id", f"It is an edit with no id in {key} (--id-field).")
-            return Edit("forget" if message.get("forget") is True else "undo", (id,), yes=True)
+            if message.get("forget") is True:
+                return Edit("forget", (id,), yes=True)
+            return Edit("undo", (id,), yes=True, sent_by=self._labeller(message))
         if message.keys() != {"edit"}:
             return None
         try:

@@ -1,20 +1,24 @@
 """Makes a model from the base model and the kept examples, on a background thread."""
 
 import copy
+import math
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from itertools import islice, takewhile
 
 import numpy as np
 
+from streamclf.errors import SettingsError
 from streamclf.feedback.classes import ClassLimit
 from streamclf.feedback.entries import Entry
 from streamclf.feedback.ledger import Ledger
 from streamclf.feedback.schedule import Plan
 from streamclf.records import Document, Labels
 from streamclf.state.models import Scorer
+from streamclf.state.renaming import possible_renames, renamed
 
 _EXPIRED_AT_ONCE = 256
 
@@ -30,6 +34,21 @@ class Base:
         """Gives the base as it is now, to learn on from. It may be called on another thread."""
         taken = copy.deepcopy(self.scorer)
         return lambda: taken or self._untrained()
+
+    @property
+    def classes(self) -> Mapping[str, int]:
+        """How many examples it has learned of each."""
+        return self.scorer.model.examples if self.scorer else {}
+
+    def follow_renames(self, ledger: Ledger) -> bool:
+        """Rename its classes as the examples' were. Returns whether any changed."""
+        if ledger.marks.renamed:
+            self.learn_expired(ledger, math.inf)
+        names = possible_renames(ledger.marks.renamed, self.classes)
+        if self.scorer and names:
+            with suppress(SettingsError):  # A River learner has no snapshot.
+                self.scorer = renamed(self.scorer, names)
+        return bool(names)
 
     def learn_expired(self, ledger: Ledger, seconds: float) -> None:
         """Learn the examples that have expired, or as many as there is time for."""

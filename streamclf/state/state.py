@@ -5,7 +5,7 @@ import logging
 import math
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -39,10 +39,11 @@ from streamclf.state.checkpoints import (
 from streamclf.state.examples import delete_store, open_ledger
 from streamclf.state.models import Scorer, load_scorer
 from streamclf.state.rebuild import Base, Rebuild
+from streamclf.state.renaming import possible_renames
 from streamclf.state.writer import CheckpointWriter, ModelCopy
 
-_LONGEST_PAUSE = 0.05
-"""Seconds that a service spends between two batches on teaching the base model."""
+_LONGEST_PAUSE, _LONGEST_STOP = 0.05, 5.0
+"""Seconds that a service spends on teaching the base model: between batches, and at a stop."""
 
 log = logging.getLogger(__name__)
 
@@ -181,6 +182,9 @@ class State:
             checkpoint_time=self._writer.last.saved_at or None,
         )
 
+    def base_classes(self) -> Mapping[str, int]:
+        return self._base.classes
+
     def class_limit(self) -> ClassLimit:
         return ClassLimit(self.model.examples, self.model.settings.max_classes)
 
@@ -219,6 +223,8 @@ class State:
         erases = schedule.erases or bool(schedule.plan and schedule.plan.erases)
         takeover = marks.clock.confirmed + seconds
         self._stop_rebuild()
+        schedule.plan = None
+        marks.base_changes += self._base.follow_renames(self.ledger)
         plan = Plan(marks.end, marks.first_example, marks.first_unlearned, takeover, erases)
         schedule.begin(plan, examples)
         self.follow_rebuild()
@@ -276,7 +282,7 @@ class State:
 
     def checkpoint_if_due(self) -> None:
         """Only the copying is done here. A write that fails is reported, and tried again later."""
-        self._base.learn_expired(self.ledger, _LONGEST_PAUSE if self.service else math.inf)
+        self._learn_expired(_LONGEST_PAUSE)
         if self._writer.busy:
             return
         if failure := self._writer.finish():
@@ -288,7 +294,7 @@ class State:
     def checkpoint(self) -> None:
         """Return once everything is on disk."""
         self._writer.finish()
-        self._base.learn_expired(self.ledger, math.inf)
+        self._learn_expired(_LONGEST_STOP)
         self._start_checkpoint()
         if failure := self._writer.finish():
             raise failure
@@ -314,11 +320,22 @@ class State:
             on_disk = (last.model.version, last.model.generation) if last.model else None
             if on_disk != (self.model.version, self.generation):
                 model_copy = ModelCopy(self.model.version, Scorer(self.model, self.gate).snapshot())
-            on_disk_base = (last.base.version, last.adoption) if last.base else None
-            if base and on_disk_base != (base.model.version, self.adoption):
+            on_disk_base = (last.base.version, last.ledger.base_changes) if last.base else None
+            if base and on_disk_base != (base.model.version, checkpoint.ledger.base_changes):
                 base_copy = ModelCopy(base.model.version, base.snapshot())
         self._writer.start(checkpoint, model_copy, base_copy)
         self._due = time.monotonic() + self._interval
+
+    def _learn_expired(self, seconds: float) -> None:
+        """Teach the base model, so that expired examples can be deleted."""
+        marks, (_, max_waiting, max_examples) = self.ledger.marks, self.ledger.limits
+        if marks.first_unlearned == marks.first_example:
+            return
+        if self.service:
+            self._base.learn_expired(self.ledger, seconds)
+        # Where nothing is saved, only the room on disk is a reason to learn them a second time.
+        elif self._directory or self.ledger.store.size() > max_waiting + (max_examples or 0):
+            self._base.learn_expired(self.ledger, math.inf)
 
     def _untrained(self) -> Scorer:
         return Scorer(Model(self._new_settings), ReviewGate(self.rules.review))
@@ -341,8 +358,11 @@ class State:
         marks, schedule = self.ledger.marks, self.ledger.marks.schedule
         erased = schedule.erases or bool(schedule.plan and schedule.plan.erases)
         self._replace_model(successor.scorer, erased)
-        schedule.due, schedule.erases, schedule.corrections = False, False, 0
+        schedule.erases, schedule.corrections = False, 0
         self._base.scorer = copy.deepcopy(successor.scorer)
+        marks.base_changes += 1
+        # A model from before a rename must follow it, since the labels that come still do.
+        schedule.due = bool(possible_renames(marks.renamed, self._base.classes))
         self.adoption, self._successor = successor.adoption, None
         marks.inherited = marks.adopted = marks.end
         marks.lacking = successor.own.end if successor.own else 0

@@ -27,6 +27,7 @@ def carrying(name, by):
         ([label("b", "bot-1"), carrying("a", "ann")], "a"),
         ([BARE, label("a", "bot-1"), label("a", "ann"), label("b", "bot-1")], "a"),
         ([BARE, label("a", "bot-1"), label("a", "ann"), Edit("undo", by="bot-1")], "a"),
+        ([BARE, label("a", "ann"), Edit("undo", ("1",), yes=True, sent_by="bot-1")], "a"),
         ([BARE, label("a", "bot-1"), label("b", "ann")], "b"),
         ([BARE, label("a", "bot-1"), label("b", "bot-2")], "b"),
     ],

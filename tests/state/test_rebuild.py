@@ -47,6 +47,9 @@ class Survivors:
         kept = sorted((each for each in self.kept if each.history), key=lambda each: each.place)
         return [Document(e.id, e.text, e.history[-1][0]) for e in self.expired + kept]
 
+    def base_classes(self):
+        return {name for each in self.expired for name in each.history[-1][0]}
+
     def take(self, now, record):
         for each in sorted(self.kept, key=lambda each: each.stamped):
             if each.stamped < now - self.retention:
@@ -116,7 +119,7 @@ def random_stream(rng, survivors, length):
             record = Edit(rng.choice(["undo", "undo", "forget"]), (id,), yes=True)
         elif choice < 0.39:
             record = Edit("undo", by=by, yes=True)
-        elif choice < 0.41 and name not in (None, other, "urgent"):
+        elif choice < 0.41 and name not in (None, other, "urgent", *survivors.base_classes()):
             record = Edit("rename", name=name, new_name=other)
         elif choice < 0.42 and name not in (None, "urgent"):
             record = Edit("retire", name=name, yes=True)
@@ -199,6 +202,22 @@ def test_examples_past_the_size_cap_are_taught_to_the_base_model(tmp_path):
 
     KeptExamples(tmp_path).undo("t299")
     assert load_scorer(tmp_path).answer(PROBES) == fresh_replay(examples[:-1])
+
+
+@pytest.mark.parametrize("learners", [(), tuple(NAMES)], ids=["default", "every learner"])
+def test_the_base_model_follows_a_rename_even_in_the_middle_of_a_drift(tmp_path, learners):
+    settings, examples = ModelSettings(learners), tickets(700)
+    swap = {"billing": ("refund",), "refund": ("login",), "login": ("billing",)}
+    for each in examples[500:]:
+        each.labels = swap[each.labels[0]]
+    rules = PipelineSettings(LabelSettings(retention=50))
+    assert Script(ticking(examples)).run(tmp_path, rules, settings, service=False).drifts
+    assert KeptExamples(tmp_path).rename_class("login", "access").in_base == 0
+
+    for each in examples:
+        each.labels = (each.labels[0].replace("login", "access"),)
+    assert load_scorer(tmp_path).answer(PROBES) == fresh_replay(examples, settings)
+    assert KeptExamples(tmp_path).rename_class("access", "refund").in_base > 100
 
 
 def test_undoing_a_correction_brings_back_the_label_before_it(tmp_path):
