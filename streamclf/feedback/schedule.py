@@ -9,7 +9,7 @@ _SHARE_CORRECTED = 1 / 200
 _EXAMPLES_A_SECOND = 5000
 _BYTES_A_SECOND = 4e6
 """Several times slower than the default learners are, so that a rebuild is seldom waited for."""
-_SLOW_LEARNERS = ("knn", "kernel-perceptron", "mlp", "tree", "river")
+_SLOW_LEARNERS = ("kernel-perceptron", "mlp", "tree", "river")
 _COST_OF_A_START = 500
 _FREE_EXAMPLES = 200_000
 
