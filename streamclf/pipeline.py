@@ -85,8 +85,7 @@ class Pipeline(_Loop):
         self._notices.flush()
         if not state.service and self._was_sorted():
             state.shuffle_sorted_input()
-        if not state.service and state.ledger.marks.schedule.due:
-            self._rebuild(Step(rebuild="now"))
+        state.evaluation.count("rebuilds", state.settle())
         state.checkpoint()
         figures = self.figures()
         if self._watch:

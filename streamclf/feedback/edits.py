@@ -52,7 +52,8 @@ def apply_edit(
         )
     elif not edit.dry_run:
         _change(edit, ledger)
-        marks.schedule.due |= rebuilt > 0 or edit.action == "rename"
+        if rebuilt or edit.action == "rename":
+            marks.schedule.edit()
     return result
 
 
@@ -72,7 +73,7 @@ def _change(edit: Edit, ledger: Ledger) -> None:
     for count, (entry, history) in enumerate(_changes(edit, ledger), 1):
         if edit.action == "forget":
             if entry.kind == LABELLED or entry.ever_learned:
-                marks.schedule.due = marks.schedule.erases = True
+                marks.schedule.edit(erases=True)
             marks.last_forget = marks.end
             ledger.remove(entry)
         elif history:

@@ -23,6 +23,7 @@ class Plan(Struct, frozen=True):
     takeover: float
     """The stream's time at which the new model replaces the old."""
     erases: bool
+    edited: bool = False
 
 
 class Schedule(Struct):
@@ -30,6 +31,8 @@ class Schedule(Struct):
 
     due: bool = False
     corrections: int = 0
+    edited: bool = False
+    """It is due to an edit, and not to corrections alone."""
     erases: bool = False
     """A document that was learned has been forgotten."""
     plan: Plan | None = None
@@ -47,8 +50,18 @@ class Schedule(Struct):
         self.corrections += 1
         self.due |= self.corrections >= max(_FEWEST_CORRECTIONS, _SHARE_CORRECTED * self.examples)
 
+    def edit(self, erases: bool = False) -> None:
+        self.due, self.edited, self.erases = True, True, self.erases or erases
+
+    def abandon_plan(self) -> None:
+        """Leave what it was to do to the next rebuild."""
+        if plan := self.plan:
+            self.plan, self.due = None, True
+            self.edited, self.erases = self.edited or plan.edited, self.erases or plan.erases
+
     def begin(self, plan: Plan, examples: int) -> None:
-        self.plan, self.due, self.corrections, self.erases = plan, False, 0, False
+        self.plan, self.corrections = plan, 0
+        self.due = self.edited = self.erases = False
         self.examples, self.relearned = examples, self.relearned + examples + _COST_OF_A_START
 
     def replaced_model(self, erased: bool) -> None:

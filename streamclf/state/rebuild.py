@@ -88,9 +88,12 @@ class Rebuild:
             self._catching_up.append(self._thread.submit(self._learn_added, self._end, end))
             self._end = end
 
+    def is_ready(self, seconds: float) -> bool:
+        """Wait so long at most for it to have caught up."""
+        return not wait([self._thread.submit(lambda: None)], seconds).not_done
+
     def result(self, while_waiting: Callable[[], None]) -> Scorer:
-        last = self._thread.submit(lambda: None)
-        while wait([last], 0.5).not_done:
+        while not self.is_ready(0.5):
             while_waiting()
         self.catch_up(self._end)
         return self._scorer.result()

@@ -43,7 +43,7 @@ from streamclf.state.renaming import possible_renames
 from streamclf.state.writer import CheckpointWriter, ModelCopy
 
 _LONGEST_PAUSE, _LONGEST_STOP = 0.05, 5.0
-"""Seconds that a service spends on teaching the base model: between batches, and at a stop."""
+"""Seconds that a service spends on work that can wait: between batches, and at a stop."""
 
 log = logging.getLogger(__name__)
 
@@ -220,13 +220,14 @@ class State:
         marks, schedule = self.ledger.marks, self.ledger.marks.schedule
         examples, size = marks.counts[LABELLED], marks.sizes[LABELLED]
         seconds = seconds_allowed(examples, size, len(self.model.examples), self._new_settings)
-        erases = schedule.erases or bool(schedule.plan and schedule.plan.erases)
         takeover = marks.clock.confirmed + seconds
         self._stop_rebuild()
-        schedule.plan = None
+        schedule.abandon_plan()
         marks.base_changes += self._base.follow_renames(self.ledger)
-        plan = Plan(marks.end, marks.first_example, marks.first_unlearned, takeover, erases)
-        schedule.begin(plan, examples)
+        first = marks.first_example, marks.first_unlearned
+        schedule.begin(
+            Plan(marks.end, *first, takeover, schedule.erases, schedule.edited), examples
+        )
         self.follow_rebuild()
 
     def follow_rebuild(self) -> None:
@@ -246,6 +247,23 @@ class State:
         if schedule.plan.erases and self._interval < math.inf:
             self._due = -math.inf  # It is a checkpoint that erases the files.
         self._replace_model(scorer, schedule.plan.erases)
+
+    def settle(self) -> bool:
+        """At the end of a run, do any rebuild that should not wait. Returns whether one was done.
+
+        A service does so for edits alone, and only if that is quick. It publishes nothing between
+        this and its last checkpoint, so a recovery never has to repeat it.
+        """
+        schedule = self.ledger.marks.schedule
+        if schedule.edited if self.service else schedule.due:
+            self.start_rebuild()
+        self.follow_rebuild()
+        if not (schedule.plan and self._rebuild):
+            return False
+        if self.service and not (schedule.plan.edited and self._rebuild.is_ready(_LONGEST_STOP)):
+            return False
+        self.finish_rebuild()
+        return True
 
     def rebuild(self, seed: int | None = None, first_place: int = 0) -> None:
         """Learn the kept examples afresh. With a seed, those from a place on are shuffled first."""
@@ -356,9 +374,9 @@ class State:
         if self._writer.last.model:
             self.checkpoint()  # The way back is to the very model that is replaced.
         marks, schedule = self.ledger.marks, self.ledger.marks.schedule
-        erased = schedule.erases or bool(schedule.plan and schedule.plan.erases)
-        self._replace_model(successor.scorer, erased)
-        schedule.erases, schedule.corrections = False, 0
+        schedule.abandon_plan()
+        self._replace_model(successor.scorer, schedule.erases)
+        schedule.erases, schedule.edited, schedule.corrections = False, False, 0
         self._base.scorer = copy.deepcopy(successor.scorer)
         marks.base_changes += 1
         # A model from before a rename must follow it, since the labels that come still do.

@@ -184,13 +184,21 @@ def test_the_old_model_answers_while_the_new_one_learns_and_catches_up(tmp_path,
     assert load_scorer(tmp_path).answer(PROBES) == fresh_replay(first[:7] + first[8:] + meanwhile)
 
 
+def test_a_service_that_stops_after_an_edit_saves_the_rebuilt_model(tmp_path):
+    examples = tickets(100)
+    Script([*ticking(examples), (100, Edit("undo", ("t0",)))]).run(tmp_path)
+    assert load_scorer(tmp_path).answer(PROBES) == fresh_replay(examples[1:])
+
+
 def test_a_rebuild_under_way_at_a_stop_is_finished_after_the_restart(tmp_path):
     examples = tickets(100)
-    script = Script([*ticking(examples), (100, Edit("undo", ("t0",))), (100, None)])
-    assert script.run(tmp_path).status.model_version == 100
+    typo = Document("t0", examples[0].text, ("typo",))
+    records = [typo, *examples[1:], Label("t0", examples[0].labels)]
+    script = Script([*((1, each) for each in records), (1, None)])
+    assert script.run(tmp_path).status.model_version == 101
     script.timed.append((200, None))
     script.run(tmp_path)
-    assert load_scorer(tmp_path).answer(PROBES) == fresh_replay(examples[1:])
+    assert load_scorer(tmp_path).answer(PROBES) == fresh_replay(examples)
 
 
 def test_examples_past_the_size_cap_are_taught_to_the_base_model(tmp_path):
