@@ -17,7 +17,7 @@ groups:
 
       - alert: StreamclfInputChanged
         # The metric already allows for chance, over a whole window of documents.
-        expr: max by (job) (streamclf_excess_novel_ratio) > 0.1
+        expr: max by (job) (streamclf_excess_novel_ratio) > 0.08
         labels:
           severity: warning
         annotations:

@@ -21,7 +21,7 @@ class HeldOut:
         answered = self._scorer.reviewed(answers)
         truths = [document.labels or () for document in documents]
         columns = answers.chosen, answers.confidences, answered.confident, answers.by_learner
-        self.evaluation.add(answered, Outcomes(truths, *columns, range(len(truths))))
+        self.evaluation.add(answered, Outcomes(truths, *columns, range(1, len(truths) + 1)))
         if self._keep_mistakes:
             rows = [row for row, truth in enumerate(truths) if truth != answers.chosen[row]]
             probabilities = self._scorer.model.probabilities([documents[row] for row in rows])

@@ -155,7 +155,7 @@ class TrafficFigures(Struct, frozen=True, kw_only=True):
     class_shares: dict[str, float]
     """Of every class predicted in the last window, commonest first."""
     excess_novel_share: float | None
-    """The share of the last window that is novel, beyond what is usual."""
+    """The least share of the last window that must be unlike the examples."""
     documents_since_label: int | None
     curve: list[TrafficPoint]
     recent_curve: list[TrafficPoint]

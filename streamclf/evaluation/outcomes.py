@@ -30,4 +30,4 @@ class Outcomes(Struct):
     their precision even where only the documents marked for review get labels."""
     by_learner: Mapping[str, Sequence[Answer]] = {}
     positions: Sequence[int] = ()
-    """How many of the predictions that are counted with these came before the label."""
+    """How many of the predictions that are counted with these came before the label, or with it."""

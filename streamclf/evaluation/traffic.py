@@ -1,7 +1,7 @@
 """Figures over all documents, labelled or not: the estimated error, and changes in the input."""
 
 import math
-from bisect import bisect_left
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import compress
@@ -22,12 +22,16 @@ from streamclf.evaluation.estimate import (
 from streamclf.evaluation.figures import CoveragePoint, TrafficFigures, TrafficPoint, ratio
 from streamclf.evaluation.outcomes import Answered, Outcomes
 
-NOVEL = 0.5
-"""The novelty from which a document counts as novel."""
-_USUAL_NOVEL_SHARE = 0.05
-"""Novelty is a rank among the examples, so this share is novel even if nothing changes."""
+_ORDINARY, _UNUSUAL, _NOVEL = range(3)
+_NOVELTY_LEVELS = 0.11, 0.5
+"""The novelty from which a document is unusual, and novel."""
+_USUAL_SHARE = 0.3
+"""Novelty is a rank among the examples, so this share is at least unusual if nothing changes."""
+_EXAMPLES_FOR_NOVELTY = 100
+"""To a model with fewer, everything is novel, and that is no change in the input."""
 _DEVIATIONS = 3
-_LABELS_THAT_OUTWEIGH_NOVELTY = 10
+_LABELS_THAT_HALVE_NOVELTY = 3
+"""Counted over as many documents as lie between two points."""
 _LABELS_REMEMBERED = 3000
 _WINDOWS_OF_LABELS = 5
 _SHORTEST_STEP = 50
@@ -49,7 +53,7 @@ class _Saved(Struct):
     classes: list[str | None] = []
 
     label_positions: list[int] = []
-    """How many documents came before each label."""
+    """How many documents had been answered when each label came."""
     label_bins: bytes = b""
     label_marks: bytes = b""
 
@@ -78,17 +82,16 @@ class Traffic:
 
     def add(self, answered: Answered, outcomes: Outcomes, marks: bytes) -> None:
         """Count documents and labels in the order in which they came, up to each point in turn."""
-        saved, first = self._saved, self._saved.documents
+        first = self._saved.documents
         start = label_start = 0
-        while True:
-            to_point = self._step - saved.documents % self._step
-            if start + to_point > len(answered.predictions):
-                break
-            label_stop = bisect_left(outcomes.positions, start + to_point)
-            self._add_documents(answered, slice(start, start + to_point))
+        # A point is taken just before the next document, so that it has all labels up to there.
+        to_first = -first % self._step if first else self._step
+        for stop in range(to_first, len(answered.predictions), self._step):
+            label_stop = bisect_right(outcomes.positions, stop)
+            self._add_documents(answered, slice(start, stop))
             self._add_labels(outcomes, marks, slice(label_start, label_stop), first)
             self._add_point()
-            start, label_start = start + to_point, label_stop
+            start, label_start = stop, label_stop
         self._add_documents(answered, slice(start, None))
         self._add_labels(outcomes, marks, slice(label_start, None), first)
 
@@ -106,9 +109,10 @@ class Traffic:
         """Labels that are all complaints are no sample, so confidence is then believed instead."""
         saved, now = self._saved, self._point(only_mistakes_labelled)
         documents, labels = self._totals[0], self._totals[1:3]
+        since_point = saved.documents and (saved.documents - 1) % self._step + 1
         nothing = np.zeros((2, len(documents)))
         evidence = nothing if only_mistakes_labelled else labels + self._inherited[1:3]
-        unlabelled, unknown = self._unknown_in_last(saved.documents % self._step)
+        unlabelled, unknown = self._unknown_in_last(since_point)
         unknown_share = ratio(saved.unknown + unknown, saved.unlabelled + unlabelled) or 0
         expected = expected_errors(documents, labels, error_rates(evidence, nothing), unknown_share)
         coverage = _coverage(documents, expected)
@@ -147,7 +151,13 @@ class Traffic:
         bins = bins_of([each.confidence for each in predictions])
         saved.documents += len(bins)
         saved.bins = (saved.bins + bins)[kept:]
-        saved.novel = (saved.novel + bytes([each.novelty >= NOVEL for each in predictions]))[kept:]
+        levels = bytes(
+            bisect_right(_NOVELTY_LEVELS, each.novelty)
+            if each.model_version >= _EXAMPLES_FOR_NOVELTY
+            else _ORDINARY
+            for each in predictions
+        )
+        saved.novel = (saved.novel + levels)[kept:]
         saved.reviews = (saved.reviews + bytes([each.review for each in predictions]))[kept:]
         saved.classes += [each.label for each in predictions]
         del saved.classes[:kept]
@@ -191,7 +201,7 @@ class Traffic:
 
     def _point(self, only_mistakes_labelled: bool = False) -> TrafficPoint:
         saved, size = self._saved, len(self._saved.bins)
-        first = self._first_label_in_last(size)
+        first = len(saved.label_bins) - self._labels_in_last(size)
         bins, marks = saved.label_bins[first:], saved.label_marks[first:]
         latest = np.array([count_bins(bins), count_bins(bins, marks)])
         remembered = (self._totals - self._forgotten + self._inherited)[1:3]
@@ -207,33 +217,33 @@ class Traffic:
             saved.documents,
             estimated_error=ratio(float(expected.sum()), size),
             error_on_labels=ratio(marks.count(WRONG), len(marks)),
-            novel_share=ratio(saved.novel.count(1), size),
+            novel_share=ratio(saved.novel.count(_NOVEL), size),
             review_share=ratio(saved.reviews.count(1), size),
             class_shares=self._class_shares(_CLASSES_IN_A_POINT),
         )
 
-    def _first_label_in_last(self, documents: int) -> int:
-        return bisect_left(self._saved.label_positions, self._saved.documents - documents)
+    def _labels_in_last(self, documents: int) -> int:
+        positions = self._saved.label_positions
+        return len(positions) - bisect_right(positions, self._saved.documents - documents)
 
     def _unknown_in_last(self, documents: int) -> tuple[float, float]:
         """Of so many documents, those without labels, and those of them that are of a new kind.
 
         A model can be confident about a class that it was never taught, so novel documents beyond
-        the usual share count as errors, unless labels show how the model does on them.
+        the usual share count as errors, unless labels are coming that show how it does on them.
         """
         if not documents:
             return 0, 0
-        labels = len(self._saved.label_positions) - self._first_label_in_last(documents)
-        unlabelled = max(0, documents - labels)
-        trust = 1 / (1 + (labels / documents * self._window / _LABELS_THAT_OUTWEIGH_NOVELTY) ** 2)
+        unlabelled = max(0, documents - self._labels_in_last(documents))
+        trust = 0.5 ** (self._labels_in_last(self._step) / _LABELS_THAT_HALVE_NOVELTY)
         return unlabelled, unlabelled * trust * self._novel_excess(self._saved.novel[-documents:])
 
     @staticmethod
     def _novel_excess(novel: bytes) -> float:
         """The least share of these documents that must be unlike the examples."""
-        usual = _USUAL_NOVEL_SHARE
+        usual = _USUAL_SHARE
         chance = _DEVIATIONS * math.sqrt(usual * (1 - usual) / len(novel))
-        return max(0, novel.count(1) / len(novel) - usual - chance) / (1 - usual)
+        return max(0, 1 - novel.count(_ORDINARY) / len(novel) - usual - chance) / (1 - usual)
 
     def _class_shares(self, most: int | None) -> dict[str, float]:
         counts = Counter(filter(None, self._saved.classes))

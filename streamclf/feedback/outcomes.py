@@ -67,7 +67,7 @@ def judge(
         confidences=picked(confidences, step.scored),
         confident=picked(confident, step.scored),
         by_learner={name: picked(column, step.scored) for name, column in by_learner.items()},
-        positions=np.searchsorted(step.answered, step.scored).tolist(),
+        positions=np.searchsorted(step.answered, step.scored, "right").tolist(),
     )
     if learn_only:
         outcomes = _served_elsewhere(outcomes, step, answers)

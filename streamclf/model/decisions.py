@@ -13,6 +13,8 @@ from streamclf.model.ensemble import Scores
 from streamclf.records import Labels
 from streamclf.settings import ReviewSettings
 
+_WEIGHT_OF_A_VOTE = 10
+
 
 class Decision(NamedTuple):
     """The answer for a row where the costs change it."""
@@ -31,7 +33,8 @@ def decide(
     """The answers that the costs change, and the rows to review in case a costly class is missed.
 
     Those are the rows where the extra cost of such a miss, times its probability, is more than the
-    error that the target precision allows.
+    error that the target precision allows. A rare class seldom gets even that, so a tenth of it is
+    enough if one of the learners chose the class.
     """
     costs = np.array([settings.miss_cost.get(name, 1.0) for name in scored.classes])
     if not (costs != 1).any():
@@ -44,9 +47,13 @@ def decide(
     else:
         columns = np.arange(len(costs))
         usual, taken = (columns == each.argmax(1)[:, None] for each in (probabilities, weighted))
-    risk = ((weighted - probabilities) * ~taken).max(axis=1)
+    risks = (weighted - probabilities) * ~taken
+    for column in (costs > 1).nonzero()[0]:
+        name = scored.classes[column]
+        votes = [[name in (labels or ()) for labels in answers] for answers in scored.by_learner]
+        risks[np.any(votes, axis=0), column] *= _WEIGHT_OF_A_VOTE
     decisions = _decisions(scored, probabilities, usual, taken, multi_label)
-    return list(decisions), risk > 1 - settings.target_precision
+    return list(decisions), risks.max(axis=1) > 1 - settings.target_precision
 
 
 def _decisions(

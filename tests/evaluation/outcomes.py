@@ -39,17 +39,17 @@ def unlabelled(rows, **changes):
     return [row._replace(labelled=False, **changes) for row in rows]
 
 
-def count_in(evaluation, rows):
+def count_in(evaluation, rows, version=1000):
     """The perceptron agrees with what was served, and kNN is always right."""
     predictions = [
-        Prediction("id", *(row.served or [None])[:1], row.confidence, {}, row.review, 0)
+        Prediction("id", *(row.served or [None])[:1], row.confidence, {}, row.review, version)
         for row in rows
     ]
     for prediction, row in zip(predictions, rows, strict=True):
         prediction.novelty = row.novelty
     answered = Answered(predictions, [not row.review for row in rows], [0.25] * len(rows))
-    positions = [at for at, row in enumerate(rows) if row.labelled]
-    truths, served, confidences, reviews = ([rows[at][n] for at in positions] for n in range(4))
+    positions = [at for at, row in enumerate(rows, 1) if row.labelled]
+    truths, served, confidences, reviews = ([rows[at - 1][n] for at in positions] for n in range(4))
     confident = [not review for review in reviews]
     by_learner = {"perceptron": served, "knn": truths}
     evaluation.add(

@@ -48,12 +48,17 @@ def test_a_tenth_of_the_labels_shows_a_confident_model_going_wrong_within_a_wind
 
 
 def test_novel_documents_count_as_errors_until_labels_show_that_they_are_none():
-    rows = [Row(A, A, 0.999, novelty=n % 2) for n in range(1000)]
+    rows = [Row(A, A, 0.999, novelty=n % 2 or n % 10 < 3) for n in range(1000)]
     blind = evaluated(unlabelled(rows)).figures().traffic
     assert 0.35 < blind.now.estimated_error < 0.55
     assert 0.25 < blind.estimated_error_rate < 0.55
     sampled = [row._replace(labelled=n % 11 == 0) for n, row in enumerate(rows)]
     assert evaluated(sampled).figures().traffic.now.estimated_error < 0.02
+
+
+def test_what_is_novel_to_an_untaught_model_is_no_change_in_the_input():
+    rows = unlabelled([Row(A, None, 0.0)] * 500, novelty=1.0)
+    assert count_in(Evaluation(LEARNERS), rows, version=0).figures().traffic.excess_novel_share == 0
 
 
 def test_a_process_without_labels_is_calibrated_by_those_that_its_model_had():

@@ -203,7 +203,7 @@ def test_the_page_says_when_labels_have_stopped_and_the_input_has_changed(status
     status.update(count_in(evaluation, unlabelled(noisy_rows(1000), novelty=0.99)).figures())
     page = visit(url)
     expect(page.locator("#notice")).to_contain_text("The input has changed")
-    expect(page.locator("#notice")).to_contain_text("No label has come for 1,001 documents")
+    expect(page.locator("#notice")).to_contain_text("No label has come for 1,000 documents")
     expect(tile(page, "Estimated error")).to_have_class("bad")
     expect(tile(page, "Error on labels")).to_have_text("0.0%")
     expect(lines(page, "input")).not_to_have_count(0)

@@ -55,7 +55,7 @@ def test_the_metrics_are_the_figures(status, url):
         "streamclf_review_ratio": 0.25,
         "streamclf_estimated_error_ratio": 0.25,
         "streamclf_novel_ratio": 0,
-        "streamclf_documents_since_label": 1,
+        "streamclf_documents_since_label": 0,
         ("streamclf_predicted_class_ratio", "a"): 0.75,
         "streamclf_automatic_precision_ratio": 1,
         "streamclf_unknown_words_ratio": 0.25,

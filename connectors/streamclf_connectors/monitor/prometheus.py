@@ -107,7 +107,7 @@ def _estimates(traffic: TrafficFigures, limit: int) -> Iterator[Metric]:
     yield _gauge("novel_ratio", "Share of the latest documents that are novel.", now.novel_share)
     yield _gauge(
         "excess_novel_ratio",
-        "That share, beyond what an unchanged input would give.",
+        "The least share of them that must be unlike the examples.",
         traffic.excess_novel_share,
     )
     yield _gauge("predicted_class_ratio", "Share of the latest answers.", shares, "class")

@@ -50,7 +50,7 @@ function notice({ figures }) {
       "of the time. For an error that means something, replay it with --shuffle.";
   }
   const changed = traffic.excess_novel_share > MANY_NOVEL &&
-    `The input has changed: ${percent(traffic.now.novel_share)} of the latest documents are unlike the examples.`;
+    `The input has changed: at least ${percent(traffic.excess_novel_share)} of the latest documents are unlike the examples.`;
   const unlabelled = traffic.documents_since_label >= figures.window &&
     `No label has come for ${whole(traffic.documents_since_label)} documents, so the figures that rest on labels are old.`;
   const complaints = figures.only_mistakes_labelled &&

@@ -41,7 +41,7 @@ function showLearners(figures, hidden) {
 
 function showRoutable({ routable }) {
   const rows = routable.map(({ precision, coverage, threshold }) => (
-    row([`${Math.round(100 * precision)}%`, bar(percent(coverage), coverage), coverage ? threshold.toFixed(4) : "–"])
+    row([`${Math.round(100 * precision)}%`, bar(percent(coverage), coverage), coverage >= 0.001 ? threshold.toFixed(4) : "–"])
   ));
   fill("routable", rows.length ? table(["precision", "share", "confidence"], rows) : nothing("No answers so far."));
 }

@@ -2,7 +2,7 @@
 "use strict";
 
 const STALE_SECONDS = 5;
-const MANY_NOVEL = 0.1;
+const MANY_NOVEL = 0.08;
 
 const commonest = (counts) => Object.keys(counts).reduce((a, b) => (counts[b] > counts[a] ? b : a));
 
@@ -10,7 +10,7 @@ function lastLabel({ figures, label_age: age }) {
   const since = figures.traffic.documents_since_label;
   if (age != null) return `last label ${duration(age)} ago`;
   if (!figures.labelled) return "no labels yet";
-  return since > 1 ? `last label ${whole(since)} documents ago` : counted(figures.labelled, "label", "labels");
+  return since ? `last label ${counted(since, "document", "documents")} ago` : counted(figures.labelled, "label", "labels");
 }
 
 function showTiles(view) {
@@ -29,7 +29,7 @@ function showTiles(view) {
   const recent = live && traffic.now.documents > figures.window;
   const tiles = [
     ["Estimated error", percent(estimate),
-      estimate == null ? "nothing answered here" : recent ? `of the last ${whole(figures.window)} documents` : "of all documents",
+      estimate == null ? "nothing answered here" : recent ? `last ${whole(figures.window)} documents` : "of all documents",
       (estimate > baseline || (live && hasRisen(figures))) && "bad"],
     ["Error on labels", percent(served[kind]), lastLabel(view)],
     ["Macro F1", decimal(classes.macro_f1), `micro F1 ${decimal(classes.micro_f1)}`],
