@@ -11,9 +11,10 @@ from msgspec.structs import asdict
 from streamclf.errors import ClassLimitError
 from streamclf.evaluation import Answered, Evaluation, Figures, Outcomes
 from streamclf.feedback.entries import EARLY, WAITING, Served
-from streamclf.feedback.join import Host, Join, Step
+from streamclf.feedback.join import Host, Join
 from streamclf.feedback.notices import Notices
 from streamclf.feedback.outcomes import judge
+from streamclf.feedback.step import Step
 from streamclf.model.predictions import Answers
 from streamclf.ports import Batch, Output, Receipt, Sink, Source
 from streamclf.records import Document, Reason, Record, Rejected

@@ -4,9 +4,8 @@ The result depends on the records and their arrival times alone, not on how they
 """
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import takewhile
 from typing import Literal
 
@@ -18,39 +17,13 @@ from streamclf.feedback.edits import apply_edit
 from streamclf.feedback.entries import ASSUMED, EARLY, LABELLED, Entry, Labelling, Served
 from streamclf.feedback.labellers import automatic
 from streamclf.feedback.ledger import Ledger
+from streamclf.feedback.step import Step
 from streamclf.ports import NO_TIME, Batch
-from streamclf.records import Document, Edit, EditResult, Label, Labels, Reason, Rejected
+from streamclf.records import Document, Edit, Label, Labels, Reason, Rejected
 from streamclf.settings import PipelineSettings
 
 _LONGEST_STEP = 24 * 3600.0
 """Seconds that one record may be ahead of the clock, and be stamped with its own time."""
-
-
-@dataclass(slots=True)
-class Step:
-    """Rows for one pass of the model, and what each of them is for."""
-
-    rows: list[Document] = field(default_factory=list)
-    corrections: dict[int, Labels] = field(default_factory=dict)
-    """The labels that a row was learned with before."""
-    answered: list[int] = field(default_factory=list)
-    """The rows whose prediction is published."""
-    scored: list[int] = field(default_factory=list)
-    """The rows that bring a document's first label."""
-    waiting: list[int] = field(default_factory=list)
-    """The rows whose answer is stored until a label comes."""
-    served_earlier: dict[int, Served | int] = field(default_factory=dict)
-    """The answer that each late label judges, or the row of this step that gives it."""
-    predicted: dict[int, Labels] = field(default_factory=dict)
-    """The answers that labels say were served elsewhere."""
-    labellers: dict[int, str] = field(default_factory=dict)
-    """Who gave a row's labels, where that is known."""
-    delays: list[float] = field(default_factory=list)
-    rejected: list[Rejected] = field(default_factory=list)
-    edits: list[tuple[Edit, EditResult]] = field(default_factory=list)
-    events: Counter[Event] = field(default_factory=Counter)
-    rebuild: Literal["start", "finish", "now"] | None = None
-    """What to do about a rebuild once the step is committed."""
 
 
 Refusal = Callable[[int, Reason, str], Rejected]

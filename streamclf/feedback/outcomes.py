@@ -9,8 +9,8 @@ from msgspec import UNSET
 from streamclf.evaluation import Answered, Outcomes
 from streamclf.evaluation.error_rates import Answer
 from streamclf.feedback.entries import Served
-from streamclf.feedback.join import Step
 from streamclf.feedback.labellers import LabellerCounts, count_label
+from streamclf.feedback.step import Step
 from streamclf.kernels.jit import Flags
 from streamclf.model.predictions import Answers
 from streamclf.model.review import Evidence, ReviewGate

@@ -14,6 +14,7 @@ from streamclf.ports import Batch
 from streamclf.records import Document, Label
 from streamclf.settings import CheckpointSettings, LabelSettings, PipelineSettings
 from streamclf.state import State
+from streamclf.state.checkpoints import read_checkpoint
 from tests.streams import SMALL, CrashError, Script, files_of, ticking, with_late_labels
 
 DAY = 86_400
@@ -168,7 +169,9 @@ def _measure(directory):
             seconds = time.perf_counter() - started
             status = Path("/proc/self/status").read_text()
             megabytes = int(re.search(rf"{memory}:\s*(\d+)", status)[1]) / 1024
-            print(megabytes, (directory / "checkpoint").stat().st_size, seconds)
+            # The figures, saved in base64, grow with the stream up to a bound of their own.
+            figures = len(read_checkpoint(directory).figures) * 4 // 3
+            print(megabytes, (directory / "checkpoint").stat().st_size - figures, seconds)
 
 
 if __name__ == "__main__":

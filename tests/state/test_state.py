@@ -1,11 +1,15 @@
+import errno
 import shutil
 import stat
+import subprocess
+import sys
 import threading
 from contextlib import contextmanager
 from resource import RLIMIT_FSIZE, getrlimit, setrlimit
 
 import pytest
 
+from streamclf import KeptExamples
 from streamclf.errors import StateError
 from streamclf.pipeline import Pipeline
 from streamclf.records import Document, Label
@@ -226,3 +230,32 @@ def test_the_earlier_models_spread_from_hours_to_days_old():
             assert ages[-1] <= 4 * HOUR
             assert 3 * DAY <= ages[0] <= 14 * DAY
             assert any(HOUR <= age <= 3 * DAY for age in ages)
+
+
+def test_the_examples_can_be_exported_beside_a_running_service(directory):
+    command = [sys.executable, "-m", "streamclf", "labels", "export", "--state", directory]
+    script = Script(ticking(tickets(100, prefix="live")))
+    with lock(directory), State(directory, SMALL, service=True) as state:
+        Pipeline(state, PipelineSettings()).process(script.batches(), script)
+        assert len(subprocess.check_output(command).splitlines()) == 300
+
+
+def test_a_store_that_has_moved_past_its_checkpoint_file_is_not_opened(directory):
+    older = (directory / "checkpoint").read_bytes()
+    Script(ticking(tickets(10, prefix="more"))).run(directory, service=False)
+    (directory / "checkpoint").write_bytes(older)
+    with pytest.raises(StateError, match="from another checkpoint"):
+        State(directory, SMALL)
+
+
+def test_an_edit_that_cannot_be_saved_changes_nothing(directory, monkeypatch):
+    def full(path):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = list(KeptExamples(directory))
+    with monkeypatch.context() as patch:
+        patch.setattr(writer, "replacing", full)
+        with pytest.raises(StateError, match="No space left"):
+            KeptExamples(directory).rename_class("login", "access")
+    assert list(KeptExamples(directory)) == before
+    assert "login" in load_scorer(directory).model.classes

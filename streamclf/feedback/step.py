@@ -1,0 +1,36 @@
+"""What the join hands to the model, in between two commits of the ledger."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal
+
+from streamclf.evaluation import Event
+from streamclf.feedback.entries import Served
+from streamclf.records import Document, Edit, EditResult, Labels, Rejected
+
+
+@dataclass(slots=True)
+class Step:
+    """Rows for one pass of the model, and what each of them is for."""
+
+    rows: list[Document] = field(default_factory=list)
+    corrections: dict[int, Labels] = field(default_factory=dict)
+    """The labels that a row was learned with before."""
+    answered: list[int] = field(default_factory=list)
+    """The rows whose prediction is published."""
+    scored: list[int] = field(default_factory=list)
+    """The rows that bring a document's first label."""
+    waiting: list[int] = field(default_factory=list)
+    """The rows whose answer is stored until a label comes."""
+    served_earlier: dict[int, Served | int] = field(default_factory=dict)
+    """The answer that each late label judges, or the row of this step that gives it."""
+    predicted: dict[int, Labels] = field(default_factory=dict)
+    """The answers that labels say were served elsewhere."""
+    labellers: dict[int, str] = field(default_factory=dict)
+    """Who gave a row's labels, where that is known."""
+    delays: list[float] = field(default_factory=list)
+    rejected: list[Rejected] = field(default_factory=list)
+    edits: list[tuple[Edit, EditResult]] = field(default_factory=list)
+    events: Counter[Event] = field(default_factory=Counter)
+    rebuild: Literal["start", "finish", "now"] | None = None
+    """What to do about a rebuild once the step is committed."""
