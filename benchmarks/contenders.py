@@ -112,12 +112,14 @@ def _write(path: Path, answers: Iterable[tuple[str, str | None]]) -> None:
 
 
 DEFAULT = "streamclf"
+WORDS_ONLY = "streamclf, no encoder"
 QUICK_WABBIT = "Vowpal Wabbit, for speed"
 ACCURATE_WABBIT = "Vowpal Wabbit, for accuracy"
 RIVER = "River"
 
 CONTENDERS: dict[str, Contender] = {
     DEFAULT: streamclf,
+    WORDS_ONLY: partial(streamclf, flags=("--encoder", "none")),
     "streamclf, perceptron": partial(streamclf, flags=("--learner", "perceptron")),
     "streamclf, winnow": partial(streamclf, flags=("--learner", "winnow")),
     QUICK_WABBIT: partial(vowpal_wabbit, words=_words_by_table, bits=18),

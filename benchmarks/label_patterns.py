@@ -8,6 +8,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from operator import attrgetter
 from typing import Self
 
@@ -32,7 +33,7 @@ class Split:
         base = taught * 7 // 10
         return cls(shuffled[:base], shuffled[base:taught], shuffled[taught:])
 
-    @property
+    @cached_property
     def classes(self) -> list[Labels | None]:
         """The commonest first."""
         return [labels for labels, _ in Counter(each.labels for each in self.base).most_common()]

@@ -1,4 +1,4 @@
-"""Test error after labels that come in runs, sorted or wrong, beside two peers taught the same."""
+"""Test error after labels that come in runs, sorted or wrong, beside peers taught the same."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,11 +7,12 @@ from tempfile import TemporaryDirectory
 import click
 import msgspec
 
-from benchmarks import corpora
+from benchmarks import corpora, frozen
 from benchmarks.contenders import ACCURATE_WABBIT, CONTENDERS, DEFAULT, words_by_pattern
 from benchmarks.label_patterns import Split, patterns
 from benchmarks.tables import print_table
 from streamclf.records import Document
+from streamclf.settings import STATIC
 
 STREAMS = ("banking77", "20news", "reuters-single", "waimai10k", "sms-spam")
 
@@ -47,13 +48,18 @@ def linear_svm(taught: list[Document], test: list[Document], folder: Path) -> li
     return list(model.predict([each.text for each in test]))
 
 
+def frozen_encoder(taught: list[Document], test: list[Document], folder: Path) -> list[str | None]:
+    labels = list(map(_label, taught))
+    return frozen.fit_and_predict(frozen.embed(STATIC, taught), labels, frozen.embed(STATIC, test))
+
+
 def _label(document: Document) -> str:
     return "".join(document.labels or ())
 
 
 def errors(taught: list[Document], test: list[Document], folder: Path) -> str:
     rates = []
-    for answer in (online(DEFAULT), online(ACCURATE_WABBIT), linear_svm):
+    for answer in (online(DEFAULT), online(ACCURATE_WABBIT), linear_svm, frozen_encoder):
         pairs = zip(answer(taught, test, folder), test, strict=True)
         rates.append(sum(given != _label(each) for given, each in pairs) / len(test))
     return " / ".join(f"{100 * rate:.1f}" for rate in rates)
@@ -70,7 +76,7 @@ def main(streams: tuple[str, ...]) -> None:
             split = Split.of([Document(it["id"], it["text"], (it["label"],)) for it in lines])
             for pattern, taught in patterns(split).items():
                 rows.setdefault(pattern, [pattern]).append(errors(taught, split.test, folder))
-    title = "Test error in percent: streamclf / Vowpal Wabbit / linear SVM"
+    title = "Test error in percent: streamclf / Vowpal Wabbit / linear SVM / frozen encoder"
     print_table(title, ["", *streams], rows.values())
 
 

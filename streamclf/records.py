@@ -151,6 +151,7 @@ class Prediction(Struct, gc=False):
     review: bool
     model_version: int
     novelty: float = 0.0
+    """How unlike the examples the document is, from 0 to 1."""
     labels: Labels | UnsetType = UNSET
     """With multi-label data, every class chosen. `label` is then the likeliest of them."""
     terms: dict[str, float] | UnsetType = UNSET

@@ -14,6 +14,8 @@ from streamclf.errors import SettingsError
 SERVICE_RETENTION = 7 * 24 * 3600.0
 KEEP_EXAMPLES = 1024
 
+STATIC, NO_ENCODER = "static", "none"
+
 _DURATION = {"metavar": "DURATION"}
 
 LearnerSpec = str
@@ -31,6 +33,15 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     multi_label: Annotated[bool, Meta(description="A document has no, one or several classes.")] = (
         False
     )
+    encoder: Annotated[
+        str,
+        Meta(
+            min_length=1,
+            description="Where meaning comes from: static (pretrained word vectors), none, or a "
+            "transformer in ONNX form, by its name on the Hugging Face hub or its folder.",
+            extra={"metavar": "NAME"},
+        ),
+    ] = STATIC
     weighting: Annotated[
         Literal["tf-idf", "counts"], Meta(description="How much each term of a document weighs.")
     ] = "tf-idf"

@@ -6,6 +6,8 @@ from functools import cache
 
 from streamclf.records import Document
 
+MINILM = "Xenova/all-MiniLM-L6-v2"
+
 
 @cache
 def lines(corpora, name):
@@ -18,3 +20,8 @@ def documents(corpora, name):
         Document(line["id"], line["text"], tuple(sorted(line.get("labels") or [line["label"]])))
         for line in lines(corpora, name)
     ]
+
+
+def train_and_test(corpora, name):
+    pairs = list(zip(documents(corpora, name), lines(corpora, name), strict=True))
+    return [[it for it, line in pairs if line.get("split") == split] for split in ("TRAIN", "TEST")]

@@ -45,6 +45,8 @@ class Classifier(base.MiniBatchClassifier):
         Without it, the default ensemble runs.
     multi_label
         A document has no, one or several classes.
+    classes
+        Labels to predict by their names until they have examples, or a dict that describes each.
     text_fields, feature_fields
         Where a document is a dict, the keys that hold its text, and further keys to learn from.
     settings
@@ -65,6 +67,7 @@ class Classifier(base.MiniBatchClassifier):
         learners: LearnerArgument | Iterable[LearnerArgument] | None = None,
         *,
         multi_label: bool = False,
+        classes: Mapping[Any, str] | Iterable[Any] | None = None,
         text_fields: Names = None,
         feature_fields: Names = None,
         **settings: Any,
@@ -81,6 +84,14 @@ class Classifier(base.MiniBatchClassifier):
         self._label_columns: set[str] = set()
         """The columns of a DataFrame that held its labels, and so are never features."""
         self._lock = _Lock()
+        self.classes = dict(classes) if isinstance(classes, Mapping) else listed(classes)
+        descriptions: dict[str, str] = {}
+        for label in self.classes:
+            given = read_labels(label, multi_label=False) or {}
+            text = self.classes[label] if isinstance(self.classes, dict) else None
+            descriptions |= dict.fromkeys(given, text or "")
+            self._given.update(given)
+        model.describe_classes(descriptions)
 
     def learn_one(self, x: Text, y: Any, *, instead_of: Any = None) -> None:
         """Learn a document's label. `instead_of` takes back the one it was learned with before."""

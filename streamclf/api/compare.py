@@ -33,7 +33,8 @@ def compare(
     limits = checked(ComparisonSettings, {"sample": sample, "resamples": resamples})
     reader = Classifier(**settings)
     if not isinstance(contenders, Mapping):
-        contenders = _named(listed(contenders) or everyone(reader.multi_label))
+        shared = model_spec([], reader.multi_label, reader.settings).settings
+        contenders = _named(listed(contenders) or everyone(shared))
     specs = {}
     for name, contender in contenders.items():
         made = contender if isinstance(contender, Classifier) else Classifier(contender, **settings)

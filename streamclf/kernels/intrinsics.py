@@ -1,8 +1,9 @@
-"""Prefetch and SIMD multiply-add, as LLVM intrinsics for kernels."""
+"""Prefetch, population count, SIMD multiply-add and dot product, as LLVM intrinsics."""
 
 from collections.abc import Callable
 from typing import Any, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -13,6 +14,7 @@ LANES = 8
 
 _READ, _KEEP_CLOSE, _DATA = (ir.IntType(32)(flag) for flag in (0, 3, 1))
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_DOT_LANES = 64
 
 
 def _address(context: Any, builder: Any, kinds: Any, values: Any, to: Any) -> Any:
@@ -45,6 +47,49 @@ def _add_lanes(_context: Any, sums: Any, at: Any, factor: Any, addends: Any, sta
 
     return types.void(sums, at, types.float32, addends, start), generate
 
+
+def _dot(_context: Any, matrix: Any, row: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.VectorType(ir.FloatType(), _DOT_LANES)
+        rows, other = (
+            context.make_array(signature.args[at])(context, builder, arguments[at]) for at in (0, 2)
+        )
+        width = other.nitems
+        first = builder.mul(width, context.cast(builder, arguments[1], row, types.intp))
+        sums = cgutils.alloca_once_value(builder, kind(None))  # type: ignore[no-untyped-call]
+        with cgutils.for_range_slice(builder, width.type(0), width, width.type(_DOT_LANES)) as loop:
+            places = (rows.data, builder.add(first, loop[0])), (other.data, loop[0])
+            factors = (
+                builder.load(builder.bitcast(builder.gep(data, [at]), kind.as_pointer()), align=4)
+                for data, at in places
+            )
+            builder.store(builder.fadd(builder.load(sums), builder.fmul(*factors)), sums)
+        total = builder.load(sums)
+        while half := total.type.count // 2:
+            mask = ir.VectorType(ir.IntType(32), half)
+            halves = (
+                builder.shuffle_vector(total, total, mask(list(range(start, start + half))))
+                for start in (0, half)
+            )
+            total = builder.fadd(*halves)
+        return builder.extract_element(total, ir.IntType(32)(0))
+
+    return types.float32(matrix, row, vector), generate
+
+
+def _popcount(_context: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.uint64), generate
+
+
+dot = cast(Callable[[NDArray[Any], Any, NDArray[Any]], np.float32], intrinsic(_dot))
+"""`dot(matrix, row, vector)` is `matrix[row] @ vector`, for contiguous single-precision arrays
+whose width is a multiple of 64. The sum has a fixed order, so all processors give one result."""
+
+popcount = cast(Callable[[Any], int], intrinsic(_popcount))
+"""The number of bits that are set in a 64-bit word."""
 
 prefetch = cast(Callable[[NDArray[Any], Any], None], intrinsic(_prefetch))
 """`prefetch(array, index)` starts to load that item. It changes no result, and never faults.

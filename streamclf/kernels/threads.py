@@ -78,5 +78,9 @@ def in_turn(jobs: Sequence[Job]) -> None:
 @cache
 def _worker(process: int) -> ThreadPoolExecutor | None:
     """One for each process, since a fork does not carry threads over."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return ThreadPoolExecutor(1, "learners") if cores and cores > 1 else None
+    return ThreadPoolExecutor(1, "learners") if cores() > 1 else None
+
+
+def cores() -> int:
+    """How many this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from streamclf.errors import SettingsError
-from streamclf.settings import LearnerSpec
+from streamclf.settings import NO_ENCODER, STATIC, LearnerSpec, ModelSettings
 
 if TYPE_CHECKING:
     from streamclf.learners.base import Learner
@@ -23,14 +23,29 @@ _CLASSES = {
     "kernel-perceptron": "kernel_perceptron.KernelPerceptron",
     "tree": "tree.Tree",
     "mlp": "mlp.Mlp",
+    "dense-centroid": "dense_centroid.DenseCentroid",
+    "dense-logistic": "dense_logistic.DenseLogistic",
+    "dense-knn": "dense_knn.DenseNeighbours",
 }
 NAMES = tuple(_CLASSES)
 
-_DEFAULT = ("perceptron", "winnow", "naive-bayes", "knn")
+DENSE = ("dense-centroid", "dense-logistic", "dense-knn")
+"""Those that need an encoder."""
+
+_SPARSE_DEFAULT = ("perceptron", "winnow", "naive-bayes", "knn")
 
 
-def default_learners(multi_label: bool) -> tuple[LearnerSpec, ...]:
-    return tuple(name for name in _DEFAULT if learner_class(name).multi_label or not multi_label)
+def default_learners(settings: ModelSettings) -> tuple[LearnerSpec, ...]:
+    specs = [*_SPARSE_DEFAULT]
+    if settings.encoder not in (STATIC, NO_ENCODER):
+        specs += [f"{name}:static=true" for name in DENSE]
+    return tuple(spec for spec in (*specs, *DENSE) if can_run(spec, settings))
+
+
+def can_run(spec: LearnerSpec, settings: ModelSettings) -> bool:
+    """Whether the learner can take the model's labels, and has the vectors that it reads."""
+    has_vectors = settings.encoder != NO_ENCODER or spec.partition(":")[0] not in DENSE
+    return has_vectors and (learner_class(spec).multi_label or not settings.multi_label)
 
 
 def learner_class(spec: LearnerSpec) -> "type[Learner[Any]]":

@@ -11,6 +11,7 @@ from streamclf.kernels.jit import Flags, Floats, Ints, kernel
 from streamclf.kernels.sparse_table import Table
 from streamclf.records import Snapshot
 from streamclf.text.block import Block
+from streamclf.text.embeddings import STATIC_WIDTH, Embeddings
 from streamclf.text.vectors import Vectors
 
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
@@ -42,19 +43,21 @@ class LearnerSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """Read word pairs and character 4-grams as well as words."""
 
 
-S = TypeVar("S", bound=LearnerSettings)
+S = TypeVar("S", bound=Struct)
 
 
 class Learner(ABC, Generic[S]):
-    """An online classifier of sparse vectors."""
+    """An online classifier of a block's vectors."""
 
-    Settings: ClassVar[type[LearnerSettings]]
+    Settings: ClassVar[type[Struct]]
     multi_label: ClassVar[bool] = False
     """Whether it can learn multi-label data."""
     rehearses: ClassVar[bool] = False
     """Whether new examples displace old ones, so that it needs to learn some of those again."""
     prior_weight: ClassVar[float] = 1.0
     """Its weight in an ensemble, relative to others, until there have been fair tests to go by."""
+    one_shot: ClassVar[bool] = False
+    """Whether it can tell a class from a single text, such as a description, in other words."""
     reads_text: ClassVar[bool] = False
     """Whether it may need a document's text, and not just its vectors."""
     saveable: ClassVar[bool] = True
@@ -67,8 +70,12 @@ class Learner(ABC, Generic[S]):
         """One like it that has learned nothing."""
         return type(self)(self.settings)
 
+    @property
+    def reads_subwords(self) -> bool:
+        return isinstance(self.settings, LearnerSettings) and self.settings.subwords
+
     def vectors(self, block: Block) -> Vectors:
-        return block.rich if self.settings.subwords else block.words
+        return block.rich if self.reads_subwords else block.words
 
     @abstractmethod
     def predict_then_learn(self, block: Block, targets: Targets, scores: Floats) -> None:
@@ -133,6 +140,34 @@ class TableLearner(Learner[S]):
 
     def restore(self, snapshot: Snapshot) -> None:
         self.table.restore(snapshot["table"])
+
+
+class DenseSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    static: bool = False
+    """Read the static vectors, even if the model has a transformer."""
+
+
+D = TypeVar("D", bound=DenseSettings)
+
+
+class DenseLearner(Learner[D]):
+    """A learner that reads embeddings, and no terms."""
+
+    def reads_transformer(self, block: Block) -> bool:
+        return block.embeddings.shape[1] > STATIC_WIDTH and not self.settings.static
+
+    def embeddings(self, block: Block) -> Embeddings:
+        columns = (
+            slice(STATIC_WIDTH, None) if self.reads_transformer(block) else slice(STATIC_WIDTH)
+        )
+        return np.ascontiguousarray(block.embeddings[:, columns])
+
+    def keep(self, kept: Flags) -> None:
+        """It has no terms to forget."""
+
+    @property
+    def nbytes(self) -> int:
+        return 0
 
 
 @kernel

@@ -23,7 +23,7 @@ from streamclf.model.doubt import is_in_doubt, no_doubt, observe, trust
 from streamclf.records import Snapshot
 from streamclf.text.block import Block
 
-_RATE = 0.4
+_RATE = 0.25
 _FIRST_SQUARES = 10.0
 """Where AdaGrad's sum starts, so that a small step stays small and a few tests decide little."""
 _LEAST_WEIGHT = 1e-3
@@ -47,6 +47,8 @@ class _State(NamedTuple):
     weights: Doubles
     """By signal, the learners' own first: a line for every row, and a line added for repeats."""
     squared_gradients: Doubles
+    rate: Doubles
+    """The one that it began with, whatever the default now is."""
     spreads: Doubles
     """How far each learner's scores usually lie apart."""
     evidence: Doubles
@@ -91,6 +93,7 @@ class Combiner:
         self._state = _State(
             weights,
             squared_gradients=np.full_like(weights, _FIRST_SQUARES),
+            rate=np.array([_RATE]),
             spreads=np.zeros(learners),
             evidence=np.zeros(1),
             doubt=no_doubt(),
@@ -302,7 +305,8 @@ def _correct(state: _State, rows: _Rows, row: int, targets: Targets) -> None:
 @leaf
 def _step(state: _State, line: int, signal: int, gradient: float) -> None:
     weights = state.weights
-    weights[line, signal] -= _RATE * gradient / np.sqrt(state.squared_gradients[line, signal])
+    rate = state.rate[0] / np.sqrt(state.squared_gradients[line, signal])
+    weights[line, signal] -= rate * gradient
     if signal < len(state.spreads):
         least = _LEAST_WEIGHT - line * weights[0, signal]
         weights[line, signal] = max(weights[line, signal], least)

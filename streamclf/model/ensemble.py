@@ -1,4 +1,8 @@
-"""An ensemble: several learners, and the combiner that makes one prediction from their scores."""
+"""An ensemble: several learners, and the combiner that makes one prediction from their scores.
+
+With a transformer there are two stages, each with a combiner. The first is of the other learners,
+and answers where it is confident. Only the remaining rows wait for the transformer.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,18 +14,27 @@ import numpy as np
 
 from streamclf.kernels.jit import Doubles, Flags, Floats, Ints, kernel
 from streamclf.kernels.threads import in_parallel, in_turn
-from streamclf.learners.base import Learner, Targets
+from streamclf.learners.base import DenseLearner, Learner, Targets
+from streamclf.learners.dense_knn import DenseNeighbours
 from streamclf.model.combiner import Combined, Combiner
+from streamclf.model.novelty import Novelty
 from streamclf.model.rehearsal import Interleaved, Reservoir
 from streamclf.model.runs import FAIR, Runs
 from streamclf.records import Labels, Snapshot
 from streamclf.text.block import Block
+from streamclf.text.encoders import Encoders
 
 Members = Mapping[str, Learner[Any]]
 
 _REHEARSALS_IN_RUN, _REHEARSALS_IF_SUSPECT = 3, 16
 """How many earlier examples follow each new one."""
 _SUSPECT_BELOW = 0.1
+_CONFIDENT = 0.8
+"""The first stage answers from this confidence up."""
+_ONE_SHOT_IF_DESCRIBED = 20
+"""With only descriptions to go by, one-shot learners start with this many times their weight."""
+_TRANSFORMER = 4
+"""A learner starts with this many times its usual weight if it reads the transformer."""
 _FEW_EXAMPLES = 8
 _WORTH_A_THREAD = 1500
 """With fewer terms in a block, waking a second thread takes longer than it saves."""
@@ -37,32 +50,56 @@ class Scores(NamedTuple):
     """How many of the classes it had seen."""
     fair: Flags
     """Its label tests the model: it is neither a correction nor deep in a run of one class."""
+    untaught: Flags
+    """Its likeliest class had been described, but had had no example."""
     combined: Combined
+    novelty: Doubles
 
     @classmethod
     def stacked(cls, parts: Sequence[Self]) -> Self:
-        """Verdicts that have the same classes, as one."""
-        classes, chosen, by_learner, known, fair, combined = zip(*parts, strict=True)
+        """Parts that have the same classes, as one."""
+        classes, chosen, by_learner, known, fair, untaught, combined, novelty = zip(
+            *parts, strict=True
+        )
         return cls(
             classes[0],
             list(chain(*chosen)),
             [list(chain(*parts)) for parts in zip(*by_learner, strict=True)],
             np.concatenate(known),
             np.concatenate(fair),
+            np.concatenate(untaught),
             Combined(*map(np.concatenate, zip(*combined, strict=True))),
+            np.concatenate(novelty),
         )
 
 
 class Ensemble:
     """Runs the learners over a block, with rehearsal, and combines their scores."""
 
-    def __init__(self, prototypes: Members, multi_label: bool, rehearsal: int) -> None:
+    def __init__(
+        self, prototypes: Members, multi_label: bool, rehearsal: int, encoders: Encoders
+    ) -> None:
         """`rehearsal` is how many examples are kept to learn again."""
-        self.members = {name: prototype.fresh() for name, prototype in prototypes.items()}
-        self._multi_label = multi_label
-        self._combiner = Combiner([each.prior_weight for each in prototypes.values()], multi_label)
+        late = {
+            name
+            for name, each in prototypes.items()
+            if encoders.transformer and isinstance(each, DenseLearner) and not each.settings.static
+        }
+        self.members = {
+            name: prototypes[name].fresh() for name in sorted(prototypes, key=late.__contains__)
+        }
+        self._multi_label, self._encoders = multi_label, encoders
+        self._early = len(self.members) - len(late)
+        """How many of the members, from the first on, do without the transformer."""
+        self._start_combiners(one_shot_factor=1)
         self._runs = Runs()
-        self._reservoir = Reservoir(rehearsal)
+        self._reservoir = Reservoir(rehearsal, encoders.width)
+        self._novelty = Novelty()
+        on_every_row = [*self.members.values()][: self._early or None]
+        self._nearest = next((it for it in on_every_row if isinstance(it, DenseNeighbours)), None)
+        """The member whose cosines tell novelty."""
+        self._untaught: set[int] = set()
+        """The columns of the classes that have only a description."""
         self._suspect = False
         """Whether labels contradicted the model at the last `check_trust`."""
         self._name_columns([])
@@ -97,16 +134,31 @@ class Ensemble:
         else:
             rehearsals = _REHEARSALS_IN_RUN * in_long_run
         longer = self._reservoir.interleave(block, targets, rehearsals, admit=not self._suspect)
-        scores = self._scores(block, targets, longer)
-        combined = self._combiner.predict_then_learn(scores, targets, block, weights)
+        scores = np.zeros((len(self.members), *targets.truth.shape), np.float32)
+        self._score(slice(self._early), block, targets, longer, scores)
+        if self._encoders.transformer:
+            combined = self._in_two_stages(block, targets, longer, weights, scores)
+        else:
+            combined = self._combiner.predict_then_learn(scores, targets, block, weights)
+        best = _best(scores, combined.probabilities, targets.known)
         if self._multi_label:
             claims = np.concatenate([scores > 0, [combined.probabilities > 0.5]])
             *by_learner, chosen = (self._label_sets(claim, targets.known) for claim in claims)
         else:
-            best = _best(scores, combined.probabilities, targets.known)
             *by_learner, chosen = self._singletons[best].tolist()
         fair = (weights >= FAIR) & ~block.corrects
-        return Scores(self.classes, chosen, by_learner, targets.known, fair, combined)
+        untaught = self._only_described(best[-1], targets)
+        novelty = self._novelty_of(block, best[-1])
+        return Scores(
+            self.classes, chosen, by_learner, targets.known, fair, untaught, combined, novelty
+        )
+
+    def learn_descriptions(self, block: Block) -> None:
+        """Teach the members the classes' descriptions. They are no tests for the combiner."""
+        if not (before := len(self.classes)):
+            self._start_combiners(_ONE_SHOT_IF_DESCRIBED)
+        self._teach(block, rehearsals=0)
+        self._untaught.update(range(before, len(self.classes)))
 
     def check_trust(self) -> None:
         """Decide whether the next labels are suspect. Call it at fixed counts of examples."""
@@ -123,18 +175,22 @@ class Ensemble:
             [its.issubset(classes) and bool(its & lacking) for its in label_sets], "?"
         )
         if len(block := offered.rows(wanted & ~np.isin(offered.fingerprints, held.fingerprints))):
-            targets, rehearsals = self._targets(block), _REHEARSALS_IN_RUN * block.learn
-            longer = self._reservoir.interleave(block, targets, rehearsals, admit=True)
-            self._scores(block, targets, longer)
+            self._teach(block, _REHEARSALS_IN_RUN)
+            untaught = (donor.classes[column] for column in donor._untaught)
+            self._untaught.update(
+                self._columns[name] for name in untaught if name in self._columns and not seen[name]
+            )
 
     def raw_scores(self, block: Block) -> Doubles:
-        """The members' raw scores for unlabelled rows, summed as the combiner weighs them."""
-        scores = self._scores(block, self._targets(block), None)
-        return np.asarray((scores * self._combiner.scales[:, None, None]).sum(axis=0))
+        """The first stage's raw scores for unlabelled rows, summed as its combiner weighs them."""
+        targets, scales = self._targets(block), (self._first_stage or self._combiner).scales
+        scores = np.zeros((len(scales), *targets.truth.shape), np.float32)
+        self._score(slice(len(scales)), block, targets, None, scores)
+        return np.asarray((scores * scales[:, None, None]).sum(axis=0))
 
     def fresh(self) -> Self:
         """One like it that has learned nothing."""
-        return type(self)(self.members, self._multi_label, self._reservoir.size)
+        return type(self)(self.members, self._multi_label, self._reservoir.size, self._encoders)
 
     def rename(self, names: Mapping[str, str]) -> None:
         """Let what was learned under one name answer to another. No two may end up the same."""
@@ -149,6 +205,9 @@ class Ensemble:
         return {
             "classes": list(self.classes),
             "combiner": self._combiner.snapshot(scoring_only),
+            "first_stage": self._first_stage and self._first_stage.snapshot(scoring_only),
+            "novelty": self._novelty.snapshot(),
+            "untaught": sorted(self._untaught),
             "runs": self._runs.snapshot(),
             "reservoir": None if scoring_only else self._reservoir.snapshot(),
             "suspect": self._suspect,
@@ -163,6 +222,11 @@ class Ensemble:
         ensemble = self.fresh()
         ensemble._name_columns(snapshot["classes"])
         ensemble._combiner.restore(snapshot["combiner"])
+        if ensemble._first_stage:
+            ensemble._first_stage.restore(snapshot["first_stage"])
+        if ensemble._nearest:
+            ensemble._novelty.restore(snapshot["novelty"])
+        ensemble._untaught = set(snapshot["untaught"])
         ensemble._runs.restore(snapshot["runs"])
         ensemble._suspect = snapshot["suspect"]
         if snapshot["reservoir"]:
@@ -170,6 +234,15 @@ class Ensemble:
         for place, learner in enumerate(ensemble.members.values()):
             learner.restore(snapshot["members"][str(place)])
         return ensemble
+
+    def _start_combiners(self, one_shot_factor: float) -> None:
+        priors = [
+            each.prior_weight * (one_shot_factor if each.one_shot else 1)
+            for each in self.members.values()
+        ]
+        early, late = priors[: self._early], priors[self._early :]
+        self._first_stage = Combiner(early, self._multi_label) if early and late else None
+        self._combiner = Combiner(early + [_TRANSFORMER * each for each in late], self._multi_label)
 
     def _name_columns(self, classes: list[str]) -> None:
         self.classes = classes
@@ -198,16 +271,66 @@ class Ensemble:
             block.learn, truth, retracted, np.array(known, "i8"), self._multi_label, rehearsed
         )
 
-    def _scores(self, block: Block, targets: Targets, longer: Interleaved | None) -> Floats:
+    def _teach(self, block: Block, rehearsals: int) -> None:
+        """Let the members learn examples that move nothing else."""
+        targets = self._targets(block)
+        longer = self._reservoir.interleave(block, targets, rehearsals * block.learn, admit=True)
         scores = np.zeros((len(self.members), *targets.truth.shape), np.float32)
+        self._score(slice(None), block, targets, longer, scores)
+
+    def _score(
+        self, which: slice, block: Block, targets: Targets, longer: Interleaved | None, out: Floats
+    ) -> None:
+        """Run these members over the block. `out` is member by row by class."""
         jobs = [
-            partial(_rehearse, learner, longer, scores[place])
+            partial(_rehearse, learner, longer, scores)
             if longer and learner.rehearses
-            else partial(learner.predict_then_learn, block, targets, scores[place])
-            for place, learner in enumerate(self.members.values())
+            else partial(learner.predict_then_learn, block, targets, scores)
+            for learner, scores in zip([*self.members.values()][which], out[which], strict=True)
         ]
         (in_parallel if len(block.rich.terms) >= _WORTH_A_THREAD else in_turn)(jobs)
-        return scores
+
+    def _in_two_stages(
+        self,
+        block: Block,
+        targets: Targets,
+        longer: Interleaved | None,
+        weights: Doubles,
+        scores: Floats,
+    ) -> Combined:
+        """Given the early members' scores, add the others' and combine them.
+
+        An example is always encoded, but gets the answer that it would have got without a label.
+        """
+        first, confident = None, np.zeros(len(block), np.bool_)
+        if self._first_stage:
+            early = scores[: self._early]
+            first = self._first_stage.predict_then_learn(early, targets, block, weights)
+            confident = first.confidences >= _CONFIDENT
+        wanted = ~confident & ~block.learn & (targets.known > 0)
+        self._encoders.complete(block.embeddings, block.documents, wanted)
+        if longer:
+            longer.block.embeddings[longer.own_rows] = block.embeddings
+        self._score(slice(self._early, None), block, targets, longer, scores)
+        combined = self._combiner.predict_then_learn(scores, targets, block, weights)
+        if first:
+            combined.probabilities[confident] = first.probabilities[confident]
+            combined.confidences[confident] = first.confidences[confident]
+        return combined
+
+    def _only_described(self, best: Ints, targets: Targets) -> Flags:
+        """The rows whose best class has had no example, counting those in the rows before."""
+        untaught = np.zeros(len(best), np.bool_)
+        for row, column in enumerate(best.tolist() if self._untaught else ()):
+            untaught[row] = column in self._untaught
+            self._untaught.difference_update(np.flatnonzero(targets.truth[row]).tolist())
+        return untaught
+
+    def _novelty_of(self, block: Block, best: Ints) -> Doubles:
+        if not self._nearest:
+            return np.zeros(len(block))
+        counted = block.learn & ~(block.repeats | block.corrects)
+        return self._novelty.check(self._nearest.similarities, best, counted)
 
     def _label_sets(self, claims: Flags, known: Ints) -> list[Labels | None]:
         return [

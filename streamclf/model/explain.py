@@ -6,10 +6,13 @@ That asks nothing of a learner but scores. For the linear ones, it gives each te
 import numpy as np
 
 from streamclf.kernels.jit import Doubles, Floats, Indices
+from streamclf.learners.base import DenseLearner
 from streamclf.model.ensemble import Ensemble
+from streamclf.model.features import Features
+from streamclf.records import Document
 from streamclf.text.block import Block
+from streamclf.text.packing import pack
 from streamclf.text.vectors import Vectors
-from streamclf.text.vocabulary import Vocabulary
 
 _SHOWN = 5
 _CANDIDATES = 4000
@@ -17,14 +20,15 @@ _TYPICAL_WEIGHT = 0.2
 
 
 def explain_row(
-    block: Block, label: str | None, ensemble: Ensemble, vocabulary: Vocabulary
+    block: Block, label: str | None, ensemble: Ensemble, features: Features
 ) -> tuple[dict[str, float], list[str]]:
     """For a block of one unlabelled row: the terms that favour the label, and its neighbours."""
     if label is None:
         return {}, []
+    vocabulary = features.vocabulary
     readable = vocabulary.readable(block.rich.terms)
     terms = block.rich.terms[readable]
-    contributions = _contributions(ensemble, terms, block.rich.values[readable], block.terms)
+    contributions = _contributions(ensemble, features, terms, block.rich.values[readable], True)
     towards = contributions[:, ensemble.classes.index(label)]
     strongest = {
         vocabulary.name(terms[at]): round(float(towards[at]), 3)
@@ -34,22 +38,33 @@ def explain_row(
     return strongest, next(filter(None, neighbours), [])[:_SHOWN]
 
 
-def strongest_terms(ensemble: Ensemble, vocabulary: Vocabulary, count: int) -> dict[str, list[str]]:
+def strongest_terms(ensemble: Ensemble, features: Features, count: int) -> dict[str, list[str]]:
     """For each class, the common terms that speak for it most."""
-    terms = vocabulary.commonest(max(_CANDIDATES, 2_000_000 // (1 + len(ensemble.classes))))
+    # Dense learners are too slow to ask about all the candidates that a rare class needs.
+    dense = all(isinstance(each, DenseLearner) for each in ensemble.members.values())
+    vocabulary, affordable = features.vocabulary, 2_000_000 // (1 + len(ensemble.classes))
+    terms = vocabulary.commonest(_CANDIDATES if dense else max(_CANDIDATES, affordable))
     values = np.full(len(terms), _TYPICAL_WEIGHT, np.float32)
-    contributions = _contributions(ensemble, terms, values, len(vocabulary))
+    contributions = _contributions(ensemble, features, terms, values, dense)
     return {
         name: [vocabulary.name(terms[at]) for at in _strongest(contributions[:, column], count)]
         for column, name in enumerate(ensemble.classes)
     }
 
 
-def _contributions(ensemble: Ensemble, terms: Indices, values: Floats, size: int) -> Doubles:
+def _contributions(
+    ensemble: Ensemble, features: Features, terms: Indices, values: Floats, embed: bool
+) -> Doubles:
     """Term by class: how much more the term alone does for that class than for the others."""
     starts = np.concatenate([[0], np.arange(len(terms) + 1)])  # The first row is empty.
     alone = Vectors(starts, terms, values)
-    raw_scores = ensemble.raw_scores(Block.of_vectors(alone, alone, size))
+    embeddings = np.zeros((len(terms) + 1, features.encoders.width), np.int8)
+    if embed:
+        names = [Document("", features.vocabulary.name(term)) for term in terms]
+        unit = features.encoders.encode(names, pack(names), np.zeros(len(names), np.bool_))
+        embeddings[1:] = np.rint(unit * values[:, None].clip(0, 1))
+    block = Block.of_vectors(alone, alone, embeddings, len(features.vocabulary))
+    raw_scores = ensemble.raw_scores(block)
     contributions: Doubles = raw_scores[1:] - raw_scores[0]
     return (
         contributions - contributions.mean(axis=1, keepdims=True)

@@ -21,6 +21,8 @@ class Familiar(NamedTuple):
     repeats: Flags
     """The same text as an example, or nearly, as from one template."""
     unfamiliar: Flags
+    novelty: Doubles
+    """From 0 at the usual coverage or more, to 1 where no word is known."""
 
 
 class Familiarity:
@@ -46,9 +48,12 @@ class Familiarity:
 @kernel
 def _check(
     seen: Hashes, usual: Doubles, sketches: Hashes, coverage: Floats, learn: Flags
-) -> tuple[Flags, Flags]:
+) -> tuple[Flags, Flags, Doubles]:
     repeats, unfamiliar = np.zeros(len(learn), np.bool_), np.zeros(len(learn), np.bool_)
+    novelty = np.ones(len(learn))
     for row in range(len(learn)):
+        if usual[0]:
+            novelty[row] = max(0.0, 1 - coverage[row] / usual[0]) ** 2
         unfamiliar[row] = coverage[row] <= _LEAST_COVERAGE * usual[0]
         for sketch in sketches[row]:
             repeats[row] |= _was_seen(seen, sketch)
@@ -59,7 +64,7 @@ def _check(
                     seen[bucket] = seen[bucket] << np.uint64(16) | tag
             usual[1] = min(usual[1] + 1, _MEMORY)
             usual[0] += (coverage[row] - usual[0]) / usual[1]
-    return repeats, unfamiliar
+    return repeats, unfamiliar, novelty
 
 
 @leaf

@@ -10,7 +10,7 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from streamclf.errors import SettingsError
-from streamclf.learners import NAMES, default_learners, learner_class
+from streamclf.learners import NAMES, can_run, default_learners
 from streamclf.learners.base import Learner
 from streamclf.model.ensemble import Members
 from streamclf.model.model import Model
@@ -36,7 +36,7 @@ class ModelSpec:
         for learner in learners:
             if isinstance(learner, str):
                 for spec in map(str.strip, _PLUS.split(learner)):
-                    specs += default_learners(settings.multi_label) if spec == DEFAULT else [spec]
+                    specs += default_learners(settings) if spec == DEFAULT else [spec]
                 continue
             # Imported late: River's estimators take a second or two to load.
             from streamclf.learners.river_member import RiverClassifier, RiverMember
@@ -54,12 +54,9 @@ class ModelSpec:
         return Model(self.settings, self.river_members)
 
 
-def everyone(multi_label: bool) -> list[str]:
-    """The default ensemble, and each learner that can take the labels."""
-    return [
-        DEFAULT,
-        *(name for name in NAMES if learner_class(name).multi_label or not multi_label),
-    ]
+def everyone(settings: ModelSettings) -> list[str]:
+    """The default ensemble, and each learner that can run with these settings."""
+    return [DEFAULT, *(name for name in NAMES if can_run(name, settings))]
 
 
 def unused_name(name: str, taken: Container[str]) -> str:

@@ -1,12 +1,11 @@
-"""The model: a vectorizer, an ensemble and its drift handling, run over documents in order.
+"""The model: feature extraction, an ensemble and its drift handling, run over documents in order.
 
-It is a function of its sequence of labelled examples, and of nothing else.
+It is a function of its sequence of labelled examples and class descriptions, and of nothing else.
 """
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from functools import cached_property
 from itertools import accumulate
 from types import MappingProxyType
 from typing import Self
@@ -15,20 +14,19 @@ import msgspec
 import numpy as np
 
 from streamclf.errors import ClassLimitError, SettingsError, StateError
-from streamclf.kernels.jit import Flags
 from streamclf.kernels.threads import Prefetcher
 from streamclf.learners import build, default_learners
+from streamclf.learners.base import DenseLearner
+from streamclf.model.descriptions import as_examples
 from streamclf.model.drift.challengers import Challengers
 from streamclf.model.ensemble import Ensemble, Members
 from streamclf.model.explain import explain_row, strongest_terms
-from streamclf.model.familiarity import Familiarity
+from streamclf.model.features import Extracted, Features
 from streamclf.model.predictions import Answers, flatten_unsure
 from streamclf.model.spans import Span, spans
 from streamclf.records import Document, Labels, Snapshot
-from streamclf.settings import ModelSettings, ReviewSettings
-from streamclf.text.block import Block
-from streamclf.text.vectorizer import Vectorized, Vectorizer
-from streamclf.text.vocabulary import Vocabulary
+from streamclf.settings import NO_ENCODER, ModelSettings, ReviewSettings
+from streamclf.text.encoders import full_name
 
 BOUNDS_EVERY = 128
 """The examples between two checks of the bounds."""
@@ -43,12 +41,21 @@ _NO_CORRECTIONS: Mapping[int, Labels] = MappingProxyType({})
 class Model:
     """An online text classifier: predicts each document, and learns those that have labels."""
 
-    def __init__(self, settings: ModelSettings, river_members: Members | None = None) -> None:
-        """`river_members` run beside the learners that the settings name."""
-        specs = settings.learners or (
-            () if river_members else default_learners(settings.multi_label)
+    def __init__(
+        self,
+        settings: ModelSettings,
+        river_members: Members | None = None,
+        saved: Snapshot | None = None,
+    ) -> None:
+        """`river_members` run beside the learners that the settings name. `saved` is a snapshot."""
+        specs = settings.learners or (() if river_members else default_learners(settings))
+        self.settings = settings = msgspec.structs.replace(
+            settings,
+            learners=tuple(dict.fromkeys(specs)),
+            encoder=settings.encoder if saved else full_name(settings.encoder),
         )
-        self.settings = msgspec.structs.replace(settings, learners=tuple(dict.fromkeys(specs)))
+        self.descriptions: dict[str, str] = {}
+        """What it was told of each class that `describe_classes` named."""
         self.examples: dict[str, int] = {}
         """How many examples each class has had, in the order that the classes appeared."""
         self.text_fields: list[str] = []
@@ -57,13 +64,11 @@ class Model:
         """The fields besides the text that it has learned from."""
         self.version = 0
         """How many examples it has learned."""
-        members = {**{spec: build(spec) for spec in specs}, **(river_members or {})}
-        for name, learner in members.items():
-            if settings.multi_label and not learner.multi_label:
-                raise SettingsError(f"The learner {name} cannot learn multi-label data.")
-        self._vocabulary = Vocabulary()
-        self._familiarity = Familiarity()
-        ensemble = Ensemble(members, settings.multi_label, settings.rehearsal)
+        members = {**_build_members(settings, saved), **(river_members or {})}
+        self._features = Features(settings, members.values(), saved)
+        ensemble = Ensemble(
+            members, settings.multi_label, settings.rehearsal, self._features.encoders
+        )
         self._challengers = Challengers(ensemble, adapt=settings.drift)
         self._scoring_only = False
         self._near_bound = True
@@ -79,7 +84,7 @@ class Model:
 
     @property
     def terms(self) -> int:
-        return len(self._vocabulary)
+        return len(self._features.vocabulary)
 
     @property
     def in_doubt(self) -> bool:
@@ -89,6 +94,23 @@ class Model:
     def weights(self) -> dict[str, float]:
         """Each learner's share of the combiner's weight."""
         return self._challengers.leader.weights
+
+    def describe_classes(self, descriptions: Mapping[str, str]) -> None:
+        """Learn each class's name and description, which may be empty, unless it already has.
+
+        The class can then be predicted, and is marked for review until it has had an example.
+        """
+        new = {
+            name: text for name, text in descriptions.items() if self.descriptions.get(name) != text
+        }
+        if not new:
+            return
+        examples = as_examples(new)
+        self._admit(
+            examples, dict(enumerate(zip(sorted(new))))
+        )  # Taken back at once, so none is counted.
+        self._challengers.learn_descriptions(self._features.extract_descriptions(examples))
+        self.descriptions |= new
 
     def process(
         self,
@@ -111,35 +133,29 @@ class Model:
         )
         cuts = list(spans(versions, BOUNDS_EVERY, 1 if explain else _LONGEST_SPAN))
 
-        def vectorize(span: Span) -> Vectorized:
+        def extract(span: Span) -> Extracted:
             rows = slice(span.start, span.stop)
-            return self._vectorizer.vectorize(documents[rows], learn[rows])
+            retracted = list(map(corrections.get, range(span.start, span.stop)))
+            return self._features.extract(documents[rows], learn[rows], retracted)
 
-        with closing(Prefetcher(vectorize, cuts)) as vectors:
+        with closing(Prefetcher(extract, cuts)) as blocks:
             for start, stop, due in cuts:
                 if explain:
                     self._explain(documents[start], answers, review)
-                vectorized = next(vectors)
-                retracted = list(map(corrections.get, range(start, stop)))
-                block, unfamiliar = self._block(
-                    documents[start:stop], learn[start:stop], retracted, vectorized
-                )
+                block, unknown, unfamiliar, novelty = next(blocks)
                 # Vectorizing changes the vocabulary, so it cannot run ahead of a pruning.
                 may_prune = due and (self._near_bound or block.terms > self.settings.max_terms)
                 if not (may_prune or explain):
-                    vectors.prefetch()
+                    blocks.prefetch()
                 parts, drifts = self._challengers.predict_then_learn(
                     block, versions[start : stop + 1]
                 )
                 answers.drifts += [(start + row, drift) for row, drift in drifts]
-                answers.unknown += vectorized.unknown.tolist()
+                answers.unknown += unknown.tolist()
                 answers.repeats += block.repeats.tolist()
                 for scored in parts:
-                    answers.add(
-                        scored,
-                        unfamiliar[len(answers.chosen) - start :][: len(scored.chosen)],
-                        review,
-                    )
+                    rows = slice(done := len(answers.chosen) - start, done + len(scored.chosen))
+                    answers.add(scored, unfamiliar[rows], novelty[rows], review)
                 self.version = versions[stop]
                 if may_prune:
                     self._prune()
@@ -151,15 +167,15 @@ class Model:
         """The probability of every class, for each document. Nothing is learned."""
         found: list[dict[str, float]] = []
         for start in range(0, len(documents), _LONGEST_SPAN):
-            block, unfamiliar = self._unlabelled(documents[start : start + _LONGEST_SPAN])
-            scored = self._challengers.leader.predict_then_learn(block)
-            flatten_unsure(scored, unfamiliar, self.settings.multi_label)
+            extracted = self._features.extract_unlabelled(documents[start : start + _LONGEST_SPAN])
+            scored = self._challengers.leader.predict_then_learn(extracted.block)
+            flatten_unsure(scored, extracted.unfamiliar, self.settings.multi_label)
             rows = scored.combined.probabilities.tolist()
             found += [dict(zip(scored.classes, row, strict=True)) for row in rows]
         return found
 
     def strongest_terms(self, count: int) -> dict[str, list[str]]:
-        return strongest_terms(self._challengers.leader, self._vocabulary, count)
+        return strongest_terms(self._challengers.leader, self._features, count)
 
     def describe(self) -> dict[str, list[str]]:
         """What each learner has to show of itself, such as a tree's rules."""
@@ -167,7 +183,7 @@ class Model:
         return {
             name: lines
             for name, learner in leader.members.items()
-            if (lines := learner.describe(self._vocabulary.name, leader.classes))
+            if (lines := learner.describe(self._features.vocabulary.name, leader.classes))
         }
 
     def check_saveable(self) -> None:
@@ -186,14 +202,14 @@ class Model:
         return {
             "settings": msgspec.to_builtins(self.settings),
             "learner_settings": [
-                msgspec.to_builtins(each.settings) for each in self._members.values()
+                msgspec.to_builtins(self._members[spec].settings) for spec in self.settings.learners
             ],
+            "descriptions": list(self.descriptions.items()),
             "examples": list(self.examples.items()),
             "text_fields": list(self.text_fields),
             "feature_fields": list(self.feature_fields),
             "version": self.version,
-            "vocabulary": self._vocabulary.snapshot(),
-            "familiarity": self._familiarity.snapshot(),
+            **self._features.snapshot(),
             "near_bound": self._near_bound,
             "scoring_only": scoring_only,
             "learned": leader.snapshot(True) if scoring_only else self._challengers.snapshot(),
@@ -203,30 +219,20 @@ class Model:
     def restore(cls, snapshot: Snapshot) -> Self:
         """The model takes over the snapshot's arrays."""
         try:
-            model = cls(msgspec.convert(snapshot["settings"], ModelSettings))
+            model = cls(msgspec.convert(snapshot["settings"], ModelSettings), saved=snapshot)
+            model.descriptions = dict(snapshot["descriptions"])
             model.examples, model.version = dict(snapshot["examples"]), snapshot["version"]
             model.text_fields = snapshot["text_fields"]
             model.feature_fields = snapshot["feature_fields"]
-            model._vocabulary = Vocabulary.restore(snapshot["vocabulary"])
-            model._familiarity.restore(snapshot["familiarity"])
-            model._scoring_only, model._near_bound = (
-                snapshot["scoring_only"],
-                snapshot["near_bound"],
-            )
-            # A spec names only what differs from the defaults, and those may have moved since.
-            saved = zip(model._members.items(), snapshot["learner_settings"], strict=True)
-            members = {
-                spec: type(learner)(msgspec.convert(settings, learner.Settings))
-                for (spec, learner), settings in saved
-            }
-            ensemble = Ensemble(members, model.settings.multi_label, model.settings.rehearsal)
+            model._scoring_only = snapshot["scoring_only"]
+            model._near_bound = snapshot["near_bound"]
             if model._scoring_only:
-                model._challengers = Challengers(
-                    ensemble.restored(snapshot["learned"]), adapt=False
-                )
+                leader = model._challengers.leader.restored(snapshot["learned"])
+                model._challengers = Challengers(leader, adapt=False)
             else:
-                model._challengers = Challengers(ensemble, adapt=model.settings.drift)
                 model._challengers.restore(snapshot["learned"])
+        except SettingsError as error:  # Its encoder is missing, or has changed.
+            raise StateError(f"The saved model cannot be used. {error}") from error
         except (KeyError, TypeError, ValueError) as error:
             raise StateError(f"The saved model makes no sense: {error!r}") from error
         return model
@@ -238,12 +244,6 @@ class Model:
     @property
     def _most_bytes(self) -> int:
         return self.settings.max_memory << 20
-
-    @cached_property
-    def _vectorizer(self) -> Vectorizer:
-        wanted = any(learner.settings.subwords for learner in self._members.values())
-        subwords = self.settings.subwords if wanted else 0
-        return Vectorizer(self._vocabulary, subwords, self.settings.weighting == "tf-idf")
 
     def _admit(self, documents: Sequence[Document], corrections: Mapping[int, Labels]) -> None:
         """Count the examples, or refuse them all before anything has changed."""
@@ -266,35 +266,32 @@ class Model:
         fields = {name for example in examples for name, _ in example.fields}
         self.feature_fields = sorted(fields.union(self.feature_fields))[:_MOST_FIELDS]
 
-    def _block(
-        self,
-        documents: Sequence[Document],
-        learn: Flags,
-        retracted: Sequence[Labels | None],
-        rows: Vectorized,
-    ) -> tuple[Block, Flags]:
-        """Also returns which rows are made mostly of unknown words."""
-        repeats, unfamiliar = self._familiarity.check(rows.sketches, rows.coverage, learn)
-        vectors = rows.words, rows.rich
-        block = Block(documents, learn, retracted, *vectors, rows.fingerprints, repeats, self.terms)
-        return block, unfamiliar
-
-    def _unlabelled(self, documents: Sequence[Document]) -> tuple[Block, Flags]:
-        bare = [msgspec.structs.replace(document, labels=None) for document in documents]
-        learn = np.zeros(len(bare), np.bool_)
-        rows = self._vectorizer.vectorize(bare, learn)
-        return self._block(bare, learn, [None] * len(bare), rows)
-
     def _explain(self, document: Document, answers: Answers, review: ReviewSettings) -> None:
         """Append the reasons for the answer that the document is about to get."""
-        block, _ = self._unlabelled([document])
-        [label] = self.process(block.documents, review=review).best
-        terms, neighbours = explain_row(block, label, self._challengers.leader, self._vocabulary)
+        block = self._features.extract_unlabelled([document]).block
+        [label] = self.process([msgspec.structs.replace(document, labels=None)], review=review).best
+        terms, neighbours = explain_row(block, label, self._challengers.leader, self._features)
         answers.terms.append(terms)
         answers.neighbours.append(neighbours)
 
     def _prune(self) -> None:
         most = self.settings.max_terms
         while self.terms > most or (self.terms and self._challengers.nbytes > self._most_bytes):
-            kept = self._vocabulary.prune(int(_KEPT_AT_PRUNING * min(self.terms, most)))
+            kept = self._features.vocabulary.prune(int(_KEPT_AT_PRUNING * min(self.terms, most)))
             self._challengers.keep(kept)
+
+
+def _build_members(settings: ModelSettings, saved: Snapshot | None) -> Members:
+    members = {spec: build(spec) for spec in settings.learners}
+    for spec, learner in members.items():
+        if settings.multi_label and not learner.multi_label:
+            raise SettingsError(f"The learner {spec} cannot learn multi-label data.")
+        if settings.encoder == NO_ENCODER and isinstance(learner, DenseLearner):
+            raise SettingsError(f"The learner {spec} reads embeddings, so it needs an --encoder.")
+    if not saved:
+        return members
+    # A spec names only what differs from the defaults, and those may have moved since.
+    return {
+        spec: type(learner)(msgspec.convert(its, learner.Settings))
+        for (spec, learner), its in zip(members.items(), saved["learner_settings"], strict=True)
+    }

@@ -10,6 +10,7 @@ from msgspec import UNSET, UnsetType
 from streamclf.kernels.jit import Doubles, Flags, Ints, kernel
 from streamclf.model.decisions import decide
 from streamclf.model.ensemble import Scores
+from streamclf.model.novelty import needs_review
 from streamclf.records import Drift, Labels, Prediction
 from streamclf.settings import ReviewSettings
 
@@ -35,6 +36,10 @@ class Answers:
     """The probabilities of the likeliest classes."""
     unsure: list[bool] = field(default_factory=list)
     """Whether it needs review whatever its confidence."""
+    novelty: list[float] = field(default_factory=list)
+    """How unlike the examples it is, from 0 to 1."""
+    novel: list[bool] = field(default_factory=list)
+    """Whether it is unsure, and has a novelty of 0.5 or more, or mostly unknown words."""
     unknown: list[float] = field(default_factory=list)
     """The share of its words that were never learned."""
     repeats: list[bool] = field(default_factory=list)
@@ -49,9 +54,17 @@ class Answers:
     drifts: list[tuple[int, Drift]] = field(default_factory=list)
     """The row after which each drift was noticed."""
 
-    def add(self, scored: Scores, unfamiliar: Flags, settings: ReviewSettings) -> None:
+    def add(
+        self, scored: Scores, unfamiliar: Flags, word_novelty: Doubles, settings: ReviewSettings
+    ) -> None:
         """Append the next rows."""
         unsure = flatten_unsure(scored, unfamiliar, self.multi_label) | scored.combined.in_doubt
+        too_novel = needs_review(
+            scored.novelty, scored.combined.confidences, settings.target_precision
+        )
+        unsure |= too_novel | scored.untaught
+        self.novelty += np.maximum(scored.novelty, word_novelty).round(4).tolist()
+        self.novel += (too_novel & (scored.novelty >= 0.5) | unfamiliar).tolist()
         columns = _multi_label if self.multi_label else _single_label
         (best, confidences, scores), chosen = columns(scored, settings.top), list(scored.chosen)
         if settings.miss_cost:
@@ -81,7 +94,7 @@ class Answers:
                 self.scores,
                 self.unsure if review is None else review,
                 self.versions,
-                repeat(0.0),
+                self.novelty,
                 [labels or () for labels in self.chosen] if self.multi_label else unset,
                 self.terms or unset,
                 self.neighbours or unset,

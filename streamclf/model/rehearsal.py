@@ -16,6 +16,7 @@ from streamclf.kernels.top_k import heaviest
 from streamclf.learners.base import Targets
 from streamclf.records import Document, Snapshot
 from streamclf.text.block import Block
+from streamclf.text.embeddings import Embeddings
 from streamclf.text.vectors import Vectors, row_of
 
 _MOST_TERMS = 384
@@ -69,7 +70,8 @@ class _Rows(NamedTuple):
 class Reservoir:
     """A bounded sample of earlier examples, balanced by class."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, width: int) -> None:
+        """`width` is that of the embeddings."""
         self.size = size
         self._labels = _Labels(
             np.zeros((size, 0), np.bool_),
@@ -79,6 +81,7 @@ class Reservoir:
             np.zeros(2, np.int64),
         )
         self._words, self._rich = _Rows.empty(size), _Rows.empty(size)
+        self._embeddings = np.zeros((size, width), np.int8)
         self._ids = [""] * size
 
     def __len__(self) -> int:
@@ -106,12 +109,14 @@ class Reservoir:
         wanted = sources if len(sources) > len(block) else sources[:0]
         words = _copy_rows(self._words, block.words, slots, wanted)
         rich = _copy_rows(self._rich, block.rich, slots, wanted)
+        embeddings = _copy_embeddings(self._embeddings, block.embeddings, slots, sources)
         if not len(wanted):
             return None
         documents = [Document(id, "") for id in ids]
         retracted = [None if row < 0 else block.retracted[row] for row in sources.tolist()]
+        vectors = words, rich, embeddings
         rows = Block(
-            documents, longer.learn, retracted, words, rich, fingerprints, sources < 0, block.terms
+            documents, longer.learn, retracted, *vectors, fingerprints, sources < 0, block.terms
         )
         return Interleaved(rows, longer, np.flatnonzero(sources >= 0))
 
@@ -125,6 +130,7 @@ class Reservoir:
             [None] * count,
             self._words.vectors(count),
             self._rich.vectors(count),
+            self._embeddings[:count],
             self._labels.fingerprints[:count],
             np.zeros(count, np.bool_),
             terms,
@@ -139,6 +145,7 @@ class Reservoir:
         return {
             "words": self._words.vectors(count)._asdict(),
             "rich": self._rich.vectors(count)._asdict(),
+            "embeddings": self._embeddings[:count].copy(),
             "truth": self._labels.truth[:count].copy(),
             "fingerprints": self._labels.fingerprints[:count].copy(),
             "ids": self._ids[:count],
@@ -155,7 +162,7 @@ class Reservoir:
             np.bincount(groups, minlength=classes + 1),
             np.array([count, snapshot["draws"]]),
         )
-        self._ids[:count] = snapshot["ids"]
+        self._ids[:count], self._embeddings[:count] = snapshot["ids"], snapshot["embeddings"]
         self._words.hold(Vectors(**snapshot["words"]))
         self._rich.hold(Vectors(**snapshot["rich"]))
 
@@ -294,6 +301,23 @@ def _copy_rows(kept: _Rows, vectors: Vectors, slots: Ints, sources: Ints) -> Vec
             starts[at + 1] = starts[at] + len(terms)
             _copy(terms, values, out.terms[starts[at] :], out.values[starts[at] :])
     return Vectors(starts, out.terms[: starts[-1]], out.values[: starts[-1]])
+
+
+@kernel
+def _copy_embeddings(kept: Embeddings, own: Embeddings, slots: Ints, sources: Ints) -> Embeddings:
+    """As `_copy_rows` does for sparse vectors."""
+    out = np.empty((len(sources), own.shape[1]), np.int8)
+    for at, source in enumerate(sources):
+        _copy_embedding(kept[-1 - source] if source < 0 else own[source], out[at])
+        if source >= 0 and slots[source] >= 0:
+            _copy_embedding(own[source], kept[slots[source]])
+    return out
+
+
+@leaf
+def _copy_embedding(embedding: Embeddings, to: Embeddings) -> None:
+    for at in range(len(embedding)):
+        to[at] = embedding[at]
 
 
 @kernel

@@ -20,10 +20,15 @@ def checkpoint_1_to_2(checkpoint: Snapshot) -> Snapshot:
 
 
 def model_1_to_2(content: Snapshot) -> Snapshot:
-    """Adds what protects a model from the order of its labels, and drops the recency signal."""
+    """Adds what protects a model from the order of its labels, and drops the recency signal.
+
+    The model keeps its rules for terms, and has no encoder.
+    """
     model, learned = content["model"], content["model"]["learned"]
     model["text_fields"] = content["notes"].get("text_fields", [])
-    model["near_bound"] = True
+    model["near_bound"], model["descriptions"], model["term_rules"] = True, [], 1
+    model["settings"]["encoder"] = "none"
+    model["encoders"], model["boilerplate"] = {"static": None, "transformer": None}, None
     model["familiarity"] = {
         "buckets": np.zeros(0, np.uint16),
         "seen": np.zeros(0, np.uint64),
@@ -38,6 +43,7 @@ def model_1_to_2(content: Snapshot) -> Snapshot:
     learned["confidences"] = np.ones(len(learned["truths"]))
     if backlog := learned["backlog"]:
         backlog["repeats"] = np.zeros(len(backlog["ids"]), np.bool_)
+        backlog["embeddings"] = np.zeros((len(backlog["ids"]), 0), np.int8)
         ensembles[0]["reservoir"] = _reservoir(backlog, ensembles[0]["classes"])
     return content
 
@@ -51,6 +57,7 @@ def _protect(ensemble: Snapshot, model: Snapshot) -> None:
     ensemble["combiner"] = {
         "weights": np.stack([old["weights"][:signals], np.zeros(signals)]),
         "squared_gradients": np.stack([old["squared_gradients"][:signals], np.zeros(signals)]) + 10,
+        "rate": np.array([0.4]),
         "spreads": old["spreads"],
         "evidence": old["steps"].clip(0, 1000).astype(np.float64),
         "doubt": np.zeros(2),
@@ -65,7 +72,7 @@ def _protect(ensemble: Snapshot, model: Snapshot) -> None:
         "run": np.zeros(3),
         "examples": np.array([model["version"]]),
     }
-    ensemble["reservoir"], ensemble["suspect"] = None, False
+    ensemble["reservoir"], ensemble["suspect"], ensemble["untaught"] = None, False, []
 
 
 def _reservoir(backlog: Snapshot, classes: list[str]) -> Snapshot:
@@ -76,6 +83,7 @@ def _reservoir(backlog: Snapshot, classes: list[str]) -> Snapshot:
     return {
         "words": backlog["words"],
         "rich": backlog["rich"],
+        "embeddings": backlog["embeddings"],
         "truth": np.array([[name in final[its] for name in classes] for its in fingerprints], "?"),
         "fingerprints": backlog["fingerprints"].copy(),
         "ids": backlog["ids"],

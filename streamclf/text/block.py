@@ -11,6 +11,7 @@ import numpy as np
 
 from streamclf.kernels.jit import Flags, Hashes
 from streamclf.records import Document, Labels, Snapshot
+from streamclf.text.embeddings import Embeddings
 from streamclf.text.vectors import Vectors
 
 
@@ -24,6 +25,8 @@ class Block:
     words: Vectors
     rich: Vectors
     """Words and subwords."""
+    embeddings: Embeddings
+    """It has no columns in a model without an encoder."""
     fingerprints: Hashes
     """Equal for rows with the same terms."""
     repeats: Flags
@@ -47,18 +50,21 @@ class Block:
             [labels for block in blocks for labels in block.retracted],
             Vectors.stacked([block.words for block in blocks]),
             Vectors.stacked([block.rich for block in blocks]),
+            np.concatenate([block.embeddings for block in blocks]),
             np.concatenate([block.fingerprints for block in blocks]),
             np.concatenate([block.repeats for block in blocks]),
             blocks[-1].terms,
         )
 
     @classmethod
-    def of_vectors(cls, words: Vectors, rich: Vectors, terms: int) -> Self:
+    def of_vectors(cls, words: Vectors, rich: Vectors, embeddings: Embeddings, terms: int) -> Self:
         """Unlabelled rows that no text stands behind."""
         rows = len(words.starts) - 1
         none, fingerprints = np.zeros(rows, np.bool_), np.zeros(rows, np.uint64)
         documents = [Document("", "")] * rows
-        return cls(documents, none, [None] * rows, words, rich, fingerprints, none, terms)
+        return cls(
+            documents, none, [None] * rows, words, rich, embeddings, fingerprints, none, terms
+        )
 
     def part(self, start: int, stop: int) -> Self:
         words = self.words.part(start, stop)
@@ -68,6 +74,7 @@ class Block:
             self.retracted[start:stop],
             words,
             words if self.rich is self.words else self.rich.part(start, stop),
+            self.embeddings[start:stop],
             self.fingerprints[start:stop],
             self.repeats[start:stop],
             self.terms,
@@ -81,6 +88,7 @@ class Block:
             retracted=list(compress(self.retracted, wanted)),
             words=self.words.rows(wanted),
             rich=self.rich.rows(wanted),
+            embeddings=self.embeddings[wanted],
             fingerprints=self.fingerprints[wanted],
             repeats=self.repeats[wanted],
         )
@@ -100,6 +108,7 @@ class Block:
             "retracted": list(self.retracted),
             "words": self.words._asdict(),
             "rich": self.rich._asdict(),
+            "embeddings": self.embeddings,
             "fingerprints": self.fingerprints,
             "repeats": self.repeats,
             "terms": self.terms,
@@ -115,6 +124,7 @@ class Block:
             [None if labels is None else tuple(labels) for labels in snapshot["retracted"]],
             Vectors(**snapshot["words"]),
             Vectors(**snapshot["rich"]),
+            snapshot["embeddings"],
             snapshot["fingerprints"],
             snapshot["repeats"],
             snapshot["terms"],

@@ -27,6 +27,9 @@ _UNSPACED_BLOCKS = [
     (0x3400, 0x9FFF),  # Han
     (0xF900, 0xFAFF),
 ]
+_MARKS = b"?!#@/:%"
+_IDEOGRAPHIC_PUNCTUATION = slice(0x3003, 0x3100)
+"""Brackets and the like. The ideographic comma and full stop, just before them, stay gaps."""
 _HAN_PLANES = slice(0x20000, 0x40000)
 _INVISIBLE = (
     "\u00ad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff"
@@ -65,8 +68,13 @@ def _plain_form(match: re.Match[str]) -> str:
 
 
 @cache
-def character_kinds() -> NDArray[np.uint8]:
-    """The kind of every code point."""
+def character_kinds(punctuation: bool) -> NDArray[np.uint8]:
+    """The kind of every code point. With `punctuation`, the marks that say most are terms."""
+    if punctuation:
+        kinds = character_kinds(False).copy()
+        kinds[list(_MARKS)] = SYMBOL
+        kinds[_IDEOGRAPHIC_PUNCTUATION][kinds[_IDEOGRAPHIC_PUNCTUATION] == GAP] = UNSPACED
+        return kinds
     below_han = map(chr, range(_HAN_PLANES.start))
     categories = np.array(list(map(unicodedata.category, below_han)), "U2")
     major = categories.astype("U1")

@@ -50,8 +50,12 @@ def pack(documents: Sequence[Document]) -> PackedText:
 
 @leaf
 def read(pieces: PackedText, piece: int, characters: Indices) -> int:
-    """Write out a piece's code points, with ASCII in lower case, and return how many there are."""
+    """Write out a piece's code points, with ASCII in lower case, as far as there is room.
+
+    Returns how many were written.
+    """
     content = pieces.content[pieces.edges[piece] : pieces.edges[piece + 1]]
+    content = content[: len(characters) * (1 if pieces.ascii[piece] else 4)]
     if pieces.ascii[piece]:
         for at in range(len(content)):
             characters[at] = _lower(np.uint32(content[at]))

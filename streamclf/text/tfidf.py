@@ -1,4 +1,4 @@
-"""Weighs a document's terms: `(1 + log count) × idf × emphasis`, scaled to unit length.
+"""Weighs a document's terms: `(1 + c log count) × idf × emphasis`, scaled to unit length.
 
 The idf is `1 + log((1 + documents) / (1 + documents with the term))`, as it stood just before the
 document. Terms that were never learned still count towards the length, so a document of mostly
@@ -24,7 +24,7 @@ _ONE = np.float32(1)
 
 
 @leaf
-def weigh(tokens: Records, text_start: int, documents: int, weights: Floats) -> int:
+def weigh(tokens: Records, text_start: int, documents: int, c: np.float32, weights: Floats) -> int:
     """Give each token its weight before scaling. Returns how many, at the front, stay unscaled."""
     fixed, rarest = 0, idf(documents, 0)
     for at, token in enumerate(tokens):
@@ -32,7 +32,7 @@ def weigh(tokens: Records, text_start: int, documents: int, weights: Floats) -> 
         if token["kind"] in (FIELD, LENGTH):
             fixed += 1
         else:
-            weight *= (_ONE + _log(token["count"])) * (rarest - _log(token["frequency"] + 1))
+            weight *= (_ONE + c * _log(token["count"])) * (rarest - _log(token["frequency"] + 1))
             weight *= _LEAD_EMPHASIS[np.uint8(token["start"] < text_start + _LEAD)]
             weight *= _NEW_EMPHASIS[np.uint8(token["frequency"] == 0)]
         weights[at] = weight

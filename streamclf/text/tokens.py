@@ -55,11 +55,11 @@ class Scratch(NamedTuple):
     """A hash table of places in `tokens`."""
 
     @classmethod
-    def with_room(cls, characters: int) -> Self:
+    def with_room(cls, characters: int, punctuation: bool) -> Self:
         room = characters + _LENGTH_NAMES.shape[1]
         return cls(
             np.empty(room, np.uint32),
-            character_kinds(),
+            character_kinds(punctuation),
             np.empty(2 * room, np.uint32),
             np.empty(2 * room, np.uint64),
             np.zeros(MOST_TERMS + 2, TOKEN),

@@ -1,19 +1,30 @@
 """The vectorizer: tokenizes each document, looks up its terms and weighs them."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from streamclf.kernels.arrays import with_blank_room
 from streamclf.kernels.jit import Flags, Floats, Hashes, kernel
-from streamclf.records import Document
-from streamclf.text.packing import PackedText, pack
+from streamclf.text.packing import PackedText
 from streamclf.text.sketches import SAMPLE, SKETCHES, sketch, summarize
 from streamclf.text.tfidf import add_row, weigh
 from streamclf.text.tokens import FIELD, GRAM, LENGTH, MOST_TERMS, PAIR, WORD, Scratch, tokenize
 from streamclf.text.vectors import Vectors
 from streamclf.text.vocabulary import Vocabulary, VocabularyArrays, has_room, look_up
+
+
+class TermRules(NamedTuple):
+    """How text becomes terms. Weights depend on them, so a model keeps those that it began with."""
+
+    count_weight: float
+    """What the logarithm of a term's count adds to its weight."""
+    punctuation: bool
+    removes_boilerplate: bool
+
+
+TERM_RULES = {1: TermRules(1.0, False, False), 2: TermRules(0.3, True, True)}
+"""By the model format that brought them."""
 
 
 class Vectorized(NamedTuple):
@@ -34,17 +45,20 @@ class Vectorized(NamedTuple):
 
 
 class Vectorizer:
-    def __init__(self, vocabulary: Vocabulary, subwords: int, tf_idf: bool) -> None:
+    def __init__(
+        self, vocabulary: Vocabulary, subwords: int, tf_idf: bool, rules: TermRules
+    ) -> None:
         """Without `tf_idf`, a term's weight is its plain count, and the length is no term."""
         self._vocabulary, self._subwords, self._tf_idf = vocabulary, subwords, tf_idf
+        self._rules = rules
         # Room is kept, since fresh pages for each call would cost more than the work.
-        self._scratch = Scratch.with_room(0)
+        self._scratch = Scratch.with_room(0, rules.punctuation)
         self._cells = [np.zeros(0, kind) for kind in ("u4", "f4", "u4", "f4")]
 
-    def vectorize(self, documents: Sequence[Document], learn: Flags) -> Vectorized:
-        pieces, rows = pack(documents), len(documents)
+    def vectorize(self, pieces: PackedText, learn: Flags) -> Vectorized:
+        rows, count_weight = len(learn), np.float32(self._rules.count_weight)
         if (longest := pieces.longest) > self._scratch.room:
-            self._scratch = Scratch.with_room(2 * longest)
+            self._scratch = Scratch.with_room(2 * longest, self._rules.punctuation)
         most = min(3 * len(pieces.content) + len(pieces.edges) + rows, MOST_TERMS * rows + 1)
         self._cells = cells = [with_blank_room(array, most, 0) for array in self._cells]
         out = Vectorized(
@@ -60,7 +74,15 @@ class Vectorizer:
             self._vocabulary.reserve(MOST_TERMS)
             store = self._vocabulary.store
             done = _vectorize(
-                pieces, learn, done, store, self._subwords, self._tf_idf, self._scratch, out
+                pieces,
+                learn,
+                done,
+                store,
+                self._subwords,
+                self._tf_idf,
+                count_weight,
+                self._scratch,
+                out,
             )
         words = _copied(out.words)
         return out._replace(words=words, rich=_copied(out.rich) if self._subwords else words)
@@ -79,6 +101,7 @@ def _vectorize(
     store: VocabularyArrays,
     subwords: int,
     tf_idf: bool,
+    count_weight: np.float32,
     scratch: Scratch,
     out: Vectorized,
 ) -> int:
@@ -91,7 +114,7 @@ def _vectorize(
             return row
         documents = look_up(store, tokens, scratch.characters, learn[row])
         if tf_idf:
-            fixed = weigh(tokens, text_start, documents, weights)
+            fixed = weigh(tokens, text_start, documents, count_weight, weights)
         else:
             fixed = len(tokens)
             for at, token in enumerate(tokens):

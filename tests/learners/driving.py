@@ -1,6 +1,7 @@
 """Drives a learner by itself, with vectors that no text stands behind."""
 
 import random
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from streamclf.learners.base import Targets
 from streamclf.records import Document
 from streamclf.text.block import Block
+from streamclf.text.embeddings import STATIC_WIDTH, UNIT
 from streamclf.text.vectors import Vectors
 
 
@@ -20,6 +22,17 @@ class Row(NamedTuple):
 
 def names(classes):
     return None if classes is None else tuple(sorted(map(str, classes)))
+
+
+@cache
+def direction(term):
+    return np.random.default_rng(term).normal(size=STATIC_WIDTH)
+
+
+def embedding(vector):
+    """A random projection of a sparse vector."""
+    total = sum((value * direction(term) for term, value in vector.items()), np.zeros(STATIC_WIDTH))
+    return np.rint(UNIT * total / (np.linalg.norm(total) or 1))
 
 
 class Driver:
@@ -67,6 +80,7 @@ class Driver:
             retracted=[names(row.retracted) for row in rows],
             words=vectors,
             rich=vectors,
+            embeddings=np.array([embedding(row.vector) for row in rows], np.int8),
             fingerprints=np.array([abs(hash(frozenset(row.vector))) for row in rows], np.uint64),
             repeats=np.zeros(len(rows), np.bool_),
             terms=self.terms,

@@ -9,6 +9,9 @@ from math import exp, hypot, log, sinh
 
 import numpy as np
 
+from streamclf.text.embeddings import UNIT
+from tests.learners.driving import embedding
+
 
 def dot(vector, weights):
     return sum(value * weights.get(term, 0) for term, value in vector.items())
@@ -331,3 +334,91 @@ class Tree(Reference):
     def forget(self, terms):
         super().forget(terms)
         self.root.forget(terms)
+
+
+def dense(vector):
+    return embedding(vector) / UNIT
+
+
+class DenseCentroid(Reference):
+    def __init__(self, settings, multi_label):
+        super().__init__(settings, multi_label)
+        self.sums = defaultdict(float)
+
+    def score(self, vector, label):
+        counts = self.documents
+        means = {name: self.sums[name] / max(1, counts[name]) for name in counts}
+        several = [name for name in counts if counts[name] > 1]
+        scatter = sum(counts[name] * max(0, 1 - means[name] @ means[name]) for name in several)
+        variance = scatter / (1 + sum(counts[name] - 1 for name in several))
+        x, mean = dense(vector), means[label]
+        excess = variance / max(1, counts[label]) if counts[label] > 0.5 else -1
+        return (x @ x - ((x - mean) @ (x - mean) - excess)) / 2
+
+    def learn(self, row, scores):
+        kept = 1 - 1 / self.settings.memory
+        for label in row.truth ^ (row.retracted or set()):
+            sign = 1 if label in row.truth else -1
+            self.sums[label] = kept * self.sums[label] + sign * dense(row.vector)
+            self.documents[label] = max(0, kept * self.documents[label] + sign)
+
+
+class DenseLogistic(Reference):
+    def __init__(self, settings, multi_label):
+        super().__init__(settings, multi_label)
+        self.weights, self.mean = defaultdict(lambda: dense({})), dense({})
+        self.biases, self.squares = Counter(), Counter()
+
+    def centred(self, vector):
+        x = dense(vector) - self.mean
+        return x / (x @ x + 1e-3) ** 0.5
+
+    def score(self, vector, label):
+        return self.weights[label] @ self.centred(vector) + self.biases[label]
+
+    def learn(self, row, scores):
+        powers = np.exp(scores)
+        probabilities = dict(enumerate(powers / (1 + powers if self.multi_label else powers.sum())))
+        for label in range(self.classes):
+            gradient = probabilities.get(label, 0) - (label in row.truth)
+            if abs(gradient) > 0.01:
+                self.squares[label] += gradient**2
+                rate = self.settings.rate / (1 + 0.05 * self.squares[label]) ** 0.5
+                self.weights[label] -= rate * gradient * self.centred(row.vector)
+                self.biases[label] -= (0.5 if self.multi_label else 0.1) * gradient
+        self.mean += (dense(row.vector) - self.mean) / min(self.learned + 4, 300)
+
+
+class DenseNeighbours(Reference):
+    hand = 0
+
+    def predict_then_learn(self, rows):
+        self.embedded = {id(row.vector): dense(row.vector) for row in rows}
+        return super().predict_then_learn(rows)
+
+    def score(self, vector, label):
+        x, examples = self.embedded[id(vector)], self.examples if vector else []
+        others = [(self.embedded[id(row.vector)], row.truth) for row in examples]
+        by_signs = sorted(others, key=lambda other: ((x > 0) == (other[0] > 0)).sum())
+        nearest = [(x @ other, truth) for other, truth in by_signs[-self.settings.k :]]
+        least = min((cosine for cosine, _ in nearest), default=0)
+
+        def best(having):
+            return max([least, *(cosine for cosine, its in nearest if (label in its) == having)])
+
+        return best(True) - (best(False) if self.multi_label else 0)
+
+    def learn(self, row, scores):
+        examples, window = self.examples, self.settings.window
+        for slot, old in enumerate(examples):
+            if (old.vector.keys(), old.truth) == (row.vector.keys(), row.retracted):
+                examples[slot] = row
+                return
+        if len(examples) < window:
+            examples.append(row)
+            return
+        groups = [max(each.truth, default=-1) for each in examples]
+        seen = 1 + len(scores)
+        while groups.count(groups[self.hand]) < window / seen / 2:
+            self.hand = (self.hand + 1) % window
+        examples[self.hand], self.hand = row, (self.hand + 1) % window

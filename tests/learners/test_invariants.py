@@ -28,6 +28,7 @@ SHORT_MEMORIES = (
     "kernel-perceptron:budget=20",
     "tree:window=60,leaves=6",
     "naive-bayes:half-life=50",
+    "dense-knn:window=20,k=5",
 )
 """Settings under which a learner starts to let go of things within these short streams."""
 
@@ -242,7 +243,9 @@ def test_a_flood_of_new_words_neither_fills_memory_nor_pushes_out_the_useful(cho
     assert error(bounded, late) <= error(roomy, late) + 0.05
     assert bounded.terms <= 2000 < roomy.terms / 5
     # The dearest term is one of the neural network's, at 260 bytes.
-    assert size(bounded.snapshot()["learned"]) <= 300 * 2000
+    # Dense learners hold no terms, but in the default ensemble a window of embeddings is filling.
+    embeddings = 0 if chosen.learners else 300 * len(documents)
+    assert size(bounded.snapshot()["learned"]) <= 300 * 2000 + embeddings
 
 
 @pytest.mark.parametrize("chosen", models(NAMES, max_memory=1, rehearsal=0))
@@ -265,7 +268,7 @@ def test_a_learner_stops_growing_when_no_new_words_come(spec):
     for seed in range(6):
         documents = tickets(400, multi_label=False, new_words=0, seed=seed)
         model.process([relabelled(document, (rng.choice(TOPICS),)) for document in documents])
-        sizes.append(size(model.snapshot()))
+        sizes.append(size(model.snapshot()["learned"]))
     assert max(sizes) < 1.25 * sizes[0]
 
 

@@ -27,11 +27,20 @@ SPECS = [
     "tree:window=60,leaves=4,caution=0.7",
     "mlp:hidden=6,rate=0.5",
 ]
-CASES = [pytest.param(spec, False, id=spec) for spec in SPECS] + [
-    pytest.param(spec, True, id=f"{spec} multi-label")
-    for spec in SPECS
-    if learner_class(spec).multi_label
+DENSE_SPECS = [
+    "dense-centroid:memory=30",
+    "dense-logistic:rate=2",
+    "dense-knn:k=5,window=40",
+    "dense-knn:k=300,window=1000",
 ]
+
+
+def cases(specs):
+    return [pytest.param(spec, False, id=spec) for spec in specs] + [
+        pytest.param(spec, True, id=f"{spec} multi-label")
+        for spec in specs
+        if learner_class(spec).multi_label
+    ]
 
 
 def pair(spec, multi_label):
@@ -51,14 +60,14 @@ def assert_same(driver, rows, expected):
     assert len({tuple(scores) for scores in found}) > len(rows) / 4
 
 
-@pytest.mark.parametrize(("spec", "multi_label"), CASES)
+@pytest.mark.parametrize(("spec", "multi_label"), cases(SPECS + DENSE_SPECS))
 def test_a_kernel_scores_as_its_reference_does(spec, multi_label):
     driver, reference = pair(spec, multi_label)
     rows = random_rows(300, multi_label)
     assert_same(driver, rows, reference.predict_then_learn(rows))
 
 
-@pytest.mark.parametrize(("spec", "multi_label"), CASES)
+@pytest.mark.parametrize(("spec", "multi_label"), cases(SPECS))
 def test_pruning_forgets_the_dropped_terms_and_nothing_else(spec, multi_label):
     driver, reference = pair(spec, multi_label)
     rows = [row._replace(retracted=None) for row in random_rows(300, multi_label, seed=1)]

@@ -35,7 +35,7 @@ def test_the_docs_give_each_setting_with_its_default(name):
     section = page.split(f"### {name}\n")[1].partition("\n#")[0]
     defaults = msgspec.structs.asdict(build(name).settings)
     with_subwords = re.search(r"It is `true` for(.*?)and `false`", page, re.DOTALL)[1]
-    assert (f"`{name}`" in with_subwords) == defaults.pop("subwords")
+    assert (f"`{name}`" in with_subwords) == defaults.pop("subwords", False)
     assert dict(re.findall(r"^\| `(.+?)` \| (.+?) \|", section, re.MULTILINE)) == {
         key.replace("_", "-"): str(value).lower() for key, value in defaults.items()
     }

@@ -6,19 +6,22 @@ import pytest
 from streamclf.model.model import Model
 from streamclf.records import Document
 from streamclf.settings import ModelSettings
-from tests.corpus_streams import documents, lines
+from tests.corpus_streams import MINILM, documents, train_and_test
 from tests.synthetic import mistakes
 
 MOST_ERROR = {
-    "reuters-single": 6.7,
-    "20news": 8.7,
-    "spamassassin": 1.35,
-    "sms-spam": 1.5,
-    "youtube-spam": 5.3,
-    "crisislex-t26": 28.0,
-    "banking77": 15.3,
+    "reuters-single": 6.2,
+    "20news": 8.2,
+    "spamassassin": 1.25,
+    "sms-spam": 1.15,
+    "youtube-spam": 4.8,
+    "crisislex-t26": 27.3,
+    "banking77": 11.9,
     "waimai10k": 10.9,
+    "github-issues": 18.2,
+    "livedoor": 5.5,
 }
+MOST_ERROR_WITH_MINILM = {"banking77": 10.0, "20news": 7.4, "reuters-single": 5.7}
 MOST_MEMBER_ERROR = {
     "reuters-single": {"perceptron": 8.0, "winnow": 8.0, "naive-bayes": 15, "knn": 15},
     "20news": {"perceptron": 11.5, "winnow": 11.5, "naive-bayes": 13.5, "knn": 15},
@@ -53,6 +56,13 @@ def test_the_default_is_about_as_good_as_its_best_member_or_better(default):
     assert default.error <= 1.03 * min(default.member_errors.values())
 
 
+@pytest.mark.on_demand
+@pytest.mark.timeout(1800)
+@pytest.mark.parametrize(("name", "most"), MOST_ERROR_WITH_MINILM.items())
+def test_minilm_meets_its_marks(corpora, name, most):
+    assert Run(name, documents(corpora, name), encoder=MINILM).error <= most
+
+
 def test_confidence_is_calibrated(default):
     confidences = np.array([prediction.confidence for prediction in default.answers.predictions()])
     bins = (10 * confidences).astype(int).clip(0, 9)
@@ -68,9 +78,7 @@ def test_drift_handling_does_no_harm_where_nothing_was_changed(default):
 
 
 def test_multi_label_data_reach_their_mark_on_the_modapte_split(corpora):
-    splits = [line.get("split") for line in lines(corpora, "reuters-multi")]
-    stories = list(zip(documents(corpora, "reuters-multi"), splits, strict=True))
-    train, test = ([story for story, its in stories if its == split] for split in ("TRAIN", "TEST"))
+    train, test = train_and_test(corpora, "reuters-multi")
     model = Model(ModelSettings(multi_label=True))
     model.process(train)
     chosen = model.process([Document(story.id, story.text) for story in test]).chosen

@@ -23,7 +23,10 @@ def opinions(multi_label, noises):
     none = np.zeros(ROWS, bool)
     targets = Targets(learn, truth, np.zeros_like(truth), known, multi_label, none)
     no_terms = Vectors(np.zeros(ROWS + 1, int), np.zeros(0, "u4"), np.zeros(0, "f4"))
-    block = replace(Block.of_vectors(no_terms, no_terms, 0), repeats=rng.random(ROWS) < 0.2)
+    block = replace(
+        Block.of_vectors(no_terms, no_terms, np.zeros((ROWS, 0), "i1"), 0),
+        repeats=rng.random(ROWS) < 0.2,
+    )
     return np.array(scores, "f4"), targets, block, rng.choice([0, 0.3, 1, 1], ROWS)
 
 
@@ -53,7 +56,7 @@ def slowly(scores, targets, block, run_weights):
         size = run_weights[row] / (1 + np.exp(doubt - 4))
         gradient = size * signals @ (probabilities - truth)
         squares[line] += gradient**2
-        weights[line] -= 0.4 * gradient / np.sqrt(squares[line])
+        weights[line] -= 0.25 * gradient / np.sqrt(squares[line])
         weights[line, :learners] = weights[line].clip(1e-3 - line * weights[0])[:learners]
         if size and not line:
             evidence = min(evidence + size, 1000)

@@ -5,7 +5,7 @@ import msgspec
 import pytest
 
 from streamclf.errors import ClassLimitError
-from streamclf.learners import NAMES
+from streamclf.learners import DENSE, NAMES
 from streamclf.model.model import Model
 from streamclf.records import Document
 from streamclf.settings import ModelSettings
@@ -108,11 +108,11 @@ def test_the_strongest_terms_of_a_class_are_those_of_its_topic(trained):
         assert all(f"t{name[1:]}w" in term for term in terms)
 
 
-@pytest.mark.parametrize("learner", NAMES)
+@pytest.mark.parametrize("learner", [name for name in NAMES if name not in DENSE])
 @pytest.mark.parametrize(
     "value", [lambda rng, big: "ab"[big], lambda rng, big: rng.uniform(1, 9) * 100**big]
 )
-def test_every_learner_uses_other_fields(learner, value):
+def test_every_learner_of_terms_uses_other_fields(learner, value):
     rng, stream = random.Random(0), topical(1500, lambda place, topic: 0)
     for document in stream:
         big = rng.random() < 0.5

@@ -7,6 +7,7 @@ import pytest
 from streamclf.learners.base import Targets
 from streamclf.model.rehearsal import Reservoir
 from streamclf.model.runs import Runs
+from streamclf.text.embeddings import STATIC_WIDTH
 from tests.learners.driving import Driver, Row
 
 
@@ -26,7 +27,7 @@ def held(reservoir, classes):
 
 def test_a_rehearsed_row_is_an_earlier_example_with_its_own_vector_class_and_id():
     rows = [Row({number: 1.0}, {number % 7}) for number in range(300)]
-    longer = Reservoir(10).interleave(*as_block(rows, 7), np.full(300, 3), admit=True)
+    longer = Reservoir(10, STATIC_WIDTH).interleave(*as_block(rows, 7), np.full(300, 3), admit=True)
     numbers = longer.block.words.terms.astype(int)
     assert numbers[longer.own_rows].tolist() == list(range(300))
     assert (numbers.reshape(-1, 4) <= np.arange(300)[:, None]).all()
@@ -36,7 +37,7 @@ def test_a_rehearsed_row_is_an_earlier_example_with_its_own_vector_class_and_id(
 
 def test_a_long_run_of_one_class_leaves_examples_of_the_others():
     rows = [Row({at: 1.0}, {min(at // 100, 4)}) for at in range(2400)]
-    reservoir = Reservoir(500)
+    reservoir = Reservoir(500, STATIC_WIDTH)
     reservoir.interleave(*as_block(rows, 5), np.zeros(2400, int), admit=True)
     sizes = Counter(held(reservoir, 5))
     assert sizes.total() == 500
@@ -44,7 +45,7 @@ def test_a_long_run_of_one_class_leaves_examples_of_the_others():
 
 
 def test_suspect_examples_are_not_kept_but_corrections_are_made():
-    reservoir, none = Reservoir(10), np.zeros(2, int)
+    reservoir, none = Reservoir(10, STATIC_WIDTH), np.zeros(2, int)
     reservoir.interleave(*as_block([Row({1: 1.0}, {0}), Row({2: 1.0}, {0})], 3), none, admit=True)
     later = [Row({3: 1.0}, {1}), Row({2: 1.0}, {2}, retracted={0})]
     reservoir.interleave(*as_block(later, 3), none, admit=False)
@@ -52,7 +53,10 @@ def test_suspect_examples_are_not_kept_but_corrections_are_made():
 
 
 def test_a_very_long_example_is_kept_as_its_heaviest_terms():
-    reservoir, row = Reservoir(1), Row({term: term + 1.0 for term in range(5000)}, {0})
+    reservoir, row = (
+        Reservoir(1, STATIC_WIDTH),
+        Row({term: term + 1.0 for term in range(5000)}, {0}),
+    )
     reservoir.interleave(*as_block([row], 1), np.zeros(1, int), admit=True)
     assert reservoir.examples(["0"], 5000).words.terms.tolist() == list(range(5000 - 384, 5000))
 

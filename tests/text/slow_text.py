@@ -13,7 +13,7 @@ EMPHASIS = {WORD: 1, PAIR: 0.7, GRAM: 0.5}
 def terms(text, subwords):
     """Each occurrence of a term, as (kind, what identifies it, where it starts)."""
     text = normalize(text).casefold()
-    kinds = "".join(".LUS"[character_kinds()[ord(character)]] for character in text)
+    kinds = "".join(".LUS"[character_kinds(True)[ord(character)]] for character in text)
     lead = min(len(text), subwords * 300 // max(len(text), 300))
     yield LENGTH, int(math.log2(len(text) + 1)), 0
     previous = previous_word = None
@@ -49,7 +49,7 @@ def vectors(texts, learn, kinds):
                 idf = 1 + math.log((1 + documents) / (1 + frequencies[term]))
                 emphasis = EMPHASIS[kind] * (1.6 if start < 200 else 1)
                 emphasis *= 1 if frequencies[term] else 0.5
-                weights[term] = (1 + math.log(count)) * idf * emphasis
+                weights[term] = (1 + 0.3 * math.log(count)) * idf * emphasis
         length = math.hypot(*weights.values())
         weights = {next(iter(found)): 0.15} | {t: w / length for t, w in weights.items()}
         yield [weight for term, weight in weights.items() if learned or frequencies[term]]

@@ -10,13 +10,13 @@ from streamclf.text.packing import pack
 from streamclf.text.tokens import FIELD, MOST_TERMS, WORD, Scratch, tokenize
 from tests.text import slow_text
 
-MIXED = st.text("aB É1 .\n申请ก้🎉$\u200d\u0301", max_size=500)
+MIXED = st.text("aB É1 .\n申请ก้🎉$?。「\u200d\u0301", max_size=500)
 
 
 def tokenized(documents, subwords=200):
     """Each document's tokens, where its text starts, and its characters. All share one scratch."""
     pieces = pack(documents)
-    scratch = Scratch.with_room(pieces.longest)
+    scratch = Scratch.with_room(pieces.longest, punctuation=True)
     for row in range(len(documents)):
         yield *tokenize(pieces, row, subwords, scratch), scratch.characters
 
@@ -41,7 +41,7 @@ def test_the_kernel_counts_what_plain_python_counts(texts, subwords):
 
 
 def test_no_character_has_a_special_meaning():
-    assert list(found("meet at 10:30 | room\n4")) == ["meet", "at", "10", "30", "room", "4"]
+    assert list(found("meet at 10:30 | room\n4")) == ["meet", "at", "10", ":", "30", "room", "4"]
 
 
 def test_combining_marks_do_not_split_a_word():

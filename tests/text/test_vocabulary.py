@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamclf.records import Document
+from streamclf.text.packing import pack
 from streamclf.text.tokens import GRAM, MOST_TERMS, PAIR, WORD
-from streamclf.text.vectorizer import Vectorizer
+from streamclf.text.vectorizer import TERM_RULES, Vectorizer
 from streamclf.text.vectors import Vectors
 from streamclf.text.vocabulary import Vocabulary
 from tests.text import slow_text
@@ -16,7 +17,7 @@ STREAMS = st.lists(st.tuples(st.text("abc  退货", max_size=400), st.booleans()
 def weighed(vocabulary, texts, learn=None, subwords=0, tf_idf=True):
     flags = np.array([True] * len(texts) if learn is None else learn)
     documents = [Document("", text) for text in texts]
-    return Vectorizer(vocabulary, subwords, tf_idf).vectorize(documents, flags)
+    return Vectorizer(vocabulary, subwords, tf_idf, TERM_RULES[2]).vectorize(pack(documents), flags)
 
 
 def rows(vectors):

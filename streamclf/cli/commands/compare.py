@@ -56,7 +56,7 @@ def compare(
     from streamclf.model.members import ModelSpec, everyone
 
     check_outputs({"The result": STANDARD_OUTPUT, "--rejected": comparison.rejected}, corpus, None)
-    names = comparison.learners or everyone(model.multi_label)
+    names = comparison.learners or everyone(model)
     contenders = {name: ModelSpec.of([name], model) for name in names}
     for spec in contenders.values():
         spec.model()  # A mistyped learner is refused now, not after minutes of work.

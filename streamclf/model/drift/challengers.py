@@ -102,6 +102,10 @@ class Challengers:
         alike = groupby(parts, attrgetter("classes"))
         return Results([Scores.stacked(list(run)) for _, run in alike], drifts)
 
+    def learn_descriptions(self, block: Block) -> None:
+        for ensemble in self._ensembles():
+            ensemble.learn_descriptions(block)
+
     def keep(self, kept: Flags) -> None:
         self._backlog.keep(kept)
         for ensemble in self._ensembles():

@@ -1,0 +1,252 @@
+"""Nearest neighbours among embeddings: a class scores the cosine of its nearest example.
+
+A class with none among the `k` nearest scores as the last of those does. With multi-label data, the
+cosine of the nearest example without the class is subtracted. Static vectors are compared by their
+signs first, 64 at a step (Charikar, 2002), and only the `k` best by that measure are read whole.
+
+A new example replaces the oldest, passing over classes that hold under half of an even share of
+the window. So neither a flood of one class nor sorted labels push a class out. A correction
+relabels the example that it corrects.
+"""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from msgspec import Meta
+
+from streamclf.kernels.arrays import padded
+from streamclf.kernels.intrinsics import popcount, prefetch
+from streamclf.kernels.jit import Flags, Floats, Hashes, Ints, kernel, leaf
+from streamclf.kernels.top_k import ranked
+from streamclf.learners.base import DenseLearner, DenseSettings, Targets
+from streamclf.records import Snapshot
+from streamclf.text.block import Block
+from streamclf.text.embeddings import STATIC_WIDTH, Embeddings, cosine
+
+_SIGN_WORDS = STATIC_WIDTH // 64
+_USED, _HAND, _GROUPS = range(3)
+
+
+class DenseNeighboursSettings(DenseSettings, frozen=True):
+    k: Annotated[int, Meta(ge=2, le=1000)] = 48
+    window: Annotated[int, Meta(ge=2, le=1_000_000)] = 8192
+
+
+class _Window(NamedTuple):
+    """The examples, each in a slot."""
+
+    embeddings: Embeddings
+    signs: Hashes
+    """Word by slot."""
+    truth: Flags
+    fingerprints: Hashes
+    groups: Ints
+    """One more than the example's last class, or 0 if it has none."""
+    group_sizes: Ints
+    counts: Ints
+    """The slots in use, the slot to look at next for replacing, and the groups seen."""
+
+
+class DenseNeighbours(DenseLearner[DenseNeighboursSettings]):
+    Settings = DenseNeighboursSettings
+    multi_label = True
+    one_shot = True
+    prior_weight = 2.0
+
+    def __init__(self, settings: DenseNeighboursSettings) -> None:
+        super().__init__(settings)
+        size = settings.window
+        self._window = _Window(
+            np.zeros((size, 0), np.int8),
+            np.zeros((_SIGN_WORDS, size), np.uint64),
+            np.zeros((size, 0), np.bool_),
+            np.zeros(size, np.uint64),
+            np.zeros(size, np.int64),
+            np.zeros(1, np.int64),
+            np.zeros(3, np.int64),
+        )
+        self._ids = [""] * size
+        self.similarities = np.zeros((0, 0), np.float32)
+        """For the latest block, row by class: the cosine of the class's nearest example."""
+
+    def predict_then_learn(self, block: Block, targets: Targets, scores: Floats) -> None:
+        embeddings, window, classes = self.embeddings(block), self._window, scores.shape[1]
+        if window.truth.shape[1] < classes or not window.embeddings.shape[1]:
+            self._window = window = window._replace(
+                embeddings=padded(window.embeddings, embeddings.shape[1], axis=1),
+                truth=padded(window.truth, -(-classes // 8) * 8, axis=1),
+                group_sizes=padded(window.group_sizes, classes + 8),
+            )
+        self.similarities = np.zeros_like(scores)
+        slots = _predict_then_learn(
+            window,
+            self.settings.k,
+            self.reads_transformer(block),
+            embeddings,
+            block.fingerprints,
+            block.corrects,
+            targets,
+            self.similarities,
+            scores,
+        )
+        for slot, document in zip(slots.tolist(), block.documents, strict=True):
+            if slot >= 0:
+                self._ids[slot] = document.id
+
+    def neighbours(self, block: Block) -> list[str]:
+        room = np.empty(self._window.counts[_USED], np.float32)
+        rule = self.settings.k, self.reads_transformer(block)
+        slots, cosines = _nearest(self._window, *rule, self.embeddings(block)[0], room)
+        return [self._ids[slot] for slot in slots[np.argsort(-cosines, kind="stable")]]
+
+    def snapshot(self, scoring_only: bool) -> Snapshot:
+        window, used = self._window, self._window.counts[_USED]
+        return {
+            "embeddings": window.embeddings[:used].copy(),
+            "truth": window.truth[:used].copy(),
+            "fingerprints": window.fingerprints[:used].copy(),
+            "counts": window.counts.copy(),
+            "ids": self._ids[:used],
+        }
+
+    def restore(self, snapshot: Snapshot) -> None:
+        (used, classes), size = snapshot["truth"].shape, self.settings.window
+        groups = (snapshot["truth"] * np.arange(1, classes + 1, dtype="i4")).max(axis=1, initial=0)
+        signs = np.packbits(snapshot["embeddings"][:, :STATIC_WIDTH] > 0, axis=1).view(np.uint64)
+        self._window = _Window(
+            padded(snapshot["embeddings"], size),
+            padded(np.ascontiguousarray(signs.reshape(used, _SIGN_WORDS).T), size, axis=1),
+            padded(snapshot["truth"], size),
+            padded(snapshot["fingerprints"], size),
+            padded(groups.astype(np.int64), size),
+            np.bincount(groups, minlength=classes + 1),
+            snapshot["counts"],
+        )
+        self._ids[:used] = snapshot["ids"]
+
+
+@kernel
+def _predict_then_learn(
+    window: _Window,
+    k: int,
+    exact: bool,
+    embeddings: Embeddings,
+    fingerprints: Hashes,
+    corrects: Flags,
+    targets: Targets,
+    similarities: Floats,
+    scores: Floats,
+) -> Ints:
+    """Returns the slot that each row was stored in, or -1."""
+    stored = np.full(len(scores), -1)
+    room = np.empty(window.counts[_USED] + len(scores), np.float32)
+    for row, known in enumerate(targets.known):
+        slots, cosines = _nearest(window, k, exact, embeddings[row], room)
+        _best_by_class(window.truth, slots, cosines, True, similarities[row, :known])
+        if targets.multi_label:
+            _best_by_class(window.truth, slots, cosines, False, scores[row, :known])
+        for label in range(known):
+            scores[row, label] = similarities[row, label] - scores[row, label]
+        if targets.learn[row]:
+            slot = _find(window, fingerprints[row], targets.retracted[row]) if corrects[row] else -1
+            stored[row] = slot if slot >= 0 else _next_slot(window)
+            _store(window, stored[row], embeddings[row], fingerprints[row], targets.truth[row])
+    return stored
+
+
+@kernel
+def _nearest(
+    window: _Window, k: int, exact: bool, embedding: Embeddings, room: Floats
+) -> tuple[Ints, Floats]:
+    """The slots of about the `k` nearest examples, and their cosines. No text has no neighbours."""
+    closeness = room[: window.counts[_USED] if cosine(embedding, embedding) else 0]
+    if exact:
+        for slot in range(len(closeness)):
+            closeness[slot] = 2 + cosine(embedding, window.embeddings[slot])
+    else:
+        _count_equal_signs(window.signs, embedding, closeness)
+    slots, flat = ranked(closeness, k), window.embeddings.reshape(-1)
+    for slot in slots:
+        for line in range(0, len(embedding), 64):
+            prefetch(flat, slot * len(embedding) + line)
+    cosines = np.empty(len(slots), np.float32)
+    for at, slot in enumerate(slots):
+        cosines[at] = cosine(embedding, window.embeddings[slot])
+    return slots, cosines
+
+
+@leaf
+def _count_equal_signs(signs: Hashes, embedding: Embeddings, counts: Floats) -> None:
+    a, b = ~_signs(embedding, 0), ~_signs(embedding, 1)
+    c, d = ~_signs(embedding, 2), ~_signs(embedding, 3)
+    for slot in range(len(counts)):
+        equal = popcount(a ^ signs[0, slot]) + popcount(b ^ signs[1, slot])
+        equal += popcount(c ^ signs[2, slot]) + popcount(d ^ signs[3, slot])
+        counts[slot] = np.int32(equal)
+
+
+@leaf
+def _signs(embedding: Embeddings, word: int) -> np.uint64:
+    """64 signs, in the order of `numpy.packbits` on a little-endian machine."""
+    bits, values = np.uint64(0), embedding[64 * word : 64 * word + 64]
+    for at in range(len(values)):
+        bits |= np.uint64(values[at] > 0) << np.uint64(at ^ 7)
+    return bits
+
+
+@leaf
+def _best_by_class(truth: Flags, slots: Ints, cosines: Floats, having: bool, best: Floats) -> None:
+    """For each class, the highest cosine among the examples that have it, or that lack it."""
+    least = np.float32(1 if len(slots) else 0)
+    for value in cosines:
+        least = min(least, value)
+    best[:] = least
+    for at, slot in enumerate(slots):
+        classes, value = truth[slot], cosines[at]
+        for label in range(len(best)):
+            best[label] = max(best[label], value if classes[label] == having else least)
+
+
+@leaf
+def _find(window: _Window, fingerprint: np.uint64, truth: Flags) -> int:
+    """The slot of an example with this fingerprint and these classes, or -1."""
+    for slot in range(window.counts[_USED]):
+        if window.fingerprints[slot] == fingerprint:
+            for label, belongs in enumerate(truth):
+                if window.truth[slot, label] != belongs:
+                    break
+            else:
+                return slot
+    return -1
+
+
+@leaf
+def _next_slot(window: _Window) -> int:
+    counts, size = window.counts, len(window.groups)
+    if counts[_USED] < size:
+        return int(counts[_USED])
+    while True:
+        slot, counts[_HAND] = counts[_HAND], (counts[_HAND] + 1) % size
+        if 2 * counts[_GROUPS] * window.group_sizes[window.groups[slot]] >= size:
+            return int(slot)
+
+
+@leaf
+def _store(
+    window: _Window, slot: int, embedding: Embeddings, fingerprint: np.uint64, truth: Flags
+) -> None:
+    if slot < window.counts[_USED]:
+        window.group_sizes[window.groups[slot]] -= 1
+    else:
+        window.counts[_USED] += 1
+    group = 0
+    for label, belongs in enumerate(truth):
+        window.truth[slot, label] = belongs
+        group = label + 1 if belongs else group
+    window.groups[slot], window.fingerprints[slot] = group, fingerprint
+    window.group_sizes[group] += 1
+    window.counts[_GROUPS] = max(window.counts[_GROUPS], group + 1)
+    for at in range(len(embedding)):
+        window.embeddings[slot, at] = embedding[at]
+    for word in range(_SIGN_WORDS):
+        window.signs[word, slot] = _signs(embedding, word)

@@ -1,0 +1,102 @@
+"""Turns documents into blocks: removes boilerplate, vectorizes, encodes and checks familiarity."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamclf.kernels.jit import Doubles, Flags, Floats
+from streamclf.learners.base import DenseLearner, Learner
+from streamclf.model.familiarity import Familiarity
+from streamclf.records import Document, Labels, Snapshot
+from streamclf.settings import NO_ENCODER, STATIC, ModelSettings
+from streamclf.text.block import Block
+from streamclf.text.boilerplate import Boilerplate
+from streamclf.text.encoders import Encoders
+from streamclf.text.packing import pack
+from streamclf.text.vectorizer import TERM_RULES, Vectorizer
+from streamclf.text.vocabulary import Vocabulary
+
+
+class Extracted(NamedTuple):
+    """A block, and how well the words of each of its rows are known."""
+
+    block: Block
+    unknown: Floats
+    """The share of them that were never learned."""
+    unfamiliar: Flags
+    novelty: Doubles
+
+
+class Features:
+    """All that a model has learned of its documents apart from their classes."""
+
+    def __init__(
+        self, settings: ModelSettings, members: Iterable[Learner[Any]], saved: Snapshot | None
+    ) -> None:
+        """Only what the members read is extracted. `saved` is an earlier snapshot."""
+        members = list(members)
+        dense = [each for each in members if isinstance(each, DenseLearner)]
+        only_static = STATIC if all(each.settings.static for each in dense) else settings.encoder
+        self.encoders = Encoders(only_static if dense else NO_ENCODER, saved and saved["encoders"])
+        self.vocabulary = Vocabulary.restore(saved["vocabulary"]) if saved else Vocabulary()
+        self._term_rules: int = saved["term_rules"] if saved else max(TERM_RULES)
+        tf_idf = settings.weighting == "tf-idf"
+        rules = TERM_RULES[self._term_rules if tf_idf else min(TERM_RULES)]
+        subwords = settings.subwords if any(each.reads_subwords for each in members) else 0
+        self._vectorizer = Vectorizer(self.vocabulary, subwords, tf_idf, rules)
+        self._boilerplate = Boilerplate() if rules.removes_boilerplate else None
+        self._familiarity = Familiarity()
+        if saved:
+            self._familiarity.restore(saved["familiarity"])
+        if saved and self._boilerplate:
+            self._boilerplate.restore(saved["boilerplate"])
+
+    def extract(
+        self, documents: Sequence[Document], learn: Flags, retracted: Sequence[Labels | None]
+    ) -> Extracted:
+        """Each row is judged by the examples before it, and then counted if it is one."""
+        if self._boilerplate:
+            documents = self._boilerplate.remove(documents, learn)
+        return self._extract(documents, learn, retracted, counted=learn)
+
+    def extract_unlabelled(self, documents: Sequence[Document]) -> Extracted:
+        bare = [Document(each.id, each.text, None, each.fields) for each in documents]
+        return self.extract(bare, np.zeros(len(bare), np.bool_), [None] * len(bare))
+
+    def extract_descriptions(self, descriptions: Sequence[Document]) -> Block:
+        """Their terms join the vocabulary, but they are no sample of what documents are like."""
+        learn = np.ones(len(descriptions), np.bool_)
+        return self._extract(descriptions, learn, [None] * len(learn), counted=~learn).block
+
+    def snapshot(self) -> Snapshot:
+        return {
+            "term_rules": self._term_rules,
+            "encoders": self.encoders.snapshot(),
+            "vocabulary": self.vocabulary.snapshot(),
+            "familiarity": self._familiarity.snapshot(),
+            "boilerplate": self._boilerplate and self._boilerplate.snapshot(),
+        }
+
+    def _extract(
+        self,
+        documents: Sequence[Document],
+        learn: Flags,
+        retracted: Sequence[Labels | None],
+        counted: Flags,
+    ) -> Extracted:
+        texts = pack(documents)
+        rows = self._vectorizer.vectorize(texts, learn)
+        familiar = self._familiarity.check(rows.sketches, rows.coverage, counted)
+        block = Block(
+            documents,
+            learn,
+            retracted,
+            rows.words,
+            rows.rich,
+            self.encoders.encode(documents, texts, learn),
+            rows.fingerprints,
+            familiar.repeats,
+            len(self.vocabulary),
+        )
+        return Extracted(block, rows.unknown, familiar.unfamiliar, familiar.novelty)

@@ -1,0 +1,62 @@
+"""Says how unlike the examples a document is, from its cosine to the nearest of its class.
+
+What counts as near differs between streams, so a cosine is ranked among those that recent examples
+had before they were learned, as in conformal prediction. Novelty is 0.5 where one example in 20 was
+as far from the others, and nears 1 where none was.
+"""
+
+import numpy as np
+
+from streamclf.kernels.jit import Doubles, Flags, Floats, Ints, kernel
+from streamclf.records import Snapshot
+
+_BINS = 256
+_KEPT = 1 - 1 / 1000
+"""The ranks are among about the last thousand examples."""
+_MIDPOINT = 0.05
+_UNUSUAL, _ALIEN = 0.11, 0.91
+"""The novelties that 30% of the examples reach, and one in 200."""
+
+
+def needs_review(novelty: Doubles, confidences: Doubles, target: float) -> Flags:
+    """The review threshold meets the target on average, over documents like the examples.
+
+    An unusual document must meet it by its own confidence, and no confidence excuses an alien one.
+    """
+    return novelty >= np.where(confidences < target, _UNUSUAL, _ALIEN)
+
+
+class Novelty:
+    """The distribution of the recent examples' cosines."""
+
+    def __init__(self) -> None:
+        self._at_most = np.zeros(_BINS)
+        """For each bin, the faded count of the examples in it or below it."""
+
+    def check(self, cosines: Floats, best: Ints, counted: Flags) -> Doubles:
+        """Rank each row among those before it, and then add it if it is `counted`.
+
+        `cosines` is row by class, and `best` has each row's likeliest class, or -1.
+        """
+        return _check(self._at_most, cosines, best, counted)
+
+    def snapshot(self) -> Snapshot:
+        return {"at_most": self._at_most.copy()}
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self._at_most = snapshot["at_most"]
+
+
+@kernel
+def _check(at_most: Doubles, cosines: Floats, best: Ints, counted: Flags) -> Doubles:
+    novelty = np.ones(len(best))
+    for row, label in enumerate(best):
+        if label < 0:
+            continue
+        place = min(max(int(cosines[row, label] * _BINS), 0), _BINS - 1)
+        rank = (at_most[place] + 0.5) / (at_most[-1] + 1)  # The row itself counts as half of one.
+        odds = _MIDPOINT * (1 - rank)
+        novelty[row] = odds / (odds + (1 - _MIDPOINT) * rank)
+        for other in range(_BINS if counted[row] else 0):
+            at_most[other] = at_most[other] * _KEPT + (other >= place)
+    return novelty

@@ -1,0 +1,124 @@
+"""A real transformer, from the hub and from a folder."""
+
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import huggingface_hub
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from streamclf import Classifier
+from streamclf.errors import SettingsError, StateError
+from streamclf.model.model import Model
+from streamclf.settings import ModelSettings
+from streamclf.text.embeddings import UNIT
+from streamclf.text.transformer import Transformer, load_transformer
+from tests.corpus_streams import MINILM
+from tests.synthetic import topical
+
+TEXTS = ["cancel my subscription", "end the membership", "sunny weather " * 300, "", "\ud83d [SEP]"]
+
+
+@pytest.fixture(scope="module")
+def minilm():
+    try:
+        return load_transformer(MINILM)
+    except SettingsError as error:
+        if "did not give it" not in str(error):
+            raise
+        pytest.skip(f"needs {MINILM} from the Hugging Face hub")
+
+
+@pytest.fixture
+def folder(minilm, tmp_path):
+    cached = Path(huggingface_hub.try_to_load_from_cache(MINILM, "tokenizer.json"))
+    shutil.copy(cached, tmp := tmp_path / "tokenizer.json")
+    shutil.copy(cached.parent / minilm.files.weights, tmp.with_name("model.onnx"))
+    return tmp_path
+
+
+def test_a_texts_vector_shows_its_meaning_and_does_not_depend_on_the_others(minilm):
+    together = minilm.encode(TEXTS)
+    assert (together == np.concatenate([minilm.encode([text]) for text in TEXTS])).all()
+    question, same, other, *_ = together / UNIT
+    assert question @ same > question @ other + 0.3
+
+
+def test_pooling_and_length_come_from_the_models_files(minilm, folder):
+    texts = ["one two three four five", "one two three four six"]
+    assert (load_transformer(str(folder)).encode(texts) == minilm.encode(texts)).all()
+    (folder / "sentence_bert_config.json").write_text('{"max_seq_length": 6}')
+    one, other = load_transformer(str(folder)).encode(texts)
+    assert (one == other).all()
+    (folder / "1_Pooling").mkdir()
+    (folder / "1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
+    assert (load_transformer(str(folder)).encode(texts)[0] != one).any()
+
+
+@pytest.mark.parametrize("multi_label", [False, True])
+@pytest.mark.parametrize("learners", [(), ("dense-knn",), ("winnow", "dense-knn")])
+def test_the_invariants_hold(minilm, learners, multi_label):
+    settings = ModelSettings(learners, multi_label, MINILM)
+    examples = [replace(each, text=each.text[:17]) for each in topical(60, topics=3, noise=0.3)]
+    examples[30:] = sorted(examples[30:], key=lambda each: each.labels)  # Brings on rehearsal.
+    unbroken = Model(settings).process(examples).predictions()
+    twice = [each for example in examples for each in (replace(example, labels=None), example)]
+    model, found = Model(settings), []
+    for start in range(0, len(twice), 41):
+        found += model.process(twice[start : start + 41]).predictions()
+        model = Model.restore(model.snapshot())
+    assert found[0::2] == found[1::2] == unbroken
+    scorer = Model.restore(model.snapshot(scoring_only=True))
+    assert scorer.process(twice[::8], explain=True) == model.process(twice[::8], explain=True)
+
+
+def test_only_examples_and_unsure_documents_are_encoded(minilm, monkeypatch):
+    encode, encoded = Transformer.encode, []
+    monkeypatch.setattr(Transformer, "encode", lambda it, ts: encoded.extend(ts) or encode(it, ts))
+    examples = topical(150, topics=3)
+    questions = [replace(each, labels=None) for each in topical(100, topics=3, seed=1)]
+    Model(ModelSettings(encoder=MINILM)).process(examples + questions)
+    confidences = Model(ModelSettings()).process(examples + questions).confidences[150:]
+    unsure = [each for each, its in zip(questions, confidences, strict=True) if its < 0.8]
+    assert 0 < len(unsure) < 70
+    assert sorted(encoded) == sorted(each.text for each in examples + unsure)
+
+
+def test_a_changed_or_missing_encoder_is_an_error_that_changes_nothing(
+    folder, streamclf, tmp_path_factory
+):
+    home = tmp_path_factory.mktemp("home")
+    lines = [json.dumps({"text": each.text, "label": each.labels[0]}) for each in topical(20)]
+    (home / "in.jsonl").write_text("\n".join(lines))
+    replay = "replay", home / "in.jsonl", "--state", home / "state"
+    streamclf(*replay, "--encoder", folder.name, cwd=folder.parent)
+
+    def files():
+        return {path: path.read_bytes() for path in home.rglob("*") if path.is_file()}
+
+    before = files()
+    (folder / "sentence_bert_config.json").write_text('{"max_seq_length": 6}')
+    assert "SHA-256" in streamclf(*replay, code=1).stderr
+    (folder / "model.onnx").unlink()
+    with pytest.raises(StateError, match=r"must hold tokenizer\.json and model\.onnx"):
+        Classifier.load(home / "state")
+    assert files() == before
+
+
+def test_a_folder_with_a_broken_model_is_refused_by_name(folder):
+    (folder / "model.onnx").write_text("not a model")
+    with pytest.raises(SettingsError, match=f"{folder} cannot be run"):
+        Classifier(encoder=str(folder))
+
+
+def test_a_mistyped_folder_is_refused_by_name(tmp_path):
+    with pytest.raises(SettingsError, match="must hold tokenizer"):
+        Classifier(encoder=str(tmp_path / "absent"))
+
+
+def test_a_classifier_can_be_pickled(minilm):
+    model = Classifier(encoder=MINILM, classes=["sport", "cooking"])
+    assert pickle.loads(pickle.dumps(model)).predict_one("a recipe for soup") == "cooking"
