@@ -7,8 +7,9 @@ import numpy as np
 
 from streamclf.kernels.jit import Doubles
 from streamclf.records import Document
+from streamclf.settings import ModelSettings
 from streamclf.text.embeddings import STATIC_WIDTH, UNIT
-from streamclf.text.encoders import Encoders, full_name
+from streamclf.text.encoders import Encoders
 from streamclf.text.packing import pack
 
 _RETRAININGS = 60
@@ -17,7 +18,7 @@ _INVERSE_PENALTY = 30
 
 
 def embed(encoder: str, documents: Sequence[Document]) -> Doubles:
-    encoders = Encoders(full_name(encoder))
+    encoders = Encoders(ModelSettings(encoder=encoder).encoder)
     embeddings = encoders.encode(documents, pack(documents), np.ones(len(documents), np.bool_))
     return np.asarray(embeddings[:, STATIC_WIDTH if encoders.transformer else 0 :] / UNIT)
 

@@ -5,9 +5,11 @@ Unlike a model's, the pipeline's may differ from one start to the next.
 
 import difflib
 from collections.abc import Collection
+from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
 
 from streamclf.errors import SettingsError
 
@@ -68,6 +70,13 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
         500_000
     )
     max_memory: Annotated[int, Meta(ge=1, description="Megabytes for the learners' weights.")] = 256
+
+    def __post_init__(self) -> None:
+        """Make an encoder's folder absolute, so that a saved model finds it from anywhere."""
+        if self.encoder not in (STATIC, NO_ENCODER, ""):
+            folder = Path(self.encoder).expanduser()
+            if folder.is_dir():
+                force_setattr(self, "encoder", str(folder.absolute()))
 
 
 class LabelSettings(Struct, frozen=True, forbid_unknown_fields=True):

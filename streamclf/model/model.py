@@ -26,7 +26,6 @@ from streamclf.model.predictions import Answers, flatten_unsure
 from streamclf.model.spans import Span, spans
 from streamclf.records import Document, Labels, Snapshot
 from streamclf.settings import NO_ENCODER, ModelSettings, ReviewSettings
-from streamclf.text.encoders import full_name
 
 BOUNDS_EVERY = 128
 """The examples between two checks of the bounds."""
@@ -50,9 +49,7 @@ class Model:
         """`river_members` run beside the learners that the settings name. `saved` is a snapshot."""
         specs = settings.learners or (() if river_members else default_learners(settings))
         self.settings = settings = msgspec.structs.replace(
-            settings,
-            learners=tuple(dict.fromkeys(specs)),
-            encoder=settings.encoder if saved else full_name(settings.encoder),
+            settings, learners=tuple(dict.fromkeys(specs))
         )
         self.descriptions: dict[str, str] = {}
         """What it was told of each class that `describe_classes` named."""

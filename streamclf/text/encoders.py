@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import compress
-from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import msgspec
@@ -18,13 +17,6 @@ from streamclf.text.static_vectors import static_vectors
 
 if TYPE_CHECKING:
     from streamclf.text.transformer import Transformer
-
-
-def full_name(encoder: str) -> str:
-    """A folder's absolute path, so that a saved model finds it from anywhere, or else the name."""
-    folder = Path(encoder).expanduser()
-    is_folder = encoder not in (STATIC, NO_ENCODER, "") and folder.is_dir()
-    return str(folder.absolute()) if is_folder else encoder
 
 
 class Encoders:
