@@ -1,5 +1,6 @@
 """The service on a real broker: its rate beside a bare kafka-python loop, and its latency."""
 
+import math
 import subprocess
 import sys
 import time
@@ -48,8 +49,8 @@ def new_topics(brokers: str) -> Iterator[tuple[KafkaAdminClient, str]]:
 
 
 @contextmanager
-def running(contender: str, brokers: str, name: str, *flags: str) -> Iterator[None]:
-    """The block starts once the contender is ready for documents."""
+def running(contender: str, brokers: str, name: str, *flags: str) -> Iterator[Path]:
+    """The block starts once the contender is ready for documents. It is given the log."""
     with TemporaryDirectory() as folder:
         if contender == BARE:
             command = [sys.executable, "-m", "benchmarks.bare_loop", brokers, name]
@@ -63,7 +64,7 @@ def running(contender: str, brokers: str, name: str, *flags: str) -> Iterator[No
                     if process.poll() is not None:
                         raise click.ClickException(log.read_text())
                     time.sleep(0.1)
-                yield
+                yield log
             finally:
                 process.kill()
 
@@ -91,12 +92,18 @@ def rate(contender: str, stream: Path, brokers: str) -> float:
         return len(documents) / (time.perf_counter() - started)
 
 
-def latencies(contender: str, stream: Path, brokers: str) -> list[float]:
-    """Milliseconds from each document's send() to a read_committed reader having its answer."""
-    count, seen = len(read(stream)), dict[bytes, float]()
+def latencies(contender: str, stream: Path, brokers: str, rebuild: bool = False) -> list[float]:
+    """Milliseconds from each document's send() to a read_committed reader having its answer.
+
+    With `rebuild`, a label is taken back a third of the way in, and only the documents sent from
+    then until a second after the rebuilt model has taken over count.
+    """
+    documents, seen = read(stream), dict[bytes, float]()
+    count, began, ended = len(documents), math.inf if rebuild else 0.0, math.inf
     with (
         new_topics(brokers) as (_, name),
-        running(contender, brokers, name, "--checkpoint-every", "5s"),
+        running(contender, brokers, name, "--checkpoint-every", "5s") as log,
+        KafkaProducer(bootstrap_servers=brokers) as producer,
         KafkaConsumer(
             f"{name}.predictions",
             bootstrap_servers=brokers,
@@ -110,9 +117,21 @@ def latencies(contender: str, stream: Path, brokers: str) -> list[float]:
             while len(seen) < count:
                 for records in consumer.poll(1000).values():
                     seen |= dict.fromkeys((record.key for record in records), time.time() * 1000)
+                if began == math.inf and len(seen) > count / 3:
+                    retraction = {"id": documents[0]["id"], "retract": True}
+                    producer.send(f"{name}.labels", msgspec.json.encode(retraction))
+                    began = time.time() * 1000
+                elif rebuild and ended == math.inf and "A rebuilt model" in log.read_text():
+                    ended = (time.time() + 1) * 1000
+        if rebuild and ended == math.inf:
+            raise click.ClickException("The stream ended before the rebuilt model took over.")
         consumer.subscribe([f"{name}.documents"])
         sent = (next(consumer) for _ in range(count))
-        return [seen[record.key] - record.timestamp for record in sent]
+        return [
+            seen[record.key] - record.timestamp
+            for record in sent
+            if began <= record.timestamp <= ended
+        ]
 
 
 def print_rates(streams: list[Path], brokers: str, rounds: int) -> None:
@@ -136,11 +155,12 @@ def print_rates(streams: list[Path], brokers: str, rounds: int) -> None:
 
 def print_latencies(stream: Path, brokers: str) -> None:
     rows = []
-    for contender in SERVICES:
-        measured = latencies(contender, stream, brokers)
+    cases = [(each, each, False) for each in SERVICES]
+    for title, contender, rebuild in [*cases, ("default, during a rebuild", "default", True)]:
+        measured = latencies(contender, stream, brokers, rebuild)
         percentiles = quantiles(measured, n=100)
         figures = percentiles[49], percentiles[98], max(measured)
-        rows.append([contender, *(f"{each:.0f}" for each in figures)])
+        rows.append([title, *(f"{each:.0f}" for each in figures)])
     print_table(
         f"Milliseconds from produce to committed prediction, {stream.stem} at {RATE:,} a second",
         ["", "median", "99th percentile", "worst"],

@@ -10,7 +10,9 @@ from msgspec.structs import replace
 
 from streamclf.cli.config.flags import DIR
 from streamclf.cli.views.terminal import printable
+from streamclf.errors import SettingsError
 from streamclf.records import Edit, EditResult
+from streamclf_connectors.kafka.settings import OptionalConnectionSettings, TopicSettings
 
 if TYPE_CHECKING:
     from streamclf.api.examples import KeptExamples
@@ -26,7 +28,9 @@ log = logging.getLogger(__name__)
 
 
 class EditSettings(Struct, frozen=True):
-    state: Annotated[Path, Meta(description="A state that no service holds.", extra=DIR)]
+    state: Annotated[Path | None, Meta(description="A state that no service holds.", extra=DIR)] = (
+        None
+    )
     dry_run: Annotated[bool, Meta(description="Only count what it would touch.")] = False
     yes: Annotated[bool, Meta(description="Go ahead even if most examples are removed.")] = False
     json: Annotated[bool, Meta(description="Print the result as one JSON object.")] = False
@@ -40,9 +44,21 @@ def examples_in(state: Path) -> "KeptExamples":
     return KeptExamples(state, progress_bar)
 
 
-def carry_out(edit: Edit, options: EditSettings) -> None:
+def carry_out(
+    edit: Edit, options: EditSettings, kafka: OptionalConnectionSettings, topics: TopicSettings
+) -> None:
     edit = replace(edit, dry_run=options.dry_run, yes=options.yes)
-    _print_result(edit, examples_in(options.state).apply(edit), options.json)
+    # A deployment's variables or config file may give both. A flag then decides, or else Kafka.
+    flags = click.get_current_context().params
+    if (flags["state"] and flags["brokers"]) or not (options.state or kafka.brokers):
+        raise SettingsError("Give either --state DIR, or --brokers for a live deployment.")
+    if options.state and (flags["state"] or not kafka.brokers):
+        result = examples_in(options.state).apply(edit)
+    else:
+        from streamclf_connectors.kafka.edits import send_edit
+
+        result = send_edit(kafka, topics, edit)
+    _print_result(edit, result, options.json)
 
 
 def _print_result(edit: Edit, result: EditResult, as_json: bool) -> None:
@@ -59,7 +75,7 @@ def _print_result(edit: Edit, result: EditResult, as_json: bool) -> None:
         log.warning("Nothing matches these ids: %s.", ", ".join(map(repr, result.unmatched)))
     if result.in_base:
         log.warning(
-            "The base model has learned %s of these, and no edit reaches it. `streamclf rebuild "
+            "The base model holds %s such examples, and no edit reaches it. `streamclf rebuild "
             "--without-base` learns from the kept examples alone.",
             f"{result.in_base:,}",
         )

@@ -9,7 +9,7 @@ from tests.kafka.fixtures import unique_name
 from tests.kafka.load import assert_exactly_once
 from tests.kafka.scaling.replicas import assert_answered_once, learner, scorer
 
-COMMANDS = ("run", "learner", "scorer", "feed")
+COMMANDS = ("run", "learner", "scorer", "feed", "edit")
 
 
 @pytest.fixture
@@ -85,6 +85,9 @@ def test_every_command_does_its_whole_job_with_the_documented_rights_alone(
 
     feed(documents[200:])
     secured.run(*LIGHT, *as_run).reaches("model_version", 300)
+    as_edit = by_scram(own_broker, secured, documented_rights("edit"))
+    erased = streamclf("forget", documents[0]["id"], *secured.options, *as_edit)
+    assert "Erased 1 example of 300" in erased.stdout
     assert_answered_once(secured, documents)
     assert len(secured.records("rejected", 6)) == 6
     assert secured.read("metrics", 1)
@@ -118,6 +121,8 @@ def test_a_missing_right_is_named_at_start(own_broker, secured, streamclf, comma
     if command == "feed":
         corpus = write_corpus(secured.folder / "corpus.jsonl", messages(1))
         log = streamclf("feed", corpus, *secured.options, *flags, code=1).stderr
+    elif command == "edit":
+        log = streamclf("forget", "1", *secured.options, *flags, code=1).stderr
     elif command == "scorer":
         learner(secured).says("Published the model").kill()
         log = scorer(secured, *flags).exits(1)

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from streamclf.messages import MAX_ID_LENGTH, Decoder, MessageSettings
-from streamclf.records import Record, Rejected
+from streamclf.records import Edit, Record, Rejected
 from streamclf_connectors.kafka.client.batches import LARGEST_RECORD, OversizedValue
 from streamclf_connectors.kafka.client.types import KafkaRecord
 
@@ -13,13 +13,15 @@ def origin_of(record: KafkaRecord) -> str:
 
 
 class RecordDecoder:
-    def __init__(self, decoder: Decoder, id_from_key: bool) -> None:
+    def __init__(self, decoder: Decoder, id_from_key: bool, forget_on_tombstone: bool) -> None:
         self._decoder = decoder
-        self._id_from_key = id_from_key
+        self._id_from_key, self._forget_on_tombstone = id_from_key, forget_on_tombstone
 
     def decode(self, record: KafkaRecord, is_label: bool) -> Record:
         origin = origin_of(record)
         if record.value is None:
+            if self._forget_on_tombstone and (id := _id_in(record.key)):
+                return Edit("forget", (id,), yes=True)
             return Rejected("tombstone", "Its value is null.", origin)
         if type(record.value) is OversizedValue:
             return Rejected("too_large", f"It unpacks to over {LARGEST_RECORD:,} bytes.", origin)
@@ -35,9 +37,11 @@ class Decoding(Struct, frozen=True):
     messages: MessageSettings
     multi_label: bool
     id_from_key: bool
+    forget_on_tombstone: bool = False
 
     def decoder(self) -> RecordDecoder:
-        return RecordDecoder(Decoder(self.messages, self.multi_label), self.id_from_key)
+        decoder = Decoder(self.messages, self.multi_label)
+        return RecordDecoder(decoder, self.id_from_key, self.forget_on_tombstone)
 
 
 def _id_in(key: bytes | None) -> str:

@@ -14,6 +14,7 @@ Phase = Literal[
     "standby",
     "connecting",
     "recovering",
+    "waiting for a rebuild",
     "waiting for a model",
     "joining the group",
     "running",

@@ -16,7 +16,7 @@ from streamclf_connectors.kafka.decoding import Decoding
 from streamclf_connectors.kafka.health import ProcessHealth
 from streamclf_connectors.kafka.journal.committer import Committer
 from streamclf_connectors.kafka.journal.journal import Journal, JournalEntry, Mode, read_position
-from streamclf_connectors.kafka.journal.leadership import Leadership
+from streamclf_connectors.kafka.journal.leadership import Leadership, adoption_after
 from streamclf_connectors.kafka.journal.recovery import Recovery
 from streamclf_connectors.kafka.outputs import OutputEncoder
 from streamclf_connectors.kafka.reading.inputs import Inputs
@@ -76,9 +76,10 @@ class Service(Struct, frozen=True):
         group, journal = Group(cluster, topics, gaps), Journal(cluster, topics.topic("journal"))
         outputs, labels = OutputEncoder(cluster, topics), topics.topic("labels")
         # Fencing comes after this, so that a stray start cannot stop a healthy service.
-        self._wait_for_turn(cluster, journal, group, lineage)
+        self._wait_for_turn(cluster, journal, group, state)
         committer = Committer(cluster.producer(f"{topics.name}.run"), journal, outputs, group.name)
         last = self.leadership.admit(journal, lineage, position)
+        self.leadership.check_adoption(last, state)
         start_of = partial(starting_point, cluster, group.name, last, self.reading, gaps)
 
         read = [labels] if self.learning.skip_documents else [group.topic, labels]
@@ -108,20 +109,28 @@ class Service(Struct, frozen=True):
                     hook = Handback(committer, journal, group, reader, respond, self.health).between
                 recovery = Recovery(cluster, journal, reader, gaps)
                 recovered = recovery.entries(entry.resumed_from(position))
-                yield KafkaStream(committer, recovered, inputs, self.health, self.status, hook)
+                adopted = adoption_after(entry, state)
+                stream = KafkaStream(
+                    committer, recovered, inputs, self.health, self.status, hook, adopted
+                )
+                state.while_waiting = stream.wait_for_rebuild
+                yield stream
 
     def _wait_for_turn(
-        self, cluster: Cluster, journal: Journal, group: Group, lineage: str
+        self, cluster: Cluster, journal: Journal, group: Group, state: State
     ) -> None:
-        self._refuse_beside_scorers(cluster, group, journal.last())
         self.leadership.watch_anew()
-        # The position is left out: until we fence, the last commit may not show yet.
-        while self.leadership.must_stand_by(self.leadership.admit(journal, lineage, None)):
+        while True:
+            self._refuse_beside_scorers(cluster, group, journal.last())
+            # The position is left out: until we fence, the last commit may not show yet.
+            last = self.leadership.admit(journal, state.lineage, None)
+            self.leadership.check_adoption(last, state)
+            if not self.leadership.must_stand_by(last):
+                break
             self.connector.keep_trying()
             if self.health.phase != "standby":
                 log.info("Another streamclf runs on a copy of this state. Waiting as a standby.")
             self.health.stand_by()
-            self._refuse_beside_scorers(cluster, group, journal.last())
         self.health.beat("connecting")
 
     def _mode_after(self, last: JournalEntry | None) -> Mode:

@@ -13,6 +13,7 @@ ROLES: tuple[Role, ...] = get_args(Role)
 
 _FILE = {"metavar": "FILE"}
 _TEXT = {"metavar": "TEXT"}
+_ADDRESSES = r"^[^\s,/@]+( *, *[^\s,/@]+)*$"
 _TOPIC = Meta(pattern=r"^[A-Za-z0-9._-]{1,200}\Z")
 
 
@@ -20,7 +21,7 @@ class ConnectionSettings(Struct, frozen=True):
     brokers: Annotated[
         str,
         Meta(
-            pattern=r"^[^\s,/@]+( *, *[^\s,/@]+)*$",
+            pattern=_ADDRESSES,
             description="Brokers to connect to, with commas between them.",
             extra={"metavar": "HOST:PORT"},
         ),
@@ -91,6 +92,19 @@ class ConnectionSettings(Struct, frozen=True):
         return "SSL" if self.ssl_cafile or self.ssl_certfile else "PLAINTEXT"
 
 
+class OptionalConnectionSettings(ConnectionSettings, frozen=True):
+    """For a command that can also work without Kafka."""
+
+    brokers: Annotated[
+        str,
+        Meta(
+            pattern=_ADDRESSES,
+            description="The brokers of a live deployment, in place of --state.",
+            extra={"metavar": "HOST:PORT"},
+        ),
+    ] = ""
+
+
 class TopicSettings(Struct, frozen=True):
     name: Annotated[
         str, _TOPIC, Meta(description="The deployment: its group, and the prefix of its topics.")
@@ -154,6 +168,9 @@ class ReadingSettings(RecordSettings, frozen=True):
             extra={"metavar": "earliest|latest|TIME"},
         ),
     ] = "earliest"
+    forget_on_tombstone: Annotated[
+        bool, Meta(description="Erase the document whose id is the key of a record with no value.")
+    ] = False
 
     def __post_init__(self) -> None:
         self.start_time()

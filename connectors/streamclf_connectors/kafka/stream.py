@@ -15,7 +15,7 @@ from streamclf_connectors.kafka.client.types import KafkaRecord
 from streamclf_connectors.kafka.decoding import origin_of
 from streamclf_connectors.kafka.health import ProcessHealth
 from streamclf_connectors.kafka.journal.committer import HEARTBEAT, Committer
-from streamclf_connectors.kafka.journal.journal import JournalEntry
+from streamclf_connectors.kafka.journal.journal import AdoptedModel, JournalEntry
 from streamclf_connectors.kafka.journal.recovery import Recovered
 from streamclf_connectors.kafka.reading.inputs import Inputs
 from streamclf_connectors.kafka.reading.reader import by_time
@@ -43,12 +43,13 @@ class KafkaStream:
         health: ProcessHealth,
         status: ProcessStatus,
         hook: BatchHook,
+        adopted: AdoptedModel | None,
     ) -> None:
         self.answering = committer.entry.mode == "alone"
         """If not, the pipeline must only learn."""
         self._committer, self._recovered, self._inputs = committer, recovered, inputs
         self._health, self._status, self._hook = health, status, hook
-        self._entry = committer.entry
+        self._entry, self._adopted = committer.entry, adopted
         self._records: list[KafkaRecord] = []
         self._in_flight = False
         self._confirmed_at = -math.inf
@@ -74,6 +75,11 @@ class KafkaStream:
             labels = self._entry.label_topics()
             self._status.latency(ages([r for r in self._records if r.topic not in labels]))
         return Receipt(position, self._in_flight)
+
+    def wait_for_rebuild(self) -> None:
+        """Show the probes and any standby that this process is alive, though it is held up."""
+        self._health.beat("waiting for a rebuild")
+        self._committer.heartbeat()
 
     def _may_run_ahead(self) -> bool:
         """In a backlog, the kernels work on the next batch while this one is being committed."""
@@ -103,7 +109,9 @@ class KafkaStream:
             slices, taken, clock, limit = self._inputs.take()
             clock = max(self._entry.clock, clock)
             if any(taken) or (clock and time.monotonic() >= heartbeat_due):
-                entry = self._committer.next_entry(slices=slices, clock=clock, complete_until=limit)
+                entry = self._committer.next_entry(
+                    slices=slices, clock=clock, complete_until=limit, adopted=self._adopted
+                )
                 yield self._batch(entry, taken)
                 heartbeat_due = time.monotonic() + HEARTBEAT
 

@@ -6,24 +6,35 @@ from streamclf.cli.app import command
 from streamclf.cli.editing import EditSettings, carry_out
 from streamclf.messages.classes import class_name
 from streamclf.records import Edit
+from streamclf_connectors.kafka.settings import OptionalConnectionSettings, TopicSettings
 
 
 @command
 @click.argument("old")
 @click.argument("new")
-def rename(old: str, new: str, options: EditSettings) -> None:
+def rename(
+    old: str,
+    new: str,
+    options: EditSettings,
+    kafka: OptionalConnectionSettings,
+    topics: TopicSettings,
+) -> None:
     """Rename a class, or merge it into one that exists.
 
     Labels that still come under the old name land in the new one.
     """
-    carry_out(Edit("rename", name=class_name(old), new_name=class_name(new)), options)
+    carry_out(
+        Edit("rename", name=class_name(old), new_name=class_name(new)), options, kafka, topics
+    )
 
 
 @command
-@click.argument("name")
-def retire(name: str, options: EditSettings) -> None:
+@click.argument("retired", metavar="CLASS")
+def retire(
+    retired: str, options: EditSettings, kafka: OptionalConnectionSettings, topics: TopicSettings
+) -> None:
     """Drop a class, with its labels."""
-    carry_out(Edit("retire", name=class_name(name)), options)
+    carry_out(Edit("retire", name=class_name(retired)), options, kafka, topics)
 
 
 classes = click.Group("classes", [rename, retire], help="Rename, merge or drop a class.")

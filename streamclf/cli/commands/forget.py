@@ -5,14 +5,20 @@ import click
 from streamclf.cli.app import command
 from streamclf.cli.editing import EditSettings, carry_out
 from streamclf.records import Edit
+from streamclf_connectors.kafka.settings import OptionalConnectionSettings, TopicSettings
 
 
 @command
 @click.argument("ids", nargs=-1, required=True, metavar="ID...")
-def forget(ids: tuple[str, ...], options: EditSettings) -> None:
+def forget(
+    ids: tuple[str, ...],
+    options: EditSettings,
+    kafka: OptionalConnectionSettings,
+    topics: TopicSettings,
+) -> None:
     """Erase documents, and what was learned from them.
 
     The model is rebuilt without them, and earlier models are deleted. Kafka's topics, backups and
     what only the base model holds are out of its reach.
     """
-    carry_out(Edit("forget", ids), options)
+    carry_out(Edit("forget", ids), options, kafka, topics)

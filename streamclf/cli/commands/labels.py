@@ -16,6 +16,7 @@ from streamclf.errors import SettingsError
 from streamclf.messages import standard_time
 from streamclf.messages.classes import class_name
 from streamclf.records import Edit
+from streamclf_connectors.kafka.settings import OptionalConnectionSettings, TopicSettings
 
 _TIME = {"metavar": "TIME"}
 
@@ -57,7 +58,13 @@ def export(options: ExportSettings) -> None:
 
 @command
 @click.argument("ids", nargs=-1, metavar="[ID...]")
-def undo(ids: tuple[str, ...], selection: Selection, options: EditSettings) -> None:
+def undo(
+    ids: tuple[str, ...],
+    selection: Selection,
+    options: EditSettings,
+    kafka: OptionalConnectionSettings,
+    topics: TopicSettings,
+) -> None:
     """Take labels back, and rebuild the model without them.
 
     With ids alone, the last label of each is taken back. Otherwise it is every label that fits all
@@ -65,7 +72,9 @@ def undo(ids: tuple[str, ...], selection: Selection, options: EditSettings) -> N
     """
     name = None if selection.of_class is None else class_name(selection.of_class)
     since, until = _moment(selection.since, "--since"), _moment(selection.until, "--until")
-    carry_out(Edit("undo", ids, selection.by, name, since=since, until=until), options)
+    carry_out(
+        Edit("undo", ids, selection.by, name, since=since, until=until), options, kafka, topics
+    )
 
 
 def _moment(text: str | None, flag: str) -> float | None:

@@ -113,7 +113,8 @@ def run(
         warn_of_mapped_classes(state.serving, messages)
         warn_of_unknown_classes(review, state.serving.classes)
         fields = with_features(messages, state.serving.feature_fields)
-        return state, Decoding(fields, settings.multi_label, reading.id_from_key)
+        keys = reading.id_from_key, reading.forget_on_tombstone
+        return state, Decoding(fields, settings.multi_label, *keys)
 
     def serve(deployment: Service) -> None:
         """From the checkpoint, until told to stop or until Kafka fails."""

@@ -69,14 +69,22 @@ class Committer:
         def repeat() -> None:
             while not self._stop_heartbeats.wait(HEARTBEAT):
                 if is_alive():
-                    again = replace(self.entry, time=time.time())
-                    self._producer.transact([self._journal.encode(again)])
+                    self._repeat_entry()
 
         self._pending = in_background(repeat)
         try:
             yield
         finally:
             self._stop_heartbeats.set()
+
+    def heartbeat(self) -> None:
+        """Repeat the last entry once, while the loop is held up between two commits."""
+        if self._pending and self._stop_heartbeats.is_set():
+            self._pending.result()
+            self._repeat_entry()
+
+    def _repeat_entry(self) -> None:
+        self._producer.transact([self._journal.encode(replace(self.entry, time=time.time()))])
 
 
 def _group_cursor(entry: JournalEntry, answered: Cursor) -> Cursor:

@@ -1,8 +1,8 @@
 """The journal: one entry for each batch, committed with its predictions.
 
 An entry names the input that the batch took and the time it was taken at. That is all that
-recovery needs to apply the batch again. A writer that is still starting repeats its first entry,
-under the same number, to show that it is alive.
+recovery needs to apply the batch again. A writer that is starting, or waiting for a rebuild,
+repeats its last entry under the same number, to show that it is alive.
 """
 
 from collections.abc import Iterator, Sequence
@@ -58,6 +58,15 @@ class Slice(Struct, frozen=True):
         return Partition(self.topic, self.partition)
 
 
+class AdoptedModel(Struct, frozen=True):
+    """A model that `--adopt-model` put in place."""
+
+    path: str
+    digest: str
+    since: int
+    """The number of the first entry that it served."""
+
+
 class JournalEntry(Struct, frozen=True):
     """One batch. The field names are those of the journal's first format."""
 
@@ -81,6 +90,8 @@ class JournalEntry(Struct, frozen=True):
     mode: Mode = "alone"
     complete_until: float | None = None
     """Set while input is not taken in order of time. Nothing expires past this time."""
+    adopted: AdoptedModel | None = None
+    """The latest adoption. Recovery cannot repeat one, since the model is not in Kafka."""
     format: Literal[1] = 1
 
     def cursor(self) -> Cursor:

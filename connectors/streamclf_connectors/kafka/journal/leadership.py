@@ -7,8 +7,17 @@ import uuid
 from pathlib import Path
 
 from streamclf.errors import StateError, StreamclfError
+from streamclf.state import State
 from streamclf_connectors.kafka.decoding import Decoding
-from streamclf_connectors.kafka.journal.journal import Journal, JournalEntry, Mode, Position, Slice
+from streamclf_connectors.kafka.journal.journal import (
+    AdoptedModel,
+    Journal,
+    JournalEntry,
+    Mode,
+    Position,
+    Slice,
+    read_position,
+)
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +65,20 @@ class Leadership:
             )
         return last
 
+    def check_adoption(self, last: JournalEntry | None, state: State) -> None:
+        """Refuse a backup from before the latest adoption, unless it is told which model to use."""
+        adopted = last.adopted if last and last.lineage == state.lineage else None
+        if adopted is None or state.next_adoption != state.adoption:
+            return
+        position = read_position(state.position)
+        is_older = position is None or position.number <= adopted.since
+        if is_older and (state.adoption is None or state.adoption.digest != adopted.digest):
+            raise StateError(
+                f"The state in {self._directory} is from before {adopted.path} was adopted, and "
+                "would bring back the model that this replaced. Use a newer copy of the state, or "
+                "give --adopt-model with the model that is to serve."
+            )
+
     def watch_anew(self) -> None:
         """Restart the count of silence, since an outage of Kafka says nothing of a writer."""
         self._silence = 0.0
@@ -91,7 +114,19 @@ class Leadership:
         opened = last.opened if last and not mismatch else Position(number, journal.extent().stop)
         clock, limit = (last.clock, last.complete_until) if last else (0.0, None)
         identity = lineage, opened, self._id, self._home
-        return JournalEntry(number, *identity, time.time(), clock, slices, decoding, mode, limit)
+        adopted = last.adopted if last and not mismatch else None
+        return JournalEntry(
+            number, *identity, time.time(), clock, slices, decoding, mode, limit, adopted
+        )
+
+
+def adoption_after(first: JournalEntry, state: State) -> AdoptedModel | None:
+    """What the live entries say. The first does not, as the state has yet to save a new model."""
+    if (adoption := state.next_adoption) is None:
+        return None
+    if adoption == state.adoption and first.adopted and first.adopted.digest == adoption.digest:
+        return first.adopted
+    return AdoptedModel(adoption.path, adoption.digest, first.number + 1)
 
 
 def _mismatch(last: JournalEntry | None, lineage: str, position: Position | None) -> str:

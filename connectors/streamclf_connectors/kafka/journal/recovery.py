@@ -28,7 +28,7 @@ class Recovery:
     def entries(self, position: Position) -> Iterator[Recovered]:
         for entry, after in self._journal.entries(position.offset):
             if entry.number < position.number:
-                continue  # A starting writer's heartbeat.
+                continue  # A heartbeat.
             if entry.number > position.number:
                 self._gaps.report(
                     f"Recovery needs batches {position.number} to {entry.number - 1}, which are "

@@ -17,14 +17,16 @@ _NO_EXPIRY = {"cleanup.policy": "delete", "retention.ms": "-1"}
 _SINGLE_PARTITION = {
     # Bounded by size alone, so that the last entry outlasts any outage.
     "journal": _NO_EXPIRY | {"retention.bytes": str(1 << 30), "segment.bytes": str(1 << 27)},
-    # The learner deletes each model once two newer ones are in. Only whole segments free space.
-    "model": _NO_EXPIRY | {"retention.bytes": "-1", "segment.bytes": str(1 << 26)},
+    # The learner deletes each model once two newer ones are in. Only whole segments leave the disk,
+    # so they are kept short, in time too: a deleted model may hold a forgotten document's words.
+    "model": _NO_EXPIRY
+    | {"retention.bytes": "-1", "segment.bytes": str(1 << 26), "segment.ms": "3600000"},
 }
 
 
 def ensure_topics(cluster: Cluster, topics: TopicSettings, rights: Rights) -> None:
     """Only a topic with its default name is created."""
-    _check_rights(cluster, topics, rights)
+    check_rights(cluster, topics, rights)
     missing = [role for role in rights if cluster.admin.lacks_topic(topics.topic(role))]
     for role in missing:
         if topics.topic(role) != topics.default_topic(role):
@@ -37,10 +39,10 @@ def ensure_topics(cluster: Cluster, topics: TopicSettings, rights: Rights) -> No
         if cluster.admin.create_topic(topic, 1 if configs else topics.partitions, configs):
             log.info("Created the topic %s.", topic)
     if missing:  # Kafka lists rights only for a topic that exists.
-        _check_rights(cluster, topics, rights)
+        check_rights(cluster, topics, rights)
 
 
-def _check_rights(cluster: Cluster, topics: TopicSettings, rights: Rights) -> None:
+def check_rights(cluster: Cluster, topics: TopicSettings, rights: Rights) -> None:
     needs = {topics.topic(role): needed or ["Describe"] for role, needed in rights.items()}
     lacking = [
         f"{' and '.join(absent)} on the topic {topic}"

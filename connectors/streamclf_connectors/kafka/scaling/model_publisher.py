@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
 
 from streamclf.ports import Batch
 from streamclf.records import Snapshot
@@ -17,6 +18,13 @@ from streamclf_connectors.kafka.settings import TopicSettings
 log = logging.getLogger(__name__)
 
 _LONGEST_UPLOAD = 60
+
+
+class _Edition(NamedTuple):
+    """Which model this is. A rebuild or an adoption raises the generation, to any version."""
+
+    generation: int
+    version: int
 
 
 class ModelPublisher:
@@ -39,9 +47,9 @@ class ModelPublisher:
         self._state = state
         self._decoding = decoding
         self._interval = interval
-        self._version: int | None = None
+        self._copied: _Edition | None = None
         self._due = 0.0
-        self._last_offset: int | None = None
+        self._last_offset = 0
 
     def between(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         """Publish after committed batches only, so that no crash takes back a model in use."""
@@ -55,28 +63,35 @@ class ModelPublisher:
                 upload = thread.submit(self._send, *self._copy())
         if upload:
             upload.result()
-        if self._version not in (None, self._state.model.version):
+        if self._copied not in (None, self._current()):
             self._send(*self._copy())
 
+    def _current(self) -> _Edition:
+        return _Edition(self._state.generation, self._state.model.version)
+
     def _is_due(self) -> bool:
-        version, published = self._state.model.version, self._version
-        if published is None:
+        current, copied = self._current(), self._copied
+        if copied is None or current.generation != copied.generation:
             return True
         # A young model is small and gets better fast, so one that has doubled does not wait.
-        return version != published and (time.monotonic() >= self._due or version >= 2 * published)
+        has_doubled = current.version >= 2 * copied.version
+        return current != copied and (time.monotonic() >= self._due or has_doubled)
 
-    def _copy(self) -> tuple[Snapshot, int]:
-        scorer = Scorer(self._state.model, self._state.gate)
-        self._version, self._due = scorer.model.version, time.monotonic() + self._interval
-        return scorer.snapshot(scoring_only=True), self._version
+    def _copy(self) -> tuple[Snapshot, int, bool]:
+        """The model, its version, and whether the one before it may stay in the topic."""
+        state, previous = self._state, self._copied
+        self._copied, self._due = self._current(), time.monotonic() + self._interval
+        # It stays as a scorer may be halfway through it, unless it holds a forgotten document.
+        may_stay = previous is not None and previous.generation >= state.clean_generation
+        snapshot = Scorer(state.model, state.gate).snapshot(scoring_only=True)
+        return snapshot, state.model.version, may_stay
 
-    def _send(self, snapshot: Snapshot, version: int) -> None:
+    def _send(self, snapshot: Snapshot, version: int, keep_previous: bool) -> None:
         chunks = split_model(snapshot, self._decoding, self._partition.topic, self._largest)
         offset, *_ = self._producer.transact(chunks, seconds=_LONGEST_UPLOAD)
-        # The model before this one stays, since a scorer may be halfway through it.
-        kept = offset if self._last_offset is None else self._last_offset
-        self._cluster.admin.delete_before(self._partition, kept)
-        level = logging.INFO if self._last_offset is None else logging.DEBUG
+        first_kept = self._last_offset if keep_previous else offset
+        self._cluster.admin.delete_before(self._partition, first_kept)
+        level = logging.DEBUG if keep_previous else logging.INFO
         size = sum(len(chunk.value) for chunk in chunks) / 1e6
         log.log(level, "Published the model at version %d (%.1f MB).", version, size)
         self._last_offset = offset
