@@ -39,9 +39,15 @@ def test_the_help_describes_every_command(streamclf):
     assert listed == app.list_commands()
 
 
-@pytest.mark.parametrize("command", app.list_commands())
+def commands():
+    for name in app.list_commands():
+        subcommands = getattr(app.get_command(None, name), "commands", ())
+        yield from [f"{name} {each}" for each in subcommands] or [name]
+
+
+@pytest.mark.parametrize("command", list(commands()))
 def test_the_help_of_a_command_imports_nothing_slow(streamclf, command):
-    done = streamclf(command, "--help", env={"PYTHONVERBOSE": "1"})
+    done = streamclf(*command.split(), "--help", env={"PYTHONVERBOSE": "1"})
     assert "--config FILE.toml" in done.stdout
     imported = set(re.findall(r"^import '(\w+)", done.stderr, re.MULTILINE))
     assert "click" in imported
