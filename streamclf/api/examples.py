@@ -14,6 +14,7 @@ import msgspec
 from streamclf.errors import EditError, SettingsError
 from streamclf.feedback.edits import apply_edit
 from streamclf.feedback.entries import LABELLED
+from streamclf.learners import default_learners
 from streamclf.messages import encode, standard_time
 from streamclf.messages.classes import class_name
 from streamclf.messages.values import as_text
@@ -133,6 +134,11 @@ class KeptExamples:
 
 
 def _changed(saved: ModelSettings, changes: dict[str, Any]) -> ModelSettings:
+    # The default learners depend on the encoder, so a model that has them gets the new ones.
+    if changes.get(
+        "encoder", saved.encoder
+    ) != saved.encoder and saved.learners == default_learners(saved):
+        changes = {"learners": ()} | changes
     try:
         wanted = msgspec.convert(msgspec.to_builtins(saved) | changes, ModelSettings)
     except msgspec.ValidationError as error:

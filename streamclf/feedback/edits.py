@@ -43,7 +43,11 @@ def apply_edit(
         follows = edit.action == "rename" and edit.new_name not in base
         result.in_base = 0 if follows else max(0, base.get(edit.name or "", 0))
 
-    if not (result.examples or result.documents or (known and edit.action == "rename")):
+    # A class can be there without a kept example: in the base model, or by its description.
+    whole_class = (edit.action == "rename" and known) or (
+        edit.action == "retire" and edit.name in marks.described
+    )
+    if not (result.examples or result.documents or whole_class):
         result.refusal = _no_match(edit, classes, known, bool(base))
     elif 2 * removed > result.kept and not (edit.yes or edit.dry_run):
         result.refusal = (
@@ -52,7 +56,7 @@ def apply_edit(
         )
     elif not edit.dry_run:
         _change(edit, ledger)
-        if rebuilt or edit.action == "rename":
+        if rebuilt or whole_class or edit.action == "rename":
             marks.schedule.edit()
     return result
 
@@ -87,6 +91,12 @@ def _change(edit: Edit, ledger: Ledger) -> None:
         if count % _WRITTEN_AT_ONCE == 0:
             ledger.write({})
     ledger.write({})
+    if edit.action in ("rename", "retire") and edit.name in marks.described:
+        description = marks.described.pop(edit.name)
+        if edit.new_name:
+            marks.described.setdefault(edit.new_name, description)
+        else:
+            marks.retired.append(edit.name)
     if edit.action == "rename" and edit.name and edit.new_name:
         old, new = edit.name, edit.new_name
         renamed = {name: new if now == old else now for name, now in marks.renamed.items()}

@@ -66,6 +66,10 @@ class LedgerState(Struct):
     base_changes: int = 0
     """How often the base model has changed other than by learning."""
     renamed: dict[str, str] = {}
+    described: dict[str, str] = {}
+    """The classes that --classes has listed, under their present names, with descriptions."""
+    retired: list[str] = []
+    """Those of them that were retired, and so are not described again."""
     labellers: dict[str, LabellerCounts] = {}
     schedule: Schedule = field(default_factory=Schedule)
 

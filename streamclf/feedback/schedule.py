@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from streamclf.settings import ModelSettings
+from streamclf.settings import NO_ENCODER, STATIC, ModelSettings
 
 _FEWEST_CORRECTIONS = 25
 _SHARE_CORRECTED = 1 / 200
@@ -10,6 +10,8 @@ _EXAMPLES_A_SECOND = 5000
 _BYTES_A_SECOND = 4e6
 """Several times slower than the default learners are, so that a rebuild is seldom waited for."""
 _SLOW_LEARNERS = ("kernel-perceptron", "mlp", "tree", "river")
+_TRANSFORMER_SECONDS = 0.01, 0.04
+"""What is allowed for encoding a text: from the shortest, up to those of 500 bytes or more."""
 _COST_OF_A_START = 500
 _FREE_EXAMPLES = 200_000
 
@@ -36,6 +38,8 @@ class Schedule(Struct):
     erases: bool = False
     """A document that was learned has been forgotten."""
     plan: Plan | None = None
+    described: dict[str, str] = {}
+    """The descriptions that the base model has, which follow edits only as a rebuild begins."""
     generation: int = 0
     """How often the model has been replaced, by a rebuild or an adoption."""
     clean_generation: int = 0
@@ -81,4 +85,8 @@ def seconds_allowed(examples: int, size: int, classes: int, settings: ModelSetti
     """How long a service gives a rebuild before the new model takes over."""
     work = examples / _EXAMPLES_A_SECOND * (1 + classes / 100) + size / _BYTES_A_SECOND
     slow = sum(spec.startswith(_SLOW_LEARNERS) for spec in settings.learners)
-    return 2 + work * (1 + 4 * slow)
+    seconds = 2 + work * (1 + 4 * slow)
+    if settings.encoder not in (STATIC, NO_ENCODER):
+        least, most = _TRANSFORMER_SECONDS
+        seconds += min(most * examples, least * examples + (most - least) * size / 800)
+    return seconds

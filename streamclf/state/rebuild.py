@@ -11,7 +11,7 @@ from itertools import islice, takewhile
 
 import numpy as np
 
-from streamclf.errors import SettingsError
+from streamclf.errors import ClassLimitError, SettingsError
 from streamclf.feedback.classes import ClassLimit
 from streamclf.feedback.entries import Entry
 from streamclf.feedback.ledger import Ledger
@@ -40,15 +40,21 @@ class Base:
         """How many examples it has learned of each."""
         return self.scorer.model.examples if self.scorer else {}
 
-    def follow_renames(self, ledger: Ledger) -> bool:
-        """Rename its classes as the examples' were. Returns whether any changed."""
-        if ledger.marks.renamed:
-            self.learn_expired(ledger, math.inf)
-        names = possible_renames(ledger.marks.renamed, self.classes)
-        if self.scorer and names:
+    def follow_classes(self, ledger: Ledger) -> None:
+        """Take on the classes' present names and descriptions. No rebuild may be planned."""
+        marks, schedule = ledger.marks, ledger.marks.schedule
+        if marks.renamed or marks.described != schedule.described:
+            self.learn_expired(ledger, math.inf)  # So that it does not matter how far that had got.
+        schedule.described = dict(marks.described)
+        if not self.scorer:
+            return
+        before = self.scorer.model.classes, dict(self.scorer.model.descriptions)
+        if names := possible_renames(marks.renamed, self.classes):
             with suppress(SettingsError):  # A River learner has no snapshot.
                 self.scorer = renamed(self.scorer, names)
-        return bool(names)
+        with suppress(ClassLimitError):
+            self.scorer.model.describe_classes(marks.described)
+        marks.base_changes += before != (self.scorer.model.classes, self.scorer.model.descriptions)
 
     def learn_expired(self, ledger: Ledger, seconds: float) -> None:
         """Learn the examples that have expired, or as many as there is time for."""

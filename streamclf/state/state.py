@@ -141,7 +141,7 @@ class State:
 
     @property
     def generation(self) -> int:
-        """How often a rebuild or an adoption has replaced the model."""
+        """How often the model has changed other than by learning, as at a rebuild."""
         return self.ledger.marks.schedule.generation
 
     @property
@@ -206,6 +206,7 @@ class State:
             self._adopt(self._successor)
         self.rules = rules
         self._apply_limits()
+        changed |= self._describe_classes()
         self.gate.aim(rules.review)
         self.evaluation.follow(self._predictors())
         if rules.labels.assume_correct_after:
@@ -223,7 +224,7 @@ class State:
         takeover = marks.clock.confirmed + seconds
         self._stop_rebuild()
         schedule.abandon_plan()
-        marks.base_changes += self._base.follow_renames(self.ledger)
+        self._base.follow_classes(self.ledger)
         first = marks.first_example, marks.first_unlearned
         schedule.begin(
             Plan(marks.end, *first, takeover, schedule.erases, schedule.edited), examples
@@ -356,7 +357,28 @@ class State:
             self._base.learn_expired(self.ledger, math.inf)
 
     def _untrained(self) -> Scorer:
-        return Scorer(Model(self._new_settings), ReviewGate(self.rules.review))
+        model = Model(self._new_settings)
+        model.describe_classes(self.ledger.marks.schedule.described)
+        return Scorer(model, ReviewGate(self.rules.review))
+
+    def _describe_classes(self) -> bool:
+        """Teach the model the classes of the rules. Returns whether that changed it."""
+        marks, listed = self.ledger.marks, self.rules.classes
+        # Where listed classes were merged, the one that kept its name keeps its description.
+        for name in sorted(listed, key=lambda name: name not in marks.renamed):
+            if (now := marks.renamed.get(name, name)) not in marks.retired:
+                marks.described[now] = listed[name]
+        if marks.schedule.plan or marks.schedule.due:
+            if changed := marks.described != marks.schedule.described:
+                self.start_rebuild()  # The new model will have them.
+            return changed
+        if marks.described.items() <= self.model.descriptions.items():
+            marks.schedule.described = dict(marks.described)
+            return False
+        self.model.describe_classes(marks.described)
+        self._base.follow_classes(self.ledger)
+        marks.schedule.generation += 1
+        return True
 
     def _stop_rebuild(self) -> None:
         if self._rebuild:

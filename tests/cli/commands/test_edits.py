@@ -162,3 +162,26 @@ def test_a_label_outside_the_listed_classes_is_rejected_with_the_nearest(cli, na
 def test_a_label_map_that_names_a_saved_class_points_to_the_edit(cli, messages):
     result = cli("replay", "all.jsonl", "--state", STATE, "--label-map=junk=login")
     assert "streamclf classes rename junk login" in result.err
+
+
+def test_listed_classes_answer_from_the_first_document_and_follow_edits(cli):
+    Path("classes.txt").write_text("billing: invoices and charges\nlogin: passwords\nweather\n")
+    sent = [{"text": "I forgot my password"}, {"text": "charged twice", "label": "billing"}]
+    sent += [{"text": "cannot sign in", "label": "login"}]
+    replay = ["replay", write("sent.jsonl", sent), "--state", STATE, "--classes=classes.txt"]
+    assert cli(*replay, "--predictions=-").lines[0]["label"] == "login"
+
+    cli("classes", "retire", "weather", "--state", STATE)
+    cli("classes", "rename", "login", "access", "--state", STATE)
+    cli(*replay)
+    Path("classes.txt").write_text("billing: invoices and charges\naccess: passwords\n")
+    sent[-1]["label"] = "access"
+    assert inspected(cli)["classes"] == {"billing": 1, "access": 1}
+    assert answers(cli) == answers_after(cli, sent, "--classes=classes.txt")
+
+
+def test_a_rebuild_with_another_encoder_gets_the_default_learners_of_that_one(cli, messages):
+    cli("rebuild", "--state", STATE, "--encoder=none")
+    assert answers(cli) == answers_after(cli, messages, "--encoder=none")
+    cli("rebuild", "--state", STATE, "--encoder=static")
+    assert "dense-knn" in inspected(cli)["weights"]
