@@ -37,7 +37,7 @@ class _Classes(NamedTuple):
 class DenseCentroid(DenseLearner[DenseCentroidSettings]):
     Settings = DenseCentroidSettings
     one_shot = True
-    prior_weight = 4.0
+    prior_weight = 3.5
 
     def __init__(self, settings: DenseCentroidSettings) -> None:
         super().__init__(settings)

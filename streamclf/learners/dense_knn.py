@@ -51,7 +51,7 @@ class DenseNeighbours(DenseLearner[DenseNeighboursSettings]):
     Settings = DenseNeighboursSettings
     multi_label = True
     one_shot = True
-    prior_weight = 2.0
+    prior_weight = 2.5
 
     def __init__(self, settings: DenseNeighboursSettings) -> None:
         super().__init__(settings)

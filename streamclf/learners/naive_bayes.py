@@ -45,7 +45,7 @@ class _Totals(NamedTuple):
 class NaiveBayes(TableLearner[NaiveBayesSettings]):
     Settings = NaiveBayesSettings
     noted = True
-    prior_weight = 2.5
+    prior_weight = 3.0
 
     def __init__(self, settings: NaiveBayesSettings) -> None:
         super().__init__(settings)
