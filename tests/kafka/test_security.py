@@ -129,6 +129,9 @@ def test_a_missing_right_is_named_at_start(own_broker, secured, streamclf, comma
     else:
         log = secured.run(*LIGHT, *flags, *["--learn-only"] * (command == "learner")).exits(1)
     kind, name, operation = right
+    # That right alone does not let a user see a topic, so Kafka does not say that it is held.
+    if [each[2] for each in rights if each[:2] == (kind, name)] == ["DescribeConfigs"]:
+        operation += " and DescribeConfigs"
     assert f"Grant this user {operation} on the {kind.lower()}" in log.splitlines()[-1]
     assert name.replace("NAME", secured.name).rstrip("*") in log.splitlines()[-1]
 
