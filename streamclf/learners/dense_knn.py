@@ -142,9 +142,16 @@ def _predict_then_learn(
     room = np.empty(window.counts[_USED] + len(scores), np.float32)
     for row, known in enumerate(targets.known):
         slots, cosines = _nearest(window, k, exact, embeddings[row], room)
-        _best_by_class(window.truth, slots, cosines, True, similarities[row, :known])
+        least = cosines.min() if len(slots) else np.float32(0)
+        similarities[row, :known] = least
         if targets.multi_label:
-            _best_by_class(window.truth, slots, cosines, False, scores[row, :known])
+            scores[row, :known] = least
+            _raise_by_class(window.truth, slots, cosines, True, similarities[row, :known])
+            _raise_by_class(window.truth, slots, cosines, False, scores[row, :known])
+        else:
+            for at, slot in enumerate(slots):
+                label = window.groups[slot] - 1
+                similarities[row, label] = max(similarities[row, label], cosines[at])
         for label in range(known):
             scores[row, label] = similarities[row, label] - scores[row, label]
         if targets.learn[row]:
@@ -195,16 +202,12 @@ def _signs(embedding: Embeddings, word: int) -> np.uint64:
 
 
 @leaf
-def _best_by_class(truth: Flags, slots: Ints, cosines: Floats, having: bool, best: Floats) -> None:
-    """For each class, the highest cosine among the examples that have it, or that lack it."""
-    least = np.float32(1 if len(slots) else 0)
-    for value in cosines:
-        least = min(least, value)
-    best[:] = least
+def _raise_by_class(truth: Flags, slots: Ints, cosines: Floats, having: bool, best: Floats) -> None:
+    """Raise each class to the highest cosine among the examples that have it, or that lack it."""
     for at, slot in enumerate(slots):
         classes, value = truth[slot], cosines[at]
         for label in range(len(best)):
-            best[label] = max(best[label], value if classes[label] == having else least)
+            best[label] = max(best[label], value) if classes[label] == having else best[label]
 
 
 @leaf
