@@ -130,6 +130,7 @@ class Pipeline(_Loop):
                     step, answers, state.gate, state.rules.learn_only, labellers
                 )
                 output.predictions += answered.predictions
+                output.indices += step.indices
                 self._count_answers(step, answers, answered, outcomes, output)
                 self._fair_tests += sum(answers.fair) + len(step.corrections)
             expired = state.ledger.commit(served)
@@ -139,6 +140,7 @@ class Pipeline(_Loop):
             if not batch.published:
                 _log_edits(step)
                 self._notices.take(step.events, state.evaluation.wrong_run.only_mistakes_labelled)
+        state.evaluation.count("filtered", batch.filtered)
         self._log_doubt()
         if self._live and self._reporting.due():
             output.reports.append(self.figures().error_message())
@@ -227,7 +229,7 @@ class ScoringPipeline(_Loop):
         """`scorer` gives the model for the latest batch."""
         super().__init__(watch)
         self._scorer, self._evaluation, self._explain = scorer, evaluation, explain
-        self._uncounted: tuple[Answered, Sequence[Record]] | None = None
+        self._uncounted: tuple[Answered, Batch] | None = None
 
     def figures(self) -> Figures:
         scorer = self._scorer()
@@ -235,25 +237,26 @@ class ScoringPipeline(_Loop):
         return self._evaluation.figures(scorer.status())
 
     def _apply(self, batch: Batch) -> Output:
-        if not batch.records:
+        if not (batch.records or batch.filtered):
             return Output([], [], [])
         output, answered = answer(self._scorer(), batch.records, self._explain)
-        self._uncounted = answered, batch.records
+        self._uncounted = answered, batch
         return output
 
     def _after_publishing(self, position: bytes) -> None:
         """Count only now: a batch whose commit fails is answered again, perhaps by another."""
         if self._uncounted:
-            (answered, records), self._uncounted = self._uncounted, None
+            (answered, batch), self._uncounted = self._uncounted, None
             self._evaluation.add(answered)
-            _count_rejected(self._evaluation, [r for r in records if isinstance(r, Rejected)])
+            self._evaluation.count("filtered", batch.filtered)
+            _count_rejected(self._evaluation, [r for r in batch.records if isinstance(r, Rejected)])
 
 
 def answer(scorer: Scorer, records: Sequence[Record], explain: bool) -> tuple[Output, Answered]:
     """Answer the documents among these records, and learn nothing."""
-    answers = scorer.answers([each for each in records if isinstance(each, Document)], explain)
-    answered = scorer.reviewed(answers)
-    return Output(list(answered.predictions), _reportable(records), []), answered
+    documents = {index: each for index, each in enumerate(records) if isinstance(each, Document)}
+    answered = scorer.reviewed(scorer.answers(list(documents.values()), explain))
+    return Output(list(answered.predictions), _reportable(records), [], list(documents)), answered
 
 
 def _log_edits(step: Step) -> None:

@@ -32,6 +32,8 @@ class Batch(Struct):
 
     Nothing expires, and nothing is assumed correct, on the strength of a later time.
     """
+    filtered: int = 0
+    """How many records the source left out, as it was told to. They are only counted."""
 
 
 class Output(Struct):
@@ -41,6 +43,8 @@ class Output(Struct):
     rejected: list[Rejected]
     reports: list[dict[str, object]]
     """Messages for the metrics topic: the rolling error now and then, and each drift."""
+    indices: list[int] = []
+    """For each prediction, the index in the batch of the record that it answers."""
 
 
 class Receipt(Struct, frozen=True):

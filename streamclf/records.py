@@ -123,6 +123,7 @@ Reason = Literal[
     "class_limit",
     "unknown_class",
     "tombstone",
+    "filtered",
 ]
 """Why a record was not used. The set is fixed because it becomes a metric label."""
 

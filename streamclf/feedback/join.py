@@ -184,7 +184,7 @@ class Join:
         self._step.events["repeated_documents"] += 1
         if self._serving:
             unlabelled = Document(document.id, document.text, None, document.fields)
-            self._step.answered.append(self._row(unlabelled))
+            self._answer(self._row(unlabelled))
         if own is None:
             return
         if document.labels != known.attached or (own.labels == known.labels and self._lacks(known)):
@@ -224,12 +224,12 @@ class Join:
             row = self._learn(Entry(id, text, fields, history, document.labels), known)
             step.scored.append(row)
             if self._serving:
-                step.answered.append(row)
+                self._answer(row)
             elif known is not None and known.predicted is not None:
                 step.predicted[row] = self._ledger.present_names(known.predicted)
         elif self._serving:
             row = self._row(Document(id, text, None, fields))
-            step.answered.append(row)
+            self._answer(row)
             step.waiting.append(row)
             self._ledger.put(Entry(id, text, fields, served=row), known)
         else:
@@ -358,6 +358,10 @@ class Join:
             self._step.scored.append(row)
             if predicted is not None:
                 self._step.predicted[row] = self._ledger.present_names(predicted)
+
+    def _answer(self, row: int) -> None:
+        self._step.answered.append(row)
+        self._step.indices.append(self._index)
 
     def _row(self, document: Document) -> int:
         self._step.rows.append(document)

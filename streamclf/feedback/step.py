@@ -18,6 +18,8 @@ class Step:
     """The labels that a row was learned with before."""
     answered: list[int] = field(default_factory=list)
     """The rows whose prediction is published."""
+    indices: list[int] = field(default_factory=list)
+    """For each of those, the index of its record in the batch."""
     scored: list[int] = field(default_factory=list)
     """The rows that bring a document's first label."""
     waiting: list[int] = field(default_factory=list)
