@@ -1,6 +1,5 @@
 """Edits the examples that a state directory keeps, and rebuilds its model from them."""
 
-import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -11,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from streamclf.api.handover import absorb_request_log, open_offline
 from streamclf.errors import EditError, SettingsError
 from streamclf.feedback.edits import apply_edit
 from streamclf.feedback.entries import LABELLED
@@ -20,7 +20,7 @@ from streamclf.messages.classes import class_name
 from streamclf.messages.values import as_text
 from streamclf.model.model import Model
 from streamclf.records import Document, Edit, EditResult
-from streamclf.settings import CheckpointSettings, ModelSettings
+from streamclf.settings import ModelSettings
 from streamclf.state import State, load_scorer, lock
 from streamclf.state.checkpoints import current_model
 from streamclf.state.examples import kept_examples
@@ -124,12 +124,8 @@ class KeptExamples:
     def _state(self) -> Iterator[State]:
         current_model(self._directory)  # A mistyped directory is not to be created.
         with lock(self._directory):
-            saved = current_model(self._directory)[0]
-            keep = max(CheckpointSettings().keep_models, len(saved.earlier))
-            checkpoints = CheckpointSettings(math.inf, keep)
-            with State(
-                self._directory, ModelSettings(), service=saved.service, checkpoints=checkpoints
-            ) as state:
+            absorb_request_log(self._directory)
+            with open_offline(self._directory, current_model(self._directory)[0]) as state:
                 yield state
 
 

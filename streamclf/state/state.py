@@ -6,6 +6,7 @@ import math
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Self
 
@@ -97,6 +98,8 @@ class State:
         self._rebuild: Rebuild | None = None
         self.while_waiting: Callable[[], None] = lambda: None
         """Called twice a second while the stream waits for a rebuild."""
+        self.while_blocked: Callable[[], AbstractContextManager[object]] = nullcontext
+        """Encloses that wait, during which another thread may read the model and the ledger."""
 
         if directory:
             if found is None:
@@ -148,6 +151,11 @@ class State:
     def clean_generation(self) -> int:
         """Models of earlier generations may hold the words of a forgotten document."""
         return self.ledger.marks.schedule.clean_generation
+
+    @property
+    def saved_position(self) -> bytes:
+        """The position in the newest checkpoint that is on disk."""
+        return self._writer.last.position
 
     @property
     def next_adoption(self) -> Adoption | None:
@@ -243,7 +251,8 @@ class State:
         schedule = self.ledger.marks.schedule
         assert self._rebuild
         assert schedule.plan
-        scorer = self._rebuild.result(self.while_waiting)
+        with self.while_blocked():
+            scorer = self._rebuild.result(self.while_waiting)
         scorer.model.text_fields = self.model.text_fields
         if schedule.plan.erases and self._interval < math.inf:
             self._due = -math.inf  # It is a checkpoint that erases the files.
