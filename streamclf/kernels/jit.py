@@ -1,20 +1,20 @@
 """The decorator that turns a plain annotated loop into machine code."""
 
 import logging
+import sys
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
 from numba.core import event
-from numba.extending import is_jitted
+from numba.core.extending import _Intrinsic, is_jitted
 from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest
 
-from streamclf.kernels import intrinsics
+from streamclf.kernels import compiler
 
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
@@ -50,15 +50,16 @@ def leaf(function: Function) -> Function:
 def _compiled(function: Function, **options: Any) -> Function:
     # numba's cache notices edits to a kernel's own file only. Its key includes the qualified
     # name, so a digest there makes it notice edits to the code and constants that it imports, too.
-    shared = _digest(__file__), _digest(intrinsics.__file__)
+    shared = _digest(__file__), _digest(compiler.__file__)
     inputs = sorted({*shared, *_dependencies(function.__globals__, set())})
     function.__qualname__ += "_" + xxh3_64_hexdigest(b"".join(inputs))
     options |= {"nogil": True, "error_model": "numpy"}
+    compiled = compiler.Kernel(function, **options)
     try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
+        compiled.enable_caching()
     except RuntimeError:  # No cache directory is writable.
         _FirstCompilation.cached = False
-        return cast(Function, numba.njit(**options)(function))
+    return cast(Function, compiled)
 
 
 def _dependencies(namespace: dict[str, Any], seen: set[str]) -> Iterator[bytes]:
@@ -68,6 +69,8 @@ def _dependencies(namespace: dict[str, Any], seen: set[str]) -> Iterator[bytes]:
     for name, value in namespace.items():
         if is_jitted(value):
             imported = value.py_func.__globals__
+        elif isinstance(value, _Intrinsic):
+            imported = vars(sys.modules[value.__module__])
         elif isinstance(value, ModuleType) and value.__name__.startswith("streamclf."):
             imported = vars(value)
         else:

@@ -40,3 +40,13 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     # Permissions do not stop root. A file where a directory is needed stops anyone.
     (blocked := tmp_path / "__pycache__").touch()
     assert run(tmp_path, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == ["4", "0"]
+
+
+def test_a_callers_own_numba_code_can_use_what_a_kernel_compiled_first(tmp_path):
+    (tmp_path / "top.py").write_text(
+        f"{HEADER}import numba, numpy as np\n"
+        "def total(): return int(np.ones(4).sum())\n"
+        "ours, answer = kernel(total), numba.njit(nogil=True, error_model='numpy')(total)\n"
+        "assert ours() == 4"
+    )
+    assert run(tmp_path) == ["4", "0"]

@@ -1,0 +1,90 @@
+"""A numba dispatcher that optimizes and emits a kernel once, together with all that it calls.
+
+numba treats every function as one that Python may call: it wraps it, optimizes it twice and emits
+its machine code, and then does so again in each caller. Here a callee stops at LLVM IR. This builds
+on classes of numba's that are not public, so its version is pinned.
+"""
+
+# mypy: allow-untyped-calls
+
+from collections.abc import Callable
+from typing import Any
+
+import llvmlite.binding as llvm
+from numba.core import types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.registry import CPUDispatcher
+
+
+class Kernel(CPUDispatcher):
+    """A compiled function. Other kernels that name it get its `_Callee` instead."""
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        options |= {"nopython": True, "no_cfunc_wrapper": True}
+        super().__init__(function, targetoptions=options, pipeline_class=_EntryCompiler)
+        self._callee = _Callee(function, targetoptions=options | {"no_cpython_wrapper": True})
+        self.typingctx._remove_global(self)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self._callee._numba_type_
+
+
+class _Callee(CPUDispatcher):
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """A constant argument gets no version of its own. Inlining gives the same code."""
+        return super().get_call_template(tuple(map(types.unliteral, args)), kws)
+
+
+class _EntryCompiler(Compiler):
+    def compile_extra(self, func: Callable[..., Any]) -> Any:
+        """Whatever is compiled meanwhile is a callee, as numba holds its lock throughout."""
+        codegen = self.state.targetctx.codegen()
+        self.state.library = _EntryLibrary(codegen, func.__qualname__)
+        self.state.library.enable_object_caching()
+        codegen._library_class = _CalleeLibrary
+        try:
+            return super().compile_extra(func)
+        finally:
+            del codegen._library_class
+
+
+class _Library(JITCodeLibrary):
+    def _optimize_functions(self, ll_module: Any) -> None:
+        ll_module.data_layout = self._codegen._data_layout
+        self._simplify(ll_module)
+
+    def _simplify(self, module: Any) -> None:
+        """The few quick passes after which needless reference counts can be found and removed."""
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_always_inliner_pass()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_refprune_pass()
+        passes.run(module, self._codegen._pass_builder())
+
+
+class _EntryLibrary(_Library):
+    def _optimize_final_module(self) -> None:
+        self._simplify(self._final_module)
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _CalleeLibrary(_Library):
+    """Holds IR for callers to link in. It is never loaded, so it has no environment to set."""
+
+    @property
+    def codegen(self) -> Any:
+        return self
+
+    def set_env(self, name: str, environment: Any) -> None:
+        pass
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
