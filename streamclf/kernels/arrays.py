@@ -8,6 +8,13 @@ from numpy.typing import NDArray
 Array = TypeVar("Array", bound=NDArray[Any])
 
 _SPARE = 4
+_CACHE_LINE = 64
+
+
+def aligned_zeros(size: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Zeros that begin on a cache line, so that no aligned group of them straddles two."""
+    raw = np.zeros(size * dtype.itemsize + _CACHE_LINE, np.uint8)
+    return raw[-raw.ctypes.data % _CACHE_LINE :][: size * dtype.itemsize].view(dtype)
 
 
 def padded(array: Array, size: int, axis: int = 0) -> Array:

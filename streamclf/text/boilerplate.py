@@ -1,21 +1,34 @@
 """Removes boilerplate: long passages that recur in examples whatever their class.
 
-A disclaimer or a quoted form would otherwise outweigh the few words that matter. Text is cut into
-chunks at places that its content decides, so a passage gives the same chunks wherever it stands. A
-chunk is shared if the label changes between the examples that have it about as often as between
-any two examples. A signature or template that goes with one class is therefore kept.
+A disclaimer or a quoted form would otherwise outweigh the few words that matter. A chunk of text
+is shared if the label changes between the examples that have it about as often as between any two
+examples. A signature or template that goes with one class is therefore kept.
 """
 
 from collections.abc import Sequence
-from itertools import compress
-from typing import NamedTuple
+from functools import lru_cache
+from itertools import accumulate
 
 import numpy as np
 from msgspec.structs import replace
+from xxhash import xxh3_64_intdigest
 
-from streamclf.kernels.hashing import id_hashes
-from streamclf.kernels.jit import Bytes, Doubles, Flags, Hashes, Ints, Records, kernel, leaf
-from streamclf.records import Document, Snapshot
+from streamclf.kernels.arrays import aligned_zeros
+from streamclf.kernels.byte_lanes import MASK_WIDTH
+from streamclf.kernels.intrinsics import prefetch
+from streamclf.kernels.jit import (
+    Bytes,
+    Doubles,
+    Flags,
+    Hashes,
+    Indices,
+    Ints,
+    Records,
+    kernel,
+    leaf,
+)
+from streamclf.records import Document, Labels, Snapshot
+from streamclf.text.chunks import cut, room_for_chunks
 
 _SHORTEST = 120
 """A passage of fewer bytes is left in, and a text of fewer characters is not looked at."""
@@ -23,169 +36,160 @@ _FEWEST_CHANGES, _CHANGE_RATIO = 4, 0.75
 _MEMORY = 250
 """The examples over which a rate of change is taken."""
 _SLOTS, _BUCKET = 1 << 15, 4
+_HASHES_A_BUCKET = np.uint64(2**64 * _BUCKET // _SLOTS)
 _CHUNK = np.dtype(
     [("tag", "u4"), ("example", "u4"), ("label", "u4"), ("count", "u2"), ("changes", "u2")]
 )
 """`example` and `label` are of the latest example that had the chunk. A slot is free at count 0."""
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-_SPACE, _NEWLINE, _FULL_STOP, _FIRST_OF_THREE_BYTES = ord(" "), ord("\n"), ord("."), 0xE0
 _EXAMPLES, _LABEL, _CHANGE_RATE = range(3)
-
-
-class _Texts(NamedTuple):
-    """Row `r` is `content[edges[r]:edges[r + 1]]`, in UTF-8."""
-
-    content: Bytes
-    edges: Ints
-    learn: Flags
-    labels: Hashes
-    """One for each row that is learned."""
+_PADDING = bytes(MASK_WIDTH)
 
 
 class Boilerplate:
     """Counts the most frequent chunks of the examples, in a hash table of fixed size."""
 
     def __init__(self) -> None:
-        self._chunks = np.zeros(_SLOTS, _CHUNK)
+        self._table = aligned_zeros(_SLOTS, _CHUNK)
         self._stream = np.zeros(3)
 
     def remove(self, documents: Sequence[Document], learn: Flags) -> list[Document]:
         """Each document without what was boilerplate before it. Examples are then counted."""
         encoded = [
-            each.text.strip().encode(errors="surrogatepass") if len(each.text) > _SHORTEST else b""
+            each.text.strip().encode("utf-8", "surrogatepass")
+            if len(each.text) > _SHORTEST
+            else b""
             for each in documents
         ]
-        texts = _Texts(
-            np.frombuffer(b"".join(encoded), np.uint8),
-            np.fromiter([0, *map(len, encoded)], np.int64).cumsum(),
-            learn,
-            id_hashes([ascii(each.labels) for each in compress(documents, learn.tolist())]),
-        )
-        kept, stops = _remove(self._chunks, self._stream, texts)
-        shorter = list(documents)
-        for row in np.flatnonzero(stops).tolist():
-            text = kept[texts.edges[row] : stops[row]].tobytes().decode(errors="surrogatepass")
-            shorter[row] = replace(shorter[row], text=text)
+        edges = np.array([0, *accumulate(map(len, encoded))], np.int64)
+        content = np.frombuffer(bytearray().join([*encoded, _PADDING]), np.uint8)
+        labels = np.array([_label_hash(each.labels) for each in documents], np.uint32)
+        stops, shorter = np.zeros(len(documents), np.int64), list(documents)
+        if _remove(self._table, self._stream, content, edges, learn, labels, stops):
+            for row in stops.nonzero()[0].tolist():
+                text = str(content[edges[row] : stops[row]].data, "utf-8", "surrogatepass")
+                shorter[row] = replace(shorter[row], text=text)
         return shorter
 
     def snapshot(self) -> Snapshot:
-        used = np.flatnonzero(self._chunks["count"]).astype(np.uint16)
-        return {"slots": used, "chunks": self._chunks[used], "stream": self._stream.copy()}
+        used = np.flatnonzero(self._table["count"]).astype(np.uint16)
+        return {"slots": used, "chunks": self._table[used], "stream": self._stream.copy()}
 
     def restore(self, snapshot: Snapshot) -> None:
-        self._chunks[snapshot["slots"]], self._stream = snapshot["chunks"], snapshot["stream"]
+        self._table[snapshot["slots"]], self._stream = snapshot["chunks"], snapshot["stream"]
+
+
+@lru_cache(4096)
+def _label_hash(labels: Labels | None) -> int:
+    return xxh3_64_intdigest(ascii(labels).encode()) & 0xFFFFFFFF
 
 
 @kernel
-def _remove(chunks: Records, stream: Doubles, texts: _Texts) -> tuple[Bytes, Ints]:
-    """Returns what is left of the rows, from their own edges on, and where each stops.
-
-    A row that is to stay as it is stops at 0.
-    """
-    kept, stops = np.empty(len(texts.content), np.uint8), np.zeros(len(texts.learn), np.int64)
-    room = np.diff(texts.edges).max() + 2 if len(stops) else 0
-    cuts, hashes, examples = np.empty(room, np.int64), np.empty(room, np.uint64), 0
-    for row in range(len(stops)):
-        start, text = texts.edges[row], texts.content[texts.edges[row] : texts.edges[row + 1]]
-        count = _cut(text, cuts, hashes)
-        length = _copy_unshared(chunks, stream, text, cuts, hashes[:count], kept[start:])
-        stops[row] = start + length if 0 < length < len(text) else 0
-        if texts.learn[row]:
-            _count(chunks, stream, hashes[:count], np.uint32(texts.labels[examples]))
-            examples += 1
-    return kept, stops
-
-
-@leaf
-def _cut(text: Bytes, cuts: Ints, hashes: Hashes) -> int:
-    """Write down the edges and hashes of the chunks, and return how many there are.
-
-    A chunk ends with a line or a sentence, and at one in eight of the other places between words.
-    """
-    count, cuts[0] = 0, 0
-    latest = chunk = np.uint64(0)
-    for at, byte in enumerate(text):
-        between_words = (byte == _SPACE) | (byte >= _FIRST_OF_THREE_BYTES)
-        ends_sentence = latest & np.uint64(0xFF) == _FULL_STOP
-        chosen = (latest * _MULTIPLIER) >> np.uint64(61) == 0
-        if ((byte == _NEWLINE) | (between_words & (ends_sentence | chosen))) & (chunk != 0):
-            hashes[count], cuts[count + 1], chunk = chunk * _MULTIPLIER, at, np.uint64(0)
-            count += 1
-        is_ink = byte > _SPACE
-        latest = latest << np.uint64(8) | np.uint64(byte) if is_ink else latest
-        chunk = chunk * np.uint64(33) + np.uint64(byte) if is_ink else chunk
-    hashes[count], cuts[count + 1] = chunk * _MULTIPLIER, len(text)
-    return count + (len(text) > 0)
-
-
-@leaf
-def _copy_unshared(
-    chunks: Records, stream: Doubles, text: Bytes, cuts: Ints, hashes: Hashes, kept: Bytes
+def _remove(
+    table: Records,
+    stream: Doubles,
+    content: Bytes,
+    edges: Ints,
+    learn: Flags,
+    labels: Indices,
+    stops: Ints,
 ) -> int:
-    """Copy the text without its long runs of shared chunks, if any. Returns the length left."""
-    length = copied = run = 0
+    """Shorten rows in place, fill in where those now stop, and return how many they are.
+
+    Row `r` is `content[edges[r]:edges[r + 1]]`, in UTF-8.
+    """
+    longest = shortened = 0
+    for row in range(len(learn)):
+        longest = max(longest, edges[row + 1] - edges[row])
+    chunks = room_for_chunks(longest)
+    for row in range(len(learn)):
+        hashes = chunks.hashes[: cut(content, edges[row], edges[row + 1], chunks)]
+        for chunk in hashes:
+            prefetch(table, _bucket(chunk))
+        stop = _drop_shared(table, stream, content, chunks.cuts, hashes)
+        if edges[row] < stop < edges[row + 1]:
+            stops[row] = stop
+            shortened += 1
+        if learn[row]:
+            _count(table, stream, hashes, labels[row])
+    return shortened
+
+
+@leaf
+def _drop_shared(
+    table: Records, stream: Doubles, content: Bytes, cuts: Ints, hashes: Hashes
+) -> int:
+    """Close up the text over its long runs of shared chunks. Returns where it then stops."""
+    stop = kept_from = run_start = cuts[0]
     for at in range(len(hashes) + 1):
-        if at < len(hashes) and _is_shared(chunks, stream, hashes[at]):
+        if at < len(hashes) and _is_shared(table, stream, hashes[at]):
             continue
-        if cuts[at] - cuts[run] >= _SHORTEST:
-            length += _copy(text[copied : cuts[run]], kept[length:])
-            copied = cuts[at]
-        run = at + 1
-    return length + _copy(text[copied:], kept[length:]) if copied else len(text)
+        if cuts[at] - run_start >= _SHORTEST:
+            stop, kept_from = _move(content, kept_from, run_start, stop), cuts[at]
+        run_start = cuts[at + 1]
+    return _move(content, kept_from, cuts[len(hashes)], stop)
 
 
 @leaf
-def _is_shared(chunks: Records, stream: Doubles, chunk: np.uint64) -> bool:
-    slot = chunks[_slot(chunks, chunk)]
-    expected = _CHANGE_RATIO * stream[_CHANGE_RATE] * (slot["count"] - 1)
-    return bool((slot["tag"] == _tag(chunk)) & (slot["changes"] >= max(_FEWEST_CHANGES, expected)))
+def _move(content: Bytes, start: int, stop: int, to: int) -> int:
+    """Move bytes towards the front, and return where they then stop."""
+    if to < start:
+        source, target = content[start:stop], content[to:]
+        for at in range(len(source)):
+            target[at] = source[at]
+    return to + stop - start
 
 
 @leaf
-def _count(chunks: Records, stream: Doubles, hashes: Hashes, label: np.uint32) -> None:
+def _is_shared(table: Records, stream: Doubles, chunk: np.uint64) -> bool:
+    for way in range(np.uint64(_BUCKET)):
+        slot = table[_bucket(chunk) + way]
+        if (slot["tag"] == _tag(chunk)) & (slot["changes"] >= _FEWEST_CHANGES):
+            return bool(
+                slot["changes"] >= _CHANGE_RATIO * stream[_CHANGE_RATE] * (slot["count"] - 1)
+            )
+    return False
+
+
+@leaf
+def _count(table: Records, stream: Doubles, hashes: Hashes, label: np.uint32) -> None:
     """A chunk takes a slot once others have worn down its holder (Misra and Gries, 1982)."""
     stream[_EXAMPLES] += 1
     changed, stream[_LABEL] = label != stream[_LABEL], label
     stream[_CHANGE_RATE] += (changed - stream[_CHANGE_RATE]) / min(stream[_EXAMPLES], _MEMORY)
     example = np.uint32(np.int64(stream[_EXAMPLES]))
     for chunk in hashes:
-        slot = chunks[_slot(chunks, chunk)]
+        slot = table[_slot(table, chunk)]
         if slot["tag"] != _tag(chunk) and slot["count"] > 1:
             slot["count"] -= 1
             slot["changes"] -= slot["changes"] * np.uint64(2) > slot["count"]
             continue
-        if slot["tag"] != _tag(chunk):
-            slot["tag"], slot["count"], slot["changes"] = _tag(chunk), 1, 0
-        elif slot["example"] != example:
-            slot["count"] += 1
-            slot["changes"] += slot["label"] != label
-            if slot["count"] > 2 * _MEMORY:
-                slot["count"], slot["changes"] = slot["count"] // 2, slot["changes"] // 2
-        slot["example"], slot["label"] = example, label
+        held = slot["tag"] == _tag(chunk)
+        again = held & (slot["example"] != example)
+        count = slot["count"] * held + (again | ~held)
+        changes = slot["changes"] * held + (again & (slot["label"] != label))
+        halved = count > 2 * _MEMORY
+        slot["count"], slot["changes"] = count >> halved, changes >> halved
+        slot["tag"], slot["example"], slot["label"] = _tag(chunk), example, label
 
 
 @leaf
-def _slot(chunks: Records, chunk: np.uint64) -> np.uint64:
-    """In the chunk's bucket, the slot that holds it, or else the one with the lowest count."""
-    first = ((chunk >> np.uint64(32)) * np.uint64(_SLOTS // _BUCKET) >> np.uint64(32)) * np.uint64(
-        _BUCKET
-    )
-    weakest = first
-    for slot in range(first, first + np.uint64(_BUCKET)):
-        if chunks[slot]["tag"] == _tag(chunk):
-            return np.uint64(slot)
-        weakest = np.uint64(slot) if chunks[slot]["count"] < chunks[weakest]["count"] else weakest
-    return weakest
+def _slot(table: Records, chunk: np.uint64) -> np.uint64:
+    """In the chunk's bucket, the slot that holds it, or else the first with the lowest count."""
+    first, least = _bucket(chunk), np.uint64(2**32)
+    for way in range(np.uint64(_BUCKET)):
+        slot = table[first + way]
+        rank = (slot["count"] + np.uint64(1)) * np.uint64(slot["tag"] != _tag(chunk))
+        least = min(least, rank * np.uint64(_BUCKET) + way)
+    return first + least % np.uint64(_BUCKET)
+
+
+@leaf
+def _bucket(chunk: np.uint64) -> np.uint64:
+    """The first slot of the chunk's bucket."""
+    return chunk // _HASHES_A_BUCKET * np.uint64(_BUCKET)
 
 
 @leaf
 def _tag(chunk: np.uint64) -> np.uint32:
     """Never zero, as a free slot's is."""
     return np.uint32(chunk >> np.uint64(16) | np.uint64(1))
-
-
-@leaf
-def _copy(text: Bytes, to: Bytes) -> int:
-    for at in range(len(text)):
-        to[at] = text[at]
-    return len(text)

@@ -12,49 +12,62 @@ SAMPLE = 8
 
 _MULTIPLIERS = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64)
 _NONE = np.uint64(2**64 - 1)
+_WORDS_AND_FIELDS = 1 << WORD | 1 << FIELD
+_STRIDE = 32
+"""Ranks are padded to a multiple of this, which SIMD loops take with nothing left over."""
 
 
 @leaf
-def summarize(tokens: Records, documents: int) -> tuple[float, float, np.uint64]:
+def summarize(
+    tokens: Records, documents: int, known: Hashes
+) -> tuple[float, float, np.uint64, int]:
     """Of the words and fields: the share never learned, the coverage, and a fingerprint.
 
     The coverage is the known ones' share of the total idf, so common words add little to it.
+    Their hashes are written to `known`, and their number is returned last.
     """
-    read = unknown = fingerprint = np.uint64(0)
-    known_weight = np.float32(0)
+    read = found = fingerprint = np.uint64(0)
+    known_weight, rarest = np.float32(0), idf(documents, 0)
     for token in tokens:
-        counts = np.uint64((token["kind"] == WORD) | (token["kind"] == FIELD))
-        is_new = np.uint64(token["frequency"] == 0)
+        counts = np.uint64(_WORDS_AND_FIELDS >> token["kind"] & 1)
+        is_known = counts & np.uint64(token["frequency"] != 0)
+        known[found] = token["hash"]
         read += counts
-        unknown += counts & is_new
-        fingerprint += counts * token["hash"]
-        known_weight += np.float32(counts & ~is_new) * idf(documents, token["frequency"])
-    if unknown == read:
-        return 1.0, 0.0, fingerprint
-    coverage = known_weight / (known_weight + unknown * idf(documents, 0))
-    return float(unknown / read), float(coverage), fingerprint
+        found += is_known
+        fingerprint += token["hash"] if counts else np.uint64(0)
+        known_weight += np.float32(np.int64(is_known)) * idf(documents, token["frequency"])
+    if not found:
+        return 1.0, 0.0, fingerprint, 0
+    coverage = known_weight / (known_weight + (read - found) * rarest)
+    return float((read - found) / read), float(coverage), fingerprint, int(np.int64(found))
 
 
 @leaf
-def sketch(tokens: Records, fingerprint: np.uint64, least: Hashes, sketches: Hashes) -> None:
-    """Fill in hashes of which two near-duplicates probably share one. `least` is scratch space.
+def sketch(
+    fingerprint: np.uint64, known: Hashes, count: int, ranks: Hashes, sketches: Hashes
+) -> None:
+    """Fill in hashes of which two near-duplicates probably share one. `ranks` is scratch space.
 
-    The first is of all the words. Each other is a bottom-k MinHash (Broder, 1997) of the known
-    words alone, so the numbers and names in a template's blanks make no difference.
+    The first is of all the words. Each other is a bottom-k MinHash (Broder, 1997) of the `count`
+    known words alone, so the numbers and names in a template's blanks make no difference.
     """
     sketches[0] = fingerprint * _MULTIPLIERS[0]
+    ranks = ranks[: (count // _STRIDE + 1) * _STRIDE]
     for which in range(1, SKETCHES):
-        least[:] = _NONE
-        for token in tokens:
-            known = ((token["kind"] == WORD) | (token["kind"] == FIELD)) & (token["frequency"] > 0)
-            rank = token["hash"] * _MULTIPLIERS[which] | np.uint64(known) - np.uint64(1)
-            place = SAMPLE - 1
-            if rank < least[place]:
-                while place and rank < least[place - 1]:
-                    least[place] = least[place - 1]
-                    place -= 1
-                least[place] = rank
-        total = np.uint64(0)
-        for rank in least:
-            total += rank
+        multiplier = _MULTIPLIERS[which]
+        for at in range(len(ranks)):
+            ranks[at] = known[at] * multiplier if at < count else _NONE
+        total = floor = np.uint64(0)
+        for _ in range(SAMPLE):
+            least = _least_from(ranks, floor)
+            total, floor = total + least, least + np.uint64(least != _NONE)
         sketches[which] = total * _MULTIPLIERS[0]
+
+
+@leaf
+def _least_from(ranks: Hashes, floor: np.uint64) -> np.uint64:
+    """The lowest rank that is not below the floor. Those that are wrap round to the top."""
+    least = _NONE
+    for at in range(len(ranks)):
+        least = min(least, ranks[at] - floor)
+    return least + floor

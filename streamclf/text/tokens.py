@@ -4,8 +4,8 @@ A term is known by a 64-bit hash of its characters. The whole text gives words, 
 its length. Its start also gives subwords: word pairs and character 4-grams. Those help a short
 message and drown a long text's words, so the longer a text is, the less of it gives them.
 
-No processor can guess where a word ends, or whether it has come before, so the loops here do not
-branch on either. They write at every step, and move on only when what they wrote is to be kept.
+No processor can guess whether a term has come before, so the loops here do not branch on that.
+They write at every step, and move on only when what they wrote is to be kept.
 """
 
 from typing import NamedTuple, Self
@@ -13,9 +13,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.kernels.jit import Bytes, Hashes, Indices, Records, kernel, leaf
-from streamclf.text.characters import LETTER, UNSPACED, character_kinds
+from streamclf.kernels.jit import Bytes, Indices, Records, kernel, leaf
+from streamclf.text.characters import UNSPACED, character_kinds
 from streamclf.text.packing import PackedText, read
+from streamclf.text.words import MULTIPLIER, Words, find_words, rotated
 
 WORD, PAIR, GRAM, FIELD, LENGTH = range(5)
 
@@ -35,7 +36,6 @@ _LENGTHS = np.array(
 _LENGTH_NAMES = _LENGTHS.view(np.uint32).reshape(len(_LENGTHS), -1)
 _GRAM_LENGTH = 4
 _SHORT_TEXT = 300
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _ONE = np.uint64(1)
 
 
@@ -45,10 +45,7 @@ class Scratch(NamedTuple):
     characters: Indices
     """The folded fields, length and text, as code points. Tokens point into it."""
     kinds: Bytes
-    edges: Indices
-    """The start and the stop of each word in turn."""
-    hashes: Hashes
-    """Beside each stop, the hash of that word's characters."""
+    words: Words
     tokens: Records
     """The first stands for no token."""
     places: NDArray[np.uint16]
@@ -60,8 +57,7 @@ class Scratch(NamedTuple):
         return cls(
             np.empty(room, np.uint32),
             character_kinds(punctuation),
-            np.empty(2 * room, np.uint32),
-            np.empty(2 * room, np.uint64),
+            Words.with_room(room, character_kinds(punctuation)),
             np.zeros(MOST_TERMS + 2, TOKEN),
             np.empty(4 * MOST_TERMS, np.uint16),
         )
@@ -98,7 +94,9 @@ def tokenize(pieces: PackedText, row: int, subwords: int, scratch: Scratch) -> t
     used = _count_whole(tally, used, characters, name, _name(length, characters, name), LENGTH)
 
     lead = start + min(length, subwords * _SHORT_TEXT // max(length, _SHORT_TEXT))
-    used = _count_words(tally, used, scratch, _find_words(scratch, start, start + length), lead)
+    count = find_words(characters, start, start + length, scratch.kinds, scratch.words)
+    paired = count if not pieces.ascii[text] else min(count, lead - start)
+    used = _count_words(tally, used, characters, scratch.kinds, scratch.words, count, paired, lead)
     for gram in range(start, lead - _GRAM_LENGTH + 1):
         if scratch.kinds[characters[gram]] != UNSPACED:
             used = _count_whole(tally, used, characters, gram, gram + _GRAM_LENGTH, GRAM)
@@ -117,54 +115,34 @@ def _name(length: int, characters: Indices, at: int) -> int:
     return at
 
 
-@kernel
-def _find_words(scratch: Scratch, start: int, stop: int) -> np.uint64:
-    """Write down the edges and the hash of every word, and return the number of edges."""
-    characters, kinds, edges, hashes = (
-        scratch.characters,
-        scratch.kinds,
-        scratch.edges,
-        scratch.hashes,
-    )
-    count = word = in_word = np.uint64(0)
-    for at in range(np.uint64(start), np.uint64(stop)):
-        kind, addend = np.uint64(kinds[characters[at]]), characters[at] * _MULTIPLIER
-        edges[count], hashes[count] = at, word
-        if kind <= LETTER:
-            word = (_rotated(word) + addend) & (np.uint64(0) - kind)  # A gap clears it.
-            count += kind ^ in_word
-            in_word = kind
-        else:  # A word by itself.
-            count += in_word
-            edges[count], edges[count + _ONE], hashes[count + _ONE] = at, at + _ONE, addend
-            count += np.uint64(2)
-            word = in_word = np.uint64(0)
-    edges[count], hashes[count] = stop, word
-    count += in_word
-    return count
-
-
 @leaf
 def _count_words(
-    tally: _TokenCounts, used: np.uint64, scratch: Scratch, count: np.uint64, lead: int
+    tally: _TokenCounts,
+    used: np.uint64,
+    characters: Indices,
+    kinds: Bytes,
+    words: Words,
+    count: int,
+    paired: int,
+    lead: int,
 ) -> np.uint64:
-    """Count each word, and its pair with the one before where that is a term too."""
-    characters, kinds, edges, hashes = (
-        scratch.characters,
-        scratch.kinds,
-        scratch.edges,
-        scratch.hashes,
-    )
-    for edge in range(_ONE, count, np.uint64(2)):
-        start, stop = edges[edge - _ONE], edges[edge]
-        used = _count(tally, used, _mix(hashes[edge], WORD), start, stop, WORD)
+    """Count each word, and its pair with the one before where that is a term too.
+
+    Only the first `paired` words can have such a pair.
+    """
+    starts, stops, hashes = words.starts, words.stops, words.hashes
+    for word in range(np.uint64(paired)):
+        start, stop = starts[word], stops[word]
+        used = _count(tally, used, _mix(hashes[word], WORD), start, stop, WORD)
         unspaced = kinds[characters[start]] == UNSPACED
-        if edge > 1 and (unspaced or stop <= lead):
-            before = edges[edge - np.uint64(3)]
+        if word and (unspaced or stop <= lead):
+            before = starts[word - _ONE]
             joined = unspaced and before + 1 == start and kinds[characters[before]] == UNSPACED
             if joined or stop <= lead:
-                pair = _mix(_mix(hashes[edge - np.uint64(2)], PAIR), hashes[edge])
+                pair = _mix(_mix(hashes[word - _ONE], PAIR), hashes[word])
                 used = _count(tally, used, pair, before, stop, WORD if joined else PAIR)
+    for word in range(np.uint64(paired), np.uint64(count)):
+        used = _count(tally, used, _mix(hashes[word], WORD), starts[word], stops[word], WORD)
     return used
 
 
@@ -193,17 +171,12 @@ def _count(
     token["hash"], token["start"], token["stop"] = term, start, stop
     token["kind"], token["count"] = kind, 0
     new = np.uint64((places[slot] == 0) & (used <= MOST_TERMS))
-    place = places[slot] + new * used
+    place = used if new else np.uint64(places[slot])
     places[slot] = place
     tokens[place]["count"] += 1
     return used + new
 
 
 @leaf
-def _rotated(term: np.uint64) -> np.uint64:
-    return term << np.uint64(23) | term >> np.uint64(41)
-
-
-@leaf
 def _mix(term: np.uint64, more: int | np.integer) -> np.uint64:
-    return (_rotated(term) ^ np.uint64(more)) * _MULTIPLIER
+    return (rotated(term) ^ np.uint64(more)) * MULTIPLIER

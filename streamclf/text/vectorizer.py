@@ -7,7 +7,7 @@ import numpy as np
 from streamclf.kernels.arrays import with_blank_room
 from streamclf.kernels.jit import Flags, Floats, Hashes, kernel
 from streamclf.text.packing import PackedText
-from streamclf.text.sketches import SAMPLE, SKETCHES, sketch, summarize
+from streamclf.text.sketches import SKETCHES, sketch, summarize
 from streamclf.text.tfidf import add_row, weigh
 from streamclf.text.tokens import FIELD, GRAM, LENGTH, MOST_TERMS, PAIR, WORD, Scratch, tokenize
 from streamclf.text.vectors import Vectors
@@ -107,7 +107,8 @@ def _vectorize(
 ) -> int:
     """Go on from the row `first` while the vocabulary has room. Returns how many rows are done."""
     words = 1 << WORD | 1 << FIELD | tf_idf << LENGTH
-    weights, least = np.empty(MOST_TERMS, np.float32), np.empty(SAMPLE, np.uint64)
+    weights = np.empty(MOST_TERMS, np.float32)
+    known, ranks = np.empty(2 * MOST_TERMS, np.uint64), np.empty(2 * MOST_TERMS, np.uint64)
     for row in range(first, len(learn)):
         tokens, text_start = tokenize(pieces, row, subwords, scratch)
         if not has_room(store, len(tokens)):
@@ -122,6 +123,7 @@ def _vectorize(
         add_row(out.words, row, tokens, weights, fixed, words)
         if subwords:
             add_row(out.rich, row, tokens, weights, fixed, words | 1 << PAIR | 1 << GRAM)
-        out.unknown[row], out.coverage[row], out.fingerprints[row] = summarize(tokens, documents)
-        sketch(tokens, out.fingerprints[row], least, out.sketches[row])
+        unknown, coverage, fingerprint, count = summarize(tokens, documents, known)
+        out.unknown[row], out.coverage[row], out.fingerprints[row] = unknown, coverage, fingerprint
+        sketch(fingerprint, known, count, ranks, out.sketches[row])
     return len(learn)

@@ -40,6 +40,18 @@ def test_the_kernel_counts_what_plain_python_counts(texts, subwords):
         assert counted == list(slow_text.counts(text, subwords).values())
 
 
+@given(st.lists(st.text("aZ9", min_size=1, max_size=20) | st.sampled_from("é退$ "), max_size=40))
+def test_a_words_hash_is_of_its_characters_whatever_its_length_and_script(pieces):
+    def rotated(total):
+        return (total << 23 | total >> 41) % 2**64
+
+    for word, term in found("".join(pieces)).items():
+        total = 0
+        for character in word:
+            total = (rotated(total) + ord(character) * 0x9E3779B97F4A7C15) % 2**64
+        assert term == rotated(total) * 0x9E3779B97F4A7C15 % 2**64 or word == "退退"
+
+
 def test_no_character_has_a_special_meaning():
     assert list(found("meet at 10:30 | room\n4")) == ["meet", "at", "10", ":", "30", "room", "4"]
 

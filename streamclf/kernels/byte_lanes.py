@@ -1,0 +1,107 @@
+"""LLVM intrinsics that work on many bytes at once. A mask has a bit for each of 64 bytes.
+
+They are portable: on a processor without the instructions, LLVM spells them out. Each reads or
+writes its full width, so arrays need room past their contents.
+"""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from streamclf.kernels.jit import Bytes, Hashes
+
+MASK_WIDTH, DOT_WIDTH = 64, 32
+
+_BYTE, _WORD = ir.IntType(8), ir.IntType(64)
+_BYTES = ir.VectorType(_BYTE, MASK_WIDTH)
+_BITS = ir.VectorType(ir.IntType(1), MASK_WIDTH)
+
+
+def _pointer(context: Any, builder: Any, to: Any, kind: Any, array: Any, at: Any) -> Any:
+    """A pointer to a vector of the array's items. It obeys `NUMBA_BOUNDSCHECK`."""
+    array = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:
+        for item in (at, builder.add(at, at.type(to.count - 1))):
+            cgutils.do_boundscheck(context, builder, item, array.nitems)  # type: ignore[no-untyped-call]
+    return builder.bitcast(builder.gep(array.data, [at]), to.as_pointer())
+
+
+def _load(context: Any, builder: Any, to: Any, kind: Any, array: Any, at: Any) -> Any:
+    return builder.load(_pointer(context, builder, to, kind, array, at), align=1)
+
+
+def _call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
+    kind = ir.FunctionType(result, [operand.type for operand in operands])
+    return builder.call(builder.module.declare_intrinsic(name, fnty=kind), operands)
+
+
+def _between(_context: Any, array: Any, at: Any, low: Any, high: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = ir.VectorType(ir.IntType(32), MASK_WIDTH)(None)
+        lows, highs = (
+            builder.shuffle_vector(
+                builder.insert_element(_BYTES(None), bound, _WORD(0)), _BYTES(None), first
+            )
+            for bound in arguments[2:]
+        )
+        above = builder.sub(_load(context, builder, _BYTES, array, *arguments[:2]), lows)
+        return builder.bitcast(builder.icmp_unsigned("<=", above, builder.sub(highs, lows)), _WORD)
+
+    return types.uint64(array, types.intp, types.uint8, types.uint8), generate
+
+
+def _compress(_context: Any, array: Any, at: Any, mask: Any, target: Any, to: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        loaded = _load(context, builder, _BYTES, array, *arguments[:2])
+        operands = loaded, builder.bitcast(arguments[2], _BITS), _BYTES(ir.Undefined)
+        kept = _call(builder, "llvm.experimental.vector.compress.v64i8", _BYTES, *operands)
+        builder.store(kept, _pointer(context, builder, _BYTES, target, *arguments[3:]), align=1)
+
+    return types.void(array, types.intp, types.uint64, target, types.intp), generate
+
+
+def _dot_bytes(_context: Any, array: Any, at: Any, weights: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        narrow, wide = (ir.VectorType(item, DOT_WIDTH) for item in (_BYTE, _WORD))
+        values = builder.zext(_load(context, builder, narrow, array, *arguments[:2]), wide)
+        products = builder.mul(values, _load(context, builder, wide, weights, *arguments[2:]))
+        return _call(builder, f"llvm.vector.reduce.add.v{DOT_WIDTH}i64", _WORD, products)
+
+    return types.uint64(array, types.intp, weights, types.intp), generate
+
+
+def _eight_bytes(_context: Any, array: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        loaded = _load(context, builder, ir.VectorType(_BYTE, 8), array, *arguments)
+        return builder.bswap(builder.bitcast(loaded, _WORD))
+
+    return types.uint64(array, types.intp), generate
+
+
+def _lowest_bit(_context: Any, mask: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.false_bit)
+
+    return types.int64(types.uint64), generate
+
+
+between = cast(Callable[[Bytes, Any, Any, Any], np.uint64], intrinsic(_between))
+"""`between(array, at, low, high)` is the mask of `low <= array[at : at + 64] <= high`."""
+
+compress = cast(Callable[[Bytes, Any, np.uint64, Bytes, Any], None], intrinsic(_compress))
+"""`compress(array, at, mask, target, to)` copies `array[at : at + 64][mask]` to `target[to:]`.
+The rest of 64 bytes there is scribbled on."""
+
+dot_bytes = cast(Callable[[Bytes, Any, Hashes, Any], np.uint64], intrinsic(_dot_bytes))
+"""`dot_bytes(array, at, weights, start)` is `array[at : at + 32] @ weights[start : start + 32]`."""
+
+eight_bytes = cast(Callable[[Bytes, Any], np.uint64], intrinsic(_eight_bytes))
+"""`eight_bytes(array, at)` is `array[at : at + 8]` as one big-endian number."""
+
+lowest_bit = cast(Callable[[np.uint64], int], intrinsic(_lowest_bit))
+"""The place of a mask's lowest bit that is set, or 64 if none is."""

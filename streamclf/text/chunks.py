@@ -1,0 +1,108 @@
+"""Cuts text into chunks at places that its content decides, and hashes them.
+
+A chunk ends with a line or a sentence, and at one in eight of the other places between words, as
+the eight bytes before decide. White space counts neither there nor in a hash, so a passage gives
+the same chunks wherever it stands and however it is indented.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamclf.kernels.byte_lanes import (
+    DOT_WIDTH,
+    MASK_WIDTH,
+    between,
+    compress,
+    dot_bytes,
+    eight_bytes,
+    lowest_bit,
+)
+from streamclf.kernels.intrinsics import popcount
+from streamclf.kernels.jit import Bytes, Hashes, Ints, kernel, leaf
+
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_POWERS = np.array(
+    [33**power % 2**64 for power in range(DOT_WIDTH, -1, -1)] + [0] * DOT_WIDTH, "u8"
+)
+_SPACE, _NEWLINE, _FULL_STOP, _FIRST_OF_THREE_BYTES = ord(" "), ord("\n"), ord("."), 0xE0
+_ONE, _EIGHTH, _ALL = np.uint64(1), np.uint64(2**61), np.uint64(2**64 - 1)
+
+
+class Chunks(NamedTuple):
+    """Room for the chunks of one text."""
+
+    cuts: Ints
+    """Chunk `c` is the text from `cuts[c]` up to `cuts[c + 1]`."""
+    hashes: Hashes
+    visible: Bytes
+    """Eight zeros, and then the text without its white space."""
+    visible_cuts: Ints
+
+
+@kernel
+def room_for_chunks(length: int) -> Chunks:
+    room = length + 8 + MASK_WIDTH
+    cuts, visible_cuts = np.empty(room, np.int64), np.empty(room, np.int64)
+    return Chunks(cuts, np.empty(room, np.uint64), np.zeros(room, np.uint8), visible_cuts)
+
+
+@leaf
+def cut(content: Bytes, start: int, stop: int, chunks: Chunks) -> int:
+    """Cut `content[start:stop]`, which 64 bytes follow, and return the number of chunks."""
+    cuts, hashes, visible, visible_cuts = chunks
+    length = 8
+    for at in range(start, stop, MASK_WIDTH):
+        is_visible = between(content, at, _SPACE + 1, 0xFF) & _first_bits(stop - at)
+        compress(content, at, is_visible, visible, length)
+        length += popcount(is_visible)
+
+    count, before = _ONE, 8
+    cuts[0], visible_cuts[0] = start, 8
+    for at in range(start, stop, MASK_WIDTH):
+        is_visible = between(content, at, _SPACE + 1, 0xFF)
+        ends = _ends(content, at, _first_bits(stop - at), is_visible, visible, before)
+        while ends:
+            cuts[count] = at + lowest_bit(ends)
+            visible_cuts[count] = before + popcount(is_visible & ~ends & ends - _ONE)
+            count += np.uint64(visible_cuts[count] > visible_cuts[count - _ONE])  # None is blank.
+            ends &= ends - _ONE
+        before += popcount(is_visible)
+    cuts[count], visible_cuts[count] = stop, length
+
+    for chunk in range(np.int64(count)):
+        hashes[chunk] = _hash(visible, visible_cuts[chunk], visible_cuts[chunk + 1])
+    return int(np.int64(count)) if stop > start else 0
+
+
+@leaf
+def _first_bits(count: int) -> np.uint64:
+    return _ALL >> np.uint64(max(MASK_WIDTH - count, 0))
+
+
+@leaf
+def _ends(
+    content: Bytes, at: int, in_text: np.uint64, is_visible: np.uint64, visible: Bytes, before: int
+) -> np.uint64:
+    """The mask of the places where a chunk may end. So many visible bytes come `before`."""
+    ends, spaces = between(content, at, _NEWLINE, _NEWLINE), between(content, at, _SPACE, _SPACE)
+    gaps = (spaces | between(content, at, _FIRST_OF_THREE_BYTES, 0xFF)) & in_text
+    gaps &= ~((spaces | ends) << _ONE)  # The first of a run decides for it.
+    while gaps:
+        gap = gaps & -gaps
+        latest = eight_bytes(visible, before - 8 + popcount(is_visible & gap - _ONE))
+        chosen = (latest * _MULTIPLIER < _EIGHTH) | (np.uint8(latest) == _FULL_STOP)
+        ends |= gap * np.uint64(chosen)
+        gaps ^= gap
+    return ends & in_text
+
+
+@leaf
+def _hash(visible: Bytes, start: int, stop: int) -> np.uint64:
+    """The bytes as the digits of a number in base 33, scrambled."""
+    total = np.uint64(0)
+    while start < stop:
+        missing = np.uint64(max(DOT_WIDTH - (stop - start), 0))
+        total = total * _POWERS[missing] + dot_bytes(visible, start, _POWERS, missing + _ONE)
+        start += DOT_WIDTH
+    return total * _MULTIPLIER
