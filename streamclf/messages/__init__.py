@@ -5,14 +5,17 @@ from streamclf.messages.labels import MAX_LABEL_LENGTH, LabelReader
 from streamclf.messages.parsing import (
     MAX_NESTING,
     Message,
+    SchemaError,
     UnreadableError,
     nested_value,
     parse_message,
+    strict_json,
     too_large,
     well_formed,
 )
 from streamclf.messages.settings import MessageSettings
 from streamclf.messages.values import MAX_ID_LENGTH, standard_time
+from streamclf.messages.where import Where
 
 __all__ = [
     "MAX_ID_LENGTH",
@@ -22,11 +25,14 @@ __all__ = [
     "LabelReader",
     "Message",
     "MessageSettings",
+    "SchemaError",
     "UnreadableError",
+    "Where",
     "encode",
     "nested_value",
     "parse_message",
     "standard_time",
+    "strict_json",
     "too_large",
     "well_formed",
 ]

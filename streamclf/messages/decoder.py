@@ -1,11 +1,13 @@
 """Messages to documents and labels, and back."""
 
+import math
 import reprlib
-from collections.abc import Callable, Iterable, Sequence
-from typing import Annotated, Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import compress, repeat
+from typing import Any
 
 import msgspec
-from msgspec import Meta
 
 from streamclf.messages.labels import MAX_LABEL_LENGTH, LabelReader
 from streamclf.messages.parsing import (
@@ -13,6 +15,7 @@ from streamclf.messages.parsing import (
     UnreadableError,
     nested_value,
     parse_message,
+    parse_regular,
     too_large,
 )
 from streamclf.messages.settings import MessageSettings
@@ -24,6 +27,7 @@ from streamclf.messages.values import (
     joined_key,
     standard_time,
 )
+from streamclf.messages.where import Where
 from streamclf.records import Document, Edit, Fields, Label, Labels, Record, Rejected
 
 # Prodigy keeps the label that it proposed, and puts the annotator's verdict beside it.
@@ -40,13 +44,13 @@ class Decoder:
         settings: MessageSettings,
         multi_label: bool,
         read_time: Callable[[object], float | None] = standard_time,
-        expected: Iterable[str] = (),
         sample: Sequence[Message] = (),
         cells: bool = False,
+        plain_labels: bool = True,
     ) -> None:
-        """Knowing which fields are `expected` makes decoding faster, and changes no result.
+        """`sample` holds a file's first messages and `cells` says it is a table: see LabelReader.
 
-        `sample` holds a file's first messages and `cells` says that it is a table: see LabelReader.
+        With `plain_labels`, a label may have the default field names, whatever the settings say.
         """
         self._text_fields = settings.text_fields or ("text",)
         self._class_columns = settings.class_columns
@@ -68,14 +72,18 @@ class Decoder:
         self._label_reader = LabelReader(
             multi_label, settings.label_map, settings.label_separator, values, cells
         )
-        self._decode_usual = _usual_decoder(settings, expected)
+        self._where = Where(settings.where)
+        self._multi_label, self._plain_labels = multi_label, plain_labels
+        plain = settings.for_plain_labels()
+        differs = plain_labels and plain != settings
+        self._plain = Decoder(plain, multi_label, read_time) if differs else None
 
     def document(self, raw: bytes, origin: str, default_id: str) -> Document | Rejected:
         """Read a message of the documents topic."""
-        if usual := self._usual([raw], [default_id]):
-            return usual[0]
         try:
-            return self._document(self._parse(raw), default_id)
+            message = self._parse(raw)
+            self._where.check(message)
+            return self._document(message, default_id)
         except UnreadableError as error:
             return error.rejected(origin, raw)
 
@@ -83,23 +91,32 @@ class Decoder:
         """Read a message of the labels topic. `key_id` stands in for an id that it lacks."""
         try:
             message = self._parse(raw)
-            return self._edit(message, key_id) or self._label(message, origin, key_id)
+            if self._plain_labels and message.get("decoded") is True:
+                return self._decoded_label(message)
+            reader = self._plain_reader(message) or self
+            reader._where.check(message)
+            return reader._edit(message, key_id) or reader._label(message, origin, key_id)
         except UnreadableError as error:
             return error.rejected(origin, raw)
 
     def line(self, raw: bytes, origin: str, default_id: str) -> Record:
         """Read a line of a file, where a label is told from a document by having no text."""
-        if usual := self._usual([raw], [default_id]):
-            return usual[0]
         try:
             return self._record(self._parse(raw), default_id)
         except UnreadableError as error:
             return error.rejected(origin, raw)
 
+    def documents(
+        self, raws: Sequence[bytes], origins: Sequence[str], default_ids: Sequence[str]
+    ) -> Sequence[Record]:
+        """As `document` for each, but faster."""
+        return self._batch(self.document, raws, origins, default_ids)
+
     def lines(
         self, raws: Sequence[bytes], origins: Sequence[str], default_ids: Sequence[str]
     ) -> Sequence[Record]:
-        return self._usual(raws, default_ids) or list(map(self.line, raws, origins, default_ids))
+        """As `line` for each, but faster."""
+        return self._batch(self.line, raws, origins, default_ids)
 
     def row(self, message: Message, raw: bytes, origin: str, default_id: str) -> Record:
         """Read what the reader of some other format has made of these bytes."""
@@ -109,26 +126,97 @@ class Decoder:
         except UnreadableError as error:
             return error.rejected(origin, raw)
 
-    def _usual(self, raws: Sequence[bytes], default_ids: Sequence[str]) -> list[Document] | None:
-        """The fast path, for messages that all have the commonest shape. None if they do not."""
-        if not self._decode_usual or max(map(len, raws), default=0) > self._max_bytes:
-            return None
-        read_label, read_time = self._label_reader.read_short, self._read_time
-        messages = map(self._decode_usual, raws)
-        try:
+    def _batch(
+        self,
+        read_one: Callable[[bytes, str, str], Record],
+        raws: Sequence[bytes],
+        origins: Sequence[str],
+        default_ids: Sequence[str],
+    ) -> Sequence[Record]:
+        """Read the documents by columns. If any of them is irregular, read all one by one."""
+        with suppress(ValueError, UnreadableError):
+            self._check_size(max(raws, key=len))
+            messages = parse_regular(raws)
+            if self._nested_fields:
+                messages = list(map(self._unnested, messages))
+            if not self._where.fields:
+                return self._documents(messages, default_ids)
+            chosen = [self._where.unmet(each) is None for each in messages]
+            ids = list(compress(default_ids, chosen))
+            found = iter(self._documents(list(compress(messages, chosen)), ids))
             return [
-                Document(
-                    str(message.id) or default_id,
-                    message.text,
-                    None if message.verdict in _TURNED_DOWN else read_label(message.label),
-                    (),
-                    None if message.time is None else read_time(message.time),
-                    None if message.by is None else message.by.strip() or None,
+                next(found) if is_chosen else read_one(raw, origin, id)
+                for is_chosen, raw, origin, id in zip(
+                    chosen, raws, origins, default_ids, strict=True
                 )
-                for message, default_id in zip(messages, default_ids, strict=True)
             ]
-        except (ValueError, UnreadableError):
+        return list(map(read_one, raws, origins, default_ids))
+
+    def _documents(self, messages: Sequence[Message], default_ids: Sequence[str]) -> list[Document]:
+        """As `_document` for each. A column of plain texts needs no look at each of its values."""
+        present = set().union(*messages)
+        texts = _column(messages, self._text_fields[0])
+        if len(self._text_fields) > 1 or not _are_texts(texts):
+            texts = list(map(self._required_text, messages))
+        ids = _column(messages, self._id_fields[0])
+        if present.isdisjoint(self._id_fields):
+            ids = list(default_ids)
+        elif len(self._id_fields) > 1 or not (_are_texts(ids, MAX_ID_LENGTH) and all(ids)):
+            ids = [self._id(each) or id for each, id in zip(messages, default_ids, strict=True)]
+        nothing = repeat(None)
+        return list(
+            map(
+                Document,
+                ids,
+                texts,
+                self._labels_of(messages, present),
+                map(self._fields, messages) if self._feature_fields else repeat(()),
+                map(self._time, messages) if self._time_field in present else nothing,
+                map(self._labeller, messages) if self._labeller_field in present else nothing,
+            )
+        )
+
+    def _labels_of(self, messages: Sequence[Message], present: set[str]) -> Iterator[Labels | None]:
+        if not (names := present.intersection(self._label_fields)):
+            return repeat(None)
+        if len(names) == 1 and not (
+            self._joins_labels or self._class_columns or _VERDICT in present
+        ):
+            values = _column(messages, *names)
+            if _are_texts(values, MAX_LABEL_LENGTH):
+                return map(self._label_reader.read_short, values)
+        return map(self._labels, messages)
+
+    def _decoded_label(self, message: Message) -> Label:
+        """A label that was read once already, so that no flag may apply to it again."""
+        try:
+            label = msgspec.convert(message, Label)
+        except ValueError as error:
+            raise UnreadableError("bad_label", f"It is no decoded label: {error}") from None
+        for names in (label.labels, label.labels if label.predicted is None else label.predicted):
+            fits = all(0 < len(name) <= MAX_LABEL_LENGTH for name in names)
+            if not (
+                fits
+                and names == tuple(sorted(set(names)))
+                and (self._multi_label or len(names) == 1)
+            ):
+                raise UnreadableError("bad_label", f"Its labels are {reprlib.repr(names)}.")
+        if not 0 < len(label.id) <= MAX_ID_LENGTH:
+            raise UnreadableError("bad_id", f"Its id has not 1 to {MAX_ID_LENGTH} characters.")
+        return label
+
+    def _plain_reader(self, message: Message) -> "Decoder | None":
+        """The decoder for the default field names, if this is a label or an edit that needs it."""
+        is_edit = message.get("forget") is True or message.get("retract") is True
+        has_label = "label" in message or "labels" in message
+        if not (("id" in message and (has_label or is_edit)) or message.keys() == {"edit"}):
             return None
+        is_own = (
+            all(name in message for name in self._id_fields)
+            and (is_edit or any(name in message for name in self._label_fields))
+            and (not self._where.fields or self._where.concerns(message))
+        )
+        return None if is_own else self._plain
 
     def _parse(self, raw: bytes) -> Message:
         self._check_size(raw)
@@ -146,11 +234,16 @@ class Decoder:
 
     def _record(self, message: Message, default_id: str) -> Document | Label | Edit:
         if all(message.get(name) is None for name in self._text_fields):
-            if edit := self._edit(message):
-                return edit
+            if self._where.concerns(message):  # A file's late labels need not have those fields.
+                self._where.check(message)
             fields = message.keys()
-            if fields.isdisjoint(self._text_fields) and not fields.isdisjoint(self._label_fields):
-                return self._label(message, default_id)
+            lacks_text = fields.isdisjoint(self._text_fields)
+            reader = (lacks_text and "text" not in fields and self._plain_reader(message)) or self
+            if edit := reader._edit(message):
+                return edit
+            if lacks_text and not fields.isdisjoint(reader._label_fields):
+                return reader._label(message, default_id)
+        self._where.check(message)
         return self._document(message, default_id)
 
     def _edit(self, message: Message, key_id: str = "") -> Edit | None:
@@ -175,16 +268,13 @@ class Decoder:
         return name[:_MAX_LABELLER_LENGTH].strip() or None
 
     def _document(self, message: Message, default_id: str) -> Document:
-        text = self._text(message)
-        if text is None:
-            raise self._no_text(message)
-        time = message.get(self._time_field)
+        text = self._required_text(message)
         return Document(
             self._id(message) or default_id,
             text,
             self._labels(message),
             self._fields(message) if self._feature_fields else (),
-            None if time is None else self._read_time(time),
+            self._time(message),
             self._labeller(message),
         )
 
@@ -204,21 +294,26 @@ class Decoder:
                 f"It has a label, but no id in {key} (--id-field) "
                 f"and no text in {self._text_fields[0]!r} (--text-field).",
             )
-        time = message.get(self._time_field)
         return Label(
             label_id or default_id,
             labels,
             text,
             self._fields(message),
-            None if time is None else self._read_time(time),
+            self._time(message),
             self._label_reader.read(message.get("predicted")),
             self._labeller(message),
         )
 
-    def _no_text(self, message: Message) -> UnreadableError:
+    def _time(self, message: Message) -> float | None:
+        time = message.get(self._time_field)
+        return None if time is None else self._read_time(time)
+
+    def _required_text(self, message: Message) -> str:
+        if (text := self._text(message)) is not None:
+            return text
         wanted = " or ".join(map(repr, self._text_fields))
         fields = reprlib.repr(list(message))
-        return UnreadableError(
+        raise UnreadableError(
             "no_text", f"It has no text in {wanted} (--text-field). Its fields are {fields}."
         )
 
@@ -272,37 +367,12 @@ class Decoder:
         )
 
 
-def _usual_decoder(
-    settings: MessageSettings, expected: Iterable[str]
-) -> Callable[[bytes], Any] | None:
-    """Decodes a flat object with one text and at most one label, if the settings allow."""
-    names = {
-        "text": (settings.text_fields or ["text"])[0],
-        "label": (settings.label_fields or ["label"])[0],
-        "id": (settings.id_fields or ["id"])[0],
-        "time": settings.time_field or "time",
-        "verdict": _VERDICT,
-        "by": settings.labelled_by_field or "labelled_by",
-    }
-    joins = max(map(len, (settings.text_fields, settings.label_fields, settings.id_fields))) > 1
-    distinct = {name for name in names.values() if name.isidentifier()}
-    if len(distinct) < len(names) or joins or settings.feature_fields or settings.class_columns:
-        return None
-    small = Annotated[int, Meta(ge=0, le=2**62)]
-    fields: list[Any] = [
-        ("text", str),
-        ("label", Annotated[str, Meta(max_length=MAX_LABEL_LENGTH)] | small | None, None),
-        ("id", Annotated[str, Meta(max_length=MAX_ID_LENGTH)] | small, ""),
-        ("time", str | small | float | None, None),
-        ("verdict", str | float | bool | None, None),
-        ("by", Annotated[str, Meta(max_length=_MAX_LABELLER_LENGTH)] | None, None),
-    ]
-    # A field that was merely skipped could be nested past the limit, so all must be declared.
-    for name in filter(str.isidentifier, set(expected) - distinct - {"labels"}):
-        names[f"other_{name}"] = name
-        fields.append((f"other_{name}", str | float | bool | None, None))
-    shape = msgspec.defstruct("Usual", fields, rename=names, forbid_unknown_fields=True, gc=False)
-    return msgspec.json.Decoder(shape).decode
+def _column(messages: Sequence[Message], name: str) -> list[Any]:
+    return list(map(dict.get, messages, repeat(name)))
+
+
+def _are_texts(values: Sequence[Any], longest: float = math.inf) -> bool:
+    return set(map(type, values)) == {str} and max(map(len, values)) <= longest
 
 
 def encode(record: Document | Label | Edit, multi_label: bool) -> bytes:

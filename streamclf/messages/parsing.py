@@ -3,7 +3,9 @@
 import json
 import re
 import reprlib
-from typing import Any
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any, cast
 
 import msgspec
 
@@ -16,7 +18,9 @@ Message = dict[str, Any]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SCHEMA_REGISTRY_PREFIX = 5
+_SHALLOW = 5
 _decode_json = msgspec.json.Decoder().decode
+_skip_json = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 class UnreadableError(Exception):
@@ -28,6 +32,10 @@ class UnreadableError(Exception):
 
     def rejected(self, origin: str, raw: bytes = b"") -> Rejected:
         return Rejected(self.reason, str(self), origin, raw)
+
+
+class SchemaError(Exception):
+    """An Avro or Protobuf schema cannot be used."""
 
 
 def too_large(limit: int) -> UnreadableError:
@@ -51,6 +59,29 @@ def parse_message(raw: bytes) -> Message:
     return message
 
 
+def parse_regular(raws: Iterable[bytes]) -> list[Message]:
+    """Several at once. Raises ValueError unless all are strict JSON objects of a few levels."""
+    return list(map(_shallow_decoder(), raws))
+
+
+@cache
+def _shallow_decoder() -> Callable[[bytes], Message]:
+    """Its type limits the nesting, so that no value has to be looked at again."""
+    scalar = value = cast(Any, str | int | float | bool | None)
+    for _ in range(_SHALLOW):
+        value = scalar | list[value] | dict[str, value]  # type: ignore[valid-type]
+    return msgspec.json.Decoder(dict[str, value]).decode  # type: ignore[valid-type]
+
+
+def strict_json(raw: bytes) -> bytes:
+    """A readable message as JSON that any parser takes. Most are that already."""
+    try:
+        _skip_json(raw)
+    except ValueError:
+        return msgspec.json.encode(parse_message(raw))
+    return raw
+
+
 def _parse_irregular(raw: bytes) -> object:
     """What real producers send for JSON: a Schema Registry prefix, NaN, half of an emoji."""
     framed = raw.startswith(b"\0")
@@ -61,11 +92,12 @@ def _parse_irregular(raw: bytes) -> object:
         if framed:
             raise UnreadableError(
                 "binary_format",
-                "Behind its Schema Registry prefix is Avro or Protobuf. Only JSON is read.",
+                f"It is Avro or Protobuf with the schema {int.from_bytes(raw[1:5])}, which takes "
+                "a --schema-registry that has that schema.",
             ) from None
         if isinstance(error, UnicodeError):
             raise UnreadableError(
-                "not_utf8", f"It is not UTF-8 ({error}). Only JSON is read, not Avro or Protobuf."
+                "not_utf8", f"It is not UTF-8 ({error}), nor Avro or Protobuf with a schema's id."
             ) from None
         raise UnreadableError("not_json", f"It is not JSON: {error}.") from None
     return json.loads(well_formed(json.dumps(value, ensure_ascii=False)))

@@ -6,12 +6,15 @@ from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
 
 from streamclf.errors import SettingsError
+from streamclf.messages.where import Where
 
 FieldNames = tuple[str, ...] | str | None
 """Journals save these settings, and their first format holds one name or null here."""
 
 
-class MessageSettings(Struct, frozen=True, forbid_unknown_fields=True):
+class MessageSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Journals leave out the defaults, which therefore must never change."""
+
     text_fields: Annotated[
         tuple[str, ...],
         Meta(description="The field or column with the text; a.b is nested. Several are joined."),
@@ -52,10 +55,18 @@ class MessageSettings(Struct, frozen=True, forbid_unknown_fields=True):
     labelled_by_field: Annotated[
         str | None, Meta(description="The field or column with the labeller, if not 'labelled_by'.")
     ] = None
+    where: Annotated[
+        tuple[str, ...],
+        Meta(
+            description="Read only the documents with this value, or with != those without it.",
+            extra={"metavar": "FIELD=VALUE"},
+        ),
+    ] = ()
 
     def __post_init__(self) -> None:
         force_setattr(self, "label_field", self.label_fields)
         force_setattr(self, "id_field", self.id_fields)
+        Where(self.where)
         for rule in self.label_map:
             if "=" not in rule:
                 raise SettingsError(f"--label-map takes OLD=NEW, and {rule!r} has no '='.")
@@ -68,8 +79,18 @@ class MessageSettings(Struct, frozen=True, forbid_unknown_fields=True):
     def id_fields(self) -> tuple[str, ...]:
         return _as_tuple(self.id_field)
 
+    def for_plain_labels(self) -> "MessageSettings":
+        """These settings with the default field names. A key of several fields keeps them."""
+        return MessageSettings(
+            id_field=self.id_fields if len(self.id_fields) > 1 else (),
+            feature_fields=self.feature_fields,
+            label_separator=self.label_separator,
+            label_map=self.label_map,
+            max_document_bytes=self.max_document_bytes,
+        )
+
     def names(self) -> list[str]:
-        """Every field that these settings name."""
+        """Every field that these settings give a role."""
         labels = (*self.label_fields, *self.class_columns)
         others = *_as_tuple(self.time_field), *_as_tuple(self.labelled_by_field)
         return [*self.text_fields, *self.feature_fields, *labels, *self.id_fields, *others]

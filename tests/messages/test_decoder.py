@@ -201,6 +201,13 @@ SCALARS = st.one_of(
     st.floats(),
 )
 VALUES = SCALARS | st.lists(SCALARS, max_size=2) | st.dictionaries(KEYS, SCALARS, max_size=2)
+SHAPES = [
+    {},
+    {"where": ("other=",)},
+    {"id_field": ("other", "id"), "text_fields": ("text", "other.id")},
+    {"label_field": ("label", "other"), "feature_fields": ("other",)},
+    {"class_columns": ("other",)},
+]
 MESSAGES = st.builds(
     lambda text, rest: json.dumps(text | rest).encode(),
     st.sampled_from([{}, {"text": "hi"}]),
@@ -219,12 +226,16 @@ def test_any_bytes_give_a_record_that_can_be_published(prefix, raw, multi_label)
 
 
 @settings(max_examples=300)
-@given(st.lists(MESSAGES | st.just(b'{"text": "hi", "label": "a"}'), max_size=4), st.booleans())
-def test_the_short_cut_changes_no_result(raws, multi_label):
-    quick = Decoder(MessageSettings(), multi_label, expected=["other", "labels", "predicted"])
-    thorough = decoder(multi_label, feature_fields=("absent",))
+@given(
+    st.lists(MESSAGES | st.just(b'{"text": "hi", "label": "a"}'), max_size=4),
+    st.booleans(),
+    st.sampled_from(SHAPES),
+)
+def test_reading_by_columns_changes_no_result(raws, multi_label, shape):
+    quick = decoder(multi_label, **shape)
     names = list("abcd"[: len(raws)])
-    assert quick.lines(raws, names, names) == list(map(thorough.line, raws, names, names))
+    assert quick.lines(raws, names, names) == list(map(quick.line, raws, names, names))
+    assert quick.documents(raws, names, names) == list(map(quick.document, raws, names, names))
 
 
 def test_several_fields_make_one_key_that_no_others_share():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from streamclf.messages import Decoder, MessageSettings, UnreadableError, standard_time
+from streamclf.messages import Decoder, MessageSettings, UnreadableError, Where, standard_time
 from streamclf.records import Record
 from streamclf_connectors.corpus.file import File
 from streamclf_connectors.corpus.schema.columns import Columns
@@ -19,8 +19,6 @@ Located = tuple[Record, str, bytes]
 
 SAMPLE_SIZE = 2000
 """The most records that are looked at to choose columns."""
-
-_MAX_EXPECTED = 100
 
 
 def rejection(error: UnreadableError, origin: str, raw: bytes = b"") -> Located:
@@ -51,6 +49,10 @@ class ReadContext:
     def named(self) -> list[str]:
         return self.messages.names()
 
+    @cached_property
+    def where(self) -> Where:
+        return Where(self.messages.where)
+
     def text_fields_among(self, *available: str) -> tuple[str, ...]:
         """The text fields for a format whose fields are fixed. Empty means the whole text."""
         learned = tuple(self.model_text_fields)
@@ -76,5 +78,4 @@ class ReadContext:
             read_time = DateParser(times, self.settings.date_order).read
         # Labels that will be dropped should not get their document rejected for being several.
         multi_label = self.multi_label or not self.settings.labels
-        names, sample = (columns.names[:_MAX_EXPECTED], columns.sample) if columns else ((), ())
-        return Decoder(fields, multi_label, read_time, names, sample, cells)
+        return Decoder(fields, multi_label, read_time, columns.sample if columns else (), cells)

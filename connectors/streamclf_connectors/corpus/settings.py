@@ -7,7 +7,17 @@ from msgspec import Meta, Struct
 from streamclf.errors import SettingsError
 
 Format = Literal[
-    "jsonl", "json", "csv", "parquet", "xlsx", "fasttext", "reuters", "lines", "mail", "text"
+    "jsonl",
+    "json",
+    "csv",
+    "parquet",
+    "avro",
+    "xlsx",
+    "fasttext",
+    "reuters",
+    "lines",
+    "mail",
+    "text",
 ]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
@@ -17,7 +27,8 @@ class ReadSettings(Struct, frozen=True):
         Format | None,
         Meta(
             description="What the files are, where that is not found: jsonl, json, csv, parquet, "
-            "xlsx, fasttext, reuters, mail, lines (a document a line) or text (a document a file).",
+            "avro, xlsx, fasttext, reuters, mail, lines (a document a line) or text (a document a "
+            "file).",
             extra={"metavar": "NAME"},
         ),
     ] = None

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
+from streamclf.errors import StreamclfError
 from streamclf.messages.label_check import LabelCheck
 from streamclf.ports import NO_TIME, Batch
 from streamclf.records import Edit, Record, Rejected
@@ -32,6 +33,7 @@ class Corpus:
         self._progress = Progress()
         self._file_names: set[str] = set()
         self._latest: list[Located] = []
+        self._filtered = 0
 
     @property
     def label_field(self) -> str:
@@ -40,10 +42,15 @@ class Corpus:
 
     def batches(self) -> Iterator[Batch]:
         group = _prompt_batches if self._finder.live else _full_batches
+        counted = 0
         for located in group(self._arranged()):
             self._latest, records = located, [record for record, _, _ in located]
             times = list(map(_time_of, records)) if self._timed else [NO_TIME] * len(records)
-            yield Batch(records, times)
+            filtered = self._filtered - counted
+            counted += filtered
+            yield Batch(records, times, filtered=filtered)
+        if self._filtered > counted:
+            yield Batch([], [], filtered=self._filtered - counted)
 
     def is_default_id(self, id: str) -> bool:
         """Whether this id was made from a file's name, for a record that had none."""
@@ -65,6 +72,8 @@ class Corpus:
 
     def _arranged(self) -> Iterator[Located]:
         located, ordering = self._read(), self._ordering
+        if self._context.where.fields:
+            located = self._without_filtered(located)
         if ordering.shuffle is not None:
             located = order.shuffled(located, ordering.shuffle, self._progress)
         if ordering.sort_by_time:
@@ -75,6 +84,19 @@ class Corpus:
         if ordering.label_delay:
             located = order.delayed(located, ordering.label_delay)
         return located
+
+    def _without_filtered(self, located: Iterator[Located]) -> Iterator[Located]:
+        """Count and drop what --where leaves out. Raises if that is everything."""
+        cause, any_kept = "", False
+        for item in located:
+            if isinstance(item[0], Rejected) and item[0].reason == "filtered":
+                self._filtered += 1
+                cause = cause or f"The first is {item[1]}: {item[0].cause}"
+            else:
+                any_kept = True
+                yield item
+        if cause and not any_kept:
+            raise StreamclfError(f"--where left out all {self._filtered:,} records. {cause}")
 
     def _read(self) -> Iterator[Located]:
         context = self._context

@@ -101,6 +101,7 @@ def _labelled(source: Source, evaluation: Evaluation) -> Iterator[list[Document]
     early: dict[str, Labels] = {}
     for batch in source.batches():
         evaluation.rejected([each for each in batch.records if isinstance(each, Rejected)])
+        evaluation.count("filtered", batch.filtered)
         found = []
         for record in batch.records:
             if isinstance(record, Document):

@@ -8,13 +8,14 @@ from streamclf_connectors.corpus.file import File, FileError, not_text
 from streamclf_connectors.corpus.schema.columns import is_usual
 from streamclf_connectors.corpus.settings import Format
 
-from . import delimited, json_files, lines, mail, parquet, reuters, workbook
+from . import avro, delimited, json_files, lines, mail, parquet, reuters, workbook
 
 READERS: dict[Format, Callable[[File, ReadContext], Iterator[Located]]] = {
     "jsonl": json_files.read_lines,
     "json": json_files.read_values,
     "csv": delimited.read_delimited,
     "parquet": parquet.read_parquet,
+    "avro": avro.read_avro,
     "xlsx": workbook.read_workbook,
     "fasttext": lines.read_fasttext,
     "lines": lines.read_plain_lines,
@@ -32,6 +33,8 @@ _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*\]\s*$')
 def format_of(file: File, context: ReadContext) -> Format:
     if file.head.startswith(b"PAR1") and b"\0" in file.head:
         return "parquet"
+    if file.head.startswith(avro.MAGIC):
+        return "avro"
     if file.head.startswith(b"PK\x03\x04") and (not file.folders or file.suffix.startswith(".xls")):
         return "xlsx"
     if _REUTERS.match(file.head):

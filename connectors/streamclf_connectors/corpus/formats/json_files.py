@@ -97,7 +97,7 @@ def _decoder_for(file: File, context: ReadContext, sample: Iterable[bytes]) -> D
     for raw in sample:
         with suppress(UnreadableError):
             messages.append(parse_message(raw))
-    paths = [*context.named, *context.model_text_fields]
+    paths = [*context.named, *context.model_text_fields, *context.where.fields]
     for message in messages:
         for path in paths:
             if (value := nested_value(message, path)) is not None:

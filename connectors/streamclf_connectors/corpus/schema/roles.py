@@ -106,6 +106,7 @@ class Roles:
             self._report(f"There is no column {wanted}.", "--text-field", stop=True)
         flags = {"--text-field": asked.text_fields, "--feature-field": asked.feature_fields}
         flags |= {"--id-field": asked.id_fields, "--time-field": (asked.time_field or "",)}
+        flags |= {"--where": tuple(self._context.where.fields)}
         if self._context.settings.labels:
             flags |= {"--label-field": asked.label_fields, "--class-column": asked.class_columns}
             flags |= {"--labelled-by-field": (asked.labelled_by_field or "",)}

@@ -1,0 +1,156 @@
+"""Protobuf messages as JSON, so that they are read as any other message is."""
+
+import binascii
+import importlib
+import subprocess
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import msgspec
+
+from streamclf.errors import StreamclfError
+from streamclf.messages.parsing import SchemaError, UnreadableError
+
+try:
+    import grpc_tools  # noqa: F401
+    from google.protobuf import descriptor_pool, json_format, message_factory
+    from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
+    from google.protobuf.message import DecodeError
+except ImportError:
+    raise StreamclfError("Protobuf needs the extra 'protobuf': pip install grpcio-tools.") from None
+
+_WELL_KNOWN = (
+    *("any", "descriptor", "duration", "empty", "field_mask", "source_context", "struct"),
+    *("timestamp", "type", "api", "wrappers"),
+)
+_WITH_OWN_JSON = {
+    f"google/protobuf/{name}.proto" for name in ("duration", "struct", "timestamp", "wrappers")
+}
+
+
+class ProtobufReader:
+    """Reads messages by the file that declares their type."""
+
+    def __init__(self, schema: str, references: Sequence[tuple[str, str]] = ()) -> None:
+        """A schema is a .proto file's text, or its descriptor in base64.
+
+        `references` are the name and schema of each import, after those that it needs itself.
+        """
+        files = {each.name: each for each in map(_well_known, _WELL_KNOWN)}
+        for name, text in (*references, ("streamclf-schema.proto", schema)):
+            if name not in files:
+                file = files[name] = _descriptor(text, files.values())
+                file.name = name
+                _drop_missing_imports(file, files.keys())
+        pool = descriptor_pool.DescriptorPool()
+        try:
+            for file in files.values():
+                pool.Add(file)
+        except TypeError as error:
+            raise SchemaError(str(error)) from None
+        self._file, self._declared = pool.FindFileByName(file.name), file.message_type
+        self._classes: dict[tuple[int, ...], Any] = {}
+
+    def to_json(self, value: bytes) -> bytes:
+        """The value starts with its type's place in the file, as Confluent's format has it."""
+        try:
+            count, start = _zigzag(value, 0)
+            places = []
+            for _ in range(count):
+                place, start = _zigzag(value, start)
+                places.append(place)
+            message = self._class_at(tuple(places) or (0,)).FromString(value[start:])
+            return msgspec.json.encode(_plain(message))
+        except (DecodeError, json_format.Error, ValueError, IndexError) as error:
+            cause = f"It does not fit its Protobuf schema ({type(error).__name__})."
+            raise UnreadableError("binary_format", cause) from None
+
+    def _class_at(self, places: tuple[int, ...]) -> Any:
+        if places not in self._classes:
+            declared = self._declared[places[0]]
+            kind = self._file.message_types_by_name[declared.name]
+            for place in places[1:]:
+                declared = declared.nested_type[place]
+                kind = kind.nested_types_by_name[declared.name]
+            self._classes[places] = message_factory.GetMessageClass(kind)
+        return self._classes[places]
+
+
+def _zigzag(value: bytes, start: int) -> tuple[int, int]:
+    """A varint that is not negative, and where it ends."""
+    number = 0
+    for length, byte in enumerate(value[start : start + 5], 1):
+        number |= (byte & 0x7F) << 7 * (length - 1)
+        if byte < 0x80:
+            if number & 1:
+                break
+            return number >> 1, start + length
+    raise ValueError
+
+
+def _plain(message: Any) -> Any:
+    """Unlike Protobuf's own JSON, it keeps a 64-bit number a number, which may be a time."""
+    if message.DESCRIPTOR.file.name in _WITH_OWN_JSON:
+        return json_format.MessageToDict(message)
+    fields: dict[str, Any] = {}
+    for field in message.DESCRIPTOR.fields:
+        value, kind = getattr(message, field.name), field.message_type
+        if kind and kind.GetOptions().map_entry:
+            of_values = kind.fields_by_name["value"]
+            fields[field.name] = {str(key): _item(of_values, value[key]) for key in sorted(value)}
+        elif field.is_repeated:
+            fields[field.name] = [_item(field, each) for each in value]
+        elif field.has_presence and not message.HasField(field.name):
+            fields[field.name] = None
+        else:
+            fields[field.name] = _item(field, value)
+    return fields
+
+
+def _item(field: Any, value: Any) -> Any:
+    if field.message_type:
+        return _plain(value)
+    known = field.enum_type and field.enum_type.values_by_number.get(value)
+    return known.name if known else value
+
+
+def _well_known(name: str) -> Any:
+    module = importlib.import_module(f"google.protobuf.{name}_pb2")
+    return FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
+
+
+def _descriptor(schema: str, imports: Iterable[Any]) -> Any:
+    with suppress(ValueError, DecodeError):
+        return FileDescriptorProto.FromString(binascii.a2b_base64(schema, strict_mode=True))
+    with TemporaryDirectory() as folder:
+        Path(folder, "schema.proto").write_text(schema, "utf-8")
+        Path(folder, "imports").write_bytes(FileDescriptorSet(file=imports).SerializeToString())
+        protoc = [sys.executable, "-m", "grpc_tools.protoc", "-I.", "--descriptor_set_in=imports"]
+        done = subprocess.run(
+            [*protoc, "-ocompiled", "schema.proto"], cwd=folder, capture_output=True, text=True
+        )
+        if faults := [line for line in done.stderr.splitlines() if line.startswith("schema.proto")]:
+            if done.returncode:
+                raise SchemaError(faults[0])
+        elif done.returncode:
+            raise StreamclfError(f"protoc failed with code {done.returncode}. {done.stderr}")
+        return FileDescriptorSet.FromString(Path(folder, "compiled").read_bytes()).file[0]
+
+
+def _drop_missing_imports(file: Any, known: Iterable[str]) -> None:
+    """Registries leave out files such as google/type/date.proto. Their types are read as bytes."""
+    missing = set(file.dependency).difference(known)
+    packages = tuple(".".join(PurePosixPath(name).parent.parts) + "." for name in missing)
+    for name in missing:
+        file.dependency.remove(name)
+    declared = list(file.message_type)
+    for message in declared:
+        declared += message.nested_type
+        for field in message.field:
+            if field.type_name.lstrip(".").startswith(packages):
+                field.type = field.TYPE_INT32 if field.type == field.TYPE_ENUM else field.TYPE_BYTES
+                field.ClearField("type_name")
