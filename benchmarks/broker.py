@@ -5,8 +5,9 @@ import subprocess
 import sys
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median, quantiles
 from tempfile import TemporaryDirectory
@@ -18,12 +19,18 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from benchmarks.corpora import read, unpack
 from benchmarks.tables import print_machine, print_table
 from deploy.kafka.broker import LocalCluster
+from deploy.kafka.registry import local_registry
+from streamclf.messages.avro import AvroWriter
+from streamclf_connectors.kafka.schemas.registry import Registry
+from streamclf_connectors.kafka.settings import RegistrySettings
+from streamclf_connectors.kafka.writing.routing import topic_of_class
 
 STREAMS = ("reuters-single", "20news", "spamassassin")
 BARE = "bare loop"
 SERVICES = {"perceptron": ["--learner", "perceptron"], "default": []}
 STREAMCLF = [sys.executable, "-m", "streamclf"]
 RATE = 1000
+ROUTING = "--route", "NAME.to.{label}", "--keep-key", "--copy-headers", "--include-document"
 
 
 @contextmanager
@@ -37,10 +44,12 @@ def cluster(brokers: str | None, folder: Path) -> Iterator[str]:
 
 
 @contextmanager
-def new_topics(brokers: str) -> Iterator[tuple[KafkaAdminClient, str]]:
+def new_topics(brokers: str, classes: Iterable[str] = ()) -> Iterator[tuple[KafkaAdminClient, str]]:
     name = f"benchmark-{uuid.uuid4().hex[:8]}"
     with KafkaAdminClient(bootstrap_servers=brokers) as admin:
-        topics = {f"{name}.{role}": {"num_partitions": 1} for role in ("documents", "predictions")}
+        routes = [topic_of_class(f"{name}.to.{{label}}", each) for each in classes]
+        names = f"{name}.documents", f"{name}.predictions", *routes
+        topics = {each: {"num_partitions": 1} for each in names}
         admin.create_topics(topics, wait_for_metadata=True)
         try:
             yield admin, name
@@ -69,12 +78,21 @@ def running(contender: str, brokers: str, name: str, *flags: str) -> Iterator[Pa
                 process.kill()
 
 
-def rate(contender: str, stream: Path, brokers: str) -> float:
-    """Documents a second through a backlog, which one commit shows to the contender all at once."""
+def rate(
+    contender: str, stream: Path, brokers: str, registry: str | None = None, routed: bool = False
+) -> float:
+    """Documents a second through a backlog, which one commit shows to the contender all at once.
+
+    With a `registry` they are Avro. If `routed`, each has a header, and goes whole to its class.
+    """
     documents = read(stream)
+    encode = avro_encoder(registry) if registry else msgspec.json.encode
+    classes = {each["label"] for each in documents} if routed else set()
+    flags = [*(["--schema-registry", registry] if registry else []), *(ROUTING if routed else [])]
+    headers = [("traceparent", b"00-" + b"4" * 32 + b"-" + b"7" * 16 + b"-01")] if routed else []
     with (
-        new_topics(brokers) as (admin, name),
-        running(contender, brokers, name),
+        new_topics(brokers, classes) as (admin, name),
+        running(contender, brokers, name, *(each.replace("NAME", name) for each in flags)),
         KafkaProducer(
             bootstrap_servers=brokers, transactional_id=f"{name}.backlog", batch_size=1 << 18
         ) as producer,
@@ -83,13 +101,21 @@ def rate(contender: str, stream: Path, brokers: str) -> float:
         producer.init_transactions()
         producer.begin_transaction()
         for each in documents:
-            producer.send(backlog.topic, msgspec.json.encode(each), each["id"].encode())
+            producer.send(backlog.topic, encode(each), each["id"].encode(), headers)
         producer.flush()
         producer.commit_transaction()
         started = time.perf_counter()
         while admin.list_group_offsets({name: [backlog]})[name][backlog].offset < len(documents):
             time.sleep(0.02)
         return len(documents) / (time.perf_counter() - started)
+
+
+def avro_encoder(registry: str) -> Callable[[object], bytes]:
+    fields = [{"name": name, "type": "string"} for name in ("id", "text", "label")]
+    schema = {"type": "record", "name": "Document", "fields": fields}
+    id = Registry(RegistrySettings(registry)).register("benchmark-value", schema)
+    write = AvroWriter(schema).write
+    return lambda document: b"\0" + id.to_bytes(4) + write(document)
 
 
 def latencies(contender: str, stream: Path, brokers: str, rebuild: bool = False) -> list[float]:
@@ -134,20 +160,23 @@ def latencies(contender: str, stream: Path, brokers: str, rebuild: bool = False)
         ]
 
 
-def print_rates(streams: list[Path], brokers: str, rounds: int) -> None:
-    contenders = [BARE, *SERVICES]
+def print_rates(
+    title: str, contenders: dict[str, Callable[[Path], float]], streams: list[Path], rounds: int
+) -> None:
+    """Each rate, and its share of the first contender's."""
     medians: dict[str, list[float]] = {contender: [] for contender in contenders}
     for stream in streams:
         click.echo(stream.stem, err=True)
-        rates = [[rate(each, stream, brokers) for each in contenders] for _ in range(rounds)]
+        rates = [[measure(stream) for measure in contenders.values()] for _ in range(rounds)]
         for contender, measured in zip(contenders, zip(*rates, strict=True), strict=True):
             medians[contender].append(median(measured))
-    bare = geometric_mean(medians[BARE])
+    first = next(iter(contenders))
+    base = geometric_mean(medians[first])
     print_table(
-        "Documents a second on Kafka, exactly once",
-        ["", *(stream.stem for stream in streams), "share of the bare loop"],
+        title,
+        ["", *(stream.stem for stream in streams), f"share of the {first}"],
         (
-            [name, *(f"{each:,.0f}" for each in rates), f"{geometric_mean(rates) / bare:.0%}"]
+            [name, *(f"{each:,.0f}" for each in rates), f"{geometric_mean(rates) / base:.0%}"]
             for name, rates in medians.items()
         ),
     )
@@ -169,7 +198,7 @@ def print_latencies(stream: Path, brokers: str) -> None:
 
 
 @click.command(help=__doc__)
-@click.argument("parts", nargs=-1, type=click.Choice(["rate", "latency"]))
+@click.argument("parts", nargs=-1, type=click.Choice(["rate", "pipeline", "latency"]))
 @click.option("--brokers", help="A cluster to use. By default a local broker is started.")
 @click.option("--rounds", default=3, show_default=True, help="Rates are the median of so many.")
 def main(parts: tuple[str, ...], brokers: str | None, rounds: int) -> None:
@@ -178,10 +207,23 @@ def main(parts: tuple[str, ...], brokers: str | None, rounds: int) -> None:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         streams = {stream: unpack(stream, folder) for stream in STREAMS}
         brokers = stack.enter_context(cluster(brokers, folder))
+        # A round that does not count, in which the broker's JVM warms up.
+        rate("perceptron", streams["20news"], brokers)
+        contenders: dict[str, Callable[[Path], float]]
         if not parts or "rate" in parts:
-            # A round that does not count, in which the broker's JVM warms up.
-            rate("perceptron", streams["20news"], brokers)
-            print_rates(list(streams.values()), brokers, rounds)
+            contenders = {each: partial(rate, each, brokers=brokers) for each in (BARE, *SERVICES)}
+            title = "Documents a second on Kafka, exactly once"
+            print_rates(title, contenders, list(streams.values()), rounds)
+        if not parts or "pipeline" in parts:
+            with local_registry(folder) as registry:
+                plain = partial(rate, "default", brokers=brokers)
+                contenders = {
+                    "plain rate": plain,
+                    "Avro in": partial(plain, registry=registry),
+                    "routed, with key, headers and document": partial(plain, routed=True),
+                }
+                title = "Documents a second in a pipeline, with the default model"
+                print_rates(title, contenders, list(streams.values()), rounds)
         if not parts or "latency" in parts:
             print_latencies(streams["20news"], brokers)
 

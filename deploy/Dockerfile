@@ -6,7 +6,7 @@ COPY pyproject.toml constraints.txt README.md ./
 COPY streamclf streamclf
 COPY connectors connectors
 RUN python -m venv /opt/streamclf \
-    && /opt/streamclf/bin/pip install --no-cache-dir --constraint constraints.txt .
+    && /opt/streamclf/bin/pip install --no-cache-dir --constraint constraints.txt ".[avro,protobuf]"
 
 FROM python:3.11.13-slim-bookworm
 RUN groupadd --gid 10001 streamclf \

@@ -85,7 +85,8 @@ class Security:
     """The ACL authorizer, and two listeners with TLS: SASL_SSL, and SSL with client certificates.
 
     It needs openssl. The plain listener's anonymous user may do anything, and so can grant ACLs and
-    add SCRAM users. No other user may do anything until then.
+    add SCRAM users. No other user may do anything until then. OAUTHBEARER takes unsigned tokens,
+    and checks their expiry.
     """
 
     def __init__(self, directory: Path, plain_passwords: Mapping[str, str]) -> None:
@@ -98,6 +99,7 @@ class Security:
         _openssl(*pack, "-passout", f"pass:{STORE_PASSWORD}")
         modules = "org.apache.kafka.common.security"
         users = " ".join(f'user_{user}="{password}"' for user, password in plain_passwords.items())
+        oauth = "listener.name.sasl_ssl.oauthbearer"
         scram = f"{modules}.scram.ScramLoginModule required;"
         self.properties = {
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
@@ -109,12 +111,18 @@ class Security:
             "ssl.truststore.location": self.authority.as_posix(),
             "ssl.client.auth": "required",
             "ssl.principal.mapping.rules": "RULE:^CN=(.*)$/$1/",
-            "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+            "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
             "listener.name.sasl_ssl.plain.sasl.jaas.config": (
                 f"{modules}.plain.PlainLoginModule required {users};"
             ),
             "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": scram,
             "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": scram,
+            f"{oauth}.sasl.jaas.config": (
+                f"{modules}.oauthbearer.OAuthBearerLoginModule required "
+                'unsecuredLoginStringClaim_sub="broker";'
+            ),
+            # So that a session ends when its token expires.
+            f"{oauth}.connections.max.reauth.ms": "3600000",
         }
 
     def issue(self, user: str, *options: str) -> tuple[Path, Path]:

@@ -95,7 +95,7 @@ class Deployment(ExitStack):
         self.callback(producer.close, timeout=10)
         return producer
 
-    def send(self, role, values, producer=None, **details):
+    def send(self, role, values, producer=None, details_of=lambda _: {}, **details):
         """Publish dictionaries as JSON, and anything else as it is. Returns when Kafka has them."""
         self._producer = self._producer or self.producer(batch_size=1 << 17)
         producer = producer or self._producer
@@ -103,7 +103,7 @@ class Deployment(ExitStack):
             producer.send(
                 self.topic(role),
                 json.dumps(value).encode() if isinstance(value, dict) else value,
-                **details,
+                **details | details_of(value),
             )
             for value in values
         ]
@@ -111,11 +111,16 @@ class Deployment(ExitStack):
         return [future.get() for future in sent]
 
     def records(self, role, at_least=0):
+        return self.records_in([role], at_least)
+
+    def records_in(self, roles, at_least=0):
         """All that a read_committed reader sees, once that is at least so many records."""
-        [topic] = self.admin.describe_topics([self.topic(role)])
-        partitions = [TopicPartition(topic["name"], n) for n in range(len(topic["partitions"]))]
-        assert partitions, f"there is no topic {topic['name']}"
-        found = []
+        partitions, found = [], []
+        for topic in self.admin.describe_topics(list(map(self.topic, roles))):
+            assert topic["partitions"], f"there is no topic {topic['name']}"
+            partitions += [
+                TopicPartition(topic["name"], n) for n in range(len(topic["partitions"]))
+            ]
         with KafkaConsumer(
             bootstrap_servers=self.brokers,
             isolation_level="read_committed",
@@ -131,10 +136,10 @@ class Deployment(ExitStack):
                 while any(consumer.position(each) < end for each, end in ends.items()):
                     for records in consumer.poll(100).values():
                         found.extend(records)
-                assert more_may_come or len(found) >= at_least, f"only {len(found)} in {role}"
+                assert more_may_come or len(found) >= at_least, f"only {len(found)} in {roles}"
                 return len(found) >= at_least
 
-            wait_until(read_to_the_end, f"{at_least} records in {role}")
+            wait_until(read_to_the_end, f"{at_least} records in {roles}")
         return found
 
     def read(self, role, at_least=0):

@@ -1,5 +1,6 @@
 """A stream that goes on while a test does harm, and the check that no harm came of it."""
 
+import json
 import random
 import threading
 from collections import Counter
@@ -55,13 +56,18 @@ class Load(threading.Thread):
         self._send("labels", labels_of(owed))
 
     def _send(self, role, values):
-        self._deployment.send(role, values, self._producer)
+        """Each has a key and a header that its id gives."""
+        self._deployment.send(role, values, self._producer, details_of=key_and_headers)
 
 
-def assert_exactly_once(deployment, service, documents):
+def key_and_headers(message):
+    return {"key": f"key-{message['id']}".encode(), "headers": [("trace", message["id"].encode())]}
+
+
+def assert_exactly_once(deployment, service, documents, roles=("predictions",)):
     """One prediction a document, each label learned once, and counters that the topics bear out."""
     service.reaches("scored_total", len(documents))
-    predictions = deployment.read("predictions", len(documents))
+    predictions = [json.loads(each.value) for each in deployment.records_in(roles, len(documents))]
     truth = {each["id"]: each["label"] for each in documents}
     assert Counter(each["id"] for each in predictions) == Counter(truth.keys())
     errors = sum(each["label"] != truth[each["id"]] for each in predictions)

@@ -14,7 +14,7 @@ from kafka import TopicPartition
 
 from streamclf.state import load_scorer
 from tests.kafka.deployment import LIGHT, messages, write_corpus
-from tests.kafka.load import Load, assert_exactly_once
+from tests.kafka.load import Load, assert_exactly_once, key_and_headers
 from tests.kafka.process import Process
 
 KILLS = int(os.environ.get("CHAOS_KILLS", "20"))
@@ -42,7 +42,7 @@ def kill_repeatedly(deployment, kills, options, seed):
 
     def start(aim):
         every = "100ms" if aim == "checkpoint" else chance.choice(["300ms", "1h"])
-        return deployment.run(*options, "--checkpoint-every", every, forked=options == LIGHT)
+        return deployment.run(*options, "--checkpoint-every", every, forked=bool(options))
 
     victim = start(aims[0]).ready()
     for aim, next_aim in pairwise(aims[: kills + 1]):
@@ -69,10 +69,19 @@ def kill_repeatedly(deployment, kills, options, seed):
 
 
 def test_kills_with_late_labels_on_three_partitions_lose_and_repeat_nothing(deployment):
-    deployment.create("documents", "labels", "predictions", partitions=3)
+    """The predictions are routed, but one class has no topic."""
+    _, *classes = sorted({each["label"] for each in messages(1000)})
+    outputs = ["predictions", *(f"to.{name}" for name in classes)]
+    deployment.create("documents", "labels", *outputs, partitions=3)
+    flags = *LIGHT, "--route", deployment.topic("to.{label}"), "--keep-key", "--copy-headers"
     with Load(deployment) as load:
-        survivor = kill_repeatedly(deployment, KILLS, LIGHT, seed=1)
-    assert_exactly_once(deployment, survivor, load.documents)
+        survivor = kill_repeatedly(deployment, KILLS, flags, seed=1)
+    assert_exactly_once(deployment, survivor, load.documents, outputs)
+    for record in deployment.records_in(outputs):
+        answer = json.loads(record.value)
+        role = f"to.{answer['label']}" if answer["label"] in classes else "predictions"
+        assert record.topic == deployment.topic(role)
+        assert {"key": record.key, "headers": record.headers} == key_and_headers(answer)
     print(f"{len(load.documents)} documents and as many labels, each once")
 
 

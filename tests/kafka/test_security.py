@@ -7,6 +7,7 @@ from tests.kafka.acls import PASSWORD, by_certificate, by_scram, documented_righ
 from tests.kafka.deployment import LIGHT, Deployment, messages, write_corpus
 from tests.kafka.fixtures import unique_name
 from tests.kafka.load import assert_exactly_once
+from tests.kafka.loopback import all_that_is_shown
 from tests.kafka.scaling.replicas import assert_answered_once, learner, scorer
 
 COMMANDS = ("run", "learner", "scorer", "feed", "edit")
@@ -40,10 +41,7 @@ def test_the_service_works_over_sasl_with_tls_and_keeps_the_password_to_itself(
     fed = streamclf("feed", corpus, *secured.options, *flags, env=secret)
     assert_exactly_once(secured, service, documents)
 
-    shown = [service.get(path)[1] for path in ("/metrics", "/view.json", "/")]
-    shown += [service.stop(), fed.stdout, fed.stderr, str(secured.read("journal"))]
-    shown += [p.read_text("latin-1") for p in secured.state.rglob("*") if p.is_file()]
-    assert not any(PASSWORD in text for text in shown)
+    assert PASSWORD not in all_that_is_shown(secured, service) + fed.stdout + fed.stderr
 
 
 def test_a_wrong_password_is_named_as_the_cause_and_not_shown(secured, signing_in, trust):

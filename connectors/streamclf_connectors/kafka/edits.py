@@ -39,7 +39,7 @@ def send_edit(connection: ConnectionSettings, topics: TopicSettings, edit: Edit)
             with connector.connect() as cluster:
                 deployment = _Deployment(cluster, topics, connection.connect_timeout)
                 # So that the edit follows all that was there before it, whatever the timestamps.
-                deployment.wait_until_read(topics.topic("documents"), topics.topic("labels"))
+                deployment.wait_until_read(*topics.of("documents"), topics.topic("labels"))
                 reports, sent = cluster.admin.watermarks(topics.topic("metrics")).ends, True
                 deployment.send(edit)
                 result = deployment.result_of(edit, reports)

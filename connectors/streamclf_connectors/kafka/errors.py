@@ -6,6 +6,17 @@ from streamclf.errors import StreamclfError
 class BrokerError(StreamclfError):
     """Kafka failed or did not answer. Reconnect and recover: what is in memory is in doubt."""
 
+    settings = "--brokers and the security settings"
+    """What to check if it goes on."""
+
+
+class EndpointError(BrokerError):
+    """The Schema Registry or the token endpoint failed. It is waited for as a broker is."""
+
+    def __init__(self, message: str, settings: str) -> None:
+        super().__init__(message)
+        self.settings = settings
+
 
 class OutOfRangeError(BrokerError):
     """A partition no longer has the offset that was being read."""

@@ -1,18 +1,22 @@
 """The settings of the commands that use Kafka."""
 
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from streamclf.errors import SettingsError
+from streamclf.messages import MessageSettings, Where
 
 Role = Literal["documents", "labels", "predictions", "metrics", "rejected", "journal", "model"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
 _FILE = {"metavar": "FILE"}
 _TEXT = {"metavar": "TEXT"}
+_URL = {"metavar": "URL"}
 _ADDRESSES = r"^[^\s,/@]+( *, *[^\s,/@]+)*$"
 _TOPIC = Meta(pattern=r"^[A-Za-z0-9._-]{1,200}\Z")
 
@@ -36,16 +40,37 @@ class ConnectionSettings(Struct, frozen=True):
     ] = 60.0
     security_protocol: Annotated[
         Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] | None,
-        Meta(description="By default SASL_SSL with a user name, and SSL with a certificate."),
+        Meta(description="By default SASL_SSL with a sign-in, and SSL with a certificate."),
     ] = None
     sasl_mechanism: Annotated[
-        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"],
-        Meta(description="How the user name and password are checked."),
+        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"],
+        Meta(description="How to sign in. --oauth-token-url implies OAUTHBEARER."),
     ] = "PLAIN"
     sasl_username: Annotated[str | None, Meta(description="The user to sign in as.")] = None
     sasl_password: Annotated[
         str | None,
         Meta(description="The user's password. Prefer STREAMCLF_SASL_PASSWORD.", extra=_TEXT),
+    ] = None
+    oauth_token_url: Annotated[
+        str | None, Meta(description="Sign in with a token from this OAuth endpoint.", extra=_URL)
+    ] = None
+    oauth_client_id: Annotated[str | None, Meta(description="The client to ask as.")] = None
+    oauth_client_secret: Annotated[
+        str | None,
+        Meta(description="Its secret. Prefer STREAMCLF_OAUTH_CLIENT_SECRET.", extra=_TEXT),
+    ] = None
+    oauth_scope: Annotated[str | None, Meta(description="The scope to ask for.", extra=_TEXT)] = (
+        None
+    )
+    oauth_extensions: Annotated[
+        dict[str, str],
+        Meta(
+            description="Sent to the broker with the token, such as logicalCluster=lkc-1.",
+            extra={"flag": "oauth-extension"},
+        ),
+    ] = {}
+    oauth_cafile: Annotated[
+        Path | None, Meta(description="Certificates to trust for the token endpoint.", extra=_FILE)
     ] = None
     ssl_cafile: Annotated[
         Path | None, Meta(description="Certificates to trust, not the system's.", extra=_FILE)
@@ -70,7 +95,14 @@ class ConnectionSettings(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         signs_in = self.protocol.startswith("SASL")
-        if {bool(self.sasl_username), bool(self.sasl_password)} != {signs_in}:
+        oauth = self.oauth_token_url, self.oauth_client_id, self.oauth_client_secret
+        if any(oauth) or self.sasl_mechanism == "OAUTHBEARER":
+            if not (self.oauth_token_url and signs_in) or self.sasl_username or self.sasl_password:
+                raise SettingsError(
+                    "OAuth takes --oauth-token-url and a --security-protocol with SASL, and no "
+                    "--sasl-username or --sasl-password."
+                )
+        elif {bool(self.sasl_username), bool(self.sasl_password)} != {signs_in}:
             raise SettingsError(
                 "--sasl-username, --sasl-password and a --security-protocol with SASL go together."
             )
@@ -87,7 +119,7 @@ class ConnectionSettings(Struct, frozen=True):
     def protocol(self) -> str:
         if self.security_protocol:
             return self.security_protocol
-        if self.sasl_username:
+        if self.sasl_username or self.oauth_token_url:
             return "SASL_SSL"
         return "SSL" if self.ssl_cafile or self.ssl_certfile else "PLAINTEXT"
 
@@ -109,9 +141,10 @@ class TopicSettings(Struct, frozen=True):
     name: Annotated[
         str, _TOPIC, Meta(description="The deployment: its group, and the prefix of its topics.")
     ] = "streamclf"
-    documents_topic: Annotated[
-        Annotated[str, _TOPIC] | None, Meta(description="An existing topic for NAME.documents.")
-    ] = None
+    documents_topics: Annotated[
+        tuple[Annotated[str, _TOPIC], ...],
+        Meta(description="An existing topic for NAME.documents."),
+    ] = ()
     labels_topic: Annotated[
         Annotated[str, _TOPIC] | None, Meta(description="An existing topic for NAME.labels.")
     ] = None
@@ -138,17 +171,159 @@ class TopicSettings(Struct, frozen=True):
     def __post_init__(self) -> None:
         roles: dict[str, Role] = {}
         for role in ROLES:
-            if (other := roles.setdefault(self.topic(role), role)) != role:
-                raise SettingsError(
-                    f"The topic {self.topic(role)} cannot hold both {other} and {role}. "
-                    f"Give another --{other}-topic or --{role}-topic."
-                )
+            for topic in self.of(role):
+                if (other := roles.setdefault(topic, role)) != role:
+                    instead = ", or use --labels-in-documents" * (role == "labels")
+                    raise SettingsError(
+                        f"The topic {topic} cannot hold both {other} and {role}. "
+                        f"Give another --{other}-topic or --{role}-topic{instead}."
+                    )
+
+    def of(self, role: Role) -> list[str]:
+        """Only documents may have several topics."""
+        given = self.documents_topics if role == "documents" else [getattr(self, f"{role}_topic")]
+        return list(dict.fromkeys(filter(None, given))) or [self.default_topic(role)]
 
     def topic(self, role: Role) -> str:
-        return getattr(self, f"{role}_topic") or self.default_topic(role)
+        return self.of(role)[0]
+
+    def all(self) -> list[str]:
+        return [topic for role in ROLES for topic in self.of(role)]
 
     def default_topic(self, role: Role) -> str:
         return f"{self.name}.{role}"
+
+
+class RegistrySettings(Struct, frozen=True):
+    schema_registry: Annotated[
+        str | None,
+        Meta(description="Read Avro, Protobuf and JSON Schema through this registry.", extra=_URL),
+    ] = None
+    schema_registry_username: Annotated[
+        str | None, Meta(description="The user or API key to sign in to the registry as.")
+    ] = None
+    schema_registry_password: Annotated[
+        str | None,
+        Meta(description="Its password. Prefer STREAMCLF_SCHEMA_REGISTRY_PASSWORD.", extra=_TEXT),
+    ] = None
+    schema_registry_token: Annotated[
+        str | None,
+        Meta(description="A bearer token. Prefer STREAMCLF_SCHEMA_REGISTRY_TOKEN.", extra=_TEXT),
+    ] = None
+    schema_registry_cafile: Annotated[
+        Path | None, Meta(description="Certificates to trust for the registry.", extra=_FILE)
+    ] = None
+    schema_registry_certfile: Annotated[
+        Path | None, Meta(description="This client's certificate for the registry.", extra=_FILE)
+    ] = None
+    schema_registry_keyfile: Annotated[
+        Path | None, Meta(description="The key of that certificate.", extra=_FILE)
+    ] = None
+
+    def __repr__(self) -> str:
+        """Without the credentials, which the URL may hold too."""
+        return "RegistrySettings(...)"
+
+
+class OutputSettings(Struct, frozen=True):
+    keep_key: Annotated[
+        bool, Meta(description="Key each prediction as its document was keyed, not by id.")
+    ] = False
+    copy_headers: Annotated[
+        bool, Meta(description="Give each prediction its document's headers.")
+    ] = False
+    include_document: Annotated[
+        bool, Meta(description="Put the incoming message in its prediction, under 'document'.")
+    ] = False
+    route: Annotated[
+        str | None,
+        Meta(
+            description="Publish to each class's existing topic, such as 'tickets.{label}'.",
+            extra={"metavar": "TEMPLATE"},
+        ),
+    ] = None
+    review_topic: Annotated[
+        Annotated[str, _TOPIC] | None,
+        Meta(description="An existing topic for the predictions that need review."),
+    ] = None
+    predictions_format: Annotated[
+        Literal["json", "avro"], Meta(description="Avro takes --schema-registry.")
+    ] = "json"
+
+    def __post_init__(self) -> None:
+        if self.route and not re.fullmatch(r"[\w.-]*\{label\}[\w.-]*", self.route, re.ASCII):
+            raise SettingsError(
+                "--route takes a topic's name with {label} in it, such as 'tickets.{label}'."
+            )
+
+    @property
+    def routes(self) -> bool:
+        return bool(self.route or self.review_topic)
+
+    @property
+    def passes_through(self) -> bool:
+        return self.keep_key or self.copy_headers or self.include_document
+
+    def check(self, topics: TopicSettings, registry: RegistrySettings) -> None:
+        if self.review_topic in topics.all() and self.review_topic != topics.topic("predictions"):
+            raise SettingsError(f"--review-topic {self.review_topic} has another use already.")
+        if self.predictions_format == "avro" and not registry.schema_registry:
+            raise SettingsError("--predictions-format avro needs --schema-registry.")
+
+
+class LabelFieldSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Where labels keep their fields, if not where documents do. Journals save these."""
+
+    labels_id_fields: Annotated[
+        tuple[str, ...], Meta(description="For labels, in place of --id-field.")
+    ] = ()
+    labels_label_fields: Annotated[
+        tuple[str, ...],
+        Meta(description="For labels, in place of --label-field. Where it is empty is no label."),
+    ] = ()
+    labels_text_fields: Annotated[
+        tuple[str, ...], Meta(description="For labels, in place of --text-field.")
+    ] = ()
+    labels_time_field: Annotated[
+        str | None, Meta(description="For labels, in place of --time-field.")
+    ] = None
+    labels_labelled_by_field: Annotated[
+        str | None, Meta(description="For labels, in place of --labelled-by-field.")
+    ] = None
+    labels_where: Annotated[
+        tuple[str, ...],
+        Meta(
+            description="For labels, as --where is for documents.", extra={"metavar": "FIELD=VALUE"}
+        ),
+    ] = ()
+    labels_in_documents: Annotated[
+        bool, Meta(description="Read what --where leaves out of the documents topics as labels.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        Where(self.labels_where, "--labels-where")
+
+    def check(self, documents: MessageSettings) -> None:
+        if self.labels_in_documents and not documents.where:
+            raise SettingsError(
+                "--labels-in-documents needs --where, to tell documents from labels."
+            )
+
+    def over(self, documents: MessageSettings) -> MessageSettings:
+        """The settings that labels are read with."""
+        named = self.labels_label_fields
+        # A change feed has a row for every change, and most say nothing of the class.
+        is_labelled = (f"{named[0]}!=",) if len(named) == 1 else ()
+        return replace(
+            documents,
+            id_field=self.labels_id_fields or documents.id_fields,
+            label_field=named or documents.label_fields,
+            class_columns=() if named else documents.class_columns,
+            text_fields=self.labels_text_fields or documents.text_fields,
+            time_field=self.labels_time_field or documents.time_field,
+            labelled_by_field=self.labels_labelled_by_field or documents.labelled_by_field,
+            where=self.labels_where + is_labelled,
+        )
 
 
 class RecordSettings(Struct, frozen=True):

@@ -3,16 +3,14 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from itertools import compress
+from collections.abc import Callable, Iterator
 
 import msgspec
 from msgspec.structs import replace
 
 from streamclf.ports import Batch, Output, Receipt
-from streamclf.records import Rejected
 from streamclf_connectors.kafka.client.types import KafkaRecord
-from streamclf_connectors.kafka.decoding import origin_of
+from streamclf_connectors.kafka.decoding import Decoded, Duty, decode, origin_of
 from streamclf_connectors.kafka.health import ProcessHealth
 from streamclf_connectors.kafka.journal.committer import HEARTBEAT, Committer
 from streamclf_connectors.kafka.journal.journal import AdoptedModel, JournalEntry
@@ -20,6 +18,8 @@ from streamclf_connectors.kafka.journal.recovery import Recovered
 from streamclf_connectors.kafka.reading.inputs import Inputs
 from streamclf_connectors.kafka.reading.reader import by_time
 from streamclf_connectors.kafka.reading.timestamps import ages, arrival
+from streamclf_connectors.kafka.schemas.readers import Readers, SchemaReaders, fingerprints
+from streamclf_connectors.kafka.writing.outputs import OutputEncoder
 from streamclf_connectors.monitor.status import ProcessStatus
 
 log = logging.getLogger(__name__)
@@ -40,6 +40,8 @@ class KafkaStream:
         committer: Committer,
         recovered: Iterator[Recovered],
         inputs: Inputs,
+        schemas: SchemaReaders,
+        outputs: OutputEncoder,
         health: ProcessHealth,
         status: ProcessStatus,
         hook: BatchHook,
@@ -50,7 +52,8 @@ class KafkaStream:
         self._committer, self._recovered, self._inputs = committer, recovered, inputs
         self._health, self._status, self._hook = health, status, hook
         self._entry, self._adopted = committer.entry, adopted
-        self._records: list[KafkaRecord] = []
+        self._schemas, self._outputs = schemas, outputs
+        self._decoded = Decoded([], [], [])
         self._in_flight = False
         self._confirmed_at = -math.inf
 
@@ -59,10 +62,13 @@ class KafkaStream:
         yield from self._hook(self._live())
 
     def origin(self, index: int) -> tuple[str, bytes]:
-        return origin_of(self._records[index]), self._records[index].value or b""
+        source = self._decoded.sources[index]
+        return origin_of(source), source.value or b""
 
     def publish(self, batch: Batch, output: Output) -> Receipt:
-        committing = self._committer.commit(self._entry, output)
+        committing = self._committer.commit(
+            self._entry, self._outputs.encode(output, self._decoded)
+        )
         self._in_flight, position = self._may_run_ahead(), b""
         if not self._in_flight:
             position = msgspec.json.encode(committing.result())
@@ -72,8 +78,7 @@ class KafkaStream:
         self._health.beat("running")
         self._inputs.report_lag(self._status)
         if self.answering:
-            labels = self._entry.label_topics()
-            self._status.latency(ages([r for r in self._records if r.topic not in labels]))
+            self._status.latency(ages([self._decoded.sources[at] for at in output.indices]))
         return Receipt(position, self._in_flight)
 
     def wait_for_rebuild(self) -> None:
@@ -92,11 +97,11 @@ class KafkaStream:
 
     def _recovery(self) -> Iterator[Batch]:
         records = 0
-        for entry, taken, after in self._recovered:
+        for entry, taken, readers, after in self._recovered:
             if self._health.stopping:
                 return
             self._health.beat("recovering")
-            batch = self._batch(entry, taken)
+            batch = self._batch(entry, by_time(taken), readers)
             records += len(batch.records)
             yield replace(batch, position=msgspec.json.encode(after), published=True)
         if records:
@@ -104,33 +109,30 @@ class KafkaStream:
 
     def _live(self) -> Iterator[Batch]:
         self._inputs.seek(self._committer.entry.cursor().offsets)
-        heartbeat_due = 0.0
+        heartbeat_due, decoding = 0.0, self._committer.entry.decoding
         while self._in_flight or not self._health.stopping:
             slices, taken, clock, limit = self._inputs.take()
             clock = max(self._entry.clock, clock)
             if any(taken) or (clock and time.monotonic() >= heartbeat_due):
+                sources = by_time(taken)
+                readers = self._schemas.for_records(sources, decoding.keyed(sources))
                 entry = self._committer.next_entry(
-                    slices=slices, clock=clock, complete_until=limit, adopted=self._adopted
+                    slices=slices,
+                    clock=clock,
+                    complete_until=limit,
+                    adopted=self._adopted,
+                    schemas=fingerprints(readers),
                 )
-                yield self._batch(entry, taken)
+                yield self._batch(entry, sources, readers)
                 heartbeat_due = time.monotonic() + HEARTBEAT
 
-    def _batch(self, entry: JournalEntry, taken: Sequence[Sequence[KafkaRecord]]) -> Batch:
+    def _batch(self, entry: JournalEntry, sources: list[KafkaRecord], readers: Readers) -> Batch:
         """It depends on the entry and its records alone, so that recovery gives the same."""
-        self._entry, self._records = entry, list(by_time(taken))
-        labels, decode = entry.label_topics(), entry.decoding.decoder().decode
-        arrivals = [arrival(record, entry.time) for record in self._records]
-        records = [decode(record, record.topic in labels) for record in self._records]
-        complete_until = math.inf if entry.complete_until is None else entry.complete_until
-        batch = Batch(records, arrivals, entry.clock, complete_until=complete_until)
-        return batch if entry.mode == "alone" else self._without_bad_documents(batch, labels)
-
-    def _without_bad_documents(self, batch: Batch, labels: set[str]) -> Batch:
-        """Drop unreadable documents, which the scorers reject."""
-        kept = [
-            raw.topic in labels or not isinstance(record, Rejected)
-            for raw, record in zip(self._records, batch.records, strict=True)
-        ]
-        self._records = list(compress(self._records, kept))
-        records, arrivals = compress(batch.records, kept), compress(batch.arrivals, kept)
-        return replace(batch, records=list(records), arrivals=list(arrivals))
+        duty: Duty = "both" if entry.mode == "alone" else "labels"
+        self._entry = entry
+        self._decoded = batch = decode(sources, entry.decoding, readers, entry.label_topics(), duty)
+        arrivals = [arrival(record, entry.time) for record in batch.sources]
+        limit = math.inf if entry.complete_until is None else entry.complete_until
+        return Batch(
+            batch.records, arrivals, entry.clock, complete_until=limit, filtered=batch.filtered
+        )

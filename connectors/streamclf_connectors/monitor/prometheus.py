@@ -21,7 +21,7 @@ from streamclf_connectors.monitor.status import ProcessStatus
 PREFIX = "streamclf_"
 _MOST_CLASS_SHARES = 25
 
-REASONS = [reason for reason in get_args(Reason) if reason != "tombstone"]
+REASONS = [reason for reason in get_args(Reason) if reason not in ("tombstone", "filtered")]
 """Exported at zero from the start, since `increase()` misses a series' first value."""
 
 
@@ -61,6 +61,7 @@ def _service(status: ProcessStatus) -> Iterator[Metric]:
         "blocked_records", "Records behind an open transaction.", status.blocked_records, "topic"
     )
     yield _counter("gaps", "Gaps in the input that this process passed over.", status.gaps)
+    yield _counter("unrouted", "Predictions that missed their topic.", status.unrouted, "cause")
     yield _histogram("latency_seconds", "From a document to its prediction.", status.latencies)
     yield _gauge("figures_timestamp_seconds", "When the figures were taken.", status.updated)
     yield _gauge("last_label_timestamp_seconds", "When a label last came.", status.last_label)

@@ -5,6 +5,7 @@ Each attribute is an immutable value that is replaced whole, so no lock is neede
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -15,6 +16,9 @@ LATENCY_BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300,
 RATE_SECONDS = 0.9
 """Just under a second, so that readings a second apart each give a rate."""
 RATES_KEPT = 600
+
+Unrouted = Literal["no_topic", "too_large"]
+"""Why a prediction went to the predictions topic in place of its own, or was cut short."""
 
 
 class Health(Struct, frozen=True):
@@ -46,6 +50,7 @@ class ProcessStatus:
         self.lags: Mapping[str, int] = {}
         self.blocked_records: Mapping[str, int] = {}
         self.gaps = 0
+        self.unrouted: Mapping[str, int] = dict.fromkeys(get_args(Unrouted), 0)
         self.model_time: float | None = None
         self.latencies = Histogram.over(*LATENCY_BOUNDS)
         self.updated: float | None = None
@@ -83,6 +88,9 @@ class ProcessStatus:
     def gap(self) -> None:
         """Count a gap in the input that was passed over."""
         self.gaps += 1
+
+    def count_unrouted(self, cause: Unrouted, predictions: int) -> None:
+        self.unrouted = {**self.unrouted, cause: self.unrouted[cause] + predictions}
 
     def latency(self, seconds: Sequence[float]) -> None:
         """Count each document's time from being produced to having its prediction committed."""

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from streamclf.cli.app import command
 from streamclf.cli.inputs import OrderSettings, ReadSettings, open_corpus, paths_argument
-from streamclf.errors import StreamclfError
+from streamclf.errors import SettingsError, StreamclfError
 from streamclf.messages import MessageSettings
 from streamclf.records import Rejected
 from streamclf_connectors.kafka.settings import ConnectionSettings, TopicSettings
@@ -52,6 +52,8 @@ def feed(
     from streamclf_connectors.kafka.errors import BrokerError
     from streamclf_connectors.kafka.feeder import Feeder, Pace
 
+    if len(topics.of("documents")) > 1:
+        raise SettingsError("feed publishes to one topic. Give one --documents-topic.")
     corpus = open_corpus(paths, fields, files, order, multi_label=feeding.multi_label, dated=True)
     check_outputs({"--rejected": feeding.rejected}, corpus, None)
     connector, feeder = Connector(kafka), None

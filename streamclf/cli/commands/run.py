@@ -25,9 +25,12 @@ from streamclf.settings import (
 )
 from streamclf_connectors.kafka.settings import (
     ConnectionSettings,
+    LabelFieldSettings,
     LearningSettings,
+    OutputSettings,
     ProbeSettings,
     ReadingSettings,
+    RegistrySettings,
     TopicSettings,
 )
 from streamclf_connectors.monitor.settings import ServiceMonitorSettings
@@ -59,6 +62,9 @@ def run(
     reading: ReadingSettings,
     learning: LearningSettings,
     messages: MessageSettings,
+    label_fields: LabelFieldSettings,
+    schema_registry: RegistrySettings,
+    output: OutputSettings,
     model: Given[ModelSettings],
     labels: LabelSettings,
     classes: ClassSettings,
@@ -85,6 +91,7 @@ def run(
     from streamclf_connectors.kafka.decoding import Decoding
     from streamclf_connectors.kafka.errors import BrokerError
     from streamclf_connectors.kafka.journal.leadership import Leadership
+    from streamclf_connectors.kafka.schemas.readers import schema_readers
     from streamclf_connectors.kafka.service import Service
     from streamclf_connectors.monitor.status import ProcessStatus
 
@@ -93,7 +100,9 @@ def run(
     learner_rules = replace(
         rules, labels=replace(labels, assume_correct_after=None), learn_only=True
     )
-    connector = Connector(kafka)
+    output.check(topics, schema_registry)
+    label_fields.check(messages)
+    connector, schemas = Connector(kafka), schema_readers(schema_registry, kafka)
     status = ProcessStatus(topics.name, health.health, answering=not learning.learn_only)
 
     unused: tuple[State, Decoding] | None = None
@@ -114,7 +123,8 @@ def run(
         warn_of_unknown_classes(review, state.serving.classes)
         fields = with_features(messages, state.serving.feature_fields)
         keys = reading.id_from_key, reading.forget_on_tombstone
-        return state, Decoding(fields, settings.multi_label, *keys)
+        has_registry = schemas.registry is not None
+        return state, Decoding(fields, settings.multi_label, *keys, label_fields, has_registry)
 
     def serve(deployment: Service) -> None:
         """From the checkpoint, until told to stop or until Kafka fails."""
@@ -136,7 +146,16 @@ def run(
     with hold_state(service.state, status, monitoring, health):
         leadership = Leadership(service.state, service.take_over)
         deployment = Service(
-            connector, topics, reading, learning, service.explain, leadership, health, status
+            connector,
+            topics,
+            reading,
+            learning,
+            service.explain,
+            schemas,
+            output,
+            leadership,
+            health,
+            status,
         )
         # Loaded first so that a fault in it is told at once, and kept until a connection uses it.
         unused = load()

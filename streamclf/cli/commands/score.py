@@ -3,14 +3,17 @@ from msgspec.structs import replace
 
 from streamclf.cli.app import Given, command
 from streamclf.cli.config.flags import Explain
+from streamclf.errors import SettingsError
 from streamclf.evaluation import Evaluation, EvaluationSettings
 from streamclf.messages import MessageSettings
 from streamclf.records import Document
 from streamclf.settings import ReviewSettings
 from streamclf_connectors.kafka.settings import (
     ConnectionSettings,
+    OutputSettings,
     ProbeSettings,
     RecordSettings,
+    RegistrySettings,
     TopicSettings,
 )
 from streamclf_connectors.monitor.settings import ServiceMonitorSettings
@@ -26,6 +29,8 @@ def score(
     topics: TopicSettings,
     records: RecordSettings,
     messages: Given[MessageSettings],
+    schema_registry: RegistrySettings,
+    output: OutputSettings,
     scoring: ScoreSettings,
     review: Given[ReviewSettings],
     figures: EvaluationSettings,
@@ -50,22 +55,30 @@ def score(
     from streamclf_connectors.kafka.reading.offsets import Gaps
     from streamclf_connectors.kafka.scaling.model_subscriber import ModelSubscriber
     from streamclf_connectors.kafka.scaling.scorer import ScorerService
+    from streamclf_connectors.kafka.schemas.readers import schema_readers
     from streamclf_connectors.monitor.server import serve
     from streamclf_connectors.monitor.status import ProcessStatus
 
+    output.check(topics, schema_registry)
+    schemas = schema_readers(schema_registry, kafka)
+
     def prepare(scorer: Scorer, theirs: Decoding) -> Decoding:
+        if theirs.has_registry and not schemas.registry:
+            raise SettingsError("The learner reads with a Schema Registry. Give --schema-registry.")
         # Only the first model can refuse a class: one that is retired later must stop no scorer.
         scorer.aim(review.chosen(), check=models.newest() is None and bool(scorer.model.classes))
         # The first answer loads the kernels and sizes the tables. No document should wait for that.
         scorer.answer([Document("", "warm up")], scoring.explain)
         id_from_key = theirs.id_from_key or records.id_from_key
         ours = replace(theirs.messages, **messages.chosen())
-        return Decoding(ours, theirs.multi_label, id_from_key)
+        return Decoding(ours, theirs.multi_label, id_from_key, labels=theirs.labels)
 
     freeze_imports()
     status = ProcessStatus(topics.name, health.health)
     models = ModelSubscriber(Connector(kafka), topics.topic("model"), prepare)
     with serve(status, monitoring), models:
         gaps, evaluation = Gaps(records.accept_gaps, status.gap), Evaluation((), figures)
-        service = ScorerService(topics, gaps, models, evaluation, scoring.explain, health, status)
+        service = ScorerService(
+            topics, gaps, models, evaluation, scoring.explain, schemas, output, health, status
+        )
         service.run(Connector(kafka))

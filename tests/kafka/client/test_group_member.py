@@ -14,7 +14,7 @@ from tests.kafka.process import DEADLINE, wait_until
 
 def join(cluster, deployment):
     group = Group(cluster, TopicSettings(deployment.name), Gaps(accepted=False, count=pytest.fail))
-    return GroupMember(cluster, group.name, group.topic, lambda new: group.answered(new).offsets)
+    return GroupMember(cluster, group.name, group.topics, lambda new: group.answered(new).offsets)
 
 
 def test_an_added_partition_is_taken_up_though_a_poll_ends_midway_through_the_join(

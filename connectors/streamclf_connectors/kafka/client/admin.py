@@ -51,6 +51,15 @@ def _retried(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     return call
 
 
+def _rights_in(described: Iterable[dict[str, Any]]) -> dict[str, set[str]]:
+    refused = errors.TopicAuthorizationFailedError.errno
+    return {
+        topic["name"]: {each.title().replace("_", "") for each in granted or ()}
+        for topic in described
+        if (granted := topic.get("authorized_operations")) or topic["error_code"] == refused
+    }
+
+
 class Admin:
     def __init__(self, client: KafkaAdminClient, network: Network, brokers: str) -> None:
         self.client, self.network, self.brokers = client, network, brokers
@@ -58,12 +67,7 @@ class Admin:
     @_retried
     def rights(self, topics: Collection[str]) -> dict[str, set[str]]:
         """The operations that this user may do, for each topic of which the broker says so."""
-        refused = errors.TopicAuthorizationFailedError.errno
-        return {
-            topic["name"]: {each.title().replace("_", "") for each in granted or ()}
-            for topic in self.client.describe_topics(list(topics))
-            if (granted := topic.get("authorized_operations")) or topic["error_code"] == refused
-        }
+        return _rights_in(self.client.describe_topics(list(topics)))
 
     @_retried
     def lacks_topic(self, topic: str) -> bool:
@@ -86,11 +90,18 @@ class Admin:
 
     @_retried
     def largest_message(self, topic: str) -> int:
-        resource = ConfigResource(ConfigResourceType.TOPIC, topic, ["max.message.bytes"])
-        configs = self.client.describe_configs([resource], config_filter="all")["topic"][topic]
-        if not configs:  # The client drops the error. A broker may not know of a new topic yet.
+        if not (found := self._largest_messages([topic])):  # A broker may not know of it yet.
             raise errors.UnknownTopicOrPartitionError(f"{topic}, or no DescribeConfigs on it")
-        return min(int(configs["max.message.bytes"]["value"]), _LARGEST_MESSAGE)
+        return found[topic]
+
+    @_retried
+    def largest_messages(self, topics: Collection[str], needed: frozenset[str]) -> dict[str, int]:
+        """For those of the topics that exist, and on which this user has the needed rights."""
+        described = self.client.describe_topics(list(topics))
+        granted = _rights_in(described)
+        names = [topic["name"] for topic in described if not topic["error_code"]]
+        usable = [name for name in names if needed <= granted.get(name, needed)]
+        return self._largest_messages(usable) if usable else {}
 
     @_retried
     def watermarks(self, *topics: str) -> Watermarks:
@@ -146,6 +157,17 @@ class Admin:
             kind = errors.NotCoordinatorError if "Coordinator" in error else errors.KafkaError
             raise kind(f"cannot look at the group {group}: {error}")
         return len(described["members"])
+
+    def _largest_messages(self, topics: Collection[str]) -> dict[str, int]:
+        """The client drops the errors, so a topic that had one is left out."""
+        key, kind = "max.message.bytes", ConfigResourceType.TOPIC
+        resources = [ConfigResource(kind, topic, [key]) for topic in topics]
+        found = self.client.describe_configs(resources, config_filter="all")["topic"]
+        return {
+            topic: min(int(configs[key]["value"]), _LARGEST_MESSAGE)
+            for topic, configs in found.items()
+            if configs
+        }
 
     def _describe(self, topics: Iterable[str]) -> list[dict[str, Any]]:
         described: list[dict[str, Any]] = self.client.describe_topics(list(topics))

@@ -138,6 +138,8 @@ class Connector:
         if self._starting:
             deadline = time.monotonic() + self._settings.connect_timeout
             self._give_up_at = min(self._give_up_at, deadline)
+        if self._options.tokens:
+            self._options.tokens.current()  # The client would only say that it cannot connect.
         with translate_errors(self._settings.brokers), ExitStack() as clients:
             yield Cluster(self._settings, self._options, clients)
 
@@ -149,8 +151,8 @@ class Connector:
         """Return when it is time for the next attempt."""
         if time.monotonic() + _PAUSE > self._give_up_at:
             raise StreamclfError(
-                f"{error} Gave up after {self._settings.connect_timeout:g} s: check --brokers "
-                "and the security settings, or raise --connect-timeout."
+                f"{error} Gave up after {self._settings.connect_timeout:g} s: "
+                f"check {error.settings}, or raise --connect-timeout."
             )
         log.warning("%s Trying again.", error)
         time.sleep(_PAUSE)

@@ -63,7 +63,7 @@ def translate_errors(brokers: str) -> Iterator[None]:
             cause = str(error).rpartition("Error: ")[2]
             raise RefusedError(
                 f"Kafka at {brokers} refused the sign-in ({cause}). "
-                "Check --sasl-username, --sasl-password and --sasl-mechanism."
+                "Check --sasl-username, --sasl-password and --sasl-mechanism, or the --oauth flags."
             ) from None
         if issubclass(kind, _REFUSALS) and not issubclass(kind, _CURED_BY_RECONNECTING):
             advice = next((_ADVICE[each] for each in kind.__mro__ if each in _ADVICE), "")

@@ -1,8 +1,10 @@
 """Membership of a consumer group, for a caller that says where each partition is read from."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 
 from kafka import ConsumerRebalanceListener, TopicPartition
+from kafka.coordinator.assignors.range import RangePartitionAssignor
+from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
 from streamclf_connectors.kafka.client.admin import with_retries
 from streamclf_connectors.kafka.client.cluster import Cluster
@@ -18,6 +20,8 @@ _OPTIONS = {
     "metadata_max_age_ms": 5000,
     # A full batch even from one partition, so that more members cost no more transactions.
     "max_partition_fetch_bytes": 4 << 20,
+    # By ranges, the first member would get the odd partition of every topic.
+    "partition_assignment_strategy": (RoundRobinPartitionAssignor, RangePartitionAssignor),
 }
 
 
@@ -25,7 +29,11 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
     """The client calls the two listeners on its own thread, but only while `poll` runs."""
 
     def __init__(
-        self, cluster: Cluster, group: str, topic: str, start: Callable[[list[Partition]], Offsets]
+        self,
+        cluster: Cluster,
+        group: str,
+        topics: Sequence[str],
+        start: Callable[[list[Partition]], Offsets],
     ) -> None:
         """`start` is given each new assignment, and returns the offsets to read it from."""
         self.positions: Offsets = {}
@@ -35,8 +43,10 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
         self._assigned: Collection[TopicPartition] | None = None
         self._consumer = cluster.consumer(group_id=group, **_OPTIONS)
         # Or a leader would first share out no partitions at all.
-        with_retries(cluster.brokers, lambda: self._consumer.partitions_for_topic(topic))
-        self._consumer.subscribe([topic], listener=self)
+        with_retries(
+            cluster.brokers, lambda: list(map(self._consumer.partitions_for_topic, topics))
+        )
+        self._consumer.subscribe(list(topics), listener=self)
 
     def close(self) -> None:
         """Leave, so that the others need not wait for the session to run out."""

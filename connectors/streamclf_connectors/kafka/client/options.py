@@ -6,6 +6,8 @@ from typing import Any
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 
 from streamclf.errors import SettingsError
+from streamclf_connectors.kafka.client.oauth import Tokens
+from streamclf_connectors.kafka.endpoint import tls_context
 from streamclf_connectors.kafka.settings import ConnectionSettings
 
 _TUNABLE: dict[str, type] = {
@@ -67,10 +69,12 @@ Client = type[KafkaAdminClient] | type[KafkaConsumer] | type[KafkaProducer]
 class ClientOptions:
     def __init__(self, settings: ConnectionSettings) -> None:
         self._defaults = _DEFAULTS | {"bootstrap_servers": settings.addresses}
+        self.tokens = Tokens(settings) if settings.oauth_token_url else None
         self._chosen = {
             "security_protocol": settings.protocol,
             "ssl_context": _tls(settings) if settings.protocol.endswith("SSL") else None,
-            "sasl_mechanism": settings.sasl_mechanism,
+            "sasl_mechanism": "OAUTHBEARER" if self.tokens else settings.sasl_mechanism,
+            "sasl_oauth_token_provider": self.tokens,
             "sasl_plain_username": settings.sasl_username,
             "sasl_plain_password": settings.sasl_password,
             **dict(_tuned(key, text) for key, text in settings.kafka_options.items()),
@@ -96,18 +100,5 @@ def _tuned(key: str, text: str) -> tuple[str, int | str]:
 
 
 def _tls(settings: ConnectionSettings) -> ssl.SSLContext:
-    """Loaded here and once, so that a bad file is an error at start and not a silent retry."""
-    try:
-        context = ssl.create_default_context(cafile=settings.ssl_cafile)
-    except OSError as error:
-        raise SettingsError(f"Cannot use --ssl-cafile {settings.ssl_cafile}: {error}.") from None
-    try:
-        if settings.ssl_certfile:
-            password = settings.ssl_password or ""
-            context.load_cert_chain(settings.ssl_certfile, settings.ssl_keyfile, password)
-    except OSError as error:
-        raise SettingsError(
-            f"Cannot use --ssl-certfile {settings.ssl_certfile}: {error}. "
-            "Check it, --ssl-keyfile and --ssl-password."
-        ) from None
-    return context
+    certificate = settings.ssl_certfile, settings.ssl_keyfile, settings.ssl_password
+    return tls_context("--ssl", settings.ssl_cafile, *certificate)

@@ -46,7 +46,7 @@ class Producer(KafkaProducer):  # type: ignore[misc]
 
     def enqueue(self, record: OutgoingRecord) -> None:
         """Send a record outside any transaction. The queue has no bound but `confirm`."""
-        self._unconfirmed.append(self.send(*record))
+        self._unconfirmed.append(self._send(record))
 
     def confirm(self) -> None:
         """Wait until Kafka has every record that was enqueued."""
@@ -89,7 +89,7 @@ class Producer(KafkaProducer):  # type: ignore[misc]
 
         def run() -> list[int]:
             self.begin_transaction()
-            sent = [self.send(*record) for record in records]
+            sent = list(map(self._send, records))
             if marks:
                 self.send_offsets_to_transaction(marks, group)
             # commit_transaction() can report success though records were lost, so ask each of them.
@@ -105,6 +105,10 @@ class Producer(KafkaProducer):  # type: ignore[misc]
             with suppress(UnknownError):
                 super().flush(timeout)
                 return
+
+    def _send(self, record: OutgoingRecord) -> Any:
+        headers = [(name, value or b"") for name, value in record.headers]
+        return self.send(*record._replace(headers=headers))
 
     def _offsets_of(self, sent: list[Any]) -> list[int]:
         self.flush()

@@ -1,7 +1,7 @@
 """The values that pass between the client and the rest of the connector."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct
@@ -16,6 +16,9 @@ class Partition(NamedTuple):
 
 
 Offsets = dict[Partition, int]
+Headers = Sequence[tuple[str, bytes | None]]
+
+_RECORD_FRAMING, _HEADER_FRAMING = 32, 10
 
 
 class KafkaRecord(Protocol):
@@ -28,7 +31,7 @@ class KafkaRecord(Protocol):
     timestamp: int
     key: bytes | None
     value: bytes | None
-    headers: list[tuple[str, bytes]]
+    headers: Headers
     serialized_key_size: int
     serialized_value_size: int
     serialized_header_size: int
@@ -40,8 +43,15 @@ class OutgoingRecord(NamedTuple):
     topic: str
     value: bytes
     key: bytes | None = None
-    headers: list[tuple[str, bytes]] | None = None
+    headers: Headers = ()
     partition: int | None = None
+
+    def size(self) -> int:
+        """The most bytes that it takes in a batch."""
+        size = _RECORD_FRAMING + len(self.value) + len(self.key or b"")
+        for name, value in self.headers:
+            size += _HEADER_FRAMING + len(name.encode()) + len(value or b"")
+        return size
 
 
 class LastRead(NamedTuple):

@@ -6,7 +6,7 @@
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from threading import Event
@@ -14,12 +14,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from streamclf.ports import Output
 from streamclf_connectors.kafka.client.producer import Producer
 from streamclf_connectors.kafka.client.timeouts import in_background
-from streamclf_connectors.kafka.client.types import Cursor
+from streamclf_connectors.kafka.client.types import Cursor, OutgoingRecord
 from streamclf_connectors.kafka.journal.journal import Journal, JournalEntry, Position
-from streamclf_connectors.kafka.outputs import OutputEncoder
 
 HEARTBEAT = 1.0
 """Seconds between the journal entries of a writer that has nothing to commit."""
@@ -31,22 +29,22 @@ class Committer:
     entry: JournalEntry
     """The last one committed, or being committed."""
 
-    def __init__(
-        self, producer: Producer, journal: Journal, outputs: OutputEncoder, group: str
-    ) -> None:
-        self._producer, self._journal = producer, journal
-        self._outputs, self._group = outputs, group
+    def __init__(self, producer: Producer, journal: Journal, group: str) -> None:
+        self._producer, self._journal, self._group = producer, journal, group
         self._pending: Future[Any] | None = None
         self._stop_heartbeats = Event()
 
     def commit(
-        self, entry: JournalEntry, output: Output | None = None, answered: Cursor | None = None
+        self,
+        entry: JournalEntry,
+        output: Sequence[OutgoingRecord] = (),
+        answered: Cursor | None = None,
     ) -> Future[Position]:
         """Start the transaction. `answered` sets offsets of documents that scorers would set."""
         if self._pending:
             self._stop_heartbeats.set()
             self._pending.result()
-        records = [*(self._outputs.encode(output) if output else ()), self._journal.encode(entry)]
+        records = [*output, self._journal.encode(entry)]
         cursor = _group_cursor(entry, answered or Cursor({}))
 
         def transact() -> Position:

@@ -13,9 +13,10 @@ from streamclf_connectors.kafka.journal.journal import (
 )
 from streamclf_connectors.kafka.reading.offsets import Gaps
 from streamclf_connectors.kafka.reading.reader import Reader
+from streamclf_connectors.kafka.schemas.readers import Readers, SchemaReaders
 
-Recovered = tuple[JournalEntry, list[list[KafkaRecord]], Position]
-"""An entry, the records of each of its slices, and the position after it."""
+Recovered = tuple[JournalEntry, list[list[KafkaRecord]], Readers, Position]
+"""An entry, the records of each of its slices, their schemas' readers, and the next position."""
 
 _MEANING = "They were answered, but the last checkpoint has not learned from them."
 
@@ -25,7 +26,7 @@ class Recovery:
         self._cluster, self._journal, self._reader, self._gaps = cluster, journal, reader, gaps
         self._watermarks: dict[str, Watermarks | None] = {}
 
-    def entries(self, position: Position) -> Iterator[Recovered]:
+    def entries(self, position: Position, schemas: SchemaReaders) -> Iterator[Recovered]:
         for entry, after in self._journal.entries(position.offset):
             if entry.number < position.number:
                 continue  # A heartbeat.
@@ -34,7 +35,8 @@ class Recovery:
                     f"Recovery needs batches {position.number} to {entry.number - 1}, which are "
                     f"no longer in {self._journal.topic}. {_MEANING}"
                 )
-            yield entry, [self._records(each) for each in entry.slices], after
+            readers = schemas.as_journalled(entry.schemas, self._gaps.report)
+            yield entry, [self._records(each) for each in entry.slices], readers, after
             position = after
 
     def _records(self, wanted: Slice) -> list[KafkaRecord]:

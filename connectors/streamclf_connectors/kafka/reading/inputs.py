@@ -26,7 +26,7 @@ class InputBatch(NamedTuple):
 
 
 class Inputs:
-    """Reads both input topics in order of time, and follows partitions that are added."""
+    """Reads the input topics in order of time, and follows partitions that are added."""
 
     def __init__(
         self,
@@ -98,7 +98,7 @@ class Inputs:
 
     def _in_order(self, offsets: Offsets) -> list[Partition]:
         """Documents first, so that one comes before a label of the same millisecond."""
-        return sorted(offsets, key=lambda each: (each.topic == self._labels_topic, each.partition))
+        return sorted(offsets, key=lambda each: (each.topic == self._labels_topic, each))
 
     def _slice(
         self, source: Partition, start: int, end: int, records: Sequence[KafkaRecord]

@@ -22,9 +22,9 @@ _POLL_RECORDS = 100_000
 _WAIT_MS = 100
 
 
-def by_time(partitions: Iterable[Iterable[KafkaRecord]]) -> Iterator[KafkaRecord]:
+def by_time(partitions: Iterable[Iterable[KafkaRecord]]) -> list[KafkaRecord]:
     """The order in which a batch is applied. Ties go to the partition given first."""
-    return merge(*partitions, key=attrgetter("timestamp"))
+    return list(merge(*partitions, key=attrgetter("timestamp")))
 
 
 class _Buffer(Struct):

@@ -27,15 +27,16 @@ _SINGLE_PARTITION = {
 def ensure_topics(cluster: Cluster, topics: TopicSettings, rights: Rights) -> None:
     """Only a topic with its default name is created."""
     check_rights(cluster, topics, rights)
-    missing = [role for role in rights if cluster.admin.lacks_topic(topics.topic(role))]
-    for role in missing:
-        if topics.topic(role) != topics.default_topic(role):
+    used = {topic: role for role in rights for topic in topics.of(role)}
+    missing = {topic: role for topic, role in used.items() if cluster.admin.lacks_topic(topic)}
+    for topic, role in missing.items():
+        if topic != topics.default_topic(role):
             raise StreamclfError(
-                f"There is no topic {topics.topic(role)} at {cluster.brokers}. "
+                f"There is no topic {topic} at {cluster.brokers}. "
                 f"Check --{role}-topic, or create the topic."
             )
-    for role in missing:
-        topic, configs = topics.topic(role), _SINGLE_PARTITION.get(role, {})
+    for topic, role in missing.items():
+        configs = _SINGLE_PARTITION.get(role, {})
         if cluster.admin.create_topic(topic, 1 if configs else topics.partitions, configs):
             log.info("Created the topic %s.", topic)
     if missing:  # Kafka lists rights only for a topic that exists.
@@ -43,7 +44,7 @@ def ensure_topics(cluster: Cluster, topics: TopicSettings, rights: Rights) -> No
 
 
 def check_rights(cluster: Cluster, topics: TopicSettings, rights: Rights) -> None:
-    needs = {topics.topic(role): needed or ["Describe"] for role, needed in rights.items()}
+    needs = {topic: rights[role] or ["Describe"] for role in rights for topic in topics.of(role)}
     lacking = [
         f"{' and '.join(absent)} on the topic {topic}"
         for topic, granted in sorted(cluster.admin.rights(needs).items())

@@ -12,7 +12,7 @@ from streamclf_connectors.kafka.settings import TopicSettings
 
 class Group:
     def __init__(self, cluster: Cluster, topics: TopicSettings, gaps: Gaps) -> None:
-        self.name, self.topic = topics.name, topics.topic("documents")
+        self.name, self.topics = topics.name, topics.of("documents")
         self._cluster, self._gaps = cluster, gaps
 
     def must_be_empty(self) -> None:
@@ -27,8 +27,8 @@ class Group:
         self.must_be_empty()
         return self.answered(self.watermarks().ends).offsets
 
-    def watermarks(self) -> Watermarks:
-        return self._cluster.admin.watermarks(self.topic)
+    def watermarks(self, topics: Collection[str] = ()) -> Watermarks:
+        return self._cluster.admin.watermarks(*topics or self.topics)
 
     def committed(self, partitions: Collection[Partition]) -> Cursor:
         return self._cluster.committed(self.name, partitions)
@@ -36,12 +36,17 @@ class Group:
     def answered(self, partitions: Collection[Partition]) -> Cursor:
         """The first document of each partition that nobody has answered."""
         committed, last_reads = self.committed(partitions)
-        # The learner gave every partition an offset, so one without has been added since.
-        if partitions and not committed and not self.committed(self.watermarks().ends).offsets:
+        marks = self.watermarks()
+        known = self.topics_with_offsets() if committed.keys() < set(partitions) else self.topics
+        if not known:
             raise GapError(
-                f"The group {self.name} has no offsets for {self.topic}, so it is not known which "
-                "documents were answered. They have expired, or the topic is new. Set them with "
-                "`kafka-consumer-groups.sh --reset-offsets`."
+                f"The group {self.name} has no offsets for {', '.join(self.topics)}, so it is not "
+                "known which documents were answered. They have expired, or the topic is new. Set "
+                "them with `kafka-consumer-groups.sh --reset-offsets`."
             )
-        cursor = Cursor(dict.fromkeys(partitions, 0) | committed, last_reads)
-        return still_there(self._cluster, cursor, self.watermarks(), self._gaps)
+        # The learner gave every partition an offset, so one without has been added since.
+        added = {each: 0 if each.topic in known else marks.starts[each] for each in partitions}
+        return still_there(self._cluster, Cursor(added | committed, last_reads), marks, self._gaps)
+
+    def topics_with_offsets(self) -> set[str]:
+        return {each.topic for each in self.committed(self.watermarks().ends).offsets}

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from streamclf.ports import Batch, Output
-from streamclf_connectors.kafka.client.types import Cursor, KafkaRecord
+from streamclf.ports import Batch
+from streamclf_connectors.kafka.client.types import Cursor, KafkaRecord, OutgoingRecord
 from streamclf_connectors.kafka.health import ProcessHealth
 from streamclf_connectors.kafka.journal.committer import Committer
 from streamclf_connectors.kafka.journal.journal import Journal, JournalEntry, Mode
@@ -29,7 +29,7 @@ class Handback:
         journal: Journal,
         group: Group,
         reader: Reader,
-        answer: Callable[[list[KafkaRecord]], Output],
+        answer: Callable[[list[KafkaRecord]], list[OutgoingRecord]],
         health: ProcessHealth,
     ) -> None:
         self._committer, self._reader, self._answer = committer, reader, answer
@@ -64,4 +64,4 @@ class Handback:
     def _empty_entry(self, mode: Mode) -> JournalEntry:
         slices = self._committer.entry.slices
         empty = [replace(each, start=each.end, count=0, checksum=0) for each in slices]
-        return self._committer.next_entry(slices=empty, mode=mode)
+        return self._committer.next_entry(slices=empty, mode=mode, schemas={})

@@ -10,7 +10,7 @@ from streamclf.errors import StateError
 from streamclf.state import Scorer
 from streamclf_connectors.kafka.client.cluster import Cluster, Connector
 from streamclf_connectors.kafka.client.types import KafkaRecord, Partition
-from streamclf_connectors.kafka.decoding import Decoding, RecordDecoder
+from streamclf_connectors.kafka.decoding import Decoding
 from streamclf_connectors.kafka.errors import BrokerError, OutOfRangeError
 from streamclf_connectors.kafka.reading.reader import Reader
 from streamclf_connectors.kafka.scaling.model_chunks import assemble, by_model
@@ -22,7 +22,7 @@ _EVERY = 0.5
 
 class LoadedModel(NamedTuple):
     scorer: Scorer
-    decoder: RecordDecoder
+    decoding: Decoding
     published_at: float
 
 
@@ -95,8 +95,8 @@ class ModelSubscriber:
                 log.error("%s It is not loaded%s.", error, self._what_is_kept())
                 continue
             level = logging.DEBUG if self._loaded else logging.INFO
-            decoder = self._prepare(scorer, manifest.decoding).decoder()
-            self._loaded = LoadedModel(scorer, decoder, manifest.published_at)
+            decoding = self._prepare(scorer, manifest.decoding)
+            self._loaded = LoadedModel(scorer, decoding, manifest.published_at)
             self._after_loaded = chunks[-1].offset + 1
             log.log(level, "Loaded the model at version %d.", scorer.model.version)
             return

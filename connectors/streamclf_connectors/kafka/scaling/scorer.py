@@ -15,11 +15,11 @@ from streamclf.ports import Batch, Output
 from streamclf_connectors.kafka.client.cluster import Cluster, Connector
 from streamclf_connectors.kafka.client.group_member import GroupMember
 from streamclf_connectors.kafka.client.producer import Producer
-from streamclf_connectors.kafka.client.types import Cursor, KafkaRecord, Offsets, Partition
+from streamclf_connectors.kafka.client.types import Cursor, Offsets, Partition
+from streamclf_connectors.kafka.decoding import Decoded, decode
 from streamclf_connectors.kafka.errors import BrokerError
 from streamclf_connectors.kafka.health import ProcessHealth
 from streamclf_connectors.kafka.journal.journal import Journal
-from streamclf_connectors.kafka.outputs import OutputEncoder
 from streamclf_connectors.kafka.reading.offsets import Gaps
 from streamclf_connectors.kafka.reading.reader import BATCH_RECORDS
 from streamclf_connectors.kafka.reading.timestamps import ages
@@ -28,7 +28,9 @@ from streamclf_connectors.kafka.reading.truncation import TruncationCheck
 from streamclf_connectors.kafka.reading.watermarks import WatermarkMonitor
 from streamclf_connectors.kafka.scaling.group import Group
 from streamclf_connectors.kafka.scaling.model_subscriber import LoadedModel, ModelSubscriber
-from streamclf_connectors.kafka.settings import TopicSettings
+from streamclf_connectors.kafka.schemas.readers import SchemaReaders
+from streamclf_connectors.kafka.settings import OutputSettings, TopicSettings
+from streamclf_connectors.kafka.writing.outputs import OutputEncoder, Publishing
 from streamclf_connectors.monitor.status import ProcessStatus
 
 log = logging.getLogger(__name__)
@@ -53,6 +55,8 @@ class ScorerService:
     models: ModelSubscriber
     evaluation: Evaluation
     explain: bool
+    schemas: SchemaReaders
+    output: OutputSettings
     health: ProcessHealth
     status: ProcessStatus
 
@@ -64,6 +68,7 @@ class ScorerService:
             self.health.beat("connecting")
             try:
                 with connector.connect() as cluster:
+                    self.schemas.check()
                     ensure_topics(cluster, self.topics, _RIGHTS)
                     producer = cluster.producer(transactional_id)
                     connector.keep_trying()
@@ -83,7 +88,7 @@ class ScorerService:
         journal = Journal(cluster, self.topics.topic("journal"))
         if (model := self._wait_for_model(journal)) is None:
             return
-        with WatermarkMonitor(cluster, self.topics.topic("documents")) as monitor:
+        with WatermarkMonitor(cluster, *self.topics.of("documents")) as monitor:
             stream = _GroupStream(self, cluster, producer, journal, monitor, model)
             pipeline = ScoringPipeline(
                 lambda: stream.model.scorer, self.evaluation, self.explain, stream.report
@@ -120,11 +125,14 @@ class _GroupStream:
         self._service, self._producer = service, producer
         self._journal, self._monitor = journal, monitor
         self._group = Group(cluster, service.topics, service.gaps)
-        self._outputs = OutputEncoder(cluster, service.topics)
+        publishing = Publishing(
+            service.topics, service.output, service.schemas.registry, service.status
+        )
+        self._outputs = OutputEncoder(cluster, publishing)
         self._truncation = TruncationCheck(cluster, {})
-        self._records: list[KafkaRecord] = []
+        self._decoded = Decoded([], [], [])
         self._moved: Offsets = {}
-        self.member = GroupMember(cluster, self._group.name, self._group.topic, self._start)
+        self.member = GroupMember(cluster, self._group.name, self._group.topics, self._start)
 
     def batches(self) -> Iterator[Batch]:
         """Empty ones too, while there is nothing to read or the group is rebalancing."""
@@ -138,14 +146,18 @@ class _GroupStream:
             for partition, records in polled.items():
                 self._truncation.follow(partition, records)
             self.model = self._service.models.newest() or self.model
-            self._records = list(chain.from_iterable(polled.values())) if self._moved else []
-            yield Batch([self.model.decoder.decode(each, False) for each in self._records], ())
+            sources = list(chain.from_iterable(polled.values())) if self._moved else []
+            decoding = self.model.decoding
+            readers = self._service.schemas.for_records(sources, decoding.keyed(sources))
+            self._decoded = decode(sources, decoding, readers, duty="documents")
+            yield Batch(self._decoded.records, (), filtered=self._decoded.filtered)
 
     def publish(self, batch: Batch, output: Output) -> None:
         if self._moved:
             cursor = Cursor(self._moved, self._truncation.last_reads)
-            self._producer.transact(self._outputs.encode(output), cursor, self.member.generation)
-            self._service.status.latency(ages(self._records))
+            records = self._outputs.encode(output, self._decoded)
+            self._producer.transact(records, cursor, self.member.generation)
+            self._service.status.latency(ages([self._decoded.sources[at] for at in output.indices]))
         self._service.health.beat("running" if self.member.generation else "joining the group")
 
     def report(self, figures: Figures) -> None:
@@ -161,6 +173,7 @@ class _GroupStream:
         self._service.check_mode(self._journal)
         offsets, last_reads = self._group.answered(partitions)
         self._truncation.last_reads = dict(last_reads)
-        numbers = sorted(each.partition for each in partitions)
-        log.info("Running. Partitions: %s.", ", ".join(map(str, numbers)) or "none")
+        several = len(self._group.topics) > 1
+        names = [str(each if several else each.partition) for each in sorted(partitions)]
+        log.info("Running. Partitions: %s.", ", ".join(names) or "none")
         return offsets

@@ -1,0 +1,1 @@
+"""Records with a schema: the registry's client, and values in Confluent's wire format."""

@@ -1,0 +1,1 @@
+"""What is published: the form of each output record, and the topic that it goes to."""
