@@ -19,9 +19,9 @@ class ClassLimit:
         new = sum(name not in self.examples for name in labels)
         return not new or len(self.examples) + new - freed <= self.most
 
-    def add(self, labels: Labels) -> None:
+    def add(self, labels: Labels, times: int = 1) -> None:
         for name in labels:
-            self.examples[name] += 1
+            self.examples[name] += times
 
     def subtract(self, labels: Labels) -> None:
         self.examples.subtract(name for name in labels if name in self.examples)

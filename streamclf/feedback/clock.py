@@ -1,5 +1,7 @@
 """The stream's time, worked out from its records' times so that no single one can move it."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 
@@ -32,6 +34,17 @@ class Clock(Struct):
         if self.skew is not None and self.now < time + self.skew <= self.now + tolerance:
             self.now = time + self.skew
         return leapt
+
+    def observe_until_leap(
+        self, ids: Sequence[str], times: Sequence[float], tolerance: float, limit: float
+    ) -> list[float]:
+        """What each record is stamped with, up to the first that confirms a leap."""
+        stamps = []
+        for id, time in zip(ids, times, strict=True):
+            if self.observe(id, time, tolerance, limit):
+                break
+            stamps.append(self.now)
+        return stamps
 
     def trust(self, time: float, limit: float) -> list[str]:
         """Take in a time that the source vouches for."""

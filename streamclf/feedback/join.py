@@ -4,7 +4,9 @@ The result depends on the records and their arrival times alone, not on how they
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Literal
@@ -67,9 +69,49 @@ class Join:
         A batch is one step, unless the ledger asks for a commit, an edit or a rebuild comes, or an
         answer is to be assumed correct that the step has yet to give.
         """
-        ledger, clock, schedule = self._ledger, self._clock, self._marks.schedule
-        ids = [each.id for each in batch.records if isinstance(each, Document | Label)]
+        ledger = self._ledger
+        ids = [each.id for each in batch.records if isinstance(each, (Document, Label))]
         all_new = ledger.look_up(ids)
+        if not (all_new and self._take_as_examples(batch)):
+            yield from self._one_by_one(batch, all_new)
+        if batch.clock > NO_TIME:
+            before = self._clock.confirmed
+            ledger.renew(self._clock.trust(batch.clock, batch.complete_until), alive_at=before)
+            yield from self._rebuild_before(None)
+        yield self._step
+
+    def _take_as_examples(self, batch: Batch) -> bool:
+        """Take new documents at one go, if all are labelled and nothing can come between two."""
+        marks, times = self._marks, batch.arrivals
+        documents = [each for each in batch.records if type(each) is Document]
+        label_sets = Counter([each.labels for each in documents])
+        names = tuple({name for labels in label_sets for name in labels or ()})
+        if not documents or len(documents) < len(times) or None in label_sets:
+            return False
+        if marks.schedule.due or marks.schedule.plan or marks.renamed:
+            return False
+        if not self._room.fits(names) or self._not_allowed(names) is not None:
+            return False
+        clock = copy(self._clock)
+        if max(times) <= NO_TIME:
+            stamps, times = [clock.now] * len(times), [self._now()] * len(times)
+        elif min(times) > NO_TIME:
+            ids = [each.id for each in documents]
+            stamps = clock.observe_until_leap(ids, times, self._tolerance, batch.complete_until)
+        else:
+            return False
+        if self._host.rebuilds != "beside":
+            times = [each.time or time for each, time in zip(documents, times, strict=True)]
+        if len(stamps) < len(times) or not self._ledger.put_examples(documents, times, stamps):
+            return False
+        for labels, count in label_sets.items():
+            self._room.add(labels or (), count)
+        self._clock = marks.clock = clock
+        self._step = Step.of_examples(documents, self._serving)
+        return True
+
+    def _one_by_one(self, batch: Batch, all_new: bool) -> Iterator[Step]:
+        ledger, clock, schedule = self._ledger, self._clock, self._marks.schedule
         for self._index, (record, self._arrival) in enumerate(
             zip(batch.records, batch.arrivals, strict=True)
         ):
@@ -97,11 +139,6 @@ class Join:
                 yield from self._end_step()
             if self._heard:
                 yield from self._assume_overdue_correct()
-        if batch.clock > NO_TIME:
-            before = clock.confirmed
-            ledger.renew(clock.trust(batch.clock, batch.complete_until), alive_at=before)
-            yield from self._rebuild_before(None)
-        yield self._step
 
     def _end_step(self, rebuild: Literal["start", "finish", "now"] | None = None) -> Iterator[Step]:
         self._step.rebuild = rebuild

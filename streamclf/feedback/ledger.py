@@ -12,10 +12,11 @@ from msgspec.structs import replace
 from streamclf.feedback.clock import Clock
 from streamclf.feedback.entries import EARLY, LABELLED, WAITING, Entry, Served
 from streamclf.feedback.labellers import LabellerCounts
+from streamclf.feedback.new_examples import NewExamples, Spool
 from streamclf.feedback.schedule import Schedule
 from streamclf.feedback.store import Garbage, Store
 from streamclf.kernels.jit import Ints
-from streamclf.records import Labels
+from streamclf.records import Document, Labels
 
 ALLOWANCE = 300
 """Bytes charged for an entry besides its id, text and fields."""
@@ -24,6 +25,8 @@ _MOST_IN_MEMORY = 32 << 20
 """Bytes of entries, read or made, after which a commit is due."""
 _MOST_EVICTED = 1 << 20
 """Bytes freed beyond the need at an eviction, so that the next record does not bring another."""
+_MOST_SPOOLED = 1 << 19
+"""Examples. The spool keeps their ids in memory, at about 100 bytes each."""
 
 
 class Limits(NamedTuple):
@@ -87,7 +90,8 @@ class Ledger:
     """
 
     def __init__(self, store: Store, marks: LedgerState, multi_label: bool = False) -> None:
-        self.store, self.marks, self.limits = store, copy.deepcopy(marks), Limits()
+        self.marks, self.limits = copy.deepcopy(marks), Limits()
+        self._store, self._spool = store, Spool()
         self.multi_label = multi_label
         self._absent: set[str] = set()
         self._cached: dict[str, Entry | None] = {}
@@ -95,6 +99,12 @@ class Ledger:
         self._died: list[tuple[int, int]] = []
         self._in_memory = self._freed = 0
         self._expired = [0, 0, 0]
+
+    @property
+    def store(self) -> Store:
+        """The store, with every committed example in it."""
+        self._spool.drain(self._store_examples)
+        return self._store
 
     @property
     def waiting_bytes(self) -> int:
@@ -105,17 +115,12 @@ class Ledger:
     @property
     def must_commit(self) -> bool:
         """Whether to `commit` and `make_room` before anything more is put."""
-        _, max_waiting, max_examples = self.limits
-        waiting, early, examples = self.marks.sizes
-        if self._in_memory > _MOST_IN_MEMORY:
-            return True
-        if max_examples is None:
-            return waiting + early + examples > max_waiting
-        return waiting + early > max_waiting or examples > max_examples
+        return self._in_memory > _MOST_IN_MEMORY or self._is_over_a_cap(0)
 
     def look_up(self, ids: Sequence[str]) -> bool:
         """Find ids at one go, so that `get` is quick. Returns whether all are new and different."""
-        self._absent = set(ids) - self.store.known_ids(ids)
+        store = self._store if self._spool.ids.isdisjoint(ids) else self.store
+        self._absent = set(ids) - store.known_ids(ids)
         return len(self._absent) == len(ids)
 
     def get(self, id: str) -> Entry | None:
@@ -140,13 +145,9 @@ class Ledger:
         number = entry.turn = marks.end
         entry.arrival = marks.clock.now
         if entry.document is None:
-            text = entry.text or ""
             entry.document, entry.place = None if entry.text is None else number, number
-            size = len(text) if text.isascii() else len(text.encode())
-            entry.size = size + len(entry.id) + ALLOWANCE
-            if entry.fields:
-                entry.size += len(str(entry.fields))
-            self._in_memory += size
+            [entry.size] = _sizes([entry])
+            self._in_memory += entry.size - ALLOWANCE
         elif known and entry.history and entry.history[-1].number >= marks.inherited:
             entry.place = (
                 known.place if known.history and known.place >= marks.inherited else number
@@ -154,6 +155,24 @@ class Ledger:
         self._count_in(entry)
         if known is not None and known.kind == LABELLED and known.document != entry.document:
             self._count_in(replace(known, displaced=True))
+
+    def put_examples(
+        self, documents: list[Document], labelled_at: Sequence[float], arrivals: list[float]
+    ) -> bool:
+        """Store and commit labelled documents with new ids, unless they would pass a size cap."""
+        marks, sizes = self.marks, _sizes(documents)
+        if self._is_over_a_cap(size := sum(sizes)):
+            return False
+        examples = NewExamples(marks.end, documents, list(labelled_at), arrivals, sizes)
+        if self._store.is_temporary and len(self._spool.ids) < _MOST_SPOOLED:
+            self._spool.add(examples)
+        else:
+            self._store_examples(examples)
+        marks.end += len(documents)
+        marks.counts[LABELLED] += len(documents)
+        marks.sizes[LABELLED] += size
+        self._absent, self._cached = set(), {}
+        return True
 
     def amend(self, known: Entry, entry: Entry) -> None:
         """Store a changed copy of an entry, which expires when the original would have."""
@@ -182,21 +201,21 @@ class Ledger:
     def overdue(self, until: float) -> Iterator[Entry]:
         """The committed documents that have waited since `until`, oldest first, each only once."""
         marks = self.marks
-        for row in self.store.queue(False, max(marks.assumed, marks.first_waiting)):
+        for row in self._store.queue(False, max(marks.assumed, marks.first_waiting)):
             if row.arrival > until:
                 return
             marks.assumed = row.turn + 1
             # The caller may have committed and made room since the rows were read.
             if row.document is not None and row.turn >= marks.first_waiting:
-                entry = self.get(self.store.numbered([row.number])[0].id)
+                entry = self.get(self._store.numbered([row.number])[0].id)
                 if entry and entry.number == row.number and not entry.passed:
                     yield entry
 
     def waiting(self, after: int, count: int) -> list[Entry]:
         """The committed documents that have no label, oldest first, after this turn."""
-        rows = self.store.queue(False, max(after + 1, self.marks.first_waiting))
+        rows = self._store.queue(False, max(after + 1, self.marks.first_waiting))
         numbers = (row.number for row in rows if row.document is not None)
-        return self.store.numbered(list(islice(numbers, count)))
+        return self._store.numbered(list(islice(numbers, count)))
 
     def examples(self, first_place: int = 0) -> Ints:
         """The number and size of each committed example, in order, for `Store.in_parts`."""
@@ -216,7 +235,7 @@ class Ledger:
             if isinstance(entry.served, int):
                 entry.served = served[entry.served]
         if self._added or self._died:
-            self.store.write(self._added, self._died)
+            self._store.write(self._added, self._died)
         self._absent.difference_update(self._cached)
         self._cached, self._added, self._died, self._in_memory = {}, [], [], 0
 
@@ -238,7 +257,22 @@ class Ledger:
         """Free the disk of what came and went since the last checkpoint, once that is much."""
         if self._freed > min(self.limits.max_waiting / 16, 16 * _MOST_EVICTED):
             self._freed = 0
-            self.store.release(self.marks.garbage(), saved.end)
+            self._store.release(self.marks.garbage(), saved.end)
+
+    def close(self) -> None:
+        self._spool.close()
+        self._store.close()
+
+    def _store_examples(self, examples: NewExamples) -> None:
+        self._store.write(examples.entries(), ())
+
+    def _is_over_a_cap(self, more_examples: int) -> bool:
+        """Whether it is, or would be with so many more bytes of examples."""
+        _, max_waiting, max_examples = self.limits
+        waiting, early, examples = self.marks.sizes
+        if max_examples is None:
+            return waiting + early + examples + more_examples > max_waiting
+        return waiting + early > max_waiting or examples + more_examples > max_examples
 
     def _retention(self, examples: bool) -> float:
         outlive = examples and self.limits.max_examples is not None
@@ -248,7 +282,8 @@ class Ledger:
         if id not in self._cached:
             if id in self._absent:
                 return None
-            entry = self._cached[id] = self.store.newest(id)
+            store = self.store if id in self._spool.ids else self._store
+            entry = self._cached[id] = store.newest(id)
             self._in_memory += len(entry.text or "") if entry else 0
         return self._cached[id]
 
@@ -274,7 +309,7 @@ class Ledger:
         """Drop the oldest entries: all that arrived before a time, and at least so many bytes."""
         marks = self.marks
         first = marks.first_example if examples else marks.first_waiting
-        for row in self.store.queue(examples, first):
+        for row in (self.store if examples else self._store).queue(examples, first):
             if row.arrival >= before and size <= 0:
                 first = row.turn
                 break
@@ -290,3 +325,14 @@ class Ledger:
             marks.first_example = first
         else:
             marks.first_waiting = first
+
+
+def _sizes(entries: Sequence[Entry] | Sequence[Document]) -> list[int]:
+    """The bytes that each is charged."""
+    return [
+        (len(text) if (text := each.text or "").isascii() else len(text.encode()))
+        + (len(str(each.fields)) if each.fields else 0)
+        + len(each.id)
+        + ALLOWANCE
+        for each in entries
+    ]

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Self
 
 from streamclf.evaluation import Event
-from streamclf.feedback.entries import Served
+from streamclf.feedback.entries import ASSUMED, Served
 from streamclf.records import Document, Edit, EditResult, Labels, Rejected
 
 
@@ -36,3 +36,11 @@ class Step:
     events: Counter[Event] = field(default_factory=Counter)
     rebuild: Literal["start", "finish", "now"] | None = None
     """What to do about a rebuild once the step is committed."""
+
+    @classmethod
+    def of_examples(cls, documents: list[Document], serving: bool) -> Self:
+        """For a batch of nothing but new documents that carry their labels."""
+        rows, givers = list(range(len(documents))), [each.labelled_by for each in documents]
+        answered = rows if serving else []
+        labellers = {row: by for row, by in enumerate(givers) if by is not None and by != ASSUMED}
+        return cls(documents, answered=answered, indices=answered, scored=rows, labellers=labellers)

@@ -33,6 +33,8 @@ NEVER = 1 << 62
 _PAGE_BYTES = 8192
 _PAGES_AT_ONCE = 1024
 _ROWS_AT_ONCE = 512
+_ROWS_A_STATEMENT = 256, 64, 16, 4, 1
+"""Few sizes, so that the statements stay compiled."""
 _BYTES_AT_ONCE = 2 << 20
 _PAUSE = 0.001
 """Seconds between the parts of a long job. Locks are not fair, and the stream may be waiting."""
@@ -59,6 +61,7 @@ _WITH_TEXT = """SELECT entries.checksum, data, documents.checksum, content
 
 _time = attrgetter("time")
 _encode = msgspec.msgpack.Encoder().encode
+_encode_into = msgspec.msgpack.Encoder().encode_into
 _decode_entry = msgspec.msgpack.Decoder(Entry).decode
 _decode_content = msgspec.msgpack.Decoder(tuple[str, Fields]).decode
 
@@ -97,6 +100,10 @@ class Store:
             if not self._all("SELECT 1 FROM sqlite_master"):
                 self._db.executescript(_SCHEMA)
 
+    @property
+    def is_temporary(self) -> bool:
+        return self._path is None
+
     def share(self) -> None:
         """From now on commit each write, and let other processes read meanwhile."""
         with self._using():
@@ -120,17 +127,11 @@ class Store:
 
     def write(self, added: Sequence[Entry], died: Iterable[tuple[int, int]]) -> None:
         """`died` pairs the number at which an entry died with its own."""
-        contents = [
-            (e.number, _encode((e.text, e.fields))) for e in added if e.document == e.number
-        ]
+        documents = [_document_row(entry) for entry in added if entry.document == entry.number]
+        entries = list(map(_row, added))
         with self._using():
-            self._db.executemany(
-                "INSERT INTO documents VALUES (?, ?, ?)",
-                [(number, checksum(content), bytearray(content)) for number, content in contents],
-            )
-            self._db.executemany(
-                f"INSERT INTO entries VALUES (?, NULL, {_slots(11)})", list(map(_row, added))
-            )
+            self._insert("documents", "(?, ?, ?)", documents)
+            self._insert("entries", f"(?, NULL, {_slots(11)})", entries)
             self._db.executemany("UPDATE entries SET died = ? WHERE number = ?", died)
             if self._shared:
                 self._db.commit()
@@ -142,6 +143,8 @@ class Store:
 
     def known_ids(self, ids: Sequence[str]) -> set[str]:
         """Those of the ids that have any row."""
+        if not self._all("SELECT 1 FROM entries LIMIT 1"):
+            return set()
         parts = (ids[at : at + _ROWS_AT_ONCE] for at in range(0, len(ids), _ROWS_AT_ONCE))
         query = "SELECT DISTINCT id FROM entries WHERE id IN ({})"
         return {id for part in parts for (id,) in self._all(query.format(_slots(len(part))), *part)}
@@ -272,6 +275,15 @@ class Store:
         if done and whole:
             self._zeroed_before = garbage.died
 
+    def _insert(self, table: str, slots: str, rows: Sequence[tuple[object, ...]]) -> None:
+        """Many rows a statement, since each statement gives up the GIL and must wait for it."""
+        start = 0
+        for count in _ROWS_A_STATEMENT:
+            while len(rows) - start >= count:
+                values = list(chain.from_iterable(rows[start : start + count]))
+                self._db.execute(f"INSERT INTO {table} VALUES {','.join([slots] * count)}", values)
+                start += count
+
     def _zero_next_part(self, file: int) -> bool:
         with self._using():
             self._db.commit()
@@ -359,15 +371,20 @@ def damaged(path: Path | None, cause: str) -> StateError:
     )
 
 
+def _document_row(entry: Entry) -> tuple[object, ...]:
+    _encode_into((entry.text, entry.fields), content := bytearray())
+    return entry.number, checksum(content), content
+
+
 def _row(entry: Entry) -> tuple[object, ...]:
-    data = _encode(replace(entry, text=entry.text and "", fields=()))
+    _encode_into(replace(entry, text=entry.text and "", fields=()), data := bytearray())
     history, document = entry.history, entry.document
     labelled_at = history[0].time if len(history) == 1 else max(map(_time, history), default=None)
     example, displaced = 1 if history and document is not None else 0, 1 if entry.displaced else 0
     # sqlite3 binds an int, a float, a str or a bytearray several times faster than other types.
     return (
         entry.number, entry.id, document, example, displaced, entry.place, entry.turn,
-        entry.arrival, entry.size, labelled_at, checksum(data), bytearray(data),
+        entry.arrival, entry.size, labelled_at, checksum(data), data,
     )  # fmt: skip
 
 

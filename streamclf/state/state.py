@@ -138,7 +138,7 @@ class State:
                 # A replay that failed must leave no text behind.
                 self.ledger.store.roll_back(last.ledger.end)
         finally:
-            self.ledger.store.close()
+            self.ledger.close()
         if self._directory and last.first_log:
             delete_store(self._directory)
 

@@ -1,0 +1,72 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streamclf.errors import StateError
+from streamclf.feedback import new_examples
+from streamclf.feedback.classes import ClassLimit
+from streamclf.feedback.entries import Served
+from streamclf.feedback.join import Host, Join
+from streamclf.feedback.ledger import Ledger, LedgerState, Limits
+from streamclf.feedback.store import NEVER, Store
+from streamclf.ports import NO_TIME, Batch
+from streamclf.records import Document, Label
+from streamclf.settings import PipelineSettings
+
+ids = st.integers(0, 60).map(str)
+labels = st.sampled_from([("a",), ("b",), ("a", "c"), ()])
+examples = st.builds(
+    Document,
+    ids,
+    st.sampled_from(["x", "é", ""]),
+    labels,
+    st.sampled_from([(), (("amount", 2.0), ("sender", "me"))]),
+    st.sampled_from([None, 7.0]),
+    st.sampled_from([None, "ana"]),
+)
+others = st.builds(Label, ids, labels) | st.builds(Document, ids, st.just("x"))
+batches = st.lists(
+    st.tuples(
+        st.lists(examples, max_size=5) | st.lists(examples | others, max_size=3),
+        st.sampled_from([None, 0, 1, 50]),
+    ),
+    max_size=8,
+)
+
+
+class OneByOne(Join):
+    def _take_as_examples(self, batch):
+        return False
+
+
+def joined(join, batches, limits, rebuilds):
+    """Every step, and then what is stored."""
+    ledger, room, steps, now = Ledger(Store(None), LedgerState()), ClassLimit({}, 9), [], 100.0
+    ledger.limits, host = limits, Host(lambda: room, None, rebuilds, default_time=5.0)
+    for records, gap in batches:
+        times = [NO_TIME if gap is None else (now := now + gap) for _ in records]
+        for step in join(ledger, PipelineSettings(), host).steps(Batch(records, times)):
+            rows = [(row.id, row.text, row.labels, row.fields) for row in step.rows]
+            steps.append((rows, step.answered, step.indices, step.scored, step.labellers))
+            ledger.commit(dict.fromkeys(step.waiting, Served()))
+    stored = list(ledger.store.in_parts(ledger.store.examples_added(0, NEVER)))
+    ledger.close()
+    return steps, stored, ledger.marks
+
+
+@settings(max_examples=200)
+@given(
+    batches,
+    st.sampled_from([Limits(), Limits(20), Limits(max_examples=2000), Limits(20, 3000, 3000)]),
+    st.sampled_from(["beside", "between"]),
+)
+def test_examples_taken_at_one_go_are_stored_as_if_taken_one_by_one(batches, limits, rebuilds):
+    assert joined(Join, batches, limits, rebuilds) == joined(OneByOne, batches, limits, rebuilds)
+
+
+def test_a_full_temporary_directory_is_named(monkeypatch):
+    monkeypatch.setattr(new_examples, "TemporaryFile", lambda: open("/dev/full", "wb"))  # noqa: PTH123, SIM115
+    ledger = Ledger(Store(None), LedgerState())
+    with pytest.raises(StateError, match="temporary directory: No space"):
+        ledger.put_examples([Document("1", "x", ("a",))], [0.0], [0.0])
+    ledger.close()
