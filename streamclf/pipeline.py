@@ -126,13 +126,13 @@ class Pipeline(_Loop):
                     step.rows, step.corrections, explain, state.gate.settings
                 )
                 self._examples += state.model.version - version
-                answered, outcomes, served = judge(
+                predictions, answered, outcomes, served = judge(
                     step, answers, state.gate, state.rules.learn_only, labellers
                 )
-                output.predictions += answered.predictions
+                output.predictions += predictions
                 output.indices += step.indices
                 self._count_answers(step, answers, answered, outcomes, output)
-                self._fair_tests += sum(answers.fair) + len(step.corrections)
+                self._fair_tests += int(answers.fair.sum()) + len(step.corrections)
             expired = state.ledger.commit(served)
             step.events.update(expired_documents=expired[WAITING], expired_labels=expired[EARLY])
             self._count_the_rest(step, output)
@@ -189,10 +189,7 @@ class Pipeline(_Loop):
             )
         evaluation.add(answered, outcomes)
         if not self._state.rules.labels.assume_correct_after:
-            evaluation.wrong_run.add(
-                *(outcomes.truths, outcomes.served, outcomes.confidences),
-                lambda place: before + outcomes.positions[place],
-            )
+            evaluation.wrong_run.add(outcomes, before)
         evaluation.delayed(step.delays)
 
     def _count_the_rest(self, step: Step, output: Output) -> None:
@@ -255,8 +252,8 @@ class ScoringPipeline(_Loop):
 def answer(scorer: Scorer, records: Sequence[Record], explain: bool) -> tuple[Output, Answered]:
     """Answer the documents among these records, and learn nothing."""
     documents = {index: each for index, each in enumerate(records) if isinstance(each, Document)}
-    answered = scorer.reviewed(scorer.answers(list(documents.values()), explain))
-    return Output(list(answered.predictions), _reportable(records), [], list(documents)), answered
+    predictions, answered = scorer.reviewed(scorer.answers(list(documents.values()), explain))
+    return Output(predictions, _reportable(records), [], list(documents)), answered
 
 
 def _log_edits(step: Step) -> None:

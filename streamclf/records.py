@@ -11,6 +11,9 @@ _LONGEST_NAME = 250
 Labels = tuple[str, ...]
 """The classes of one document: exactly one, or with multi-label data any number, sorted."""
 
+Answer = Labels | None | UnsetType
+"""None is a null prediction, which is an error. UNSET was never asked, and is not scored."""
+
 Fields = tuple[tuple[str, str | float], ...]
 """Named values besides the text that are used as features, such as a sender or an amount."""
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from streamclf.evaluation import Evaluation, Outcomes
 from streamclf.evaluation.mistakes import Mistake, odds_against
 from streamclf.records import Document, Prediction
@@ -18,14 +20,19 @@ class HeldOut:
 
     def add(self, documents: Sequence[Document]) -> Sequence[Prediction]:
         answers = self._scorer.answers(documents)
-        answered = self._scorer.reviewed(answers)
-        truths = [document.labels or () for document in documents]
-        columns = answers.chosen, answers.confidences, answered.confident, answers.by_learner
-        self.evaluation.add(answered, Outcomes(truths, *columns, range(1, len(truths) + 1)))
+        predictions, answered = self._scorer.reviewed(answers)
+        truths, codes = [document.labels or () for document in documents], answers.label_sets
+        *by_learner, served = answers.choices
+        outcomes = Outcomes(
+            *(codes, codes.encode(truths), served, answers.confidences, answered.confident),
+            by_learner=dict(zip(answers.learners, by_learner, strict=True)),
+            positions=np.arange(1, len(truths) + 1),
+        )
+        self.evaluation.add(answered, outcomes)
         if self._keep_mistakes:
-            rows = [row for row, truth in enumerate(truths) if truth != answers.chosen[row]]
+            rows, chosen = (outcomes.truths != served).nonzero()[0].tolist(), answers.chosen
             probabilities = self._scorer.model.probabilities([documents[row] for row in rows])
             for row, of_row in zip(rows, probabilities, strict=True):
-                odds = odds_against(truths[row], answers.chosen[row] or (), of_row)
-                self.mistakes.append(Mistake(odds, documents[row], answered.predictions[row]))
-        return answered.predictions
+                odds = odds_against(truths[row], chosen[row] or (), of_row)
+                self.mistakes.append(Mistake(odds, documents[row], predictions[row]))
+        return predictions

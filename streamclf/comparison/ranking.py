@@ -3,6 +3,7 @@
 import logging
 import math
 import random
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from operator import ne
 from statistics import fmean
@@ -91,7 +92,7 @@ def rank(
 def _sorted_by_class(truths: Sequence[Labels]) -> bool:
     baselines = Baselines()
     baselines.majority(truths)
-    previous_errors = sum(map(ne, baselines.previous(truths), truths))
+    previous_errors = sum(baselines.previous(truths))
     return baselines.order_gives_labels_away(previous_errors, served_errors=0)
 
 
@@ -100,7 +101,7 @@ def _performance(
 ) -> Performance:
     wrong = list(map(ne, run.answers, truths))
     errors, tally = sum(wrong), ClassCounter()
-    tally.add(zip(truths, run.answers, strict=True))
+    tally.add(Counter(zip(truths, run.answers, strict=True)))
     by_class = tally.breakdown()
     # McNemar's test: only the documents that just one of the two got wrong are evidence.
     differing = sum(map(ne, wrong, wrong_at_best))

@@ -1,6 +1,7 @@
 """The majority-class and previous-label baselines, which never read the text."""
 
 from collections.abc import Sequence
+from operator import ne
 
 from msgspec import Struct
 
@@ -15,25 +16,25 @@ class Baselines(Struct):
     leader: Labels | None = None
     last: Labels | None = None
 
-    def majority(self, truths: Sequence[Labels]) -> list[Labels | None]:
-        """Answer each document with the commonest label before it."""
+    def majority(self, truths: Sequence[Labels]) -> bytes:
+        """Answer each document with the commonest label before it. Returns a mark for each."""
         counts, leader = self.counts, self.leader
         lead = 0 if leader is None else counts[leader]
-        answers = []
+        marks = bytearray()
         for truth in truths:
-            answers.append(leader)
+            marks.append(truth != leader)
             count = counts.get(truth, 0) + 1
             if count > 1 or len(counts) < MAX_LABEL_SETS:
                 counts[truth] = count
                 if count > lead:
                     leader, lead = truth, count
         self.leader = leader
-        return answers
+        return bytes(marks)
 
-    def previous(self, truths: Sequence[Labels]) -> list[Labels | None]:
-        """Answer each document with the label just before it."""
+    def previous(self, truths: Sequence[Labels]) -> bytes:
+        """Answer each document with the label just before it. Returns a mark for each."""
         *answers, self.last = self.last, *truths
-        return answers
+        return bytes(map(ne, answers, truths))
 
     def order_gives_labels_away(self, previous_errors: int, served_errors: int) -> bool:
         """Whether the previous label is right far more often than it would be once shuffled."""

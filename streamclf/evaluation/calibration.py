@@ -1,10 +1,9 @@
 """Accuracy by confidence: the reliability diagram and the expected calibration error."""
 
-from collections.abc import Sequence
-
 from msgspec import Struct, field
 
 from streamclf.evaluation.figures import CalibrationBin, ratio
+from streamclf.evaluation.outcomes import Outcomes
 
 BINS = 10
 SLICES = 200
@@ -18,15 +17,20 @@ class Calibration(Struct):
     errors: list[int] = field(default_factory=lambda: [0] * SLICES)
     sums: list[float] = field(default_factory=lambda: [0.0] * SLICES)
 
-    def add(self, confidences: Sequence[float | None], marks: bytes) -> None:
-        counts, errors, sums = self.counts, self.errors, self.sums
-        for confidence, wrong in zip(confidences, marks, strict=True):
-            if confidence is not None:
-                index = int(confidence * SLICES) if confidence < 1.0 else -1
-                counts[index] += 1
-                sums[index] += confidence
-                if wrong:
-                    errors[index] += 1
+    def add(self, outcomes: Outcomes) -> None:
+        import numpy as np  # Imported late, so that --help need not wait for it.
+
+        known = outcomes.confidences >= 0
+        confidences, wrong = (
+            outcomes.confidences[known],
+            (outcomes.served != outcomes.truths)[known],
+        )
+        slices = np.minimum((confidences * SLICES).astype(np.int64), SLICES - 1)
+        self.counts = (self.counts + np.bincount(slices, minlength=SLICES)).tolist()
+        self.errors = (self.errors + np.bincount(slices[wrong], minlength=SLICES)).tolist()
+        # Added one by one, so that their rounding does not depend on where batches end.
+        np.add.at(sums := np.array(self.sums), slices, confidences)
+        self.sums = sums.tolist()
 
     def bins(self) -> list[CalibrationBin]:
         """The bins of equal width that hold any answer."""

@@ -1,7 +1,7 @@
 """Precision, recall and confusions by class, for single-label and multi-label data."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import product
 
 from msgspec import Struct
@@ -42,8 +42,9 @@ class ClassCounter(Struct):
     classes: dict[str, ClassCounts] = {}
     confusions: dict[tuple[str | None, str | None], int] = {}
 
-    def add(self, pairs: Iterable[Pair]) -> None:
-        for (truth, served), count in Counter(pairs).items():
+    def add(self, pairs: Mapping[Pair, int]) -> None:
+        """Take in how often each pair came."""
+        for (truth, served), count in pairs.items():
             self.scored += count
             served = served or ()
             for name in truth:
@@ -101,6 +102,8 @@ class ClassCounter(Struct):
 
 def confused_pairs(truth: Labels, served: Labels) -> Iterable[tuple[str | None, str | None]]:
     """Each missed class with each spurious one. None stands in where there is none of either."""
+    if len(truth) == len(served) == 1:
+        return () if truth == served else [(truth[0], served[0])]
     missed: list[str | None] = [name for name in truth if name not in served]
     spurious: list[str | None] = [name for name in served if name not in truth]
     if not missed and not spurious:

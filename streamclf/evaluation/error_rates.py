@@ -1,29 +1,16 @@
 """Each predictor's error: in total, over a rolling window, and as a curve."""
 
 from collections.abc import Mapping, Sequence
-from operator import ne
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import Struct
 
 from streamclf.evaluation.figures import CurvePoint, ErrorFigures, ratio
-from streamclf.records import Labels
-
-Answer = Labels | None | UnsetType
-"""None is a null prediction, which is an error. UNSET was never asked, and is not scored."""
 
 WRONG, NOT_ASKED = 1, 2
 CURVE_POINTS = 240
 """About as many as a chart can show."""
 
 RECENT_POINTS_PER_WINDOW = 5
-
-
-def mark(truths: Sequence[Labels], answers: Sequence[Answer]) -> bytes:
-    """One byte an answer: 0, WRONG or NOT_ASKED. Bytes are sliced and counted at C speed."""
-    if UNSET not in answers:
-        return bytes(map(ne, truths, answers))
-    pairs = zip(truths, answers, strict=True)
-    return bytes(NOT_ASKED if answer is UNSET else answer != truth for truth, answer in pairs)
 
 
 class ErrorCounter(Struct):

@@ -6,10 +6,8 @@ answers count as they are. The others get the error rate of a logistic regressio
 (Platt, 1999), so that a bin with few labels borrows from its neighbours.
 """
 
-from collections.abc import Iterable, Sequence
-
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[np.float64]
 
@@ -28,33 +26,37 @@ _FEATURES = np.array(
 _PRIOR = np.array([0.0, 0.95, 0.7, 0.0])
 """The intercept, both slopes, and the latest labels' shift. High confidences tend to overstate."""
 _PRIOR_PRECISION = 1 / np.array([0.3, 0.15, 0.1, 0.4]) ** 2
+_PRIOR_HESSIAN = np.diag(_PRIOR_PRECISION)
+_PRODUCTS = _FEATURES.T[:, None] * _FEATURES.T
 _NEWTON_STEPS = 25
 
 
-def bins_of(confidences: Sequence[float]) -> bytes:
-    return bytes(np.searchsorted(_EDGES, confidences, "right").astype(np.uint8).data)
+def bins_of(confidences: ArrayLike) -> bytes:
+    return np.asarray(_EDGES.searchsorted(confidences, "right"), np.uint8).tobytes()
 
 
-def count_bins(bins: Iterable[int], weights: bytes | None = None) -> Array:
+def count_bins(bins: bytes, weights: bytes | None = None) -> Array:
     counted = None if weights is None else np.frombuffer(weights, np.uint8)
-    return np.bincount(np.frombuffer(bytes(bins), np.uint8), counted, len(_LOG_ODDS)).astype(float)
+    return np.bincount(np.frombuffer(bins, np.uint8), counted, len(_LOG_ODDS)).astype(float)
 
 
 def error_rates(earlier: Array, latest: Array) -> Array:
     """Each bin's present error rate. Both arguments have a row of labels and a row of errors."""
-    labels, errors = np.hstack([earlier, latest])
-    weights = _PRIOR.copy()
+    labels, errors = np.concatenate([earlier, latest], axis=1)
+    weights, log_odds = _PRIOR.copy(), _FEATURES @ _PRIOR
     for _ in range(_NEWTON_STEPS):
-        rates = 1 / (1 + np.exp(-_FEATURES @ weights))
-        gradient = _FEATURES.T @ (errors - labels * rates) - _PRIOR_PRECISION * (weights - _PRIOR)
-        hessian = (_FEATURES.T * (labels * rates * (1 - rates))) @ _FEATURES
-        step = np.linalg.solve(hessian + np.diag(_PRIOR_PRECISION), gradient)
+        rates = 1 / (1 + np.exp(-log_odds))
+        expected = labels * rates
+        gradient = (errors - expected) @ _FEATURES - _PRIOR_PRECISION * (weights - _PRIOR)
+        hessian = _PRODUCTS @ (expected * (1 - rates)) + _PRIOR_HESSIAN
+        step = np.linalg.solve(hessian, gradient)
         # Far from the optimum, a full step can overshoot it.
         size = np.abs(_FEATURES @ step).max()
         weights += step / max(1.0, size / 2)
+        log_odds = _FEATURES @ weights
         if size < 0.01:
             break
-    return np.asarray(1 / (1 + np.exp(-_FEATURES[len(_LOG_ODDS) :] @ weights)))
+    return np.asarray(1 / (1 + np.exp(-log_odds[len(_LOG_ODDS) :])))
 
 
 def expected_errors(documents: Array, labelled: Array, rates: Array, unknown_share: float) -> Array:

@@ -1,5 +1,6 @@
 """Counts a stream's outcomes in bounded memory. No figure depends on the size of batches."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import Annotated, Any, Self
@@ -11,7 +12,7 @@ from streamclf.errors import StateError
 from streamclf.evaluation.baselines import Baselines
 from streamclf.evaluation.calibration import Calibration
 from streamclf.evaluation.classes import ClassCounter, Pair
-from streamclf.evaluation.error_rates import NOT_ASKED, ErrorCounter, ErrorCurves, mark
+from streamclf.evaluation.error_rates import NOT_ASKED, ErrorCounter, ErrorCurves
 from streamclf.evaluation.figures import (
     EVENTS,
     MAJORITY,
@@ -118,44 +119,50 @@ class Evaluation:
 
     def add(self, answered: Answered, outcomes: Outcomes | None = None) -> None:
         """Count some predictions, and the labels that came among them."""
-        outcomes = outcomes or Outcomes()
-        marks = mark(outcomes.truths, outcomes.served)
-        self._traffic.add(answered, outcomes, marks)
-        if answered.predictions:
+        self._traffic.add(answered, outcomes)
+        if answered.labels:
             self._add_answers(answered)
-        if outcomes.truths:
-            self._add_outcomes(outcomes, marks)
+        if outcomes is not None and len(outcomes.truths):
+            self._add_errors(outcomes)
+            self._add_classes(outcomes)
 
     def _add_answers(self, answered: Answered) -> None:
-        counts, predictions = self._counts, answered.predictions
-        confidences = [prediction.confidence for prediction in predictions]
-        reviews = [prediction.review for prediction in predictions]
-        counts.documents += len(predictions)
+        counts, reviews = self._counts, answered.reviews.tolist()
+        counts.documents += len(reviews)
         counts.reviews += reviews.count(True)
-        counts.confidence = counts.confidence.plus(confidences)
+        counts.confidence = counts.confidence.plus(answered.confidences.tolist())
         _roll(counts.recent_reviews, reviews, self._window)
-        _roll(counts.recent_unknown, answered.unknown, self._window)
+        _roll(counts.recent_unknown, answered.unknown.tolist(), self._window)
 
-    def _add_outcomes(self, outcomes: Outcomes, served: bytes) -> None:
-        counts, truths = self._counts, outcomes.truths
+    def _add_errors(self, outcomes: Outcomes) -> None:
+        counts, truths = self._counts, outcomes.labels(outcomes.truths)
         marks = {
-            SERVED: served,
-            MAJORITY: mark(truths, counts.baselines.majority(truths)),
-            PREVIOUS: mark(truths, counts.baselines.previous(truths)),
+            SERVED: outcomes.marks(outcomes.served),
+            MAJORITY: counts.baselines.majority(truths),
+            PREVIOUS: counts.baselines.previous(truths),
         }
         for name in self._learners:
             answers = outcomes.by_learner.get(name)
-            marks[name] = mark(truths, answers) if answers else bytes([NOT_ASKED]) * len(truths)
+            marks[name] = (
+                bytes([NOT_ASKED]) * len(truths) if answers is None else outcomes.marks(answers)
+            )
         counts.mistakes.add(marks, len(truths), self._window)
-        counts.automatic.add(bytes(compress(served, outcomes.confident)), self._window)
-        counts.calibration.add(outcomes.confidences, served)
+        counts.automatic.add(
+            bytes(compress(marks[SERVED], outcomes.confident.tobytes())), self._window
+        )
+        counts.calibration.add(outcomes)
 
-        answered = zip(truths, outcomes.served, strict=True)
-        pairs = [(truth, answer) for truth, answer in answered if answer is not UNSET]
-        confident = list(compress(outcomes.confident, (m != NOT_ASKED for m in served)))
-        counts.by_class.add(pairs)
-        counts.confident_by_class.add(compress(pairs, confident))
-        _roll(counts.recent_confident, confident, CLASS_WINDOWS * self._window)
+    def _add_classes(self, outcomes: Outcomes) -> None:
+        counts, asked = self._counts, outcomes.served != outcomes.label_sets[UNSET]
+        distinct, codes = outcomes.pairs(asked)
+        confident = outcomes.confident[asked]
+        for counter, its in (
+            (counts.by_class, codes),
+            (counts.confident_by_class, codes[confident]),
+        ):
+            counter.add({distinct[code]: count for code, count in Counter(its.tolist()).items()})
+        pairs = list(map(distinct.__getitem__, codes.tolist()))
+        _roll(counts.recent_confident, confident.tolist(), CLASS_WINDOWS * self._window)
         _roll(counts.recent_pairs, pairs, CLASS_WINDOWS * self._window)
 
     def delayed(self, seconds: Sequence[float]) -> None:
@@ -186,8 +193,9 @@ class Evaluation:
         errors = {name: tally.figures() for name, tally in mistakes.tallies.items()}
         automatic = counts.automatic.figures()
         recent, recent_confident = ClassCounter(), ClassCounter()
-        recent.add(counts.recent_pairs)
-        recent_confident.add(compress(counts.recent_pairs[::-1], counts.recent_confident[::-1]))
+        recent.add(Counter(counts.recent_pairs))
+        confident = compress(counts.recent_pairs[::-1], counts.recent_confident[::-1])
+        recent_confident.add(Counter(confident))
         weight = self._traffic.confident_weight
         labelled = mistakes.labelled - counts.events.get("assumed_correct", 0)
         return Figures(

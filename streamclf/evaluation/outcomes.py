@@ -1,33 +1,61 @@
 """What an `Evaluation` counts: the answers that were published, and the labels that judge them."""
 
-from collections.abc import Mapping, Sequence
+from __future__ import annotations
 
-from msgspec import Struct
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, cast
 
-from streamclf.evaluation.error_rates import Answer
-from streamclf.records import Labels, Prediction
+from msgspec import UNSET, Struct
+
+from streamclf.records import Answer, Labels
+
+if TYPE_CHECKING:  # So that --help need not wait for numpy.
+    from streamclf.kernels.codes import Codes
+    from streamclf.kernels.jit import Doubles, Flags, Floats, Ints
 
 
 class Answered(Struct):
     """Columns with an item for each prediction that was published."""
 
-    predictions: Sequence[Prediction] = ()
-    confident: Sequence[bool] = ()
+    labels: list[str | None]
+    confidences: Doubles
+    reviews: Flags
+    confident: Flags
     """Whether it was sure enough to need no review, even if it is in the audit sample."""
-    unknown: Sequence[float] = ()
+    novelty: Doubles
+    unknown: Floats
     """The share of its words that were never learned."""
+    versions: Ints
 
 
 class Outcomes(Struct):
     """Columns with an item for each document that has just got its first label."""
 
-    truths: Sequence[Labels] = ()
-    served: Sequence[Answer] = ()
-    confidences: Sequence[float | None] = ()
-    """Of the served answer. None where it is not known."""
-    confident: Sequence[bool] = ()
+    label_sets: Codes[Answer]
+    """What the codes of the truths and the answers stand for."""
+    truths: Ints
+    served: Ints
+    confidences: Doubles
+    """Of the served answer. NaN where it is not known."""
+    confident: Flags
     """As in `Answered`. The audit sample is a random sample of the confident answers, so it gives
     their precision even where only the documents marked for review get labels."""
-    by_learner: Mapping[str, Sequence[Answer]] = {}
-    positions: Sequence[int] = ()
+    by_learner: Mapping[str, Ints]
+    positions: Ints
     """How many of the predictions that are counted with these came before the label, or with it."""
+
+    def marks(self, answers: Ints) -> bytes:
+        """One byte an answer: 0, WRONG or NOT_ASKED. Bytes are sliced and counted at C speed."""
+        wrong, not_asked = answers != self.truths, answers == self.label_sets[UNSET]
+        return bytes(wrong.view("u1") + not_asked)
+
+    def labels(self, codes: Ints) -> list[Labels]:
+        return cast(list[Labels], self.label_sets.decode(codes))
+
+    def pairs(self, wanted: Flags) -> tuple[dict[int, tuple[Labels, Labels | None]], Ints]:
+        """What each code of a truth with its served answer stands for, and these rows' codes."""
+        values, size = cast(list[Labels], list(self.label_sets)), len(self.label_sets)
+        codes = (self.truths * size + self.served)[wanted]
+        return {
+            code: (values[code // size], values[code % size]) for code in set(codes.tolist())
+        }, codes

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import compress
+from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -66,6 +67,49 @@ class _Saved(Struct):
     tables: list[list[list[float]]] = field(default_factory=lambda: np.zeros((3, *_SHAPE)).tolist())
 
 
+class _Documents(NamedTuple):
+    """Published answers, as the columns that are saved."""
+
+    bins: bytes
+    novel: bytes
+    reviews: bytes
+    confident: bytes
+    classes: list[str | None]
+
+    @classmethod
+    def of(cls, answered: Answered) -> Self:
+        levels = np.searchsorted(_NOVELTY_LEVELS, answered.novelty, "right").astype(np.uint8)
+        levels[answered.versions < _EXAMPLES_FOR_NOVELTY] = _ORDINARY
+        return cls(
+            bins_of(answered.confidences),
+            levels.tobytes(),
+            answered.reviews.tobytes(),
+            answered.confident.tobytes(),
+            answered.labels,
+        )
+
+
+class _Labels(NamedTuple):
+    """The labels whose answers' confidences are known, as the columns that are saved."""
+
+    positions: list[int]
+    bins: bytes
+    marks: bytes
+    confident: bytes
+
+    @classmethod
+    def of(cls, outcomes: Outcomes | None, documents_before: int) -> Self:
+        if outcomes is None:
+            return cls([], b"", b"", b"")
+        known = outcomes.confidences >= 0
+        return cls(
+            (documents_before + outcomes.positions[known]).tolist(),
+            bins_of(outcomes.confidences[known]),
+            (outcomes.served != outcomes.truths)[known].tobytes(),
+            outcomes.confident[known].tobytes(),
+        )
+
+
 class Traffic:
     """Counts documents and labels by confidence, in all and over the last `window` documents."""
 
@@ -80,20 +124,20 @@ class Traffic:
         for confidence, count, errors in labels:
             self._inherited[[_LABELS, _ERRORS], bins_of([confidence])[0]] += count, errors
 
-    def add(self, answered: Answered, outcomes: Outcomes, marks: bytes) -> None:
+    def add(self, answered: Answered, outcomes: Outcomes | None) -> None:
         """Count documents and labels in the order in which they came, up to each point in turn."""
-        first = self._saved.documents
-        start = label_start = 0
+        first, start, label_start = self._saved.documents, 0, 0
+        documents, labels = _Documents.of(answered), _Labels.of(outcomes, first)
         # A point is taken just before the next document, so that it has all labels up to there.
         to_first = -first % self._step if first else self._step
-        for stop in range(to_first, len(answered.predictions), self._step):
-            label_stop = bisect_right(outcomes.positions, stop)
-            self._add_documents(answered, slice(start, stop))
-            self._add_labels(outcomes, marks, slice(label_start, label_stop), first)
+        for stop in range(to_first, len(answered.labels), self._step):
+            label_stop = bisect_right(labels.positions, first + stop)
+            self._add_documents(documents, slice(start, stop))
+            self._add_labels(labels, slice(label_start, label_stop))
             self._add_point()
             start, label_start = stop, label_stop
-        self._add_documents(answered, slice(start, None))
-        self._add_labels(outcomes, marks, slice(label_start, None), first)
+        self._add_documents(documents, slice(start, None))
+        self._add_labels(labels, slice(label_start, None))
 
     def confident_weight(self, recent: bool) -> float:
         """How many times likelier a label is for a doubtful answer than for a confident one."""
@@ -144,42 +188,30 @@ class Traffic:
         # Only whole numbers are added to the totals, so their rounding does not depend on batches.
         self._totals, self._forgotten, self._inherited = np.array(self._saved.tables)
 
-    def _add_documents(self, answered: Answered, rows: slice) -> None:
-        saved, kept, predictions = self._saved, -self._window, answered.predictions[rows]
-        if not predictions:
+    def _add_documents(self, documents: _Documents, rows: slice) -> None:
+        saved, kept = self._saved, -self._window
+        if not (bins := documents.bins[rows]):
             return
-        bins = bins_of([each.confidence for each in predictions])
         saved.documents += len(bins)
         saved.bins = (saved.bins + bins)[kept:]
-        levels = bytes(
-            bisect_right(_NOVELTY_LEVELS, each.novelty)
-            if each.model_version >= _EXAMPLES_FOR_NOVELTY
-            else _ORDINARY
-            for each in predictions
-        )
-        saved.novel = (saved.novel + levels)[kept:]
-        saved.reviews = (saved.reviews + bytes([each.review for each in predictions]))[kept:]
-        saved.classes += [each.label for each in predictions]
+        saved.novel = (saved.novel + documents.novel[rows])[kept:]
+        saved.reviews = (saved.reviews + documents.reviews[rows])[kept:]
+        saved.classes += documents.classes[rows]
         del saved.classes[:kept]
         self._totals[_DOCUMENTS] += count_bins(bins)
-        self._totals[_CONFIDENT_DOCUMENTS] += count_bins(compress(bins, answered.confident[rows]))
+        self._totals[_CONFIDENT_DOCUMENTS] += count_bins(bins, documents.confident[rows])
 
-    def _add_labels(self, outcomes: Outcomes, marks: bytes, rows: slice, first: int) -> None:
+    def _add_labels(self, labels: _Labels, rows: slice) -> None:
         saved, kept = self._saved, -_WINDOWS_OF_LABELS * self._window
-        confidences = outcomes.confidences[rows]
-        known = [each is not None for each in confidences]
-        if not any(known):
+        if not (bins := labels.bins[rows]):
             return
-        bins = bins_of([each for each in confidences if each is not None])
-        marks = bytes(compress(marks[rows], known))
-        saved.label_positions += [first + at for at in compress(outcomes.positions[rows], known)]
+        saved.label_positions += labels.positions[rows]
         del saved.label_positions[:kept]
         saved.label_bins = (saved.label_bins + bins)[kept:]
-        saved.label_marks = (saved.label_marks + marks)[kept:]
-        confident = compress(outcomes.confident[rows], known)
+        saved.label_marks = (saved.label_marks + labels.marks[rows])[kept:]
         self._totals[_LABELS] += count_bins(bins)
-        self._totals[_ERRORS] += count_bins(bins, marks)
-        self._totals[_CONFIDENT_LABELS] += count_bins(compress(bins, confident))
+        self._totals[_ERRORS] += count_bins(bins, labels.marks[rows])
+        self._totals[_CONFIDENT_LABELS] += count_bins(bins, labels.confident[rows])
 
     def _add_point(self) -> None:
         saved, point = self._saved, self._point()

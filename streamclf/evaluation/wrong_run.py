@@ -1,11 +1,8 @@
 """Detects a stream in which only the wrong answers get labels."""
 
-from collections.abc import Callable, Sequence
-
 from msgspec import Struct
 
-from streamclf.evaluation.error_rates import Answer
-from streamclf.records import Labels
+from streamclf.evaluation.outcomes import Outcomes
 
 _LONE = 25
 """A right answer after this many wrong ones is a slip of the sender's, and does not end a run."""
@@ -41,20 +38,19 @@ class WrongRun(Struct):
             and labels <= _MOST_LABELLED * (self.last_document - self.first_document)
         )
 
-    def add(
-        self,
-        truths: Sequence[Labels],
-        served: Sequence[Answer],
-        confidences: Sequence[float | None],
-        documents_at: Callable[[int], int],
-    ) -> None:
-        """`documents_at` gives the number of documents answered before a label, by its place."""
-        first = last = None
-        for place, confidence in enumerate(confidences):
-            if confidence is None or served[place] is None:
-                continue
-            if truths[place] != served[place]:
-                first = first if self.wrong else place
+    def add(self, outcomes: Outcomes, documents: int) -> None:
+        """`documents` had been answered before those that are counted with these outcomes."""
+        judged = (outcomes.confidences >= 0) & (outcomes.served != outcomes.label_sets[None])
+        wrong = (outcomes.truths != outcomes.served)[judged].tobytes()
+        # Two right answers in a row end any run, so nothing before them matters.
+        if (start := wrong.rfind(b"\0\0") + 1) > 0:
+            self.end()
+        columns = (
+            each[judged][start:].tolist() for each in (outcomes.confidences, outcomes.positions)
+        )
+        for is_wrong, confidence, position in zip(wrong[start:], *columns, strict=True):
+            if is_wrong:
+                self.first_document = self.first_document if self.wrong else documents + position
                 self.wrong += 1
                 self.since_right += 1
             elif self.since_right >= _LONE:
@@ -63,12 +59,8 @@ class WrongRun(Struct):
                 self.end()
                 continue
             self.expected_right += confidence
-            last = place
-        if first is not None:
-            self.first_document = documents_at(first)
-        if last is not None:
-            self.last_document = documents_at(last)
+            self.last_document = documents + position
 
     def end(self) -> None:
-        self.wrong = self.right = self.since_right = 0
+        self.wrong = self.right = self.since_right = self.first_document = self.last_document = 0
         self.expected_right = 0.0

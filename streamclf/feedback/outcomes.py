@@ -1,24 +1,38 @@
 """Marks a step's answers for review, and compares them with its labels."""
 
-from collections.abc import Sequence
-from typing import TypeVar
+from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import UNSET
 
 from streamclf.evaluation import Answered, Outcomes
-from streamclf.evaluation.error_rates import Answer
 from streamclf.feedback.entries import Served
 from streamclf.feedback.labellers import LabellerCounts, count_label
 from streamclf.feedback.step import Step
-from streamclf.kernels.jit import Flags
-from streamclf.model.predictions import Answers
+from streamclf.kernels.jit import Doubles, Flags, Ints
+from streamclf.model.predictions import ALL, Answers, Rows
 from streamclf.model.review import Evidence, ReviewGate
+from streamclf.records import Prediction
 
 OWN = "own"
 """Where others serve, the name of the learner's own answers, made just before it learns."""
 
-Item = TypeVar("Item")
+
+class Judged(NamedTuple):
+    predictions: list[Prediction]
+    answered: Answered
+    outcomes: Outcomes
+    to_store: dict[int, Served]
+    """By row, the answers that wait for a label."""
+
+
+class _Given(NamedTuple):
+    """For each row, the answer that its label judges."""
+
+    choices: Ints
+    confidences: Doubles
+    unsure: Flags
 
 
 def judge(
@@ -27,81 +41,112 @@ def judge(
     gate: ReviewGate,
     learn_only: bool,
     labellers: dict[str, LabellerCounts],
-) -> tuple[Answered, Outcomes, dict[int, Served]]:
-    """The predictions to publish, the outcomes of first labels, and by row the answers to store."""
-    chosen, confidences, unsure = answers.chosen[:], answers.confidences[:], answers.unsure[:]
-    by_learner: dict[str, list[Answer]] = {
-        name: list(column) for name, column in answers.by_learner.items()
-    }
-
-    def answer(row: int, confident: bool = False) -> Served:
-        members = {name: column[row] for name, column in answers.by_learner.items()}
-        return Served(chosen[row], confidences[row], unsure[row], confident, members)
-
-    # A late label judges the answer that was served, so that takes the place of the fresh one.
-    for row, earlier in step.served_earlier.items():
-        served = answer(earlier) if isinstance(earlier, int) else earlier
-        chosen[row], confidences[row], unsure[row] = served.chosen, served.confidence, served.unsure
-        for name, column in by_learner.items():
-            column[row] = served.by_learner.get(name, UNSET)
-
-    audited = gate.audited(answers.ids)
-    sure, scored = ~np.array(unsure), _flags(step.scored, len(unsure))
+) -> Judged:
+    size, codes = len(step.rows), answers.label_sets
+    answered, scored, late = (
+        _rows(r, size) for r in (step.answered, step.scored, step.served_earlier)
+    )
+    choices, confidences, unsure = _given(step, answers)
+    truths = codes.encode([row.labels for row in step.rows])
+    audited, sure, right = gate.audited(answers.ids), ~unsure, truths == choices[-1]
     # A learner sees only labelled documents. Of those, the audited are a fair sample of the stream.
-    traffic = scored & audited if learn_only else _flags(step.answered, len(unsure))
-    right = np.array([row.labels == answer for row, answer in zip(step.rows, chosen, strict=True)])
+    traffic = _flags(scored, size) & audited if learn_only else _flags(answered, size)
     # An answer that was served before its label came is a fair test, whatever the labels' order.
-    fair = np.array(answers.fair) | _flags(list(step.served_earlier), len(unsure))
-    tested = scored & sure & fair & np.array(answers.trusted)
-    evidence = Evidence(traffic & sure, tested, right, np.array(answers.repeats))
-    passed = sure & gate.update(np.array(confidences), evidence, chosen)
-    predictions = answers.predictions((audited | ~passed).tolist())
-
-    confident: list[bool] = passed.tolist()
+    tested = _flags(scored, size) & sure & (answers.fair | _flags(late, size)) & answers.trusted
+    evidence = Evidence(traffic & sure, tested, right, answers.repeats)
+    confident = sure & gate.update(confidences, evidence, (codes, choices[-1]))
+    reviews = audited | ~confident
     for row, earlier in step.served_earlier.items():
         confident[row] = confident[earlier] if isinstance(earlier, int) else earlier.confident
 
+    rows = np.arange(size)
     outcomes = Outcomes(
-        truths=[step.rows[row].labels or () for row in step.scored],
-        served=picked(chosen, step.scored),
-        confidences=picked(confidences, step.scored),
-        confident=picked(confident, step.scored),
-        by_learner={name: picked(column, step.scored) for name, column in by_learner.items()},
-        positions=np.searchsorted(step.answered, step.scored, "right").tolist(),
+        codes,
+        truths[scored],
+        choices[-1, scored],
+        confidences[scored],
+        confident[scored],
+        by_learner=dict(zip(answers.learners, choices[:-1, scored], strict=True)),
+        positions=rows[answered].searchsorted(rows[scored], "right"),
     )
-    if learn_only:
-        outcomes = _served_elsewhere(outcomes, step, answers)
     for row, by in step.labellers.items():
         first = row not in step.corrections
-        count_label(labellers, by, first and confident[row], bool(right[row]))
-    to_store = {row: answer(row, confident[row]) for row in step.waiting}
-    answered = Answered(
-        picked(predictions, step.answered),
-        picked(passed.tolist(), step.answered),
-        picked(answers.unknown, step.answered),
+        count_label(labellers, by, first and bool(confident[row]), bool(right[row]))
+    return Judged(
+        answers.predictions(reviews, answered),
+        published(answers, reviews, confident, answered),
+        _served_elsewhere(outcomes, step, answers) if learn_only else outcomes,
+        _to_store(answers, confident, step.waiting),
     )
-    return answered, outcomes, to_store
 
 
-def picked(column: Sequence[Item], rows: Sequence[int]) -> Sequence[Item]:
-    return column if len(rows) == len(column) else [column[row] for row in rows]
+def published(answers: Answers, reviews: Flags, confident: Flags, rows: Rows = ALL) -> Answered:
+    return Answered(
+        answers.names.decode(answers.likeliest[rows]),
+        answers.confidences[rows],
+        reviews[rows],
+        confident[rows],
+        answers.novelty[rows],
+        answers.unknown[rows],
+        answers.versions[rows],
+    )
+
+
+def _given(step: Step, answers: Answers) -> _Given:
+    """A late label judges the answer that was served, so that takes the place of the fresh one."""
+    sources = np.arange(len(step.rows))
+    stored = {}
+    for row, earlier in step.served_earlier.items():
+        if isinstance(earlier, int):
+            sources[row] = earlier
+        else:
+            stored[row] = earlier
+    given = _Given(
+        answers.choices.take(sources, axis=1), answers.confidences[sources], answers.unsure[sources]
+    )
+    if stored:
+        rows, served, encode = list(stored), stored.values(), answers.label_sets.encode
+        for line, name in enumerate(answers.learners):
+            given.choices[line, rows] = encode(each.by_learner.get(name, UNSET) for each in served)
+        given.choices[-1, rows] = encode(each.chosen for each in served)
+        given.confidences[rows] = [each.confidence for each in served]
+        given.unsure[rows] = [each.unsure for each in served]
+    return given
+
+
+def _to_store(answers: Answers, confident: Flags, waiting: list[int]) -> dict[int, Served]:
+    if not waiting:
+        return {}
+    rows = np.array(waiting)
+    *by_learner, chosen = map(answers.labels, answers.choices[:, rows])
+    members = [
+        dict(zip(answers.learners, its, strict=True)) for its in zip(*by_learner, strict=True)
+    ]
+    columns = (column[rows].tolist() for column in (answers.confidences, answers.unsure, confident))
+    return dict(zip(waiting, map(Served, chosen, *columns, members), strict=True))
 
 
 def _served_elsewhere(own: Outcomes, step: Step, answers: Answers) -> Outcomes:
     """What a learner knows of the served answers is what the labels tell it."""
-    told = dict(zip(step.scored, own.served, strict=True))
+    told = dict(zip(step.scored, own.label_sets.decode(own.served), strict=True))
     told = {row: told[row] for row in step.served_earlier} | step.predicted
     return Outcomes(
+        own.label_sets,
         own.truths,
-        served=[told.get(row, UNSET) for row in step.scored],
-        confidences=[None] * len(own.truths),
-        confident=[False] * len(own.truths),
-        by_learner={**own.by_learner, OWN: picked(answers.chosen, step.scored)},
+        served=own.label_sets.encode(told.get(row, UNSET) for row in step.scored),
+        confidences=np.full(len(own.truths), np.nan),
+        confident=np.zeros(len(own.truths), np.bool_),
+        by_learner={**own.by_learner, OWN: answers.choices[-1, step.scored]},
         positions=own.positions,
     )
 
 
-def _flags(rows: Sequence[int], size: int) -> Flags:
+def _rows(rows: Collection[int], size: int) -> Rows:
+    """They are distinct and in order."""
+    return ALL if len(rows) == size else np.fromiter(rows, np.int64)
+
+
+def _flags(rows: Rows, size: int) -> Flags:
     flags = np.zeros(size, np.bool_)
     flags[rows] = True
     return flags

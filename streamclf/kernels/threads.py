@@ -4,10 +4,9 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import cache
+from functools import cache, partial
 from typing import Generic, TypeVar
 
-Job = Callable[[], None]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -29,21 +28,22 @@ class Prefetcher(Generic[Item, Result]):
 
     def close(self) -> None:
         """Return once no work goes on."""
-        wait([self._coming] if self._coming else [])
+        if self._coming:
+            wait([self._coming])
 
 
-def in_parallel(jobs: Sequence[Job]) -> None:
-    """Do jobs that touch nothing in common, with another thread's help if there is a core.
+def in_parallel(work: Callable[[Item], None], items: Sequence[Item]) -> None:
+    """Work on items that have nothing in common, with another thread's help if there is a core.
 
     They are taken from the end, so the two finish closest together if the longest come last.
     """
-    worker, waiting = _worker(os.getpid()), list(jobs)
-    if worker is None or len(jobs) < 2:
-        in_turn(jobs)
+    worker, waiting = _worker(os.getpid()), list(items)
+    if worker is None or len(items) < 2:
+        in_turn(work, items)
         return
-    helping = _submit(worker, _take, waiting)
+    helping = _submit(worker, partial(_take, work), waiting)
     try:
-        _take(waiting)
+        _take(work, waiting)
     finally:
         if helping and not helping.cancel():  # It may have been too busy to get to them.
             helping.result()
@@ -61,18 +61,18 @@ def _submit(
         return None
 
 
-def _take(waiting: list[Job]) -> None:
+def _take(work: Callable[[Item], None], waiting: list[Item]) -> None:
     while True:
         try:
-            job = waiting.pop()
+            item = waiting.pop()
         except IndexError:
             return
-        job()
+        work(item)
 
 
-def in_turn(jobs: Sequence[Job]) -> None:
-    for job in jobs:
-        job()
+def in_turn(work: Callable[[Item], None], items: Sequence[Item]) -> None:
+    for item in items:
+        work(item)
 
 
 @cache

@@ -6,12 +6,13 @@ by how the labels there compare with that curve. So a class with few labels star
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
+from streamclf.kernels.codes import Codes
 from streamclf.kernels.jit import Doubles, Flags, Floats, Ints, kernel
-from streamclf.records import Labels
+from streamclf.records import Answer
 
 _BINS = 32
 _BINS_A_UNIT = 3
@@ -34,31 +35,32 @@ class ClassPrecision:
         self._rows = {name: row for row, name in enumerate(saved)}
         self._counts = np.frombuffer(b"".join(saved.values()), "<f4").reshape(-1, 3, _BINS).copy()
 
+    def rows(self, targets: Mapping[str, float], label_sets: Codes[Answer], chosen: Ints) -> Ints:
+        """The row that counts each answer, or -1. A list goes to its class of highest target."""
+        rows, answers = np.empty(len(label_sets), np.int64), list(label_sets)
+        for code in dict.fromkeys(chosen.tolist()):
+            if labels := answers[code]:
+                name = max(labels, key=lambda name: targets.get(name, _NO_TARGET))
+                rows[code] = self._rows.setdefault(name, len(self._rows))
+            else:
+                rows[code] = -1
+        if new := len(self._rows) - len(self._counts):
+            self._counts = np.pad(self._counts, ((0, new), (0, 0), (0, 0)))
+        return rows[chosen]
+
     def update(
         self,
         targets: Mapping[str, float],
-        chosen: Sequence[Labels | None],
+        rows: Ints,
         confidences: Doubles,
         evidence: tuple[Flags, Flags, Flags],
         passed: Flags,
     ) -> Flags:
         """`passed`, changed for the classes with a target. `evidence` is as for the review gate."""
-        # A list of classes is counted under the one with the highest target.
-        names = {
-            labels: max(labels, key=lambda name: targets.get(name, _NO_TARGET))
-            for labels in dict.fromkeys(chosen)
-            if labels
-        }
-        rows = {
-            labels: self._rows.setdefault(name, len(self._rows)) for labels, name in names.items()
-        }
-        if new := len(self._rows) - len(self._counts):
-            self._counts = np.pad(self._counts, ((0, new), (0, 0), (0, 0)))
         aims = np.full(len(self._rows), _NO_TARGET)
         for name in targets.keys() & self._rows.keys():
             aims[self._rows[name]] = targets[name]
-        classes = np.array([rows[labels] if labels else -1 for labels in chosen], np.int64)
-        return _update(self._counts, aims, classes, confidences, evidence, passed)
+        return _update(self._counts, aims, rows, confidences, evidence, passed)
 
     def labels(self) -> list[tuple[float, float, float]]:
         """Over all classes, for each confidence above 0.5: the labels, and the errors in them."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamclf.kernels.jit import Doubles, Flags
-from streamclf.model.ensemble import Scores
+from streamclf.model.scores import Scores
 from streamclf.records import Labels
 from streamclf.settings import ReviewSettings
 
@@ -48,9 +48,10 @@ def decide(
         columns = np.arange(len(costs))
         usual, taken = (columns == each.argmax(1)[:, None] for each in (probabilities, weighted))
     risks = (weighted - probabilities) * ~taken
+    by_learner = list(map(scored.choices.line, range(len(scored.choices.places) - 1)))
     for column in (costs > 1).nonzero()[0]:
         name = scored.classes[column]
-        votes = [[name in (labels or ()) for labels in answers] for answers in scored.by_learner]
+        votes = [[name in (labels or ()) for labels in answers] for answers in by_learner]
         risks[np.any(votes, axis=0), column] *= _WEIGHT_OF_A_VOTE
     decisions = _decisions(scored, probabilities, usual, taken, multi_label)
     return list(decisions), risks.max(axis=1) > 1 - settings.target_precision

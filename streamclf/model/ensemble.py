@@ -6,21 +6,22 @@ and answers where it is confident. Only the remaining rows wait for the transfor
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import partial
-from itertools import chain, compress, repeat
-from typing import Any, NamedTuple, Self
+from itertools import chain, repeat
+from typing import Any, Self
 
 import numpy as np
 
-from streamclf.kernels.jit import Doubles, Flags, Floats, Ints, kernel
+from streamclf.kernels.jit import Doubles, Flags, Floats, Ints
 from streamclf.kernels.threads import in_parallel, in_turn
 from streamclf.learners.base import DenseLearner, Learner, Targets
 from streamclf.learners.dense_knn import DenseNeighbours
+from streamclf.model.columns import ClassColumns
 from streamclf.model.combiner import Combined, Combiner
 from streamclf.model.novelty import Novelty
 from streamclf.model.rehearsal import Interleaved, Reservoir
 from streamclf.model.runs import FAIR, Runs
-from streamclf.records import Labels, Snapshot
+from streamclf.model.scores import Choices, Scores, best_columns, claimed_sets
+from streamclf.records import Snapshot
 from streamclf.text.block import Block
 from streamclf.text.encoders import Encoders
 
@@ -38,39 +39,6 @@ _TRANSFORMER = 4
 _FEW_EXAMPLES = 8
 _WORTH_A_THREAD = 1500
 """With fewer terms in a block, waking a second thread takes longer than it saves."""
-
-
-class Scores(NamedTuple):
-    """An ensemble's output for each row of a block, made before it learned that row."""
-
-    classes: list[str]
-    chosen: list[Labels | None]
-    by_learner: list[list[Labels | None]]
-    known: Ints
-    """How many of the classes it had seen."""
-    fair: Flags
-    """Its label tests the model: it is neither a correction nor deep in a run of one class."""
-    untaught: Flags
-    """Its likeliest class had been described, but had had no example."""
-    combined: Combined
-    novelty: Doubles
-
-    @classmethod
-    def stacked(cls, parts: Sequence[Self]) -> Self:
-        """Parts that have the same classes, as one."""
-        classes, chosen, by_learner, known, fair, untaught, combined, novelty = zip(
-            *parts, strict=True
-        )
-        return cls(
-            classes[0],
-            list(chain(*chosen)),
-            [list(chain(*parts)) for parts in zip(*by_learner, strict=True)],
-            np.concatenate(known),
-            np.concatenate(fair),
-            np.concatenate(untaught),
-            Combined(*map(np.concatenate, zip(*combined, strict=True))),
-            np.concatenate(novelty),
-        )
 
 
 class Ensemble:
@@ -93,7 +61,8 @@ class Ensemble:
         """How many of the members, from the first on, do without the transformer."""
         self._start_combiners(one_shot_factor=1)
         self._runs = Runs()
-        self._reservoir = Reservoir(rehearsal, encoders.width)
+        subwords = any(learner.reads_subwords for learner in self.members.values())
+        self._reservoir = Reservoir(rehearsal, encoders.width, subwords)
         self._novelty = Novelty()
         on_every_row = [*self.members.values()][: self._early or None]
         self._nearest = next((it for it in on_every_row if isinstance(it, DenseNeighbours)), None)
@@ -102,7 +71,11 @@ class Ensemble:
         """The columns of the classes that have only a description."""
         self._suspect = False
         """Whether labels contradicted the model at the last `check_trust`."""
-        self._name_columns([])
+        self._columns = ClassColumns([], multi_label)
+
+    @property
+    def classes(self) -> list[str]:
+        return self._columns.classes
 
     @property
     def weights(self) -> dict[str, float]:
@@ -127,7 +100,7 @@ class Ensemble:
 
     def predict_then_learn(self, block: Block) -> Scores:
         """Judge each row, and then learn it if it has labels."""
-        targets = self._targets(block)
+        targets = self._columns.targets(block)
         weights, in_long_run = self._runs.discount(targets)
         if self._suspect:
             rehearsals = _REHEARSALS_IF_SUSPECT * block.learn
@@ -140,18 +113,16 @@ class Ensemble:
             combined = self._in_two_stages(block, targets, longer, weights, scores)
         else:
             combined = self._combiner.predict_then_learn(scores, targets, block, weights)
-        best = _best(scores, combined.probabilities, targets.known)
+        best = np.empty((len(scores) + 1, len(block)), np.int64)
+        best_columns(scores, combined.probabilities, targets.known, best)
         if self._multi_label:
-            claims = np.concatenate([scores > 0, [combined.probabilities > 0.5]])
-            *by_learner, chosen = (self._label_sets(claim, targets.known) for claim in claims)
+            choices = claimed_sets(self.classes, scores, combined.probabilities, targets.known)
         else:
-            *by_learner, chosen = self._singletons[best].tolist()
+            choices = Choices(self._columns.singletons, best)
         fair = (weights >= FAIR) & ~block.corrects
         untaught = self._only_described(best[-1], targets)
         novelty = self._novelty_of(block, best[-1])
-        return Scores(
-            self.classes, chosen, by_learner, targets.known, fair, untaught, combined, novelty
-        )
+        return Scores(self.classes, choices, targets.known, fair, untaught, combined, novelty)
 
     def learn_descriptions(self, block: Block) -> None:
         """Teach the members the classes' descriptions. They are no tests for the combiner."""
@@ -177,13 +148,14 @@ class Ensemble:
         if len(block := offered.rows(wanted & ~np.isin(offered.fingerprints, held.fingerprints))):
             self._teach(block, _REHEARSALS_IN_RUN)
             untaught = (donor.classes[column] for column in donor._untaught)
+            column_of = self._columns.column_of
             self._untaught.update(
-                self._columns[name] for name in untaught if name in self._columns and not seen[name]
+                column_of[name] for name in untaught if name in column_of and not seen[name]
             )
 
     def raw_scores(self, block: Block) -> Doubles:
         """The first stage's raw scores for unlabelled rows, summed as its combiner weighs them."""
-        targets, scales = self._targets(block), (self._first_stage or self._combiner).scales
+        targets, scales = self._columns.targets(block), (self._first_stage or self._combiner).scales
         scores = np.zeros((len(scales), *targets.truth.shape), np.float32)
         self._score(slice(len(scales)), block, targets, None, scores)
         return np.asarray((scores * scales[:, None, None]).sum(axis=0))
@@ -194,7 +166,8 @@ class Ensemble:
 
     def rename(self, names: Mapping[str, str]) -> None:
         """Let what was learned under one name answer to another. No two may end up the same."""
-        self._name_columns([names.get(name, name) for name in self.classes])
+        renamed = [names.get(name, name) for name in self.classes]
+        self._columns = ClassColumns(renamed, self._multi_label)
 
     def keep(self, kept: Flags) -> None:
         self._reservoir.keep(kept)
@@ -220,7 +193,7 @@ class Ensemble:
     def restored(self, snapshot: Snapshot) -> Self:
         """One like it that has learned what the snapshot holds."""
         ensemble = self.fresh()
-        ensemble._name_columns(snapshot["classes"])
+        ensemble._columns = ClassColumns(snapshot["classes"], self._multi_label)
         ensemble._combiner.restore(snapshot["combiner"])
         if ensemble._first_stage:
             ensemble._first_stage.restore(snapshot["first_stage"])
@@ -244,36 +217,9 @@ class Ensemble:
         self._first_stage = Combiner(early, self._multi_label) if early and late else None
         self._combiner = Combiner(early + [_TRANSFORMER * each for each in late], self._multi_label)
 
-    def _name_columns(self, classes: list[str]) -> None:
-        self.classes = classes
-        self._columns = {name: column for column, name in enumerate(classes)}
-        # The last entry answers to the column -1, which stands for no answer.
-        self._singletons = np.fromiter([*zip(classes), None], object)
-
-    def _targets(self, block: Block) -> Targets:
-        """Number the block's classes, taking in new ones."""
-        columns, known, rows, taught = self._columns, [], [], []
-        for row, document in enumerate(block.documents):
-            known.append(len(columns))
-            for name in document.labels or ():
-                rows.append(row)
-                taught.append(columns.setdefault(name, len(columns)))
-        if len(columns) > len(self.classes):
-            self._name_columns(list(columns))
-        truth, retracted = np.zeros((2, len(block), len(columns)), np.bool_)
-        truth[rows, taught] = True
-        for row in compress(range(len(block)), block.retracted):
-            for name in block.retracted[row] or ():
-                if columns.get(name, known[row]) < known[row]:
-                    retracted[row, columns[name]] = True
-        rehearsed = np.zeros(len(block), np.bool_)
-        return Targets(
-            block.learn, truth, retracted, np.array(known, "i8"), self._multi_label, rehearsed
-        )
-
     def _teach(self, block: Block, rehearsals: int) -> None:
         """Let the members learn examples that move nothing else."""
-        targets = self._targets(block)
+        targets = self._columns.targets(block)
         longer = self._reservoir.interleave(block, targets, rehearsals * block.learn, admit=True)
         scores = np.zeros((len(self.members), *targets.truth.shape), np.float32)
         self._score(slice(None), block, targets, longer, scores)
@@ -282,13 +228,19 @@ class Ensemble:
         self, which: slice, block: Block, targets: Targets, longer: Interleaved | None, out: Floats
     ) -> None:
         """Run these members over the block. `out` is member by row by class."""
-        jobs = [
-            partial(_rehearse, learner, longer, scores)
-            if longer and learner.rehearses
-            else partial(learner.predict_then_learn, block, targets, scores)
-            for learner, scores in zip([*self.members.values()][which], out[which], strict=True)
-        ]
-        (in_parallel if len(block.rich.terms) >= _WORTH_A_THREAD else in_turn)(jobs)
+        learners = [*self.members.values()]
+
+        def run(place: int) -> None:
+            learner = learners[place]
+            if longer and learner.rehearses:
+                scores = np.zeros(longer.targets.truth.shape, np.float32)
+                learner.predict_then_learn(longer.block, longer.targets, scores)
+                out[place] = scores[longer.own_rows]
+            else:
+                learner.predict_then_learn(block, targets, out[place])
+
+        each = in_parallel if len(block.rich.terms) >= _WORTH_A_THREAD else in_turn
+        each(run, range(len(learners))[which])
 
     def _in_two_stages(
         self,
@@ -331,27 +283,3 @@ class Ensemble:
             return np.zeros(len(block))
         counted = block.learn & ~(block.repeats | block.corrects)
         return self._novelty.check(self._nearest.similarities, best, counted)
-
-    def _label_sets(self, claims: Flags, known: Ints) -> list[Labels | None]:
-        return [
-            tuple(sorted(compress(self.classes[:count], row))) if count else None
-            for row, count in zip(claims.tolist(), known.tolist(), strict=True)
-        ]
-
-
-def _rehearse(learner: Learner[Any], longer: Interleaved, scores: Floats) -> None:
-    all_scores = np.zeros(longer.targets.truth.shape, np.float32)
-    learner.predict_then_learn(longer.block, longer.targets, all_scores)
-    scores[:] = all_scores[longer.own_rows]
-
-
-@kernel
-def _best(scores: Floats, probabilities: Doubles, known: Ints) -> Ints:
-    """Each learner's best column for each row, and in the last line the combiner's."""
-    best = np.full((len(scores) + 1, len(known)), -1)
-    for row, count in enumerate(known):
-        if count:
-            for learner in range(len(scores)):
-                best[learner, row] = np.argmax(scores[learner, row, :count])
-            best[-1, row] = np.argmax(probabilities[row, :count])
-    return best

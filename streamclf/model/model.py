@@ -6,7 +6,7 @@ It is a function of its sequence of labelled examples and class descriptions, an
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from itertools import accumulate
+from itertools import accumulate, chain
 from types import MappingProxyType
 from typing import Self
 
@@ -22,7 +22,7 @@ from streamclf.model.drift.challengers import Challengers
 from streamclf.model.ensemble import Ensemble, Members
 from streamclf.model.explain import explain_row, strongest_terms
 from streamclf.model.features import Extracted, Features
-from streamclf.model.predictions import Answers, flatten_unsure
+from streamclf.model.predictions import Answers, flatten_if_unsure
 from streamclf.model.spans import Span, spans
 from streamclf.records import Document, Labels, Snapshot
 from streamclf.settings import NO_ENCODER, ModelSettings, ReviewSettings
@@ -122,11 +122,17 @@ class Model:
         `review` gives the costs and the number of scores, which change only the answers.
         """
         self._admit(documents, corrections)
-        learn = np.array([document.labels is not None for document in documents], np.bool_)
-        versions = list(accumulate(learn.tolist(), initial=self.version))
-        ids, names = [document.id for document in documents], self.learner_names
+        labelled = [document.labels is not None for document in documents]
+        learn, versions = (
+            np.array(labelled, np.bool_),
+            [*accumulate(labelled, initial=self.version)],
+        )
         answers = Answers(
-            self.settings.multi_label, ids, versions[:-1], {name: [] for name in names}
+            [document.id for document in documents],
+            np.array(versions[:-1], np.int64),
+            self.learner_names,
+            self.settings.multi_label,
+            most_scores=min(review.top, max(3, len(self.examples))),
         )
         cuts = list(spans(versions, BOUNDS_EVERY, 1 if explain else _LONGEST_SPAN))
 
@@ -139,7 +145,8 @@ class Model:
             for start, stop, due in cuts:
                 if explain:
                     self._explain(documents[start], answers, review)
-                block, unknown, unfamiliar, novelty = next(blocks)
+                answers.add_familiarity(extracted := next(blocks))
+                block = extracted.block
                 # Vectorizing changes the vocabulary, so it cannot run ahead of a pruning.
                 may_prune = due and (self._near_bound or block.terms > self.settings.max_terms)
                 if not (may_prune or explain):
@@ -148,11 +155,8 @@ class Model:
                     block, versions[start : stop + 1]
                 )
                 answers.drifts += [(start + row, drift) for row, drift in drifts]
-                answers.unknown += unknown.tolist()
-                answers.repeats += block.repeats.tolist()
                 for scored in parts:
-                    rows = slice(done := len(answers.chosen) - start, done + len(scored.chosen))
-                    answers.add(scored, unfamiliar[rows], novelty[rows], review)
+                    answers.add(scored, review)
                 self.version = versions[stop]
                 if may_prune:
                     self._prune()
@@ -166,9 +170,10 @@ class Model:
         for start in range(0, len(documents), _LONGEST_SPAN):
             extracted = self._features.extract_unlabelled(documents[start : start + _LONGEST_SPAN])
             scored = self._challengers.leader.predict_then_learn(extracted.block)
-            flatten_unsure(scored, extracted.unfamiliar, self.settings.multi_label)
-            rows = scored.combined.probabilities.tolist()
-            found += [dict(zip(scored.classes, row, strict=True)) for row in rows]
+            rows = zip(scored.combined.probabilities, extracted.unfamiliar.tolist(), strict=True)
+            for row, unfamiliar in rows:
+                flatten_if_unsure(row, len(row), unfamiliar, self.settings.multi_label)
+                found.append(dict(zip(scored.classes, row.tolist(), strict=True)))
         return found
 
     def strongest_terms(self, count: int) -> dict[str, list[str]]:
@@ -244,24 +249,32 @@ class Model:
 
     def _admit(self, documents: Sequence[Document], corrections: Mapping[int, Labels]) -> None:
         """Count the examples, or refuse them all before anything has changed."""
-        examples = [document for document in documents if document.labels is not None]
-        if not examples:
+        label_sets = Counter([document.labels for document in documents])
+        del label_sets[None]
+        if not label_sets:
             return
         if self._scoring_only:
             raise StateError("This model was saved for scoring only, and cannot learn.")
-        if not self.settings.multi_label and any(len(each.labels or ()) != 1 for each in examples):
-            raise ValueError("A document has exactly one label, unless the model is multi-label.")
-        counts = Counter(self.examples)
-        counts.update(name for example in examples for name in example.labels or ())
+        counts = dict(self.examples)
+        for labels, count in label_sets.items():
+            if len(labels or ()) != 1 and not self.settings.multi_label:
+                raise ValueError(
+                    "A document has exactly one label, unless the model is multi-label."
+                )
+            for name in labels or ():
+                counts[name] = counts.get(name, 0) + count
         if len(counts) > (most := self.settings.max_classes):
             raise ClassLimitError(
                 f"The label {list(counts)[most]!r} would pass the limit of {most} classes. "
                 "Check that the labels are classes, or raise max_classes."
             )
-        counts.subtract(name for old in corrections.values() for name in old if name in counts)
-        self.examples = dict(counts)
-        fields = {name for example in examples for name, _ in example.fields}
-        self.feature_fields = sorted(fields.union(self.feature_fields))[:_MOST_FIELDS]
+        for name in chain.from_iterable(corrections.values()):
+            if name in counts:
+                counts[name] -= 1
+        self.examples = counts
+        with_fields = [each for each in documents if each.fields and each.labels is not None]
+        if fields := {name for example in with_fields for name, _ in example.fields}:
+            self.feature_fields = sorted(fields.union(self.feature_fields))[:_MOST_FIELDS]
 
     def _explain(self, document: Document, answers: Answers, review: ReviewSettings) -> None:
         """Append the reasons for the answer that the document is about to get."""

@@ -7,7 +7,7 @@ as far from the others, and nears 1 where none was.
 
 import numpy as np
 
-from streamclf.kernels.jit import Doubles, Flags, Floats, Ints, kernel
+from streamclf.kernels.jit import Doubles, Flags, Floats, Ints, leaf
 from streamclf.records import Snapshot
 
 _BINS = 256
@@ -18,12 +18,13 @@ _UNUSUAL, _ALIEN = 0.11, 0.91
 """The novelties that 30% of the examples reach, and one in 200."""
 
 
-def needs_review(novelty: Doubles, confidences: Doubles, target: float) -> Flags:
+@leaf
+def needs_review(novelty: float, confidence: float, target: float) -> bool:
     """The review threshold meets the target on average, over documents like the examples.
 
     An unusual document must meet it by its own confidence, and no confidence excuses an alien one.
     """
-    return novelty >= np.where(confidences < target, _UNUSUAL, _ALIEN)
+    return novelty >= (_UNUSUAL if confidence < target else _ALIEN)
 
 
 class Novelty:
@@ -38,7 +39,9 @@ class Novelty:
 
         `cosines` is row by class, and `best` has each row's likeliest class, or -1.
         """
-        return _check(self._at_most, cosines, best, counted)
+        novelty = np.empty(len(best))
+        _check(self._at_most, cosines, best, counted, novelty)
+        return novelty
 
     def snapshot(self) -> Snapshot:
         return {"at_most": self._at_most.copy()}
@@ -47,11 +50,12 @@ class Novelty:
         self._at_most = snapshot["at_most"]
 
 
-@kernel
-def _check(at_most: Doubles, cosines: Floats, best: Ints, counted: Flags) -> Doubles:
-    novelty = np.ones(len(best))
-    for row, label in enumerate(best):
+@leaf
+def _check(at_most: Doubles, cosines: Floats, best: Ints, counted: Flags, novelty: Doubles) -> None:
+    for row in range(len(best)):
+        label = best[row]
         if label < 0:
+            novelty[row] = 1
             continue
         place = min(max(int(cosines[row, label] * _BINS), 0), _BINS - 1)
         rank = (at_most[place] + 0.5) / (at_most[-1] + 1)  # The row itself counts as half of one.
@@ -59,4 +63,3 @@ def _check(at_most: Doubles, cosines: Floats, best: Ints, counted: Flags) -> Dou
         novelty[row] = odds / (odds + (1 - _MIDPOINT) * rank)
         for other in range(_BINS if counted[row] else 0):
             at_most[other] = at_most[other] * _KEPT + (other >= place)
-    return novelty

@@ -1,165 +1,261 @@
 """Turns an ensemble's scores into the model's answers, and those into published predictions."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import compress, repeat
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from msgspec import UNSET, UnsetType
 
-from streamclf.kernels.jit import Doubles, Flags, Ints, kernel
+from streamclf.kernels.codes import Codes
+from streamclf.kernels.jit import Doubles, Flags, Ints, leaf
+from streamclf.model.combiner import Combined
 from streamclf.model.decisions import decide
-from streamclf.model.ensemble import Scores
+from streamclf.model.features import Extracted
 from streamclf.model.novelty import needs_review
-from streamclf.records import Drift, Labels, Prediction
+from streamclf.model.scores import Scores
+from streamclf.records import Answer, Drift, Labels, Prediction
 from streamclf.settings import ReviewSettings
 
-_DIGITS = 1e6
+Rows = slice | Ints
+ALL = slice(None)
+
+_DIGITS, _NOVELTY_DIGITS = 1e6, 1e4
 _FLATTENING = 0.9
 """How far the probabilities move towards even ones when the model has nothing to go on."""
+_NO_CLASS = 0
+"""The code of None among the names."""
 
 
-@dataclass(slots=True)
 class Answers:
     """The model's output as columns, with an item for each document, made before it was learned."""
 
-    multi_label: bool
-    ids: list[str]
-    versions: list[int]
-    by_learner: dict[str, list[Labels | None]]
-    chosen: list[Labels | None] = field(default_factory=list)
-    """The predicted classes, in a form that compares with a document's labels."""
-    best: list[str | None] = field(default_factory=list)
-    """The likeliest of them."""
-    confidences: list[float] = field(default_factory=list)
-    scores: list[dict[str, float]] = field(default_factory=list)
-    """The probabilities of the likeliest classes."""
-    unsure: list[bool] = field(default_factory=list)
-    """Whether it needs review whatever its confidence."""
-    novelty: list[float] = field(default_factory=list)
-    """How unlike the examples it is, from 0 to 1."""
-    novel: list[bool] = field(default_factory=list)
-    """Whether it is unsure, and has a novelty of 0.5 or more, or mostly unknown words."""
-    unknown: list[float] = field(default_factory=list)
-    """The share of its words that were never learned."""
-    repeats: list[bool] = field(default_factory=list)
-    """Whether it is a near-duplicate of an example."""
-    fair: list[bool] = field(default_factory=list)
-    """Whether its label, if it has one, is a fair test of its answer."""
-    trusted: list[bool] = field(default_factory=list)
-    """Whether the labels before it mostly agreed with the model."""
-    terms: list[dict[str, float]] = field(default_factory=list)
-    neighbours: list[list[str]] = field(default_factory=list)
-    """These two are empty unless the answers were explained."""
-    drifts: list[tuple[int, Drift]] = field(default_factory=list)
-    """The row after which each drift was noticed."""
-
-    def add(
-        self, scored: Scores, unfamiliar: Flags, word_novelty: Doubles, settings: ReviewSettings
+    def __init__(
+        self,
+        ids: list[str],
+        versions: Ints,
+        learners: Sequence[str],
+        multi_label: bool,
+        most_scores: int,
     ) -> None:
-        """Append the next rows."""
-        unsure = flatten_unsure(scored, unfamiliar, self.multi_label) | scored.combined.in_doubt
-        too_novel = needs_review(
-            scored.novelty, scored.combined.confidences, settings.target_precision
+        """The columns are blank until `add` and `add_familiarity` have filled them."""
+        rows = len(ids)
+        self.ids, self.versions, self.learners = ids, versions, learners
+        self.multi_label = multi_label
+        self.label_sets, self.names = Codes[Answer](), Codes[str | None]({None: _NO_CLASS})
+        """What the codes in the columns stand for."""
+        self.choices = np.empty((len(learners) + 1, rows), np.int64)
+        """The label set that each learner chose, and in the last line the model's own."""
+        self.likeliest = np.empty(rows, np.int64)
+        """The name of the likeliest class that the model chose."""
+        self.confidences = np.empty(rows)
+        self.unsure = np.empty(rows, np.bool_)
+        """Whether it needs review whatever its confidence."""
+        self.novelty = np.empty(rows)
+        """How unlike the examples it is, from 0 to 1."""
+        self.unknown = np.empty(rows, np.float32)
+        """The share of its words that were never learned."""
+        self.repeats = np.empty(rows, np.bool_)
+        """Whether it is a near-duplicate of an example."""
+        self.fair = np.empty(rows, np.bool_)
+        """Whether its label, if it has one, is a fair test of its answer."""
+        self.trusted = np.empty(rows, np.bool_)
+        """Whether the labels before it mostly agreed with the model."""
+        self.terms: list[dict[str, float]] = []
+        self.neighbours: list[list[str]] = []
+        """These two are empty unless the answers were explained."""
+        self.drifts: list[tuple[int, Drift]] = []
+        """The row after which each drift was noticed."""
+
+        self._unfamiliar = np.empty(rows, np.bool_)
+        self._ranked = np.zeros((rows, most_scores), np.int64)
+        self._probabilities = np.zeros((rows, most_scores))
+        self._more_scores: dict[int, dict[str, float]] = {}
+        """By row, the probabilities of chosen classes that may not be among the likeliest."""
+        self._columns = _Columns(
+            self._ranked,
+            self._probabilities,
+            self.likeliest,
+            self.confidences,
+            self.novelty,
+            self._unfamiliar,
+            self.unsure,
+            self.trusted,
         )
-        unsure |= too_novel | scored.untaught
-        self.novelty += np.maximum(scored.novelty, word_novelty).round(4).tolist()
-        self.novel += (too_novel & (scored.novelty >= 0.5) | unfamiliar).tolist()
-        columns = _multi_label if self.multi_label else _single_label
-        (best, confidences, scores), chosen = columns(scored, settings.top), list(scored.chosen)
+        self._filled = 0
+        self._classes: list[str] | None = None
+        self._answers: list[Labels | None] | None = None
+
+    @property
+    def chosen(self) -> list[Labels | None]:
+        """The predicted classes, in a form that compares with a document's labels."""
+        return self.labels(self.choices[-1])
+
+    @property
+    def by_learner(self) -> dict[str, list[Labels | None]]:
+        return dict(zip(self.learners, map(self.labels, self.choices), strict=False))
+
+    @property
+    def best(self) -> list[str | None]:
+        return self.names.decode(self.likeliest)
+
+    def labels(self, codes: Ints) -> list[Labels | None]:
+        """Decode some of the choices."""
+        return cast(list[Labels | None], self.label_sets.decode(codes))
+
+    def add_familiarity(self, extracted: Extracted) -> None:
+        """Fill in what is known of the next rows' words. Their scores must follow."""
+        rows = slice(self._filled, self._filled + len(extracted.unknown))
+        self.unknown[rows], self.repeats[rows] = extracted.unknown, extracted.block.repeats
+        self._unfamiliar[rows], self.novelty[rows] = extracted.unfamiliar, extracted.novelty
+
+    def add(self, scored: Scores, settings: ReviewSettings) -> None:
+        """Fill in the next rows."""
+        if scored.classes is not self._classes:
+            self._classes, self._name_codes = scored.classes, self.names.encode(scored.classes)
+        answers, places = scored.choices
+        if answers is not self._answers:
+            self._answers, self._answer_codes = answers, self.label_sets.encode(answers)
+        first, self._filled = self._filled, self._filled + len(scored.known)
+        rows = slice(first, self._filled)
+        self.choices[:, rows], self.fair[rows] = self._answer_codes[places], scored.fair
+        _fill(
+            *(self._columns, first, self._name_codes, scored.combined, scored.known),
+            *(scored.novelty, scored.untaught, self.multi_label, float(settings.target_precision)),
+        )
+        if self.multi_label:
+            self._add_sets(scored, first)
         if settings.miss_cost:
             decisions, risky = decide(scored, settings, self.multi_label)
-            unsure |= risky
-            for row, chosen[row], best[row], confidences[row], of_chosen in decisions:
-                scores[row] |= of_chosen
-        self.best += best
-        self.confidences += confidences
-        self.scores += scores
-        self.unsure += unsure.tolist()
-        self.chosen += chosen
-        self.fair += scored.fair.tolist()
-        self.trusted += scored.combined.trusted.tolist()
-        for answers, more in zip(self.by_learner.values(), scored.by_learner, strict=True):
-            answers += more
+            self.unsure[rows] |= risky
+            for decision in decisions:
+                row = first + decision.row
+                self.choices[-1, row] = self.label_sets[decision.chosen]
+                self.likeliest[row] = self.names[decision.best]
+                self.confidences[row] = decision.confidence
+                self._more_scores[row] = self._more_scores.get(row, {}) | decision.scores
 
-    def predictions(self, review: Sequence[bool] | None = None) -> list[Prediction]:
+    def scores(self, rows: Rows = ALL) -> list[dict[str, float]]:
+        """The probabilities of the likeliest classes."""
+        ranked, probabilities = self._ranked[rows], self._probabilities[rows]
+        names = list(map(self.names.decode, ranked.T))
+        found: list[dict[Any, float]]
+        if len(names) == 3:  # The default, and a literal is three times as fast.
+            columns = zip(*names, *probabilities.T.tolist(), strict=True)
+            found = [{a: p, b: q, c: r} for a, b, c, p, q, r in columns]
+        else:
+            found = list(map(dict, map(zip, zip(*names, strict=True), probabilities.tolist())))
+        for too_few_classes in (ranked[:, -1] == _NO_CLASS).nonzero()[0].tolist():
+            del found[too_few_classes][None]
+        if self._more_scores:
+            for scores, row in zip(found, self._numbers(rows), strict=True):
+                scores |= self._more_scores.get(row, {})
+        return found
+
+    def predictions(self, review: Flags | None = None, rows: Rows = ALL) -> list[Prediction]:
         """The messages to publish. With no flags from a review gate, the unsure ones are marked."""
-        unset: repeat[UnsetType] = repeat(UNSET)
+        unset: Iterable[UnsetType] = repeat(UNSET)
+        numbers = self._numbers(rows)
+        chosen = self.labels(self.choices[-1, rows]) if self.multi_label else None
         return list(
             map(
                 Prediction,
-                self.ids,
-                self.best,
-                self.confidences,
-                self.scores,
-                self.unsure if review is None else review,
-                self.versions,
-                self.novelty,
-                [labels or () for labels in self.chosen] if self.multi_label else unset,
-                self.terms or unset,
-                self.neighbours or unset,
+                map(self.ids.__getitem__, numbers),
+                self.names.decode(self.likeliest[rows]),
+                self.confidences[rows].tolist(),
+                self.scores(rows),
+                (self.unsure if review is None else review)[rows].tolist(),
+                self.versions[rows].tolist(),
+                self.novelty[rows].tolist(),
+                unset if chosen is None else [labels or () for labels in chosen],
+                map(self.terms.__getitem__, numbers) if self.terms else unset,
+                map(self.neighbours.__getitem__, numbers) if self.neighbours else unset,
             )
         )
 
+    def _numbers(self, rows: Rows) -> Sequence[int]:
+        return range(len(self.ids))[rows] if isinstance(rows, slice) else rows.tolist()
 
-def flatten_unsure(scored: Scores, unfamiliar: Flags, multi_label: bool) -> Flags:
-    """Flatten the probabilities where few words, or no second class, are known. Returns where."""
-    unsure = unfamiliar | (scored.known < (1 if multi_label else 2))
-    for row in unsure.nonzero()[0]:
-        probabilities = scored.combined.probabilities[row, : scored.known[row]]
-        even = 1 / (2 if multi_label else max(2, scored.known[row]))
-        probabilities += _FLATTENING * (even - probabilities)
-    return np.asarray(unsure)
-
-
-_Columns = tuple[list[str | None], list[float], list[dict[str, float]]]
-"""The best classes, the confidences and the scores."""
-
-
-def _single_label(scored: Scores, top: int) -> _Columns:
-    top = min(top, max(3, len(scored.classes)))
-    columns, probabilities = _likeliest(scored.combined.probabilities, scored.known, top)
-    names = np.array([*scored.classes, None], object)[columns.T].tolist()
-    values = probabilities.T.tolist()
-    if top == 3:  # The default, and a literal is three times as fast.
-        scores = [{a: p, b: q, c: r} for a, b, c, p, q, r in zip(*names, *values, strict=True)]
-    else:
-        scores = list(map(dict, map(zip, zip(*names, strict=True), probabilities.tolist())))
-    for too_few_classes in compress(scores, (scored.known < top).tolist()):
-        del too_few_classes[None]
-    return names[0], values[0], scores
+    def _add_sets(self, scored: Scores, first: int) -> None:
+        """A list of labels may be empty, or longer than the list of the likeliest classes."""
+        for row, labels in enumerate(scored.chosen):
+            if not labels:
+                self.likeliest[first + row] = _NO_CLASS
+            elif len(labels) > self._ranked.shape[1]:
+                probabilities = scored.combined.probabilities[row, : scored.known[row]]
+                self._more_scores[first + row] = {
+                    scored.classes[column]: float(probabilities[column].round(6))
+                    for column in np.argsort(-probabilities, kind="stable")[: len(labels)]
+                }
 
 
-def _multi_label(scored: Scores, top: int) -> _Columns:
-    """The confidence is the probability that the whole set of labels is right."""
-    most = min(top, len(scored.classes)) + max(len(labels or ()) for labels in scored.chosen)
-    columns, probabilities = _likeliest(scored.combined.probabilities, scored.known, most)
-    found: _Columns = [], [], []
-    best, confidences, scores = found
-    for row, labels in enumerate(scored.chosen):
-        known = scored.known[row]
-        shown = min(known, max(top, len(labels or ())))
-        names = [scored.classes[column] for column in columns[row, :shown]]
-        best.append(names[0] if labels else None)
-        confidences.append(round(float(scored.combined.confidences[row]), 6) if known else 0.0)
-        scores.append(dict(zip(names, probabilities[row, :shown].tolist(), strict=True)))
-    return found
+class _Columns(NamedTuple):
+    """The columns of `Answers` that its kernel fills."""
+
+    ranked: Ints
+    probabilities: Doubles
+    likeliest: Ints
+    confidences: Doubles
+    novelty: Doubles
+    unfamiliar: Flags
+    unsure: Flags
+    trusted: Flags
 
 
-@kernel
-def _likeliest(probabilities: Doubles, known: Ints, most: int) -> tuple[Ints, Doubles]:
-    """Each row's likeliest columns in order, filled up with -1, and their rounded probabilities."""
-    columns, best = np.full((len(known), most), -1), np.zeros((len(known), most))
-    for row, count in enumerate(known):
-        for column in range(count):
-            place, probability = min(column, most), probabilities[row, column]
-            while place and best[row, place - 1] < probability:
-                if place < most:
-                    columns[row, place] = columns[row, place - 1]
-                    best[row, place] = best[row, place - 1]
-                place -= 1
+@leaf
+def _fill(
+    out: _Columns,
+    first: int,
+    names: Ints,
+    combined: Combined,
+    known: Ints,
+    novelty: Doubles,
+    untaught: Flags,
+    multi_label: bool,
+    target: float,
+) -> None:
+    """With multi-label data, the confidence is the probability that the whole list is right."""
+    for row in range(len(known)):
+        at, probabilities = first + row, combined.probabilities[row]
+        flattened = flatten_if_unsure(probabilities, known[row], out.unfamiliar[at], multi_label)
+        too_novel = needs_review(novelty[row], combined.confidences[row], target)
+        out.unsure[at] = flattened | too_novel | combined.in_doubt[row] | untaught[row]
+        out.trusted[at] = combined.trusted[row]
+        out.novelty[at] = _rounded(max(novelty[row], out.novelty[at]), _NOVELTY_DIGITS)
+        _rank(probabilities, known[row], names, out.ranked[at], out.probabilities[at])
+        out.likeliest[at], out.confidences[at] = out.ranked[at, 0], out.probabilities[at, 0]
+        if multi_label and known[row]:
+            out.confidences[at] = _rounded(combined.confidences[row], _DIGITS)
+
+
+@leaf
+def flatten_if_unsure(
+    probabilities: Doubles, known: int, unfamiliar: bool, multi_label: bool
+) -> bool:
+    """Flatten them if few words, or no second class, are known. Returns whether it did."""
+    unsure = unfamiliar | (known < (1 if multi_label else 2))
+    even = 1 / (2 if multi_label else max(2, known))
+    for column in range(known if unsure else 0):
+        probabilities[column] += _FLATTENING * (even - probabilities[column])
+    return unsure
+
+
+@leaf
+def _rank(probabilities: Doubles, known: int, names: Ints, ranked: Ints, best: Doubles) -> None:
+    """Write down the likeliest names in order, and their rounded probabilities."""
+    most = len(ranked)
+    for column in range(known):
+        place, probability = min(column, most), probabilities[column]
+        while place and best[place - 1] < probability:
             if place < most:
-                columns[row, place], best[row, place] = column, probability
-        for place in range(most):
-            best[row, place] = np.rint(best[row, place] * _DIGITS) / _DIGITS
-    return columns, best
+                ranked[place], best[place] = ranked[place - 1], best[place - 1]
+            place -= 1
+        if place < most:
+            ranked[place], best[place] = names[column], probability
+    for place in range(most):
+        best[place] = _rounded(best[place], _DIGITS)
+
+
+@leaf
+def _rounded(value: float, scale: float) -> float:
+    return float(np.rint(value * scale) / scale)

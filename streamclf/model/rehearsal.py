@@ -48,6 +48,18 @@ class _Labels(NamedTuple):
     """The slots in use, and the random numbers drawn."""
 
 
+class _Plan(NamedTuple):
+    """Where a block's rows are kept, and then a column for each row of the longer block."""
+
+    slots: Ints
+    """-1 for a row that is not kept."""
+    sources: Ints
+    """A row of the block, or for slot `s`, `-1 - s`."""
+    known: Ints
+    truth: Flags
+    fingerprints: Hashes
+
+
 class _Rows(NamedTuple):
     """A vector for each slot."""
 
@@ -61,17 +73,26 @@ class _Rows(NamedTuple):
         return cls(np.zeros(slots, np.int64), np.empty(shape, "u4"), np.empty(shape, "f4"))
 
     def vectors(self, count: int) -> Vectors:
-        return _copy_rows(self, Vectors.empty(), np.zeros(0, np.int64), -1 - np.arange(count))
+        return self.exchange(Vectors.empty(), np.zeros(0, np.int64), -1 - np.arange(count))
 
-    def hold(self, vectors: Vectors) -> None:
-        _copy_rows(self, vectors, np.arange(len(vectors.starts) - 1), np.zeros(0, np.int64))
+    def hold(self, vectors: Vectors, slots: Ints | None = None) -> None:
+        """Put each row into its slot, if it has one. By default they fill the first slots."""
+        _store_rows(self, vectors, np.arange(len(vectors.starts) - 1) if slots is None else slots)
+
+    def exchange(self, vectors: Vectors, slots: Ints, sources: Ints) -> Vectors:
+        """As `hold`, and return the sources' vectors, reading each slot as it stood just then."""
+        room = len(vectors.terms) + _MOST_TERMS * (len(sources) - len(slots))
+        starts = np.zeros(len(sources) + 1, np.int64)
+        out = Vectors(starts, np.empty(room, np.uint32), np.empty(room, np.float32))
+        _exchange_rows(self, vectors, slots, sources, out)
+        return Vectors(starts, out.terms[: starts[-1]], out.values[: starts[-1]])
 
 
 class Reservoir:
     """A bounded sample of earlier examples, balanced by class."""
 
-    def __init__(self, size: int, width: int) -> None:
-        """`width` is that of the embeddings."""
+    def __init__(self, size: int, width: int, subwords: bool = True) -> None:
+        """`width` is that of the embeddings. Without `subwords`, a block has one kind of vector."""
         self.size = size
         self._labels = _Labels(
             np.zeros((size, 0), np.bool_),
@@ -80,9 +101,11 @@ class Reservoir:
             np.zeros(1, np.int64),
             np.zeros(2, np.int64),
         )
-        self._words, self._rich = _Rows.empty(size), _Rows.empty(size)
-        self._embeddings = np.zeros((size, width), np.int8)
-        self._ids = [""] * size
+        self._vectors = [_Rows.empty(size) for _ in range(1 + subwords)]
+        """The words first, and the rich vectors last."""
+        self._embeddings = np.zeros((size + 1, width), np.int8)
+        self._ids = [""] * (size + 1)
+        """These two have a last place for the slot -1, to which rows that are not kept go."""
 
     def __len__(self) -> int:
         return int(self._labels.counts[0])
@@ -102,23 +125,25 @@ class Reservoir:
                 truth=padded(self._labels.truth, classes, axis=1),
                 group_sizes=padded(self._labels.group_sizes, classes + 1),
             )
-        sources, slots, fingerprints, longer = _plan(
-            self._labels, targets, block.fingerprints, block.corrects, rehearsals, admit
+        most = len(block) + sum(rehearsals.tolist())
+        plan = _Plan(
+            np.empty(len(block), np.int64),
+            np.empty(most, np.int64),
+            np.empty(most, np.int64),
+            np.empty((most, classes), np.bool_),
+            np.empty(most, np.uint64),
         )
-        ids = self._copy_ids(block, slots.tolist(), sources.tolist())
-        wanted = sources if len(sources) > len(block) else sources[:0]
-        words = _copy_rows(self._words, block.words, slots, wanted)
-        rich = _copy_rows(self._rich, block.rich, slots, wanted)
-        embeddings = _copy_embeddings(self._embeddings, block.embeddings, slots, sources)
-        if not len(wanted):
-            return None
-        documents = [Document(id, "") for id in ids]
-        retracted = [None if row < 0 else block.retracted[row] for row in sources.tolist()]
-        vectors = words, rich, embeddings
-        rows = Block(
-            documents, longer.learn, retracted, *vectors, fingerprints, sources < 0, block.terms
+        rows = _fill_plan(
+            self._labels, targets, block.fingerprints, block.corrects, rehearsals, admit, plan
         )
-        return Interleaved(rows, longer, np.flatnonzero(sources >= 0))
+        if rows > len(block):
+            return self._interleaved(block, targets, plan, rows)
+        for kept, vectors in zip(self._vectors, (block.words, block.rich), strict=False):
+            kept.hold(vectors, plan.slots)
+        self._embeddings[plan.slots] = block.embeddings
+        for slot, document in zip(plan.slots.tolist(), block.documents, strict=True):
+            self._ids[slot] = document.id
+        return None
 
     def examples(self, classes: Sequence[str], terms: int) -> Block:
         """All that it holds, given the names of the classes and the size of the vocabulary."""
@@ -128,8 +153,8 @@ class Reservoir:
             [Document(id, "", its) for id, its in zip(self._ids[:count], labels, strict=False)],
             np.ones(count, np.bool_),
             [None] * count,
-            self._words.vectors(count),
-            self._rich.vectors(count),
+            self._vectors[0].vectors(count),
+            self._vectors[-1].vectors(count),
             self._embeddings[:count],
             self._labels.fingerprints[:count],
             np.zeros(count, np.bool_),
@@ -137,14 +162,14 @@ class Reservoir:
         )
 
     def keep(self, kept: Flags) -> None:
-        for rows in (self._words, self._rich):
+        for rows in self._vectors:
             rows.hold(rows.vectors(len(self)).keeping(kept))
 
     def snapshot(self) -> Snapshot:
         count = len(self)
         return {
-            "words": self._words.vectors(count)._asdict(),
-            "rich": self._rich.vectors(count)._asdict(),
+            "words": self._vectors[0].vectors(count)._asdict(),
+            "rich": self._vectors[-1].vectors(count)._asdict(),
             "embeddings": self._embeddings[:count].copy(),
             "truth": self._labels.truth[:count].copy(),
             "fingerprints": self._labels.fingerprints[:count].copy(),
@@ -163,68 +188,75 @@ class Reservoir:
             np.array([count, snapshot["draws"]]),
         )
         self._ids[:count], self._embeddings[:count] = snapshot["ids"], snapshot["embeddings"]
-        self._words.hold(Vectors(**snapshot["words"]))
-        self._rich.hold(Vectors(**snapshot["rich"]))
+        for kept, kind in zip(self._vectors, ("words", "rich"), strict=False):
+            kept.hold(Vectors(**snapshot[kind]))
 
-    def _copy_ids(self, block: Block, slots: list[int], sources: list[int]) -> list[str]:
-        """As `_copy_rows` does for vectors."""
-        ids = []
-        for source in sources:
-            ids.append(self._ids[-1 - source] if source < 0 else block.documents[source].id)
-            if source >= 0 and slots[source] >= 0:
-                self._ids[slots[source]] = ids[-1]
-        return ids
+    def _interleaved(self, block: Block, targets: Targets, plan: _Plan, rows: int) -> Interleaved:
+        """Carry out a plan that rehearses, for a longer block of so many rows."""
+        slots, sources, known = plan.slots, plan.sources[:rows], plan.known[:rows]
+        truth, fingerprints = plan.truth[:rows], plan.fingerprints[:rows]
+        pairs = zip(self._vectors, (block.words, block.rich), strict=False)
+        longer = [kept.exchange(vectors, slots, sources) for kept, vectors in pairs]
+        embeddings = np.empty((len(sources), block.embeddings.shape[1]), np.int8)
+        _exchange_embeddings(self._embeddings, block.embeddings, slots, sources, embeddings)
+        documents, corrections = [], []
+        own = zip(block.documents, block.retracted, slots.tolist(), strict=True)
+        for source in sources.tolist():
+            if source < 0:
+                document, wrong = Document(self._ids[-1 - source], ""), None
+            else:
+                document, wrong, slot = next(own)
+                self._ids[slot] = document.id
+            documents.append(document)
+            corrections.append(wrong)
+        rehearsed = sources < 0
+        own_rows = (~rehearsed).nonzero()[0]
+        learn, retracted = rehearsed.copy(), np.zeros(truth.shape, np.bool_)
+        learn[own_rows], retracted[own_rows] = block.learn, targets.retracted
+        vectors = longer[0], longer[-1], embeddings
+        return Interleaved(
+            Block(documents, learn, corrections, *vectors, fingerprints, rehearsed, block.terms),
+            Targets(learn, truth, retracted, known, targets.multi_label, rehearsed),
+            own_rows,
+        )
 
 
-@kernel
-def _plan(
+@leaf
+def _fill_plan(
     labels: _Labels,
     targets: Targets,
     fingerprints: Hashes,
     corrects: Flags,
     rehearsals: Ints,
     admit: bool,
-) -> tuple[Ints, Ints, Hashes, Targets]:
-    """Choose what is rehearsed and what is kept.
-
-    Returns the source of each row of the longer block, where slot `s` is written `-1 - s`; the slot
-    that each of the block's own rows is kept in, or -1; and the longer block's fingerprints and
-    targets.
-    """
-    rows, classes = targets.truth.shape
-    most = rows + rehearsals.sum()
-    sources, slots, known = np.empty(most, np.int64), np.full(rows, -1), np.empty(most, np.int64)
-    truth, retracted = np.zeros((most, classes), np.bool_), np.zeros((most, classes), np.bool_)
-    learn, at = np.ones(most, np.bool_), 0
-    prints = np.empty(most, np.uint64)
-    for row in range(rows):
-        sources[at], learn[at], known[at] = row, targets.learn[row], targets.known[row]
-        group, prints[at] = 0, fingerprints[row]
-        for label in range(classes):
-            truth[at, label] = targets.truth[row, label]
-            retracted[at, label] = targets.retracted[row, label]
-            group = label + 1 if truth[at, label] else group
+    plan: _Plan,
+) -> int:
+    """Choose what is rehearsed and what is kept. Returns the length of the longer block."""
+    at = 0
+    for row in range(len(fingerprints)):
+        plan.sources[at], plan.known[at] = row, targets.known[row]
+        group, slot, plan.fingerprints[at] = 0, -1, fingerprints[row]
+        for label in range(targets.truth.shape[1]):
+            plan.truth[at, label] = targets.truth[row, label]
+            group = label + 1 if targets.truth[row, label] else group
         at += 1
         if corrects[row]:
-            slots[row] = _slot_of(labels, fingerprints[row], targets.retracted[row])
-        if slots[row] < 0 and targets.learn[row] and admit:
-            slots[row] = _vacate(labels)
-        elif slots[row] >= 0:
-            labels.group_sizes[labels.groups[slots[row]]] -= 1
-        if slots[row] >= 0:
-            _fill(labels, slots[row], group, fingerprints[row], targets.truth[row])
+            slot = _slot_of(labels, fingerprints[row], targets.retracted[row])
+        if slot >= 0:
+            labels.group_sizes[labels.groups[slot]] -= 1
+        elif targets.learn[row] and admit:
+            slot = _vacate(labels)
+        if slot >= 0:
+            _occupy(labels, slot, group, fingerprints[row], targets.truth[row])
+        plan.slots[row] = slot
         for turn in range(rehearsals[row] if labels.counts[0] else 0):
             slot = _draw(labels, _CHOICES if turn % 2 else 1, commonest=False)
-            sources[at], known[at] = -1 - slot, max(targets.known[row], group)
-            prints[at] = labels.fingerprints[slot]
-            for label in range(classes):
-                truth[at, label] = labels.truth[slot, label]
+            plan.sources[at], plan.known[at] = -1 - slot, max(targets.known[row], group)
+            plan.fingerprints[at] = labels.fingerprints[slot]
+            for label in range(targets.truth.shape[1]):
+                plan.truth[at, label] = labels.truth[slot, label]
             at += 1
-    rehearsed = sources[:at] < 0
-    longer = Targets(
-        learn[:at], truth[:at], retracted[:at], known[:at], targets.multi_label, rehearsed
-    )
-    return sources[:at], slots, prints[:at], longer
+    return at
 
 
 @leaf
@@ -251,7 +283,7 @@ def _vacate(labels: _Labels) -> int:
 
 
 @leaf
-def _fill(labels: _Labels, slot: int, group: int, fingerprint: np.uint64, truth: Flags) -> None:
+def _occupy(labels: _Labels, slot: int, group: int, fingerprint: np.uint64, truth: Flags) -> None:
     labels.groups[slot], labels.fingerprints[slot] = group, fingerprint
     labels.group_sizes[group] += 1
     for label, belongs in enumerate(truth):
@@ -281,37 +313,35 @@ def _random(draw: int) -> np.uint64:
 
 
 @kernel
-def _copy_rows(kept: _Rows, vectors: Vectors, slots: Ints, sources: Ints) -> Vectors:
-    """Put each row into its slot, if it has one, and return the vectors of the sources.
-
-    It goes in the order of the sources, if any, so a slot is read as it stood at that moment.
-    """
-    starts = np.zeros(len(sources) + 1, np.int64)
-    room = len(vectors.terms) + _MOST_TERMS * np.count_nonzero(sources < 0) if len(sources) else 0
-    out = Vectors(starts, np.empty(room, np.uint32), np.empty(room, np.float32))
-    for at, source in enumerate(sources if len(sources) else np.arange(len(slots))):
-        if source < 0:
-            length = kept.lengths[-1 - source]
-            terms, values = kept.terms[-1 - source, :length], kept.values[-1 - source, :length]
-        else:
-            terms, values = row_of(vectors, source)
-            if slots[source] >= 0:
-                _store(kept, slots[source], terms, values)
-        if len(sources):
-            starts[at + 1] = starts[at] + len(terms)
-            _copy(terms, values, out.terms[starts[at] :], out.values[starts[at] :])
-    return Vectors(starts, out.terms[: starts[-1]], out.values[: starts[-1]])
+def _store_rows(kept: _Rows, vectors: Vectors, slots: Ints) -> None:
+    for row in range(len(slots)):
+        _store(kept, slots[row], vectors, row)
 
 
 @kernel
-def _copy_embeddings(kept: Embeddings, own: Embeddings, slots: Ints, sources: Ints) -> Embeddings:
-    """As `_copy_rows` does for sparse vectors."""
-    out = np.empty((len(sources), own.shape[1]), np.int8)
-    for at, source in enumerate(sources):
+def _exchange_rows(kept: _Rows, vectors: Vectors, slots: Ints, sources: Ints, out: Vectors) -> None:
+    for at in range(len(sources)):
+        source = sources[at]
+        if source < 0:
+            length = kept.lengths[-1 - source]
+            terms, values = kept.terms[-1 - source][:length], kept.values[-1 - source][:length]
+        else:
+            terms, values = row_of(vectors, source)
+            _store(kept, slots[source], vectors, source)
+        start = out.starts[at]
+        out.starts[at + 1] = start + len(terms)
+        _copy(terms, values, out.terms[start:], out.values[start:])
+
+
+@leaf
+def _exchange_embeddings(
+    kept: Embeddings, own: Embeddings, slots: Ints, sources: Ints, out: Embeddings
+) -> None:
+    for at in range(len(sources)):
+        source = sources[at]
         _copy_embedding(kept[-1 - source] if source < 0 else own[source], out[at])
-        if source >= 0 and slots[source] >= 0:
+        if source >= 0:
             _copy_embedding(own[source], kept[slots[source]])
-    return out
 
 
 @leaf
@@ -321,12 +351,18 @@ def _copy_embedding(embedding: Embeddings, to: Embeddings) -> None:
 
 
 @kernel
-def _store(kept: _Rows, slot: int, terms: Indices, values: Floats) -> None:
-    if len(terms) > _MOST_TERMS:
-        places = heaviest(values, _MOST_TERMS)
-        terms, values = terms[places], values[places]
-    kept.lengths[slot] = len(terms)
-    _copy(terms, values, kept.terms[slot], kept.values[slot])
+def _store(kept: _Rows, slot: int, vectors: Vectors, row: int) -> None:
+    if slot < 0:
+        return
+    terms, values = row_of(vectors, row)
+    if len(terms) <= _MOST_TERMS:
+        kept.lengths[slot] = len(terms)
+        _copy(terms, values, kept.terms[slot], kept.values[slot])
+        return
+    places = heaviest(values, _MOST_TERMS)
+    kept.lengths[slot] = len(places)
+    for at in range(len(places)):
+        kept.terms[slot, at], kept.values[slot, at] = terms[places[at]], values[places[at]]
 
 
 @leaf

@@ -17,12 +17,16 @@ from typing import NamedTuple, Self
 import numpy as np
 from msgspec import Struct
 
+from streamclf.kernels.codes import Codes
 from streamclf.kernels.hashing import id_hashes
 from streamclf.kernels.jit import Doubles, Flags, Ints, kernel
 from streamclf.model.class_precision import ClassPrecision
 from streamclf.model.predictions import Answers
-from streamclf.records import Labels
+from streamclf.records import Answer
 from streamclf.settings import ReviewSettings
+
+Chosen = tuple[Codes[Answer], Ints]
+"""What codes stand for, and the code of each answer's classes."""
 
 _BINS = 200
 _BINS_A_BAND = 10
@@ -99,21 +103,22 @@ class ReviewGate:
         return id_hashes(ids) / 2.0**64 < self._settings.audit_share
 
     def update(
-        self, confidences: Doubles, evidence: Evidence, chosen: Sequence[Labels | None] = ()
+        self, confidences: Doubles, evidence: Evidence, chosen: Chosen | None = None
     ) -> Flags:
         """Whether each answer passes the threshold of its moment, learning from each in turn."""
         target, by_class = self._settings.target_precision, self._settings.class_precision
         passed = _update(self._histories, float(target), confidences, evidence)
         if not chosen:
             return passed
-        return self._by_class.update(by_class, chosen, confidences, evidence[:3], passed)
+        rows = self._by_class.rows(by_class, *chosen)
+        return self._by_class.update(by_class, rows, confidences, evidence[:3], passed)
 
     def confident(self, answers: Answers) -> Flags:
         """Which answers need no review, by the present thresholds."""
         none = np.zeros(len(answers.ids), np.bool_)
-        chosen = answers.chosen if self._settings.class_precision else ()
-        passed = self.update(np.array(answers.confidences), Evidence(*[none] * 4), chosen)
-        return passed & ~np.array(answers.unsure, np.bool_)
+        by_class = self._settings.class_precision
+        chosen = (answers.label_sets, answers.choices[-1]) if by_class else None
+        return self.update(answers.confidences, Evidence(*[none] * 4), chosen) & ~answers.unsure
 
     def labels(self) -> list[tuple[float, float, float]]:
         """The recent labels by confidence: each level, its labels, and the errors in them."""

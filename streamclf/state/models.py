@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from operator import eq
 from pathlib import Path
 from typing import IO, Any, Self
 
 import msgspec
-import numpy as np
 
 from streamclf.errors import StateError
 from streamclf.evaluation import Answered, ModelStatus
+from streamclf.feedback.outcomes import published
 from streamclf.model.model import Model
 from streamclf.model.predictions import Answers
 from streamclf.model.review import Evidence, ReviewGate, ReviewGateState
@@ -30,18 +29,18 @@ class Scorer:
     """What the Python classifier keeps beside the model."""
 
     def answer(self, documents: Sequence[Document], explain: bool = False) -> list[Prediction]:
-        return list(self.reviewed(self.answers(documents, explain)).predictions)
+        return self.reviewed(self.answers(documents, explain))[0]
 
     def answers(self, documents: Sequence[Document], explain: bool = False) -> Answers:
         """Labels are ignored, and nothing is learned."""
         unlabelled = [Document(each.id, each.text, None, each.fields) for each in documents]
         return self.model.process(unlabelled, explain=explain, review=self.gate.settings)
 
-    def reviewed(self, answers: Answers) -> Answered:
-        """The answers as predictions, marked for review by the present thresholds."""
+    def reviewed(self, answers: Answers) -> tuple[list[Prediction], Answered]:
+        """The predictions, marked for review by the present thresholds, and their columns."""
         confident = self.gate.confident(answers)
-        predictions = answers.predictions((self.gate.audited(answers.ids) | ~confident).tolist())
-        return Answered(predictions, confident.tolist(), answers.unknown)
+        reviews = self.gate.audited(answers.ids) | ~confident
+        return answers.predictions(reviews), published(answers, reviews, confident)
 
     def aim(self, changes: Mapping[str, Any], check: bool = True) -> None:
         """Change some of the saved review settings. With `check`, an unknown class raises."""
@@ -58,17 +57,18 @@ class Scorer:
             review_threshold=self.gate.threshold,
         )
 
-    def learn(self, examples: Sequence[Document], corrections: Mapping[int, Labels]) -> Answers:
-        """Learn labelled documents, and let the threshold follow as it would in a replay."""
-        answers = self.model.process(examples, corrections, review=self.gate.settings)
-        if examples:
-            sure = ~np.array(answers.unsure)
-            sure[list(corrections)] = False  # A correction is neither traffic nor a test.
-            tested = sure & np.array(answers.fair) & np.array(answers.trusted)
-            right = np.array(list(map(eq, answers.chosen, (each.labels for each in examples))))
-            confidences = np.array(answers.confidences)
-            evidence = Evidence(sure, tested, right, np.array(answers.repeats))
-            self.gate.update(confidences, evidence, answers.chosen)
+    def learn(self, documents: Sequence[Document], corrections: Mapping[int, Labels]) -> Answers:
+        """Learn those that have labels, and let the threshold follow them as in a replay."""
+        answers = self.model.process(documents, corrections, review=self.gate.settings)
+        codes, chosen = answers.label_sets, answers.choices[-1]
+        truths = codes.encode([each.labels for each in documents])
+        sure = ~answers.unsure & (truths != codes[None])
+        for row in corrections:
+            sure[row] = False  # A correction is neither traffic nor a test.
+        evidence = Evidence(
+            sure, sure & answers.fair & answers.trusted, truths == chosen, answers.repeats
+        )
+        self.gate.update(answers.confidences, evidence, (codes, chosen))
         return answers
 
     def snapshot(self, scoring_only: bool = False) -> Snapshot:

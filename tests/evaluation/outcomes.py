@@ -3,8 +3,10 @@
 import random
 from typing import NamedTuple
 
+import numpy as np
+
 from streamclf.evaluation import Answered, Evaluation, EvaluationSettings, Outcomes
-from streamclf.records import Prediction
+from streamclf.kernels.codes import Codes
 
 LEARNERS = ("perceptron", "knn")
 
@@ -39,22 +41,40 @@ def unlabelled(rows, **changes):
     return [row._replace(labelled=False, **changes) for row in rows]
 
 
+def answered_of(rows, version=1000):
+    reviews = np.array([row.review for row in rows], bool)
+    return Answered(
+        [(row.served or [None])[0] for row in rows],
+        np.array([row.confidence for row in rows], float),
+        reviews,
+        ~reviews,
+        np.array([row.novelty for row in rows], float),
+        np.full(len(rows), 0.25),
+        np.full(len(rows), version),
+    )
+
+
+def outcomes_of(truths, served, confidences, confident, by_learner, positions):
+    codes = Codes()
+    return Outcomes(
+        codes,
+        codes.encode(truths),
+        codes.encode(served),
+        np.array(confidences, float),
+        np.array(confident, bool),
+        {name: codes.encode(answers) for name, answers in by_learner.items()},
+        np.array(positions, int),
+    )
+
+
 def count_in(evaluation, rows, version=1000):
     """The perceptron agrees with what was served, and kNN is always right."""
-    predictions = [
-        Prediction("id", *(row.served or [None])[:1], row.confidence, {}, row.review, version)
-        for row in rows
-    ]
-    for prediction, row in zip(predictions, rows, strict=True):
-        prediction.novelty = row.novelty
-    answered = Answered(predictions, [not row.review for row in rows], [0.25] * len(rows))
     positions = [at for at, row in enumerate(rows, 1) if row.labelled]
     truths, served, confidences, reviews = ([rows[at - 1][n] for at in positions] for n in range(4))
     confident = [not review for review in reviews]
     by_learner = {"perceptron": served, "knn": truths}
-    evaluation.add(
-        answered, Outcomes(truths, served, confidences, confident, by_learner, positions)
-    )
+    outcomes = outcomes_of(truths, served, confidences, confident, by_learner, positions)
+    evaluation.add(answered_of(rows, version), outcomes)
     return evaluation
 
 

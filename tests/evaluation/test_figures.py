@@ -7,10 +7,10 @@ from msgspec import UNSET
 from sklearn import metrics
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from streamclf.evaluation import Answered, Evaluation, Outcomes
+from streamclf.evaluation import Evaluation
 from streamclf.evaluation.figures import Confusion
 from streamclf.records import Drift, Rejected
-from tests.evaluation.outcomes import LEARNERS, Row, evaluated, noisy_rows
+from tests.evaluation.outcomes import LEARNERS, Row, answered_of, evaluated, noisy_rows, outcomes_of
 
 A, B, C = ("a",), ("b",), ("c",)
 
@@ -109,8 +109,8 @@ def test_precision_without_review_leaves_out_what_was_unsure():
 
 def test_whoever_was_not_asked_is_not_scored():
     evaluation = Evaluation(LEARNERS)
-    outcomes = Outcomes([A, B], [UNSET, C], [None] * 2, [False] * 2, {"knn": [A, UNSET]}, [0, 0])
-    evaluation.add(Answered(), outcomes)
+    outcomes = outcomes_of([A, B], [UNSET, C], [None] * 2, [False] * 2, {"knn": [A, UNSET]}, [0, 0])
+    evaluation.add(answered_of([]), outcomes)
     figures = evaluation.figures()
     assert (figures.labelled, figures.served.scored, figures.by_class.scored) == (2, 1, 1)
     assert (figures.learners["knn"].rolling_scored, figures.learners["knn"].errors) == (1, 0)

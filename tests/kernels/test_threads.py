@@ -6,7 +6,6 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from functools import partial
 
 import numpy as np
 import pytest
@@ -48,7 +47,7 @@ def test_every_job_is_done_once_even_while_the_other_thread_is_busy(second_core)
     busy, done = threading.Event(), []
     second_core.submit(busy.wait)
     try:
-        threads.in_parallel([partial(done.append, number) for number in range(4)])
+        threads.in_parallel(done.append, range(4))
     finally:
         busy.set()
     assert sorted(done) == [0, 1, 2, 3]
@@ -57,13 +56,13 @@ def test_every_job_is_done_once_even_while_the_other_thread_is_busy(second_core)
 def test_a_failure_on_the_other_thread_is_raised_here():
     both, here = threading.Barrier(2), threading.current_thread()
 
-    def job():
+    def job(_):
         both.wait(10)
         if threading.current_thread() is not here:
             raise KeyError
 
     with pytest.raises(KeyError):
-        threads.in_parallel([job, job])
+        threads.in_parallel(job, range(2))
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from streamclf.learners import NAMES, learner_class
 from streamclf.model.model import BOUNDS_EVERY, Model
 from streamclf.records import Document
 from streamclf.settings import ModelSettings
+from tests.model.answers import all_of
 
 SHORT_MEMORIES = (
     "knn:window=20",
@@ -207,7 +208,7 @@ def test_a_scoring_only_snapshot_answers_identically_and_cannot_learn(chosen):
     model, questions = Model(chosen), tickets(50, chosen.multi_label, seed=2)
     answer(model, eventful(chosen.multi_label)[:530])
     replica = Model.restore(stored(model.snapshot(scoring_only=True)))
-    assert replica.process(unlabelled(questions)) == model.process(unlabelled(questions))
+    assert all_of(replica.process(asked := unlabelled(questions))) == all_of(model.process(asked))
     with pytest.raises(StateError, match="scoring only"):
         replica.process(questions)
 
@@ -230,7 +231,7 @@ def test_a_class_past_the_limit_is_refused_and_changes_nothing(chosen):
     before = model.process(unlabelled(documents))
     with pytest.raises(ClassLimitError, match="'fourth'"):
         model.process([*documents, Document("last", "text", ("fourth",))])
-    assert model.process(unlabelled(documents)) == before
+    assert all_of(model.process(unlabelled(documents))) == all_of(before)
 
 
 @pytest.mark.parametrize("chosen", models(NAMES, max_terms=2000, drift=False, rehearsal=20))

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from streamclf.kernels.codes import Codes
 from streamclf.model.model import Model
 from streamclf.model.review import Evidence, ReviewGate
 from streamclf.records import Document
@@ -22,7 +23,7 @@ def test_the_answer_has_the_least_expected_cost_and_a_likely_miss_is_reviewed():
     for row, chances in enumerate(model.probabilities(test)):
         best = max(chances, key=lambda name: chances[name] * (20 if name == "fraud" else 1))
         assert answers.chosen[row] == (answers.best[row],) == (best,)
-        assert answers.confidences[row] == answers.scores[row][best] == round(chances[best], 6)
+        assert answers.confidences[row] == answers.scores()[row][best] == round(chances[best], 6)
         assert answers.unsure[row] or best == "fraud" or 19 * chances["fraud"] <= 0.05
     assert answers.best.count("fraud") > model.process(test).best.count("fraud")
 
@@ -40,7 +41,7 @@ def test_with_several_labels_a_costly_class_is_chosen_from_a_lower_probability()
 @pytest.mark.parametrize("top", [1, 2, 4, 1000])
 def test_a_prediction_has_the_scores_of_the_likeliest_classes(top):
     model, test = taught()
-    scores = model.process(test, review=ReviewSettings(top=top)).scores
+    scores = model.process(test, review=ReviewSettings(top=top)).scores()
     for shown, chances in zip(scores, model.probabilities(test), strict=True):
         assert list(shown.values()) == pytest.approx(sorted(chances.values())[::-1][:top], abs=1e-6)
 
@@ -60,7 +61,8 @@ def test_each_class_meets_its_own_target_and_a_saved_gate_goes_on_alike(power):
 
     def passed(gate, rows):
         evidence = Evidence(yes[rows], yes[rows], right[rows], ~yes[rows])
-        return gate.update(confidences[rows], evidence, [(name,) for name in classes[rows]])
+        codes = Codes()
+        return gate.update(confidences[rows], evidence, (codes, codes.encode(zip(classes[rows]))))
 
     settings = ReviewSettings(class_precision={"a": 0.995, "b": 0.9})
     whole, gate = passed(ReviewGate(settings), slice(None)), ReviewGate(settings)

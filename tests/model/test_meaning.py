@@ -16,6 +16,7 @@ from streamclf.records import Document
 from streamclf.settings import ModelSettings, ReviewSettings
 from streamclf.state import Scorer
 from tests.corpus_streams import MINILM, documents, train_and_test
+from tests.model.answers import all_of
 from tests.synthetic import mistakes, topical
 
 CLASSES = {"billing": "payments, invoices and refunds", "loginProblem": "", "delivery_status": ""}
@@ -128,14 +129,14 @@ def test_a_described_class_is_marked_for_review_until_it_has_an_example():
     model.describe_classes({"lost_parcel": ""})
     answers = Model.restore(model.snapshot()).process([replace(late, labels=None), late, late])
     assert answers.chosen == [late.labels] * 3
-    assert answers.unsure == [True, True, False]
+    assert answers.unsure.tolist() == [True, True, False]
 
 
 def test_describing_classes_again_changes_nothing():
     once, twice = (taught(QUESTIONS, CLASSES).model for _ in range(2))
     twice = Model.restore(deepcopy(twice).snapshot())
     twice.describe_classes(CLASSES)
-    assert once.process(QUESTIONS * 3) == twice.process(QUESTIONS * 3)
+    assert all_of(once.process(QUESTIONS * 3)) == all_of(twice.process(QUESTIONS * 3))
 
 
 def test_too_many_described_classes_are_refused_and_change_nothing():

@@ -17,6 +17,7 @@ from streamclf.settings import ModelSettings
 from streamclf.text.embeddings import UNIT
 from streamclf.text.transformer import Transformer, load_transformer
 from tests.corpus_streams import MINILM
+from tests.model.answers import all_of
 from tests.synthetic import topical
 
 TEXTS = ["cancel my subscription", "end the membership", "sunny weather " * 300, "", "\ud83d [SEP]"]
@@ -72,7 +73,8 @@ def test_the_invariants_hold(minilm, learners, multi_label):
         model = Model.restore(model.snapshot())
     assert found[0::2] == found[1::2] == unbroken
     scorer = Model.restore(model.snapshot(scoring_only=True))
-    assert scorer.process(twice[::8], explain=True) == model.process(twice[::8], explain=True)
+    explained = [all_of(each.process(twice[::8], explain=True)) for each in (scorer, model)]
+    assert explained[0] == explained[1]
 
 
 def test_only_examples_and_unsure_documents_are_encoded(minilm, monkeypatch):

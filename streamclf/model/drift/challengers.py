@@ -14,8 +14,7 @@ Only fair tests count, so neither corrections nor a run of one class can begin o
 """
 
 from dataclasses import dataclass, field
-from itertools import compress, groupby
-from operator import attrgetter
+from itertools import compress
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -28,7 +27,8 @@ from streamclf.model.drift.dormancy import dormant_classes
 from streamclf.model.drift.recent_labels import History, RecentLabels
 from streamclf.model.drift.renaming import best_renaming
 from streamclf.model.drift.trial import MOSTLY_WRONG, Trial
-from streamclf.model.ensemble import Ensemble, Scores
+from streamclf.model.ensemble import Ensemble
+from streamclf.model.scores import Scores
 from streamclf.model.spans import spans
 from streamclf.records import Drift, Snapshot
 from streamclf.text.block import Block
@@ -63,7 +63,7 @@ class Results(NamedTuple):
     """The leader's scores for a block, and the drifts detected in it."""
 
     parts: list[Scores]
-    """For one run of rows after another. A new run begins where the leader's classes change."""
+    """For one run of rows after another."""
     drifts: list[tuple[int, Drift]]
     """The row after which each was noticed."""
 
@@ -94,13 +94,13 @@ class Challengers:
             return Results([self.leader.predict_then_learn(block)], [])
         parts, drifts = [], []
         for start, stop, due in spans(versions, _CHECK_EVERY, len(block)):
-            parts.append(self._teach(block.part(start, stop), versions[stop] - versions[start]))
+            part = block if stop - start == len(block) else block.part(start, stop)
+            parts.append(self._teach(part, versions[stop] - versions[start]))
             for candidate in self._candidates if due else ():
                 candidate.ensemble.check_trust()
             if due and self._adapt and (rise := self._check_for_drift()):
                 drifts.append((stop - 1, Drift(versions[stop], rise.before, rise.after)))
-        alike = groupby(parts, attrgetter("classes"))
-        return Results([Scores.stacked(list(run)) for _, run in alike], drifts)
+        return Results(parts, drifts)
 
     def learn_descriptions(self, block: Block) -> None:
         for ensemble in self._ensembles():
@@ -112,7 +112,7 @@ class Challengers:
             ensemble.keep(kept)
 
     def _teach(self, block: Block, labelled: int) -> Scores:
-        """Give the leader's scored, and let every candidate learn."""
+        """Give the leader's scores, and let every candidate learn."""
         leader, *others = self._candidates
         scored = leader.ensemble.predict_then_learn(block)
         if labelled and self._adapt:

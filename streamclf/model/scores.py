@@ -1,0 +1,71 @@
+"""An ensemble's output for a block."""
+
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+
+from streamclf.kernels.jit import Doubles, Flags, Floats, Ints, leaf
+from streamclf.model.combiner import Combined
+from streamclf.records import Labels
+
+
+class Choices(NamedTuple):
+    """The classes that were chosen, as places in a list of answers."""
+
+    answers: list[Labels | None]
+    places: Ints
+    """A line for each learner and then one for the combiner, with a column for each row."""
+
+    def line(self, line: int) -> list[Labels | None]:
+        return list(map(self.answers.__getitem__, self.places[line].tolist()))
+
+
+class Scores(NamedTuple):
+    """What an ensemble made of each row of a block, before it learned that row."""
+
+    classes: list[str]
+    choices: Choices
+    known: Ints
+    """How many of the classes it had seen."""
+    fair: Flags
+    """Its label tests the model: it is neither a correction nor deep in a run of one class."""
+    untaught: Flags
+    """Its likeliest class had been described, but had had no example."""
+    combined: Combined
+    novelty: Doubles
+
+    @property
+    def chosen(self) -> list[Labels | None]:
+        return self.choices.line(-1)
+
+
+def claimed_sets(
+    classes: list[str], scores: Floats, probabilities: Doubles, known: Ints
+) -> Choices:
+    """With multi-label data, each class is chosen by its own score."""
+    claims = np.concatenate([scores > 0, [probabilities > 0.5]])
+    answers = [
+        tuple(sorted(compress(classes[:count], row))) if count else None
+        for line in claims.tolist()
+        for row, count in zip(line, known.tolist(), strict=True)
+    ]
+    return Choices(answers, np.arange(len(answers)).reshape(claims.shape[:2]))
+
+
+@leaf
+def best_columns(scores: Floats, probabilities: Doubles, known: Ints, best: Ints) -> None:
+    """Fill in each learner's best column for each row, and last the combiner's. -1 is none."""
+    for row in range(len(known)):
+        for learner in range(len(scores)):
+            best[learner, row] = _first_largest(scores[learner, row], known[row])
+        best[len(scores), row] = _first_largest(probabilities[row], known[row])
+
+
+@leaf
+def _first_largest(values: Floats | Doubles, count: int) -> int:
+    best = 0 if count else -1
+    for column in range(1, count):
+        if values[column] > values[best]:
+            best = column
+    return best
