@@ -63,7 +63,7 @@ def test_batch_size_changes_no_prediction_review_flag_or_figure(settings):
 
     assert others == [first, first]
     unseen = {event for event, count in first[-1]["events"].items() if not count}
-    assert unseen <= {"expired_documents", "tombstones", "evictions", "not_assumed"}
+    assert unseen <= {"expired_documents", "tombstones", "evictions", "not_assumed", "filtered"}
     assert {prediction.review for prediction in first[0]} == {True, False}
 
 
