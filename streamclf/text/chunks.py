@@ -9,24 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.kernels.byte_lanes import (
-    DOT_WIDTH,
-    MASK_WIDTH,
-    between,
-    compress,
-    dot_bytes,
-    eight_bytes,
-    lowest_bit,
-)
+from streamclf.kernels.byte_lanes import MASK_WIDTH, between, compress, eight_bytes, lowest_bit
 from streamclf.kernels.intrinsics import popcount
 from streamclf.kernels.jit import Bytes, Hashes, Ints, kernel, leaf
+from streamclf.text.scanning import first_bits, polynomial, powers_of
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-_POWERS = np.array(
-    [33**power % 2**64 for power in range(DOT_WIDTH, -1, -1)] + [0] * DOT_WIDTH, "u8"
-)
+_POWERS = powers_of(33)
 _SPACE, _NEWLINE, _FULL_STOP, _FIRST_OF_THREE_BYTES = ord(" "), ord("\n"), ord("."), 0xE0
-_ONE, _EIGHTH, _ALL = np.uint64(1), np.uint64(2**61), np.uint64(2**64 - 1)
+_ONE, _EIGHTH = np.uint64(1), np.uint64(2**61)
 
 
 class Chunks(NamedTuple):
@@ -53,7 +44,7 @@ def cut(content: Bytes, start: int, stop: int, chunks: Chunks) -> int:
     cuts, hashes, visible, visible_cuts = chunks
     length = 8
     for at in range(start, stop, MASK_WIDTH):
-        is_visible = between(content, at, _SPACE + 1, 0xFF) & _first_bits(stop - at)
+        is_visible = between(content, at, _SPACE + 1, 0xFF) & first_bits(stop - at)
         compress(content, at, is_visible, visible, length)
         length += popcount(is_visible)
 
@@ -61,7 +52,7 @@ def cut(content: Bytes, start: int, stop: int, chunks: Chunks) -> int:
     cuts[0], visible_cuts[0] = start, 8
     for at in range(start, stop, MASK_WIDTH):
         is_visible = between(content, at, _SPACE + 1, 0xFF)
-        ends = _ends(content, at, _first_bits(stop - at), is_visible, visible, before)
+        ends = _ends(content, at, first_bits(stop - at), is_visible, visible, before)
         while ends:
             cuts[count] = at + lowest_bit(ends)
             visible_cuts[count] = before + popcount(is_visible & ~ends & ends - _ONE)
@@ -71,13 +62,9 @@ def cut(content: Bytes, start: int, stop: int, chunks: Chunks) -> int:
     cuts[count], visible_cuts[count] = stop, length
 
     for chunk in range(np.int64(count)):
-        hashes[chunk] = _hash(visible, visible_cuts[chunk], visible_cuts[chunk + 1])
+        digits = polynomial(visible, visible_cuts[chunk], visible_cuts[chunk + 1], _POWERS)
+        hashes[chunk] = digits * _MULTIPLIER
     return int(np.int64(count)) if stop > start else 0
-
-
-@leaf
-def _first_bits(count: int) -> np.uint64:
-    return _ALL >> np.uint64(max(MASK_WIDTH - count, 0))
 
 
 @leaf
@@ -95,14 +82,3 @@ def _ends(
         ends |= gap * np.uint64(chosen)
         gaps ^= gap
     return ends & in_text
-
-
-@leaf
-def _hash(visible: Bytes, start: int, stop: int) -> np.uint64:
-    """The bytes as the digits of a number in base 33, scrambled."""
-    total = np.uint64(0)
-    while start < stop:
-        missing = np.uint64(max(DOT_WIDTH - (stop - start), 0))
-        total = total * _POWERS[missing] + dot_bytes(visible, start, _POWERS, missing + _ONE)
-        start += DOT_WIDTH
-    return total * _MULTIPLIER

@@ -50,7 +50,7 @@ class Encoders:
         """The transformer encodes only the examples. Its columns stay zero in the other rows."""
         embeddings = np.zeros((len(documents), self.width), np.int8)
         if self._static:
-            embeddings[:, :STATIC_WIDTH] = self._static.encode(texts)
+            self._static.encode(texts, embeddings)
         self.complete(embeddings, documents, examples)
         return embeddings
 

@@ -9,10 +9,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamclf.kernels.byte_lanes import MASK_WIDTH, between, eight_bytes, lowest_bit
-from streamclf.kernels.intrinsics import popcount
+from streamclf.kernels.byte_lanes import MASK_WIDTH, between, eight_bytes
 from streamclf.kernels.jit import Bytes, Hashes, Indices, kernel, leaf
 from streamclf.text.characters import LETTER, SYMBOL, UNSPACED
+from streamclf.text.scanning import append_places
 
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -57,8 +57,8 @@ def find_words(characters: Indices, start: int, stop: int, kinds: Bytes, words: 
         for symbol in symbols:
             singles |= between(outline, at, symbol, symbol)
         after_letter, after_single = letters << _ONE | last_letter, singles << _ONE | last_single
-        count = _append_places(letters & ~after_letter | singles, at, starts, count)
-        stopped = _append_places(after_letter & ~letters | after_single, at, stops, stopped)
+        count = append_places(letters & ~after_letter | singles, at, starts, count)
+        stopped = append_places(after_letter & ~letters | after_single, at, stops, stopped)
         last_letter, last_single = letters >> np.uint64(63), singles >> np.uint64(63)
     _hash(characters, outline, starts[:count], stops, hashes, ends)
     return count
@@ -75,18 +75,6 @@ def _outline(characters: Indices, kinds: Bytes, outline: Bytes) -> None:
         kind = _NOT_ASCII + kinds[characters[at]]
         outline[at] = characters[at] if characters[at] < _NOT_ASCII else kind
     outline[len(characters) : len(characters) + MASK_WIDTH] = 0
-
-
-@leaf
-def _append_places(mask: np.uint64, first: int, places: Indices, count: int) -> int:
-    """Append the places of a mask's bits, eight at a time, and return the new count."""
-    stop = count + popcount(mask)
-    while count < stop:
-        for lane in range(8):
-            places[np.uint64(count + lane)] = first + lowest_bit(mask)
-            mask &= mask - _ONE
-        count += 8
-    return stop
 
 
 @leaf

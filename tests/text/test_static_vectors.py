@@ -10,7 +10,7 @@ from safetensors.numpy import load_file
 
 from streamclf.records import Document
 from streamclf.text.characters import normalize
-from streamclf.text.embeddings import UNIT
+from streamclf.text.embeddings import STATIC_WIDTH, UNIT
 from streamclf.text.packing import pack
 from streamclf.text.static_vectors import static_vectors
 
@@ -18,7 +18,9 @@ PACKAGE = Path(find_spec("wordllama").origin).parent
 
 
 def encoded(*texts):
-    return static_vectors().encode(pack([Document("", text) for text in texts])) / UNIT
+    embeddings = np.zeros((len(texts), STATIC_WIDTH), np.int8)
+    static_vectors().encode(pack([Document("", text) for text in texts]), embeddings)
+    return embeddings / UNIT
 
 
 @pytest.fixture(scope="module")
