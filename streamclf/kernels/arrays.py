@@ -1,9 +1,10 @@
 """Arrays that grow as terms and classes appear."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array = TypeVar("Array", bound=NDArray[Any])
 
@@ -11,17 +12,23 @@ _SPARE = 4
 _CACHE_LINE = 64
 
 
-def aligned_zeros(size: int, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Zeros that begin on a cache line, so that no aligned group of them straddles two."""
-    raw = np.zeros(size * dtype.itemsize + _CACHE_LINE, np.uint8)
-    return raw[-raw.ctypes.data % _CACHE_LINE :][: size * dtype.itemsize].view(dtype)
+def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """Zeros that begin on a cache line, so that rows straddle no more lines than they must."""
+    return _aligned(np.zeros, shape, np.dtype(dtype))
+
+
+def _aligned(
+    allocate: Callable[[int, str], NDArray[Any]], shape: int | tuple[int, ...], dtype: np.dtype[Any]
+) -> NDArray[Any]:
+    raw = allocate(int(np.prod(shape)) * dtype.itemsize + _CACHE_LINE, "u1")
+    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _CACHE_LINE)
 
 
 def padded(array: Array, size: int, axis: int = 0) -> Array:
     """Return the array, with zeros added if it is shorter than `size` along the axis."""
     if array.shape[axis] >= size:
         return array
-    larger = np.zeros((*array.shape[:axis], size, *array.shape[axis + 1 :]), array.dtype)
+    larger = aligned_zeros((*array.shape[:axis], size, *array.shape[axis + 1 :]), array.dtype)
     whole_items = f"V{array.itemsize}"  # Field by field, records copy ten times slower.
     larger.view(whole_items)[tuple(map(slice, array.shape))] = array.view(whole_items)
     return cast(Array, larger)
@@ -39,6 +46,6 @@ def with_blank_room(array: Array, size: int, used: int) -> Array:
     """
     if len(array) >= size:
         return array
-    larger = np.empty(_SPARE * size, array.dtype)
+    larger = _aligned(np.empty, _SPARE * size, array.dtype)
     larger[:used].view(np.uint8)[:] = array[:used].view(np.uint8)
     return cast(Array, larger)

@@ -12,6 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from streamclf.kernels.jit import Bytes, Hashes
 
@@ -90,7 +91,7 @@ def _lowest_bit(_context: Any, mask: Any) -> Any:
     return types.int64(types.uint64), generate
 
 
-between = cast(Callable[[Bytes, Any, Any, Any], np.uint64], intrinsic(_between))
+between = cast(Callable[[NDArray[Any], Any, Any, Any], np.uint64], intrinsic(_between))
 """`between(array, at, low, high)` is the mask of `low <= array[at : at + 64] <= high`."""
 
 compress = cast(Callable[[Bytes, Any, np.uint64, Bytes, Any], None], intrinsic(_compress))

@@ -6,10 +6,13 @@ Floats that are not below zero order as their bits do, and comparing the bits is
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.kernels.jit import Floats, Ints, kernel, leaf
+from streamclf.kernels.byte_lanes import MASK_WIDTH, between, lowest_bit
+from streamclf.kernels.intrinsics import popcount
+from streamclf.kernels.jit import Bytes, Floats, Ints, kernel, leaf
 
 Bits = NDArray[np.int32]
 
+LEFT_OUT = 255
 _FEWEST_COLUMNS = 256
 
 
@@ -46,6 +49,43 @@ def ranked(values: Floats, most: int) -> Ints:
                     _insert(places, found, int(np.int64(at)), bits)
                     found = min(found + 1, most)
     return places[:found]
+
+
+@kernel
+def smallest(values: Bytes, most: int) -> Ints:
+    """The places of the smallest values under `LEFT_OUT`, in order of place; of equals, the last.
+
+    The number of values is a multiple of 64.
+    """
+    bar = 0
+    for bit in range(7, -1, -1):
+        bar |= (_count_below(values, bar | 1 << bit) < most) << bit
+    bar = min(bar, LEFT_OUT - 1)
+    reaching = _count_below(values, bar + 1)
+    places, found = np.empty(reaching + 1, np.int64), np.uint64(0)
+    for at in range(0, len(values), MASK_WIDTH):
+        mask = between(values, at, 0, bar)
+        while True:
+            places[found] = at + lowest_bit(mask)
+            found += np.uint64(mask != 0)
+            mask &= mask - np.uint64(1)
+            if not mask:
+                break
+    spare_ties, found = reaching - most, np.uint64(0)
+    for place in places[:reaching]:
+        spare = (values[np.uint64(place)] == bar) & (spare_ties > 0)
+        places[found] = place
+        found += np.uint64(not spare)
+        spare_ties -= spare
+    return places[:found]
+
+
+@leaf
+def _count_below(values: Bytes, bar: int) -> int:
+    count = 0
+    for at in range(0, len(values), MASK_WIDTH):
+        count += popcount(between(values, at, 0, bar - 1))
+    return count
 
 
 @leaf

@@ -14,10 +14,11 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from msgspec import Meta
 
-from streamclf.kernels.arrays import padded
+from streamclf.kernels.arrays import aligned_zeros, padded
+from streamclf.kernels.byte_lanes import MASK_WIDTH, between
 from streamclf.kernels.intrinsics import popcount, prefetch
-from streamclf.kernels.jit import Flags, Floats, Hashes, Ints, kernel, leaf
-from streamclf.kernels.top_k import ranked
+from streamclf.kernels.jit import Bytes, Flags, Floats, Hashes, Ints, kernel, leaf
+from streamclf.kernels.top_k import LEFT_OUT, ranked, smallest
 from streamclf.learners.base import DenseLearner, DenseSettings, Targets
 from streamclf.records import Snapshot
 from streamclf.text.block import Block
@@ -58,7 +59,7 @@ class DenseNeighbours(DenseLearner[DenseNeighboursSettings]):
         size = settings.window
         self._window = _Window(
             np.zeros((size, 0), np.int8),
-            np.zeros((_SIGN_WORDS, size), np.uint64),
+            aligned_zeros((_SIGN_WORDS, size), np.uint64),
             np.zeros((size, 0), np.bool_),
             np.zeros(size, np.uint64),
             np.zeros(size, np.int64),
@@ -94,10 +95,9 @@ class DenseNeighbours(DenseLearner[DenseNeighboursSettings]):
                 self._ids[slot] = document.id
 
     def neighbours(self, block: Block) -> list[str]:
-        room = np.empty(self._window.counts[_USED], np.float32)
         rule = self.settings.k, self.reads_transformer(block)
-        slots, cosines = _nearest(self._window, *rule, self.embeddings(block)[0], room)
-        return [self._ids[slot] for slot in slots[np.argsort(-cosines, kind="stable")]]
+        slots, cosines = _nearest(self._window, *rule, self.embeddings(block)[0])
+        return [self._ids[slot] for slot in slots[np.lexsort((-slots, -cosines))]]
 
     def snapshot(self, scoring_only: bool) -> Snapshot:
         window, used = self._window, self._window.counts[_USED]
@@ -112,7 +112,8 @@ class DenseNeighbours(DenseLearner[DenseNeighboursSettings]):
     def restore(self, snapshot: Snapshot) -> None:
         (used, classes), size = snapshot["truth"].shape, self.settings.window
         groups = (snapshot["truth"] * np.arange(1, classes + 1, dtype="i4")).max(axis=1, initial=0)
-        signs = np.packbits(snapshot["embeddings"][:, :STATIC_WIDTH] > 0, axis=1).view(np.uint64)
+        positive = snapshot["embeddings"][:, :STATIC_WIDTH] > 0
+        signs = np.packbits(positive, axis=1, bitorder="little").view(np.uint64)
         self._window = _Window(
             padded(snapshot["embeddings"], size),
             padded(np.ascontiguousarray(signs.reshape(used, _SIGN_WORDS).T), size, axis=1),
@@ -138,11 +139,12 @@ def _predict_then_learn(
     scores: Floats,
 ) -> Ints:
     """Returns the slot that each row was stored in, or -1."""
-    stored = np.full(len(scores), -1)
-    room = np.empty(window.counts[_USED] + len(scores), np.float32)
+    stored = np.empty(len(scores), np.int64)
     for row, known in enumerate(targets.known):
-        slots, cosines = _nearest(window, k, exact, embeddings[row], room)
-        least = cosines.min() if len(slots) else np.float32(0)
+        slots, cosines = _nearest(window, k, exact, embeddings[row])
+        least = cosines[0] if len(slots) else np.float32(0)
+        for each in cosines:
+            least = min(least, each)
         similarities[row, :known] = least
         if targets.multi_label:
             scores[row, :known] = least
@@ -154,6 +156,7 @@ def _predict_then_learn(
                 similarities[row, label] = max(similarities[row, label], cosines[at])
         for label in range(known):
             scores[row, label] = similarities[row, label] - scores[row, label]
+        stored[row] = -1
         if targets.learn[row]:
             slot = _find(window, fingerprints[row], targets.retracted[row]) if corrects[row] else -1
             stored[row] = slot if slot >= 0 else _next_slot(window)
@@ -162,20 +165,22 @@ def _predict_then_learn(
 
 
 @kernel
-def _nearest(
-    window: _Window, k: int, exact: bool, embedding: Embeddings, room: Floats
-) -> tuple[Ints, Floats]:
+def _nearest(window: _Window, k: int, exact: bool, embedding: Embeddings) -> tuple[Ints, Floats]:
     """The slots of about the `k` nearest examples, and their cosines. No text has no neighbours."""
-    closeness = room[: window.counts[_USED] if cosine(embedding, embedding) else 0]
+    used = window.counts[_USED] if cosine(embedding, embedding) else 0
     if exact:
-        for slot in range(len(closeness)):
+        closeness = np.empty(used, np.float32)
+        for slot in range(used):
             closeness[slot] = 2 + cosine(embedding, window.embeddings[slot])
+        slots = ranked(closeness, k)
     else:
-        _count_equal_signs(window.signs, embedding, closeness)
-    slots, flat = ranked(closeness, k), window.embeddings.reshape(-1)
+        distances = np.empty(used + -used % MASK_WIDTH, np.uint8)
+        distances[used:] = LEFT_OUT
+        _count_other_signs(window.signs, embedding, distances[:used])
+        slots = smallest(distances, k)
     for slot in slots:
         for line in range(0, len(embedding), 64):
-            prefetch(flat, slot * len(embedding) + line)
+            prefetch(window.embeddings, slot * len(embedding) + line)
     cosines = np.empty(len(slots), np.float32)
     for at, slot in enumerate(slots):
         cosines[at] = cosine(embedding, window.embeddings[slot])
@@ -183,22 +188,19 @@ def _nearest(
 
 
 @leaf
-def _count_equal_signs(signs: Hashes, embedding: Embeddings, counts: Floats) -> None:
-    a, b = ~_signs(embedding, 0), ~_signs(embedding, 1)
-    c, d = ~_signs(embedding, 2), ~_signs(embedding, 3)
+def _count_other_signs(signs: Hashes, embedding: Embeddings, counts: Bytes) -> None:
+    a, b = _signs(embedding, 0), _signs(embedding, 1)
+    c, d = _signs(embedding, 2), _signs(embedding, 3)
     for slot in range(len(counts)):
-        equal = popcount(a ^ signs[0, slot]) + popcount(b ^ signs[1, slot])
-        equal += popcount(c ^ signs[2, slot]) + popcount(d ^ signs[3, slot])
-        counts[slot] = np.int32(equal)
+        other = popcount(a ^ signs[0, slot]) + popcount(b ^ signs[1, slot])
+        other += popcount(c ^ signs[2, slot]) + popcount(d ^ signs[3, slot])
+        counts[slot] = min(other, LEFT_OUT - 1)
 
 
 @leaf
 def _signs(embedding: Embeddings, word: int) -> np.uint64:
-    """64 signs, in the order of `numpy.packbits` on a little-endian machine."""
-    bits, values = np.uint64(0), embedding[64 * word : 64 * word + 64]
-    for at in range(len(values)):
-        bits |= np.uint64(values[at] > 0) << np.uint64(at ^ 7)
-    return bits
+    """The mask of the values above zero, among 64."""
+    return between(embedding, MASK_WIDTH * word, 1, 127)
 
 
 @leaf

@@ -25,6 +25,8 @@ from streamclf.text.vectors import Vectors, row_of
 
 _NEARLY_WRONG = 0.5
 """An edited window keeps an example unless its class led by more than this share of the votes."""
+_ONE, _STEP, _CACHE_LINE, _AHEAD = map(np.uint64, (1, 8, 16, 48))
+"""In cells of a list."""
 
 
 class NearestNeighboursSettings(LearnerSettings, frozen=True):
@@ -210,21 +212,23 @@ def _nearest(
 ) -> tuple[Ints, Floats]:
     """The nearest examples and their similarities, nearest first; of equals, the newest.
 
-    `sums` is scratch space, all zeros before and after.
+    `sums` is scratch space, all zeros from the oldest example on, before and after.
     """
     oldest = max(0, count - rule.window)
     places = heaviest(_shared(index, oldest, terms, values), rule.terms)
     for at in places:
-        prefetch(index.weights, _newest(index, terms[at]))
+        _fetch_list(index, terms[at])
     for at in places:
         _add_list(index, terms[at], values[at], oldest, rule.depth, sums)
     window, withdrawn = sums[oldest:count], examples.withdrawn[oldest:count]
     for example in range(len(window)):
         window[example] = np.float32(0) if withdrawn[example] else window[example]
     nearest = ranked(window, rule.k)
-    similarities = window[nearest]
+    similarities = np.empty(len(nearest), np.float32)
+    for at, example in enumerate(nearest):
+        nearest[at], similarities[at] = oldest + example, window[example]
     window[:] = 0
-    return nearest + oldest, similarities
+    return nearest, similarities
 
 
 @kernel
@@ -249,15 +253,30 @@ def _newest(index: Arena, term: int) -> np.uint64:
 
 
 @leaf
+def _fetch_list(index: Arena, term: int) -> None:
+    newest = _newest(index, term)
+    prefetch(index.weights, newest)
+    prefetch(index.weights, newest - _CACHE_LINE)
+    prefetch(index.keys, newest - _CACHE_LINE)
+
+
+@leaf
 def _add_list(
     index: Arena, term: int, value: np.float32, oldest: int, depth: int, sums: Floats
 ) -> None:
+    """A few examples from before the oldest may be added to as well."""
     run, keys, weights = index.runs[term], index.keys, index.weights
-    stop = np.uint64(run["start"]) + run["length"]
-    for back in range(np.uint64(1), np.uint64(min(run["length"], depth) + 1)):
-        if keys[stop - back] < oldest:
-            break
-        sums[keys[stop - back]] += value * weights[stop - back]
+    cell = np.uint64(run["start"]) + np.uint64(run["length"])
+    first = cell - min(np.uint64(run["length"]), np.uint64(depth))
+    while cell >= first + _STEP and keys[cell - _ONE] >= oldest:
+        prefetch(keys, cell - _AHEAD)
+        prefetch(weights, cell - _AHEAD)
+        for _ in range(_STEP):
+            cell -= _ONE
+            sums[keys[cell]] += value * weights[cell]
+    while cell > first and keys[cell - _ONE] >= oldest:
+        cell -= _ONE
+        sums[keys[cell]] += value * weights[cell]
 
 
 @leaf

@@ -12,7 +12,7 @@ import numpy as np
 from streamclf.kernels.byte_lanes import MASK_WIDTH, between, compress, eight_bytes, lowest_bit
 from streamclf.kernels.intrinsics import popcount
 from streamclf.kernels.jit import Bytes, Hashes, Ints, kernel, leaf
-from streamclf.text.scanning import first_bits, polynomial, powers_of
+from streamclf.kernels.scanning import first_bits, polynomial, powers_of
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _POWERS = powers_of(33)

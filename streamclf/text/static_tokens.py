@@ -13,8 +13,8 @@ from streamclf.kernels.arrays import aligned_zeros
 from streamclf.kernels.byte_lanes import MASK_WIDTH, between
 from streamclf.kernels.intrinsics import prefetch
 from streamclf.kernels.jit import Bytes, Hashes, Indices, Ints, Records, kernel, leaf
+from streamclf.kernels.scanning import append_places, first_bits, polynomial, powers_of
 from streamclf.text.packing import PackedText, read
-from streamclf.text.scanning import append_places, first_bits, polynomial, powers_of
 
 _FIRST_BYTE, _FIRST_PIECE = 3, 259
 """Tokens are three special ones, one for each byte, and then the pieces of words."""

@@ -54,7 +54,7 @@ class StaticVectors:
         with np.errstate(all="ignore"):  # Converts each 16-bit float once, NaN among them.
             every_half = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
             every_byte = np.rint(every_half * _TABLE_SCALE).astype(np.int8)
-        self._table = aligned_zeros(len(halves), np.dtype(np.int8))
+        self._table = aligned_zeros(len(halves), np.int8)
         self._table[:] = every_byte[halves]
         numbers = msgspec.json.decode(tokenizer, type=_TokenizerFile).model.vocab
         self._local = _Local(prefix_table(numbers))

@@ -11,8 +11,8 @@ import numpy as np
 
 from streamclf.kernels.byte_lanes import MASK_WIDTH, between, eight_bytes
 from streamclf.kernels.jit import Bytes, Hashes, Indices, kernel, leaf
+from streamclf.kernels.scanning import append_places
 from streamclf.text.characters import LETTER, SYMBOL, UNSPACED
-from streamclf.text.scanning import append_places
 
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamclf.kernels.top_k import heaviest, ranked
+from streamclf.kernels.top_k import LEFT_OUT, heaviest, ranked, smallest
 
 
 @st.composite
@@ -24,3 +24,10 @@ def test_the_heaviest_are_in_order_of_place_and_the_first_of_equals_win(values, 
 def test_the_ranked_are_in_order_of_value_and_the_last_of_equals_win(values, most):
     best = sorted(values.nonzero()[0], key=lambda at: (-values[at], -at))[:most]
     assert ranked(values, most).tolist() == best
+
+
+@given(values_with_ties(), st.integers(1, 100))
+def test_the_smallest_are_in_order_of_place_and_the_last_of_equals_win(fractions, most):
+    values = (LEFT_OUT - np.ceil(255 * fractions[: len(fractions) // 64 * 64])).astype(np.uint8)
+    best = sorted((values < LEFT_OUT).nonzero()[0], key=lambda at: (values[at], -at))[:most]
+    assert smallest(values, most).tolist() == sorted(best)

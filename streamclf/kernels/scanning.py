@@ -1,4 +1,4 @@
-"""Steps that the scans of a text share: masks of 64 bytes, and hashes of 32 bytes at a time."""
+"""Steps that scans of bytes share: masks of 64 bytes, and hashes of 32 bytes at a time."""
 
 import numpy as np
 
