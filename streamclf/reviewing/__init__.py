@@ -1,0 +1,1 @@
+"""Chooses the documents that people should label next, and shares them out."""

@@ -1,0 +1,120 @@
+"""Hands each reviewer the next document, and no two reviewers the same one."""
+
+import math
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from streamclf.feedback.entries import Entry
+from streamclf.reviewing.ranking import Candidate, ListName, Ranking, live_entry
+from streamclf.state import State
+
+LEASE_SECONDS = 300.0
+
+_AUDIT_EVERY = 4
+_RECENT = 4
+_COST_OF_A_REPEAT = 0.1
+"""Added to a margin for each of a session's recent documents that had the same likeliest class."""
+_MOST_SESSIONS, _MOST_REMEMBERED = 1000, 10_000
+
+
+@dataclass
+class _Session:
+    """One reviewer at one page."""
+
+    held: str | None = None
+    until: float = 0.0
+    served: int = 0
+    recent: deque[str | None] = field(default_factory=lambda: deque(maxlen=_RECENT))
+    skipped: dict[str, None] = field(default_factory=dict)
+
+
+class ReviewQueue:
+    """It is kept in memory. Its methods need a state that nothing else is using meanwhile."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self.lists: dict[ListName, Ranking] = {
+            name: Ranking(name) for name in ("waiting", "doubted")
+        }
+        self._clock = clock
+        self._sessions: dict[str, _Session] = {}
+        self._answered: dict[str, int] = {}
+        """The entry's number for each id whose label may not have reached the store yet."""
+
+    def next(self, state: State, session: str, name: ListName) -> Entry | None:
+        """The document that the session holds, or else the best one that is free."""
+        own, ranking, taken = (
+            self._session(session),
+            self.lists[name],
+            self._held_by_others(session),
+        )
+        held = live_entry(state, own.held) if own.held and own.held not in taken else None
+        if held and ranking.fits(held):
+            self.hold(session, held.id)
+            return held
+        recent, audit_due = Counter(own.recent), own.served % _AUDIT_EVERY == 0
+
+        def cost(each: Candidate) -> float:
+            if each.id in taken or each.id in own.skipped:
+                return math.inf
+            if self._answered.get(each.id) == each.number:
+                return math.inf
+            # The audit sample must not be chosen by its margins, or it would be no fair sample.
+            margin = -1 if audit_due and each.audited else each.margin
+            return margin + _COST_OF_A_REPEAT * recent[each.likeliest]
+
+        own.held = None
+        if (best := ranking.take(state, cost)) is None:
+            return None
+        own.served += 1
+        own.recent.append(best.likeliest)
+        self.hold(session, best.id)
+        return live_entry(state, best.id)
+
+    def hold(self, session: str, id: str) -> bool:
+        """Lease a document to the session in place of any other, unless another session has it."""
+        if id in self._held_by_others(session):
+            return False
+        own = self._session(session)
+        own.held, own.until = id, self._clock() + LEASE_SECONDS
+        own.skipped.pop(id, None)
+        self._answered.pop(id, None)
+        return True
+
+    def release(self, session: str) -> None:
+        self._session(session).held = None
+
+    def skip(self, session: str, id: str) -> None:
+        """Leave it to the other sessions."""
+        self.release(session)
+        _remember(self._session(session).skipped, id, None, _MOST_REMEMBERED)
+
+    def skipped(self, session: str) -> int:
+        return len(self._session(session).skipped)
+
+    def restore_skipped(self, session: str) -> None:
+        self._session(session).skipped.clear()
+
+    def answered(self, session: str, entry: Entry) -> None:
+        """A label for this entry is on its way, so it is not to be served again."""
+        self.release(session)
+        _remember(self._answered, entry.id, entry.number, _MOST_REMEMBERED)
+
+    def _session(self, session: str) -> _Session:
+        found = self._sessions.get(session) or _Session()
+        _remember(self._sessions, session, found, _MOST_SESSIONS)
+        return found
+
+    def _held_by_others(self, session: str) -> set[str | None]:
+        now, sessions = self._clock(), self._sessions.items()
+        return {each.held for key, each in sessions if key != session and each.until > now}
+
+
+def _remember(recent: dict[str, Any], key: str, value: object, most: int) -> None:
+    """Make this the newest item, and drop the oldest if there are too many."""
+    recent.pop(key, None)
+    recent[key] = value
+    if len(recent) > most:
+        del recent[next(iter(recent))]
