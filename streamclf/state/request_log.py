@@ -153,7 +153,7 @@ class RequestLog:
         length, of_length, of_content = _FRAME.unpack(header)
         if checksum(header[:4]) != of_length:
             # A power cut can leave zeros where the last write was to go.
-            if any(header):
+            if any(os.pread(self._file, _FRAME.size + left, offset)):
                 raise self._damaged("a checksum is wrong")
             return None
         content = os.pread(self._file, length, offset + _FRAME.size)

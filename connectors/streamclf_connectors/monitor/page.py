@@ -109,11 +109,11 @@ def render(view: View | None) -> bytes:
         # With every `<` escaped, no class name can close the element that holds it.
         view=msgspec.json.encode(view).decode().replace("<", r"\u003c"),
         scripts="\n".join(f"<script>{script}</script>" for script in scripts),
-        script_hashes=" ".join(map(_hash_source, scripts)),
+        script_hashes=" ".join(map(hash_source, scripts)),
     )
     return page.encode()
 
 
-def _hash_source(script: str) -> str:
+def hash_source(script: str) -> str:
     """Names a script in the content security policy, which lets no other script run."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"

@@ -1,0 +1,1 @@
+"""The HTTP API and the review page, and HTTP as the source and sink of `serve`."""

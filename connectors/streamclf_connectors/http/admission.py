@@ -1,0 +1,46 @@
+"""Checks a request's labels and passes it on, so that it is taken whole or not at all."""
+
+import asyncio
+from collections.abc import Sequence
+from http import HTTPStatus
+
+from starlette.exceptions import HTTPException
+
+from streamclf.feedback.classes import nearest_class
+from streamclf.records import Edit, Rejected
+from streamclf.state import State
+from streamclf_connectors.http.shared_model import SharedModel, unavailable
+from streamclf_connectors.inbox import Inbox, NotTakenError, Outcome, Submission
+
+
+async def submit(shared: SharedModel, inbox: Inbox, submission: Submission) -> list[Outcome]:
+    """Return once the records are durable."""
+    labelled = (each for each in submission.records if not isinstance(each, Edit))
+    if names := list(dict.fromkeys(name for each in labelled for name in each.labels or ())):
+        await shared.with_state(lambda state: _check_classes(state, names))
+    try:
+        outcomes = await asyncio.wrap_future(inbox.submit(submission))
+    except NotTakenError as error:
+        raise unavailable(str(error)) from None
+    for outcome in outcomes:
+        if isinstance(outcome, Rejected):  # Another request took the last place for a class.
+            raise HTTPException(HTTPStatus.CONFLICT, f"{outcome.cause} Other labels were taken.")
+    return outcomes
+
+
+def allowed_classes(state: State) -> dict[str, str]:
+    """What --classes lists, under the present names. If it is empty, any class is allowed."""
+    renamed = state.ledger.marks.renamed
+    return {renamed.get(name, name): about for name, about in state.rules.classes.items()}
+
+
+def _check_classes(state: State, names: Sequence[str]) -> None:
+    labels, allowed = state.ledger.present_names(tuple(names)), allowed_classes(state)
+    for name in labels:
+        if allowed and name not in allowed:
+            cause = f"The label {name!r} is not in --classes.{nearest_class(name, allowed)}"
+            raise HTTPException(HTTPStatus.BAD_REQUEST, cause)
+    if not (room := state.class_limit()).fits(labels):
+        new = next(name for name in labels if name not in room.examples)
+        cause = f"New labels, such as {new!r}, would pass the limit of {room.most} classes."
+        raise HTTPException(HTTPStatus.BAD_REQUEST, cause)

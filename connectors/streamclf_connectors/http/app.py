@@ -1,0 +1,76 @@
+"""The table of requests, from which both the routes and the OpenAPI description are made."""
+
+from typing import Literal
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from streamclf.records import Prediction
+from streamclf_connectors.http import review
+from streamclf_connectors.http.guard import Guard, error_response, json_response, page_response
+from streamclf_connectors.http.messages import Acknowledgement, MessageRoutes
+from streamclf_connectors.http.openapi import (
+    DocumentMessage,
+    LabelMessage,
+    Operation,
+    description,
+    one_or_many,
+)
+from streamclf_connectors.http.shared_model import SharedModel
+from streamclf_connectors.inbox import Inbox
+
+Command = Literal["score", "run", "serve"]
+
+
+def application(
+    command: Command, shared: SharedModel, inbox: Inbox, token: str, explain: bool
+) -> ASGIApp:
+    """The API of that command. What is to be kept goes to the inbox."""
+    messages = MessageRoutes(shared, inbox, explain)
+    answered = one_or_many(DocumentMessage), one_or_many(Prediction)
+    operations = [Operation("/predict", messages.predict, "Answer, and keep nothing.", *answered)]
+    if command == "serve":
+        summary = "Answer, and keep the documents for their labels."
+        operations.append(Operation("/documents", messages.documents, summary, *answered))
+    if has_page := command != "score":
+        summary = "Take labels and edits. It succeeds once they are durable."
+        shapes = one_or_many(LabelMessage), one_or_many(Acknowledgement)
+        operations.append(Operation("/labels", messages.labels, summary, *shapes))
+        operations += _review_operations(review.ReviewRoutes(shared, inbox))
+    described = description(command, operations)
+
+    async def openapi(_: Request) -> Response:
+        return json_response(described)
+
+    routes = [Route(each.path, each.endpoint, methods=[each.method]) for each in operations]
+    routes.append(Route("/openapi.json", openapi))
+    if has_page:
+        routes.append(Route("/", RedirectResponse("review"), methods=["GET"]))
+
+    async def on_error(_: Request, error: Exception) -> Response:
+        assert isinstance(error, HTTPException)
+        if error.status_code in (404, 405):
+            offered = ", ".join(f"{each.method} {each.path}" for each in operations)
+            error.detail = f"`streamclf {command}` takes {offered}. See GET /openapi.json."
+        return error_response(error)
+
+    app = Starlette(routes=routes, exception_handlers={HTTPException: on_error})
+    app.router.redirect_slashes = False
+    return Guard(app, token, has_page)
+
+
+def _review_operations(routes: review.ReviewRoutes) -> list[Operation]:
+    async def page(_: Request) -> Response:
+        return page_response()
+
+    return [
+        Operation("/review", page, "The review page."),
+        Operation("/review/next", routes.next, "Lease a document.", review.Next, review.Offer),
+        Operation("/review/hold", routes.hold, "Renew or end a lease.", review.Hold, review.Held),
+        Operation("/review/label", routes.label, "Label a document.", review.Verdict, review.Held),
+        Operation("/review/undo", routes.undo, "Take a label back.", review.Undo, review.Held),
+    ]

@@ -1,0 +1,97 @@
+"""What every request goes through: the token, the limits on bodies, and errors as JSON."""
+
+import asyncio
+import hmac
+from collections.abc import Mapping
+from http import HTTPStatus
+
+import msgspec
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from streamclf_connectors.http import limits, page
+
+_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+_CHALLENGE = {"WWW-Authenticate": "Bearer"}
+
+
+def json_response(
+    content: object, status: int = HTTPStatus.OK, headers: Mapping[str, str] | None = None
+) -> Response:
+    """Bytes are taken to be JSON already."""
+    body = content if isinstance(content, bytes) else msgspec.json.encode(content)
+    return Response(body, status, {**_HEADERS, **(headers or {})}, "application/json")
+
+
+def error_response(error: HTTPException) -> Response:
+    return json_response({"error": error.detail}, error.status_code, error.headers)
+
+
+def page_response(
+    status: int = HTTPStatus.OK, headers: Mapping[str, str] | None = None
+) -> Response:
+    html, own = page.review_page()
+    return Response(html, status, {**_HEADERS, **own, **(headers or {})}, "text/html")
+
+
+class Guard:
+    """Lets a request through only with the token, and with its whole body in `scope["body"]`.
+
+    No cookie is ever read, so another site's page has no session to use.
+    """
+
+    def __init__(self, app: ASGIApp, token: str, has_page: bool) -> None:
+        self._app, self._token, self._has_page = app, token.encode(), has_page
+        self._bytes_in_hand = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not self._has_token(Headers(scope=scope)):
+            return await self._refusal(scope)(scope, receive, send)
+        body = bytearray()
+        try:
+            await self._read(Request(scope, receive), body)
+            await self._app({**scope, "body": bytes(body)}, receive, send)
+        except HTTPException as error:
+            await error_response(error)(scope, receive, send)
+        except ClientDisconnect:
+            pass
+        finally:
+            self._bytes_in_hand -= len(body)
+        return None
+
+    def _has_token(self, headers: Headers) -> bool:
+        scheme, _, token = headers.get("Authorization", "").partition(" ")
+        given = token.strip().encode("latin-1")
+        return hmac.compare_digest(given, self._token) and scheme.lower() == "bearer"
+
+    def _refusal(self, scope: Scope) -> Response:
+        # A browser cannot add the header to a visit. The page has no data, and asks for it.
+        if self._has_page and scope["method"] == "GET" and scope["path"] in ("/", "/review"):
+            return page_response(HTTPStatus.UNAUTHORIZED, _CHALLENGE)
+        cause = "Send the API's token in the header 'Authorization: Bearer TOKEN'."
+        return error_response(HTTPException(HTTPStatus.UNAUTHORIZED, cause, _CHALLENGE))
+
+    async def _read(self, request: Request, body: bytearray) -> None:
+        self._check_room(0, int(request.headers.get("Content-Length", 0)))
+        try:
+            async with asyncio.timeout(limits.BODY_SECONDS):
+                async for chunk in request.stream():
+                    self._check_room(len(body), len(chunk))
+                    body += chunk
+                    self._bytes_in_hand += len(chunk)
+        except TimeoutError:
+            cause = f"The body did not arrive within {limits.BODY_SECONDS:g} s."
+            raise HTTPException(
+                HTTPStatus.REQUEST_TIMEOUT, cause, {"Connection": "close"}
+            ) from None
+
+    def _check_room(self, read: int, more: int) -> None:
+        if read + more > limits.LARGEST_BODY:
+            cause = f"The body is over {limits.LARGEST_BODY:,} bytes. Send less at a time."
+            raise HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, cause)
+        if self._bytes_in_hand + more > limits.MOST_BYTES_IN_HAND:
+            cause = "Too many large requests are under way. Try again."
+            raise HTTPException(HTTPStatus.TOO_MANY_REQUESTS, cause, {"Retry-After": "1"})

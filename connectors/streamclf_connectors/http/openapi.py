@@ -1,0 +1,107 @@
+"""The API's description in OpenAPI 3.1."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from importlib.metadata import version
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+from msgspec import Meta, Struct
+from starlette.requests import Request
+from starlette.responses import Response
+
+from streamclf.records import Edit
+from streamclf_connectors.http.limits import MOST_MESSAGES
+
+Scalar = str | float | bool
+
+_ERRORS = {
+    "400": "The body cannot be used. None of it was kept or learned.",
+    "401": "The token is missing or wrong.",
+    "408": "The body was too slow to arrive.",
+    "409": "The state has changed, so that a label does not fit.",
+    "413": "The body, its list or a document is too large.",
+    "429": "Too many connections, or too many large requests at once.",
+    "503": "The service cannot take this now. Send it again.",
+}
+_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "`serve` applies a request with the same key and body only once.",
+    "schema": {"type": "string"},
+}
+
+
+class DocumentMessage(Struct):
+    """A document, under the default names of its fields."""
+
+    text: str
+    id: Scalar | None = None
+    label: Scalar | None = None
+    labels: list[Scalar] | None = None
+    labelled_by: str | None = None
+
+
+class LabelMessage(Struct):
+    """A label with an id or a text; an id with `retract` or `forget`; or an `edit` alone."""
+
+    id: Scalar | None = None
+    label: Scalar | None = None
+    labels: list[Scalar] | None = None
+    text: str | None = None
+    labelled_by: str | None = None
+    retract: bool = False
+    forget: bool = False
+    edit: Edit | None = None
+
+
+class Error(Struct):
+    error: str
+
+
+class Operation(NamedTuple):
+    """A POST of JSON, or with no types a GET of a page."""
+
+    path: str
+    endpoint: Callable[[Request], Awaitable[Response]]
+    summary: str
+    takes: Any = None
+    gives: Any = None
+
+    @property
+    def method(self) -> str:
+        return "POST" if self.takes else "GET"
+
+
+def one_or_many(kind: Any) -> Any:
+    return kind | Annotated[list[kind], Meta(max_length=MOST_MESSAGES)]
+
+
+def description(command: str, operations: Sequence[Operation]) -> dict[str, object]:
+    kinds = [Error, *(kind for each in operations for kind in (each.takes, each.gives))]
+    schemas, components = msgspec.json.schema_components(
+        kinds, ref_template="#/components/schemas/{name}"
+    )
+    error, *bodies = ({"application/json": {"schema": schema}} for schema in schemas)
+    errors = {code: {"description": cause, "content": error} for code, cause in _ERRORS.items()}
+    paths: dict[str, object] = {}
+    for each, takes, gives in zip(operations, bodies[::2], bodies[1::2], strict=True):
+        details: dict[str, object] = {"summary": each.summary}
+        if each.takes:
+            details["requestBody"] = {"required": True, "content": takes}
+            details["responses"] = {"200": {"description": "Done.", "content": gives}, **errors}
+        else:
+            page = {"description": "The page.", "content": {"text/html": {}}}
+            details["responses"] = {"200": page, "401": page}
+        if each.path == "/labels":
+            details["parameters"] = [_KEY]
+        paths[each.path] = {each.method.lower(): details}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": f"streamclf {command}", "version": version("streamclf")},
+        "paths": paths,
+        "security": [{"token": []}],
+        "components": {
+            "schemas": components,
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
