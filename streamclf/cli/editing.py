@@ -12,6 +12,8 @@ from streamclf.cli.config.flags import DIR
 from streamclf.cli.views.terminal import printable
 from streamclf.errors import SettingsError
 from streamclf.records import Edit, EditResult
+from streamclf_connectors.http.access import TOKEN_FILE, kept_token, live_address
+from streamclf_connectors.http.settings import TOKEN_PATTERN
 from streamclf_connectors.kafka.settings import OptionalConnectionSettings, TopicSettings
 
 if TYPE_CHECKING:
@@ -28,9 +30,23 @@ log = logging.getLogger(__name__)
 
 
 class EditSettings(Struct, frozen=True):
-    state: Annotated[Path | None, Meta(description="A state that no service holds.", extra=DIR)] = (
-        None
-    )
+    state: Annotated[
+        Path | None, Meta(description="A state that `serve` or no service holds.", extra=DIR)
+    ] = None
+    api_url: Annotated[
+        Annotated[str, Meta(pattern=r"^https?://[^\s@]+$")] | None,
+        Meta(
+            description="The address of a `serve`, in place of --state.", extra={"metavar": "URL"}
+        ),
+    ] = None
+    api_token: Annotated[
+        Annotated[str, Meta(pattern=TOKEN_PATTERN)] | None,
+        Meta(
+            description="That service's token, unless its state holds it. Prefer "
+            "STREAMCLF_API_TOKEN.",
+            extra={"metavar": "TEXT"},
+        ),
+    ] = None
     dry_run: Annotated[bool, Meta(description="Only count what it would touch.")] = False
     yes: Annotated[bool, Meta(description="Go ahead even if most examples are removed.")] = False
     json: Annotated[bool, Meta(description="Print the result as one JSON object.")] = False
@@ -48,17 +64,39 @@ def carry_out(
     edit: Edit, options: EditSettings, kafka: OptionalConnectionSettings, topics: TopicSettings
 ) -> None:
     edit = replace(edit, dry_run=options.dry_run, yes=options.yes)
-    # A deployment's variables or config file may give both. A flag then decides, or else Kafka.
-    flags = click.get_current_context().params
-    if (flags["state"] and flags["brokers"]) or not (options.state or kafka.brokers):
-        raise SettingsError("Give either --state DIR, or --brokers for a live deployment.")
-    if options.state and (flags["state"] or not kafka.brokers):
-        result = examples_in(options.state).apply(edit)
-    else:
+    # A deployment's variables or config file may give several. A flag then decides.
+    targets = {"brokers": kafka.brokers, "api_url": options.api_url, "state": options.state}
+    flags = [name for name in targets if click.get_current_context().params[name]]
+    if len(flags) > 1 or not any(targets.values()):
+        raise SettingsError(
+            "Give either --state DIR, or --brokers for a live deployment, or --api-url."
+        )
+    target = next(name for name in flags or targets if targets[name])
+    if target == "brokers":
         from streamclf_connectors.kafka.edits import send_edit
 
         result = send_edit(kafka, topics, edit)
+    elif target == "api_url" and options.api_url:
+        result = _send_to_serve(options.api_url, options, edit)
+    else:
+        assert options.state
+        if url := live_address(options.state):
+            result = _send_to_serve(url, options, edit)
+        else:
+            result = examples_in(options.state).apply(edit)
     _print_result(edit, result, options.json)
+
+
+def _send_to_serve(url: str, options: EditSettings, edit: Edit) -> EditResult:
+    from streamclf_connectors.http.client import send_edit
+
+    state, token = options.state, options.api_token
+    # A state's token goes to no address but that of the service which holds the state.
+    if not token and state and live_address(state) == url and (state / TOKEN_FILE).exists():
+        token = kept_token(state)
+    if not token:
+        raise SettingsError(f"The service at {url} needs its token. Set STREAMCLF_API_TOKEN.")
+    return send_edit(url, token, edit)
 
 
 def _print_result(edit: Edit, result: EditResult, as_json: bool) -> None:

@@ -8,6 +8,8 @@ from msgspec import Meta, Struct
 from streamclf.cli.app import command
 from streamclf.messages import encode
 from streamclf.settings import ModelSettings
+from streamclf_connectors.http.settings import ApiSettings
+from streamclf_connectors.http.settings import Port as ApiPort
 from streamclf_connectors.monitor.settings import MonitorSettings, Port
 from streamclf_connectors.synthetic import Tickets, tickets
 
@@ -28,6 +30,13 @@ class DemoSettings(Struct, frozen=True):
     emit: Annotated[
         bool, Meta(description="Only print the tickets as JSON Lines, for `feed` or `replay`.")
     ] = False
+    review: Annotated[
+        bool, Meta(description="Label the tickets yourself, on the review page, until Ctrl-C.")
+    ] = False
+
+
+class DemoApiSettings(ApiSettings, frozen=True):
+    api_port: ApiPort = 0
 
 
 class DemoMonitorSettings(MonitorSettings, frozen=True):
@@ -37,7 +46,12 @@ class DemoMonitorSettings(MonitorSettings, frozen=True):
 
 
 @command
-def demo(stream: DemoSettings, model: ModelSettings, monitoring: DemoMonitorSettings) -> None:
+def demo(
+    stream: DemoSettings,
+    model: ModelSettings,
+    monitoring: DemoMonitorSettings,
+    with_review: DemoApiSettings,
+) -> None:
     """Watch a model learn a synthetic stream that drifts.
 
     Support tickets are generated and routed to teams. Twice on the way the right answers change.
@@ -46,6 +60,11 @@ def demo(stream: DemoSettings, model: ModelSettings, monitoring: DemoMonitorSett
     if stream.emit:
         for ticket in tickets(stream.documents, stream.seed):
             sys.stdout.buffer.write(encode(ticket, multi_label=False) + b"\n")
+        return
+    if stream.review:
+        from streamclf.cli.review_demo import review_tickets
+
+        review_tickets(TITLE, stream.documents, stream.seed, model, with_review, monitoring)
         return
     log.info("Starting on %d synthetic tickets. Ctrl-C stops it.", stream.documents)
 
@@ -69,3 +88,4 @@ def demo(stream: DemoSettings, model: ModelSettings, monitoring: DemoMonitorSett
         status.update(pipeline.figures())
         figures = pipeline.run(Tickets(stream.documents, stream.seed, stream.rate), view)
     print_summary(TITLE, figures, time.perf_counter() - started)
+    log.info("To label tickets yourself, on the review page: streamclf demo --review")
