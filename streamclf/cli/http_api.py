@@ -22,7 +22,7 @@ from streamclf_connectors.http.bodies import BodyReader
 from streamclf_connectors.http.settings import ApiSettings
 from streamclf_connectors.http.shared_model import SharedModel
 from streamclf_connectors.inbox import Inbox
-from streamclf_connectors.kafka.settings import ConnectionSettings
+from streamclf_connectors.kafka.settings import ConnectionSettings, LabelFieldSettings
 
 if TYPE_CHECKING:
     from streamclf_connectors.http.app import Command
@@ -73,13 +73,17 @@ class Api(ExitStack):
         return self.shared.between(batches) if self.url else batches
 
     def following(
-        self, state: State, messages: MessageSettings, sink: Sink
+        self,
+        state: State,
+        messages: MessageSettings,
+        sink: Sink,
+        labels: LabelFieldSettings | None = None,
     ) -> AbstractContextManager[Sink]:
         """Answer from this state while a pipeline runs on it, with the sink that this gives."""
         if not self.url:
             return nullcontext(sink)
         warm_up_explaining(state.settings)
-        return self.shared.following(state, _reader(messages, state.serving), sink)
+        return self.shared.following(state, _reader(messages, state.serving, labels), sink)
 
     def answer_from_copy(self, scorer: Scorer, messages: MessageSettings) -> None:
         if self.url:
@@ -94,7 +98,12 @@ def warm_up_explaining(settings: ModelSettings) -> None:
     model.process([Document("", "one two")], explain=True)
 
 
-def _reader(messages: MessageSettings, model: Model) -> BodyReader:
+def _reader(
+    messages: MessageSettings, model: Model, labels: LabelFieldSettings | None = None
+) -> BodyReader:
     """As in `predict`, the text is by default in the fields that the model was taught on."""
     texts = messages.text_fields or tuple(dict.fromkeys([*model.text_fields, "text"]))
-    return BodyReader(replace(messages, text_fields=texts), model.settings.multi_label)
+    messages = replace(messages, text_fields=texts)
+    return BodyReader(
+        messages, labels.over(messages) if labels else messages, model.settings.multi_label
+    )

@@ -4,14 +4,14 @@ import hashlib
 import json
 from collections.abc import Callable, Sequence
 from http import HTTPStatus
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 from starlette.exceptions import HTTPException
 
 from streamclf.messages import Decoder, MessageSettings
-from streamclf.records import Document, Edit, Label, Rejected
+from streamclf.records import Document, Edit, Label, Record, Rejected
 from streamclf_connectors.http.limits import MOST_MESSAGES
 
 Item = TypeVar("Item")
@@ -35,35 +35,39 @@ class BodyReader:
     A message without an id gets one from its content, so that it is the same when it is sent again.
     """
 
-    def __init__(self, messages: MessageSettings, multi_label: bool) -> None:
-        self._decoder = Decoder(messages, multi_label)
-        unlabelled = replace(messages, label_field=(_NO_FIELD,), class_columns=())
+    def __init__(
+        self, documents: MessageSettings, labels: MessageSettings, multi_label: bool
+    ) -> None:
+        """Whoever sends a message wants it read, so --where does not apply."""
+        documents = replace(documents, where=())
+        unlabelled = replace(documents, label_field=(_NO_FIELD,), class_columns=())
+        self._documents = Decoder(documents, multi_label)
         self._unlabelled = Decoder(unlabelled, multi_label)
+        self._labels = Decoder(replace(labels, where=()), multi_label)
 
     def questions(self, body: bytes) -> Body[Document]:
         """Documents that are only to be answered, so their labels are not read."""
-        return _read(body, lambda raw: self._unlabelled.document(raw, "", _id_of(raw)))
+        return _read(body, lambda raws, ids: self._unlabelled.documents(raws, ids, ids))
 
     def documents(self, body: bytes) -> Body[Document]:
-        return _read(body, lambda raw: self._decoder.document(raw, "", _id_of(raw)))
+        return _read(body, lambda raws, ids: self._documents.documents(raws, ids, ids))
 
     def labels(self, body: bytes) -> Body[Label | Edit]:
-        return _read(body, lambda raw: self._decoder.label(raw, _id_of(raw)))
+        return _read(body, lambda raws, ids: list(map(self._labels.label, raws, ids)))
 
 
-def _read(body: bytes, decode: Callable[[bytes], Item | Rejected]) -> Body[Item]:
+def _read(body: bytes, decode: Callable[[list[bytes], list[str]], Sequence[Record]]) -> Body[Any]:
     is_list = body.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"[")
     messages = _split(body) if is_list else [body]
-    records: list[Item] = []
-    for number, message in enumerate(messages, 1):
-        if isinstance(record := decode(message), Rejected):
+    records = list(decode(messages, list(map(_id_of, messages))))
+    for number, record in enumerate(records, 1):
+        if isinstance(record, Rejected):
             large = record.reason == "too_large"
             subject = f"Message {number} of {len(messages)}" if is_list else "The message"
             raise HTTPException(
                 HTTPStatus.REQUEST_ENTITY_TOO_LARGE if large else HTTPStatus.BAD_REQUEST,
                 f"{subject} cannot be used. {record.cause}",
             )
-        records.append(record)
     return Body(records, is_list)
 
 

@@ -77,8 +77,13 @@ class Service(Struct, frozen=True):
             yield cluster
 
     @contextmanager
-    def stream(self, cluster: Cluster, state: State, decoding: Decoding) -> Iterator[KafkaStream]:
-        """The stream that goes on from where this state was saved."""
+    def stream(
+        self, cluster: Cluster, state: State, decoding: Decoding, reading: BatchHook = iter
+    ) -> Iterator[KafkaStream]:
+        """The stream that goes on from where this state was saved.
+
+        `reading` encloses the reading of each live batch, which does not touch the state.
+        """
         topics, lineage, position = self.topics, state.lineage, read_position(state.position)
         gaps = Gaps(self.reading.accept_gaps, self.status.gap)
         group, journal = Group(cluster, topics, gaps), Journal(cluster, topics.topic("journal"))

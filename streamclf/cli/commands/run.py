@@ -23,6 +23,7 @@ from streamclf.settings import (
     PipelineSettings,
     ReviewSettings,
 )
+from streamclf_connectors.http.settings import ApiSettings
 from streamclf_connectors.kafka.settings import (
     ConnectionSettings,
     LabelFieldSettings,
@@ -71,6 +72,7 @@ def run(
     review: ReviewSettings,
     checkpoints: CheckpointSettings,
     figures: EvaluationSettings,
+    http: ApiSettings,
     monitoring: ServiceMonitorSettings,
     probes: ProbeSettings,
 ) -> None:
@@ -84,6 +86,8 @@ def run(
     health = ProcessHealth(probes)
     health.stop_on_signals()  # Before the slow imports, which a SIGTERM may well interrupt.
 
+    from streamclf.api.handover import absorb_request_log
+    from streamclf.cli.http_api import Api
     from streamclf.cli.serving import freeze_imports, hold_state, warm_up
     from streamclf.pipeline import Pipeline
     from streamclf.state import State
@@ -104,6 +108,7 @@ def run(
     label_fields.check(messages)
     connector, schemas = Connector(kafka), schema_readers(schema_registry, kafka)
     status = ProcessStatus(topics.name, health.health, answering=not learning.learn_only)
+    api = Api("run", http, service.state, service.explain)
 
     unused: tuple[State, Decoding] | None = None
 
@@ -131,19 +136,23 @@ def run(
         nonlocal unused
         with deployment.connect() as cluster:
             state, decoding = unused = unused or load()
-            with deployment.stream(cluster, state, decoding) as stream, state:
+            with deployment.stream(cluster, state, decoding, api.between) as stream, state:
                 # A failed commit does not undo learning, so this state cannot be used again.
                 unused = None
                 warm_up(state.settings)
-                Pipeline(
+                pipeline = Pipeline(
                     state,
                     rules if stream.answering else learner_rules,
                     explain=service.explain and stream.answering,
                     watch=status.update,
-                ).run(stream, stream)
+                )
+                with api.following(state, decoding.messages, stream, label_fields) as sink:
+                    pipeline.run(stream, sink)
 
     freeze_imports()
-    with hold_state(service.state, status, monitoring, health):
+    with hold_state(service.state, status, monitoring, health), api:
+        absorb_request_log(service.state)
+        api.write_labels_to(kafka, topics.topic("labels"))
         leadership = Leadership(service.state, service.take_over)
         deployment = Service(
             connector,

@@ -8,6 +8,7 @@ from streamclf.evaluation import Evaluation, EvaluationSettings
 from streamclf.messages import MessageSettings
 from streamclf.records import Document
 from streamclf.settings import ReviewSettings
+from streamclf_connectors.http.settings import ApiSettings
 from streamclf_connectors.kafka.settings import (
     ConnectionSettings,
     OutputSettings,
@@ -34,6 +35,7 @@ def score(
     scoring: ScoreSettings,
     review: Given[ReviewSettings],
     figures: EvaluationSettings,
+    http: ApiSettings,
     monitoring: ServiceMonitorSettings,
     probes: ProbeSettings,
 ) -> None:
@@ -48,8 +50,10 @@ def score(
     health = ProcessHealth(probes)
     health.stop_on_signals()  # Before the slow imports, which a SIGTERM may well interrupt.
 
+    from streamclf.cli.http_api import Api
     from streamclf.cli.serving import freeze_imports
     from streamclf.state import Scorer
+    from streamclf_connectors.http.access import stateless_directory
     from streamclf_connectors.kafka.client.cluster import Connector
     from streamclf_connectors.kafka.decoding import Decoding
     from streamclf_connectors.kafka.reading.offsets import Gaps
@@ -71,12 +75,14 @@ def score(
         scorer.answer([Document("", "warm up")], scoring.explain)
         id_from_key = theirs.id_from_key or records.id_from_key
         ours = replace(theirs.messages, **messages.chosen())
+        api.answer_from_copy(scorer, ours)
         return Decoding(ours, theirs.multi_label, id_from_key, labels=theirs.labels)
 
     freeze_imports()
     status = ProcessStatus(topics.name, health.health)
     models = ModelSubscriber(Connector(kafka), topics.topic("model"), prepare)
-    with serve(status, monitoring), models:
+    api = Api("score", http, stateless_directory(topics.name), scoring.explain)
+    with serve(status, monitoring), api, models:
         gaps, evaluation = Gaps(records.accept_gaps, status.gap), Evaluation((), figures)
         service = ScorerService(
             topics, gaps, models, evaluation, scoring.explain, schemas, output, health, status

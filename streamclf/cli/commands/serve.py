@@ -14,6 +14,7 @@ from streamclf.cli.features import (
     warn_of_unknown_classes,
     with_features,
 )
+from streamclf.errors import SettingsError
 from streamclf.evaluation import EvaluationSettings
 from streamclf.messages import MessageSettings
 from streamclf.settings import (
@@ -61,6 +62,8 @@ def serve(
     What it has acknowledged survives any crash. SIGTERM finishes the batch and saves. A second
     serve on the same --state waits as a standby.
     """
+    if messages.where:
+        raise SettingsError("`serve` answers every document that it is sent. Leave --where out.")
     from streamclf_connectors.kafka.health import ProcessHealth
 
     health = ProcessHealth(probes)
