@@ -22,7 +22,7 @@ def _run(arguments, log):
 
 
 class Forked:
-    """The part of subprocess.Popen that a crash test uses."""
+    """The part of subprocess.Popen that the tests use."""
 
     def __init__(self, arguments, log):
         self._child = _CONTEXT.Process(target=_run, args=[arguments, log])
@@ -36,9 +36,13 @@ class Forked:
         if self._code is None:
             self._child.kill()
 
-    def wait(self):
+    def terminate(self):
+        self._child.terminate()
+
+    def wait(self, timeout=None):
         if self._code is None:
-            self._child.join()
+            self._child.join(timeout)
+            assert self._child.exitcode is not None, f"it did not end in {timeout} s"
             self._code = self._child.exitcode
             self._child.close()  # A thousand would use up the file descriptors.
         return self._code

@@ -135,7 +135,7 @@ class Service(Struct, frozen=True):
                     outputs,
                     self.health,
                     self.status,
-                    hook,
+                    lambda batches: hook(reading(batches)),
                     adopted,
                 )
                 state.while_waiting = stream.wait_for_rebuild

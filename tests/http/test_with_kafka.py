@@ -1,0 +1,45 @@
+"""The API of `run` and `score`, and a state that moves on from `serve`, on a real broker."""
+
+from streamclf import KeptExamples
+from tests.http.clients import Client
+from tests.kafka.deployment import LIGHT, labels_of, messages, unlabelled, write_corpus
+
+TICKETS = messages(1000)[:400]
+
+
+def test_a_state_moves_from_replay_to_serve_and_after_a_kill_on_to_run(
+    served, deployment, streamclf, tmp_path
+):
+    archive = write_corpus(tmp_path / "archive.jsonl", TICKETS[:100])
+    streamclf("replay", archive, "--state", served.state, *LIGHT)
+    served.start("--checkpoint-every", "1h").post("/documents", unlabelled(TICKETS[100:]))
+    served.post("/labels", labels_of(TICKETS[100:200]))
+    served.process.kill()
+
+    service = deployment.run(*served.flags, forked=True).ready()
+    assert served.version() == 200
+    assert "POST /labels" in served.post("/documents", TICKETS[0], 404)["error"]
+    deployment.send("labels", labels_of(TICKETS[200:300]))
+    served.post("/labels", labels_of(TICKETS[300:]))
+    assert len(deployment.read("labels")) == 200
+    service.wait_until(lambda: served.version() == 400, "the labels")
+    service.stop()
+    assert sorted(each["id"] for each in KeptExamples(served.state)) == sorted(
+        each["id"] for each in TICKETS
+    )
+    assert "belongs to a deployment on Kafka" in served.launch().exits(1)
+
+
+def test_a_scorer_answers_as_its_learner_does_and_takes_no_labels(deployment, tmp_path):
+    learning, scoring = Client(), Client(token=None)
+    deployment.run(*LIGHT, "--learn-only", "--publish-every", "100ms", *learning.flags).ready()
+    scorer = deployment.start("score", *scoring.flags, env={"XDG_STATE_HOME": str(tmp_path)})
+    learning.post("/labels", TICKETS[:200])
+    scorer.ready()
+    scoring.token = (tmp_path / "streamclf" / deployment.name / "api-token").read_text().strip()
+    scorer.wait_until(lambda: scoring.version() == 200, "the model")
+    probes = unlabelled(TICKETS[200:])
+    assert scoring.post("/predict", probes) == learning.post("/predict", probes)
+    scoring.post("/labels", TICKETS[0], 404)
+    assert scoring.request("GET", "/review").status == 404
+    assert scoring.token not in scorer.stop()
