@@ -12,7 +12,9 @@ import msgspec
 from river import base
 
 from streamclf.api.arguments import checked, listed, model_spec, split_review
+from streamclf.api.buffer import ExampleBuffer
 from streamclf.api.inputs import (
+    GivenClasses,
     Text,
     find_label_columns,
     names_of,
@@ -78,7 +80,7 @@ class Classifier(base.MiniBatchClassifier):
         of_model, review = split_review(settings)
         model = model_spec(self.learners, multi_label, of_model).model()
         model.text_fields = list(self.text_fields)
-        self._scorer = Scorer(model, ReviewGate(ReviewSettings(**review)))
+        self._buffer = ExampleBuffer(Scorer(model, ReviewGate(ReviewSettings(**review))))
         self._given: dict[str, Hashable] = {}
         """For each class, the value that it was last given as, which answers are made of."""
         self._label_columns: set[str] = set()
@@ -95,8 +97,8 @@ class Classifier(base.MiniBatchClassifier):
 
     def learn_one(self, x: Text, y: Any, *, instead_of: Any = None) -> None:
         """Learn a document's label. `instead_of` takes back the one it was learned with before."""
-        wrong = names_of(read_labels(instead_of, self.multi_label))
-        self._learn([x], [y], {} if wrong is None else {0: wrong})
+        wrong = None if instead_of is None else names_of(read_labels(instead_of, self.multi_label))
+        self._learn([x], [read_labels(y, self.multi_label)], {} if wrong is None else {0: wrong})
 
     def learn_many(self, X: Iterable[Text], y: Iterable[Any]) -> None:  # noqa: N803
         """The same as `learn_one` on each in turn, but faster. On an error, none is learned."""
@@ -104,7 +106,7 @@ class Classifier(base.MiniBatchClassifier):
         if len(texts) != len(labels):
             raise ValueError(f"There are {len(texts)} documents, but {len(labels)} labels.")
         self._label_columns |= find_label_columns(X, y, labels)
-        self._learn(texts, labels, {})
+        self._learn(texts, read_many_labels(labels, self.multi_label), {})
 
     def predict_one(self, x: Text, **_: Any) -> Any:
         """The label, or None until one has been learned. With multi-label data, a list."""
@@ -114,7 +116,7 @@ class Classifier(base.MiniBatchClassifier):
         """A list of answers, or for pandas a Series."""
         with self._lock:
             self._warn_of_unknown_classes()
-            chosen = self._scorer.answers(self._documents(rows_of(X))).chosen
+            chosen = self._buffer.choose(self._documents(rows_of(X)))
         return shaped_like(X, "Series", [self._answer(labels) for labels in chosen])
 
     def predict_proba_one(self, x: Text, **_: Any) -> dict[Any, float]:
@@ -125,7 +127,7 @@ class Classifier(base.MiniBatchClassifier):
     def predict_proba_many(self, X: Iterable[Text]) -> Any:  # noqa: N803
         """A list of dicts, or for pandas a DataFrame with a column for each class."""
         with self._lock:
-            rows = self._scorer.model.probabilities(self._documents(rows_of(X)))
+            rows = self._buffer.flushed().model.probabilities(self._documents(rows_of(X)))
         if not self.multi_label:
             # The model doubts its only class, but in River the known classes add up to one.
             rows = [dict.fromkeys(row, 1.0) if len(row) == 1 else row for row in rows]
@@ -136,7 +138,7 @@ class Classifier(base.MiniBatchClassifier):
         # Spot checks are drawn by id, so a document that has none needs one of its own.
         document = self._document(x, repr(x))
         with self._lock:
-            (prediction,) = self._scorer.answer([document], explain=True)
+            (prediction,) = self._buffer.flushed().answer([document], explain=True)
         found: dict[str, Any] = msgspec.to_builtins(prediction)
         del found["id"]
         found["label"] = self._given.get(found["label"], found["label"])
@@ -147,7 +149,8 @@ class Classifier(base.MiniBatchClassifier):
 
     def check_classes(self) -> None:
         """Raise if `miss_cost` or `class_precision` names a class that it has not learned."""
-        self._scorer.gate.settings.check_classes(self._scorer.model.classes)
+        scorer = self._buffer.behind
+        scorer.gate.settings.check_classes(scorer.model.examples)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a model file, all at once or not at all."""
@@ -158,7 +161,7 @@ class Classifier(base.MiniBatchClassifier):
                 dict(self._given),
                 sorted(self._label_columns),
             )
-            content = replace(self._scorer, notes=msgspec.to_builtins(notes)).snapshot()
+            content = replace(self._buffer.flushed(), notes=msgspec.to_builtins(notes)).snapshot()
         try:
             with replacing(Path(path)) as file:
                 MODEL.write(content, file)
@@ -185,7 +188,7 @@ class Classifier(base.MiniBatchClassifier):
             **msgspec.structs.asdict(scorer.model.settings),
             **msgspec.structs.asdict(scorer.gate.settings),
         )
-        loaded._scorer, loaded._given = scorer, notes.given
+        loaded._buffer, loaded._given = ExampleBuffer(scorer), notes.given
         loaded._label_columns = set(notes.label_columns)
         scorer.model.text_fields = loaded.text_fields or scorer.model.text_fields
         return loaded
@@ -199,33 +202,33 @@ class Classifier(base.MiniBatchClassifier):
 
     def _warn_of_unknown_classes(self) -> None:
         """In a stream the class may still come, so this is a warning and not an error."""
-        if self._scorer.model.version >= _EXAMPLES_BEFORE_WARNING:
+        if self._buffer.version >= _EXAMPLES_BEFORE_WARNING:
             try:
                 self.check_classes()
             except SettingsError as error:
                 warnings.warn(str(error), stacklevel=3)
 
-    def _learn(self, texts: list[Text], labels: list[Any], wrong: dict[int, Labels]) -> None:
-        given = read_many_labels(labels, self.multi_label)
+    def _learn(
+        self, texts: list[Text], given: list[GivenClasses | None], wrong: dict[int, Labels]
+    ) -> None:
         examples = [(x, y) for x, y in zip(texts, given, strict=True) if y is not None]
         with self._lock:
             documents = self._documents([x for x, _ in examples])
             for document, (_, classes) in zip(documents, examples, strict=True):
                 document.labels = names_of(classes)
-            self._scorer.learn(documents, wrong)
+            self._buffer.learn(documents, wrong if documents else {})
             for _, classes in examples:
                 self._given.update(classes)
 
     def _documents(self, texts: list[Text]) -> list[Document]:
         """One without an id is known by the number of examples before it."""
         return [
-            self._document(x, str(number))
-            for number, x in enumerate(texts, self._scorer.model.version)
+            self._document(x, str(number)) for number, x in enumerate(texts, self._buffer.version)
         ]
 
     def _document(self, x: Text, default_id: str) -> Document:
         # A model from the command line remembers its text fields, but a dict need not have them.
-        learned = self._scorer.model.text_fields
+        learned = self._buffer.behind.model.text_fields
         has_them = isinstance(x, Mapping) and all(name.split(".")[0] in x for name in learned)
         texts = self.text_fields or (learned if has_them else ())
         return read_document(x, default_id, texts, self.feature_fields, self._label_columns)
@@ -247,8 +250,17 @@ class _Notes(msgspec.Struct):
     label_columns: list[str] = []
 
 
-class _Lock(threading.Semaphore):
+class _Lock:
     """A lock that can be copied and pickled. Kernels release the GIL, so calls need one."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
 
     def __reduce__(self) -> tuple[type[Self], tuple[()]]:
         return type(self), ()

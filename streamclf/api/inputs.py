@@ -9,7 +9,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from streamclf.messages import Decoder, LabelReader, MessageSettings, UnreadableError, well_formed
+from streamclf.messages import (
+    MAX_LABEL_LENGTH,
+    Decoder,
+    LabelReader,
+    MessageSettings,
+    UnreadableError,
+    well_formed,
+)
 from streamclf.records import Document, Labels, Rejected
 
 Text = str | Mapping[Any, Any]
@@ -53,6 +60,13 @@ def read_document(
 
 def read_labels(y: object, multi_label: bool) -> GivenClasses | None:
     """None where the document has no label. With multi-label data, an empty list is a label."""
+    if type(y) in (int, bool) or (type(y) is str and len(y) <= MAX_LABEL_LENGTH):
+        return _read_usual_label(y, multi_label)
+    return read_many_labels([y], multi_label)[0]
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _read_usual_label(y: object, multi_label: bool) -> GivenClasses | None:
     return read_many_labels([y], multi_label)[0]
 
 

@@ -164,6 +164,15 @@ class Model:
                     self._near_bound = self._challengers.nbytes > _NEAR * self._most_bytes
         return answers
 
+    def cannot_refuse(self, example: Document) -> bool:
+        """Whether it is sure to learn this: no class is new, and no learner is River's."""
+        labels = example.labels or ()
+        return (
+            (len(labels) == 1 or self.settings.multi_label)
+            and all(map(self.examples.__contains__, labels))
+            and not (self._scoring_only or self._challengers.leader.reads_text)
+        )
+
     def probabilities(self, documents: Sequence[Document]) -> list[dict[str, float]]:
         """The probability of every class, for each document. Nothing is learned."""
         found: list[dict[str, float]] = []

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 import msgspec
+import numpy as np
 
 from streamclf.errors import StateError
 from streamclf.evaluation import Answered, ModelStatus
@@ -62,7 +63,8 @@ class Scorer:
         answers = self.model.process(documents, corrections, review=self.gate.settings)
         codes, chosen = answers.label_sets, answers.choices[-1]
         truths = codes.encode([each.labels for each in documents])
-        sure = ~answers.unsure & (truths != codes[None])
+        labelled = truths != codes[None]
+        sure, chosen = labelled & ~answers.unsure, np.where(labelled, chosen, truths)
         for row in corrections:
             sure[row] = False  # A correction is neither traffic nor a test.
         evidence = Evidence(

@@ -12,7 +12,9 @@ from river import checks, compose, evaluate, metrics
 
 from streamclf import Classifier
 from streamclf.errors import ClassLimitError, SettingsError, StateError
+from streamclf.state import load_scorer
 from tests.streams import tickets
+from tests.synthetic import topical
 
 TEXTS = [each.text for each in tickets(300)]
 LABELS = [each.labels[0] for each in tickets(300)]
@@ -278,3 +280,18 @@ def test_a_frame_s_label_column_is_never_read_as_text(column, form, tmp_path):
     expected = taught("perceptron").predict_proba_many(frame["body"])
     for each in (model, Classifier.load(tmp_path / "model")):
         assert each.predict_proba_many(frame).equals(expected)
+
+
+def test_one_at_a_time_gives_the_answers_and_the_file_of_learning_each_at_once(tmp_path):
+    held_back, prompt = Classifier(), Classifier()
+    for place, example in enumerate(topical(400, noise=0.3)):
+        if place % 150 < 10:
+            assert held_back.predict_one(example.text) == prompt.predict_one(example.text)
+        for model in (held_back, prompt):
+            model.learn_one(example.text, example.labels[0])
+        prompt.predict_proba_one("")
+    held_back.save(tmp_path / "held-back")
+    prompt.save(tmp_path / "prompt")
+    one, other = (load_scorer(tmp_path / name) for name in ("held-back", "prompt"))
+    assert (one.model.version, one.gate.state()) == (400, other.gate.state())
+    assert one.answer(topical(50, seed=1)) == other.answer(topical(50, seed=1))

@@ -76,7 +76,7 @@ class Challengers:
         self._candidates = [_Candidate("incumbent", incumbent)]
         self._former: Ensemble | None = None
         self._detector = DriftDetector()
-        self._backlog = backlog.Backlog()
+        self._backlog = backlog.Backlog(incumbent.reads_text)
         self._recent = RecentLabels([], [], [])
         self._trial: Trial | None = None
 
@@ -116,19 +116,18 @@ class Challengers:
         leader, *others = self._candidates
         scored = leader.ensemble.predict_then_learn(block)
         if labelled and self._adapt:
-            examples = block if labelled == len(block) else block.rows(block.learn)
             leader.answers += compress(scored.chosen, block.learn.tolist())
+            self._recent.add(block, scored.fair, scored.combined.confidences)
+            self._backlog.add(block, labelled)
+            if others and labelled < len(block):
+                block = block.rows(block.learn)
             for candidate in others:
-                candidate.answers += candidate.ensemble.predict_then_learn(examples).chosen
-            confidences = scored.combined.confidences[block.learn]
-            self._recent.add(examples, scored.fair[block.learn], confidences)
-            self._backlog.add(examples if self.leader.reads_text else examples.without_text())
+                candidate.answers += candidate.ensemble.predict_then_learn(block).chosen
         return scored
 
     def _check_for_drift(self) -> Rise | None:
         """Look at the examples since the last review. Returns a rise in error that is news."""
-        mistakes = self._recent.mistakes(self._candidates[0].answers, _CHECK_EVERY)
-        rise = self._detector.check(mistakes[self._recent.tests(_CHECK_EVERY)].tobytes())
+        rise = self._detector.check(self._recent.marks(self._candidates[0].answers, _CHECK_EVERY))
         if self._trial:
             self._trial.age += _CHECK_EVERY
         news = rise if not self._trial or self._trial.recovered else None
@@ -203,7 +202,7 @@ class Challengers:
             trial.dormant = dormant_classes(incumbent.ensemble.shares, pairs)
         donor = incumbent.ensemble if incumbent else self._former
         if donor and trial.dormant and self._candidates[0].role in ("fresh", "former"):
-            self.leader.learn_from(donor, trial.dormant, self._backlog.latest(1).terms)
+            self.leader.learn_from(donor, trial.dormant, self._backlog.terms)
 
     def _enter(self, role: Role, ensemble: Ensemble, examples: Block) -> None:
         self._candidates.append(
@@ -273,7 +272,8 @@ class Challengers:
         self._former = snapshot["former"] and ensemble(snapshot["former"])
         self._detector = DriftDetector(snapshot["watch"]["history"].tobytes())
         if snapshot["backlog"]:
-            self._backlog.add(Block.restore(snapshot["backlog"]))
+            block = Block.restore(snapshot["backlog"])
+            self._backlog.add(block, len(block))
         self._recent = RecentLabels(
             labels(snapshot["truths"]),
             snapshot["fingerprints"].tolist(),

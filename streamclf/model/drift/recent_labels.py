@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -40,17 +41,20 @@ class RecentLabels:
         self.confidences = confidences
         """The leader's, before it learned each."""
 
-    def add(self, examples: Block, fair: Flags, confidences: Doubles) -> None:
-        """A correction mends the label of the example that it corrects."""
-        first, tested = len(self.labels), zip(examples.documents, fair.tolist(), strict=True)
+    def add(self, block: Block, fair: Flags, confidences: Doubles) -> None:
+        """Take in a block's examples. A correction mends the label of the one that it corrects."""
+        first, learn = len(self.labels), block.learn.tolist()
+        tested = compress(zip(block.documents, fair.tolist(), strict=True), learn)
         self.labels += [example.labels if is_fair else None for example, is_fair in tested]
-        self.fingerprints += examples.fingerprints.tolist()
-        self.confidences += confidences.tolist()
-        for row in examples.corrects.nonzero()[0].tolist():
-            mistaken = self.fingerprints[first + row], examples.retracted[row]
-            for at in reversed(range(first + row)):
-                if (self.fingerprints[at], self.labels[at]) == mistaken:
-                    self.labels[at] = examples.documents[row].labels
+        self.fingerprints += compress(block.fingerprints.tolist(), learn)
+        self.confidences += compress(confidences.tolist(), learn)
+        if block.retracted.count(None) == len(learn):
+            return
+        examples = compress(zip(block.documents, block.retracted, strict=True), learn)
+        for place, (example, wrong) in enumerate(examples, first):
+            for at in reversed(range(0 if wrong is None else place)):
+                if (self.fingerprints[at], self.labels[at]) == (self.fingerprints[place], wrong):
+                    self.labels[at] = example.labels
                     break
 
     def keep_latest(self, count: int) -> None:
@@ -100,6 +104,11 @@ class RecentLabels:
     def mistakes(self, answers: History, count: int) -> Flags:
         pairs = self.beside(answers, count)
         return np.array([truth not in (answer, None) for answer, truth in pairs], np.bool_)
+
+    def marks(self, answers: History, count: int) -> bytes:
+        """For each test among the latest examples, 1 if its answer was wrong."""
+        pairs = self.beside(answers, count)
+        return bytes([answer != truth for answer, truth in pairs if truth is not None])
 
     def lead(self, ours: History, theirs: History, count: int) -> float:
         """McNemar's statistic: only the examples on which the two differ are evidence."""
