@@ -1,0 +1,93 @@
+"""The test error after labelling in the review page's order, beside labelling at random.
+
+Every training document waits for a label, and the simulated reviewer gives the corpus's own.
+"""
+
+import random
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
+
+import click
+from msgspec.structs import replace
+
+from benchmarks import corpora
+from benchmarks.tables import print_table
+from streamclf.pipeline import Pipeline
+from streamclf.ports import NO_TIME, Batch, Output
+from streamclf.records import Document, Label
+from streamclf.reviewing.queue import ReviewQueue
+from streamclf.settings import ModelSettings, PipelineSettings
+from streamclf.state import Scorer, State
+
+STREAMS = ["banking77", "20news", "reuters-single"]
+
+
+class Reviewer:
+    """A source that gives the documents, and then a label at a time. It is its own sink."""
+
+    def __init__(self, state: State, pool: Sequence[Document], labels: int, ranked: bool) -> None:
+        self._state, self._pool, self._labels, self._ranked = state, pool, labels, ranked
+
+    def batches(self) -> Iterator[Batch]:
+        truth, queue = {each.id: each.labels or () for each in self._pool}, ReviewQueue()
+        yield Batch([replace(each, labels=None) for each in self._pool], [NO_TIME] * len(truth))
+        for each in self._pool[: self._labels]:
+            id = self._next(queue) if self._ranked else each.id
+            yield Batch([Label(id, truth[id])], [NO_TIME])
+
+    def origin(self, index: int) -> tuple[str, bytes]:
+        return "the corpus", b""
+
+    def publish(self, batch: Batch, output: Output) -> None:
+        pass
+
+    def _next(self, queue: ReviewQueue) -> str:
+        ranking = queue.lists["waiting"]
+        for _ in range(ranking.parts_due(self._state)):
+            ranking.scan(self._state)
+        entry = queue.next(self._state, "reviewer", "waiting")
+        assert entry
+        return entry.id
+
+
+def errors_after(
+    pool: Sequence[Document], test: Sequence[Document], labels: int, ranked: bool, seed: int
+) -> float:
+    """The share of the test documents that are answered wrongly."""
+    shuffled = random.Random(seed).sample(pool, len(pool))
+    with State(None, ModelSettings(), service=True) as state:
+        reviewer = Reviewer(state, shuffled, labels, ranked)
+        Pipeline(state, PipelineSettings()).run(reviewer, reviewer)
+        answers = Scorer(state.model, state.gate).answer(test)
+    return fmean((ours.label,) != each.labels for ours, each in zip(answers, test, strict=True))
+
+
+def row(name: str, folder: Path, labels: int, repeats: int) -> list[str]:
+    """A stream with no test split of its own gives every fourth document for one."""
+    pool: list[Document] = []
+    test: list[Document] = []
+    for number, line in enumerate(corpora.read(corpora.unpack(name, folder))):
+        is_test = line["split"].upper() == "TEST" if "split" in line else number % 4 == 0
+        (test if is_test else pool).append(Document(line["id"], line["text"], (line["label"],)))
+    at_random, ranked = (
+        fmean(errors_after(pool, test, labels, order, seed) for seed in range(repeats))
+        for order in (False, True)
+    )
+    return [name, f"{at_random:.2%}", f"{ranked:.2%}", f"{1 - ranked / at_random:.0%}"]
+
+
+@click.command(help=__doc__)
+@click.option("--repeats", default=3, help="The mean over this many shuffles counts.")
+@click.option("--labels", default=2000, help="How many documents are labelled.")
+@click.option("--stream", "streams", multiple=True, default=STREAMS)
+def main(repeats: int, labels: int, streams: Sequence[str]) -> None:
+    with TemporaryDirectory() as folder:
+        rows = [row(name, Path(folder), labels, repeats) for name in streams]
+    header = ["test error", "at random", "in the page's order", "fewer errors"]
+    print_table(f"After {labels:,} labels", header, rows)
+
+
+if __name__ == "__main__":
+    main()
