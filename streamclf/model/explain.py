@@ -3,6 +3,8 @@
 That asks nothing of a learner but scores. For the linear ones, it gives each term's exact part.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from streamclf.kernels.jit import Doubles, Floats, Indices
@@ -20,20 +22,22 @@ _TYPICAL_WEIGHT = 0.2
 
 
 def explain_row(
-    block: Block, label: str | None, ensemble: Ensemble, features: Features
-) -> tuple[dict[str, float], list[str]]:
-    """For a block of one unlabelled row: the terms that favour the label, and its neighbours."""
-    if label is None:
+    block: Block, classes: Sequence[str], ensemble: Ensemble, features: Features
+) -> tuple[dict[str, dict[str, float]], list[str]]:
+    """For a block of one unlabelled row: the terms that favour each class, and its neighbours."""
+    if not (known := [name for name in classes if name in ensemble.classes]):
         return {}, []
     vocabulary = features.vocabulary
     readable = vocabulary.readable(block.rich.terms)
     terms = block.rich.terms[readable]
     contributions = _contributions(ensemble, features, terms, block.rich.values[readable], True)
-    towards = contributions[:, ensemble.classes.index(label)]
-    strongest = {
-        vocabulary.name(terms[at]): round(float(towards[at]), 3)
-        for at in _strongest(towards, _SHOWN)
-    }
+    strongest = {}
+    for name in known:
+        towards = contributions[:, ensemble.classes.index(name)]
+        strongest[name] = {
+            vocabulary.name(terms[at]): round(float(towards[at]), 3)
+            for at in _strongest(towards, _SHOWN)
+        }
     neighbours = (learner.neighbours(block) for learner in ensemble.members.values())
     return strongest, next(filter(None, neighbours), [])[:_SHOWN]
 

@@ -185,6 +185,13 @@ class Model:
                 found.append(dict(zip(scored.classes, row.tolist(), strict=True)))
         return found
 
+    def explain(
+        self, document: Document, classes: Sequence[str]
+    ) -> tuple[dict[str, dict[str, float]], list[str]]:
+        """The terms that favour each of these classes, and the ids of the nearest examples."""
+        block = self._features.extract_unlabelled([document]).block
+        return explain_row(block, classes, self._challengers.leader, self._features)
+
     def strongest_terms(self, count: int) -> dict[str, list[str]]:
         return strongest_terms(self._challengers.leader, self._features, count)
 
@@ -287,10 +294,9 @@ class Model:
 
     def _explain(self, document: Document, answers: Answers, review: ReviewSettings) -> None:
         """Append the reasons for the answer that the document is about to get."""
-        block = self._features.extract_unlabelled([document]).block
         [label] = self.process([msgspec.structs.replace(document, labels=None)], review=review).best
-        terms, neighbours = explain_row(block, label, self._challengers.leader, self._features)
-        answers.terms.append(terms)
+        terms, neighbours = self.explain(document, [] if label is None else [label])
+        answers.terms.append(terms.get(label or "", {}))
         answers.neighbours.append(neighbours)
 
     def _prune(self) -> None:

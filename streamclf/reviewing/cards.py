@@ -11,6 +11,8 @@ from streamclf.state import Scorer, State
 
 _CHOICES, _MOST_CHOICES = 5, 9
 _SIMILAR = 3
+_FEEBLE = 0.3
+"""A share of the strongest term's weight."""
 _LONGEST_TEXT, _LONGEST_EXCERPT = 50_000, 280
 
 
@@ -46,14 +48,15 @@ class Card(Struct):
 def card_of(state: State, entry: Entry) -> Card:
     text = entry.text or ""
     document = Document(entry.id, text, None, entry.fields)
-    [prediction] = Scorer(state.model, state.gate).answer([document], explain=True)
+    [prediction] = Scorer(state.model, state.gate).answer([document])
     [chances] = state.model.probabilities([document])
     answer = prediction.labels or (() if prediction.label is None else (prediction.label,))
     likeliest = heapq.nlargest(_CHOICES, chances, chances.__getitem__)
     certain = [*sorted(answer, key=lambda name: -chances.get(name, 0)), *(entry.labels or ())]
     names = list(dict.fromkeys([*certain, *likeliest]))[: max(_MOST_CHOICES, len(certain))]
-    terms = {prediction.label: list(prediction.terms or ())}
-    others = (live_entry(state, id) for id in prediction.neighbours or () if id != entry.id)
+    terms, neighbours = state.model.explain(document, names)
+    strongest = max((weight for each in terms.values() for weight in each.values()), default=0)
+    others = (live_entry(state, id) for id in neighbours if id != entry.id)
     similar = [
         Similar(_excerpt(each.text or ""), each.labels)
         for each in others
@@ -65,13 +68,26 @@ def card_of(state: State, entry: Entry) -> Card:
         text[:_LONGEST_TEXT],
         len(text),
         entry.fields,
-        [Choice(name, round(chances.get(name, 0), 4), terms.get(name, [])) for name in names],
+        [
+            Choice(name, round(chances.get(name, 0), 4), _strong(terms.get(name, {}), strongest))
+            for name in names
+        ],
         answer,
         similar[:_SIMILAR],
         entry.labels is None and bool(state.gate.audited([entry.id])[0]),
         entry.labels,
         entry.history[-1].by if entry.history else None,
     )
+
+
+def _strong(terms: dict[str, float], strongest: float) -> list[str]:
+    """Leave out the feeble terms, and the pairs that only repeat a word."""
+    found: list[str] = []
+    for term, weight in terms.items():
+        words = set(term.split())
+        if weight >= _FEEBLE * strongest and not any(words & set(each.split()) for each in found):
+            found.append(term)
+    return found
 
 
 def _excerpt(text: str) -> str:
