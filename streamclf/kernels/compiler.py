@@ -68,6 +68,9 @@ class _Library(JITCodeLibrary):
 
 class _EntryLibrary(_Library):
     def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == llvm.Linkage.linkonce_odr:  # A callee.
+                function.linkage = llvm.Linkage.internal
         self._simplify(self._final_module)
         passes, builder = self._codegen._module_pass_manager()
         passes.run(self._final_module, builder)

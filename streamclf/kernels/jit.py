@@ -58,7 +58,7 @@ def _compiled(function: Function, **options: Any) -> Function:
     try:
         compiled.enable_caching()
     except RuntimeError:  # No cache directory is writable.
-        _FirstCompilation.cached = False
+        first_compilation.cached = False
     return cast(Function, compiled)
 
 
@@ -104,12 +104,16 @@ class _FirstCompilation(event.Listener):
 
     told = False
     cached = True
+    on_cache_miss: Callable[[], None] | None = None
+    """Called then too, if what is compiled can be cached."""
 
     def on_start(self, started: Any) -> None:
         if not self.told and started.data["dispatcher"].__module__.startswith("streamclf"):
             self.told = True
             if self.cached:
                 log.info("Compiling kernels. They are cached, so later runs start at once.")
+                if self.on_cache_miss:
+                    self.on_cache_miss()
             else:
                 log.warning(
                     "Compiling kernels, with nowhere to cache them. Set NUMBA_CACHE_DIR to a "
@@ -120,4 +124,5 @@ class _FirstCompilation(event.Listener):
         pass
 
 
-event.register("numba:compile", _FirstCompilation())  # type: ignore[no-untyped-call]
+first_compilation = _FirstCompilation()
+event.register("numba:compile", first_compilation)  # type: ignore[no-untyped-call]

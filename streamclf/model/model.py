@@ -17,6 +17,7 @@ from streamclf.errors import ClassLimitError, SettingsError, StateError
 from streamclf.kernels.threads import Prefetcher
 from streamclf.learners import build, default_learners
 from streamclf.learners.base import DenseLearner
+from streamclf.learners.precompile import share_compiling
 from streamclf.model.descriptions import as_examples
 from streamclf.model.drift.challengers import Challengers
 from streamclf.model.ensemble import Ensemble, Members
@@ -62,6 +63,7 @@ class Model:
         self.version = 0
         """How many examples it has learned."""
         members = {**_build_members(settings, saved), **(river_members or {})}
+        share_compiling(settings.learners)
         self._features = Features(settings, members.values(), saved)
         ensemble = Ensemble(
             members, settings.multi_label, settings.rehearsal, self._features.encoders

@@ -80,7 +80,9 @@ def _discount(counts: _Counts, targets: Targets) -> tuple[Doubles, Flags]:
         if not targets.learn[row]:
             continue
         examples[0] += 1
-        pace, classless = 1 / min(examples[0] + 1, _SHARE_MEMORY), not truth.any()
+        pace, classless = 1 / min(examples[0] + 1, _SHARE_MEMORY), True
+        for belongs in truth:
+            classless &= not belongs
         same, share = True, 1.0
         for place in range(len(truth) + 1):
             present = truth[place - 1] if place else classless
