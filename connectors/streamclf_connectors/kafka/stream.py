@@ -17,7 +17,7 @@ from streamclf_connectors.kafka.journal.journal import AdoptedModel, JournalEntr
 from streamclf_connectors.kafka.journal.recovery import Recovered
 from streamclf_connectors.kafka.reading.inputs import Inputs
 from streamclf_connectors.kafka.reading.reader import by_time
-from streamclf_connectors.kafka.reading.timestamps import ages, arrival
+from streamclf_connectors.kafka.reading.timestamps import ages, arrivals
 from streamclf_connectors.kafka.schemas.readers import Readers, SchemaReaders, fingerprints
 from streamclf_connectors.kafka.writing.outputs import OutputEncoder
 from streamclf_connectors.monitor.status import ProcessStatus
@@ -131,8 +131,8 @@ class KafkaStream:
         duty: Duty = "both" if entry.mode == "alone" else "labels"
         self._entry = entry
         self._decoded = batch = decode(sources, entry.decoding, readers, entry.label_topics(), duty)
-        arrivals = [arrival(record, entry.time) for record in batch.sources]
+        times = arrivals(batch.sources, entry.time)
         limit = math.inf if entry.complete_until is None else entry.complete_until
         return Batch(
-            batch.records, arrivals, entry.clock, complete_until=limit, filtered=batch.filtered
+            batch.records, times, entry.clock, complete_until=limit, filtered=batch.filtered
         )

@@ -3,6 +3,8 @@
 import json
 from unittest.mock import patch
 
+from msgspec.structs import replace
+
 from streamclf.messages import MessageSettings
 from streamclf.model.model import Model
 from streamclf.model.review import ReviewGate
@@ -33,4 +35,4 @@ def pieces_of(scorer, newer=False):
 def with_manifest(messages, **changes):
     [(name, manifest)] = messages[0].headers
     headers = [(name, json.dumps(json.loads(manifest) | changes).encode())]
-    return [message._replace(headers=headers) for message in messages]
+    return [replace(message, headers=headers) for message in messages]

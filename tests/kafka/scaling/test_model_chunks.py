@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import asdict, replace
 
 from streamclf.errors import StateError
 from streamclf_connectors.kafka.scaling.model_chunks import assemble, by_model
@@ -21,7 +22,7 @@ def pieces(scorer):
 
 
 def records(messages):
-    return [SimpleNamespace(**each._asdict(), offset=at) for at, each in enumerate(messages)]
+    return [SimpleNamespace(**asdict(each), offset=at) for at, each in enumerate(messages)]
 
 
 def test_the_pieces_make_a_model_that_answers_the_same(scorer, pieces):
@@ -38,7 +39,7 @@ def test_a_piece_that_is_lost_or_changed_spoils_its_model_and_no_other(pieces, d
     at = data.draw(st.integers(0, len(pieces) - 1))
     value = bytearray(pieces[at].value)
     value[data.draw(st.integers(0, len(value) - 1))] ^= data.draw(st.integers(1, 255))
-    changed = [[pieces[at]._replace(value=each)] for each in (bytes(value), value[:-1], None)]
+    changed = [[replace(pieces[at], value=each)] for each in (bytes(value), value[:-1], None)]
     spoiled[at : at + 1] = data.draw(st.sampled_from([[], *changed]))
 
     before, *bad, after = by_model(records(pieces + spoiled + pieces))

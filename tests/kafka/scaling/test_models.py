@@ -3,6 +3,8 @@
 import json
 import time
 
+from msgspec.structs import replace
+
 from streamclf.state import describe
 from streamclf_connectors.kafka.scaling.model_chunks import FORMAT, assemble, by_model
 from tests.kafka.deployment import messages, unlabelled, write_corpus
@@ -86,10 +88,10 @@ def test_a_bad_model_is_never_loaded_and_the_last_good_one_serves(deployment):
     aborting.abort_transaction()
     for complaint, pieces in {
         "is torn": good[:-1],
-        "its checksum is wrong": [good[0]._replace(value=good[0].value[::-1]), *good[1:]],
+        "its checksum is wrong": [replace(good[0], value=good[0].value[::-1]), *good[1:]],
         "is from a newer streamclf": with_manifest(good, format=FORMAT + 1),
         "was saved by a newer streamclf": pieces_of(scorer_of_200, newer=True),
-        "is no model": [good[0]._replace(value=b"hello", headers=[])],
+        "is no model": [replace(good[0], value=b"hello", headers=[])],
     }.items():
         publish(pieces)
         first.says(complaint)

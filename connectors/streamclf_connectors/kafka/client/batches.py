@@ -1,34 +1,39 @@
-"""A replacement for kafka-python 3.0's record batch class, for three kinds that brokers serve.
+"""Reads and writes the records inside Kafka's record batches, in place of kafka-python 3.0.
 
-The client raises on an emptied transaction marker and on a header key that is not UTF-8, and it
-decompresses a batch whole, though one megabyte can hold gigabytes. It has no setting for these.
+The client spends several times as long on each record. It also refuses a header whose key is not
+UTF-8 or whose value is null, and decompresses a batch whole, though a megabyte can hold gigabytes.
 """
 
 import gzip
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import lz4.frame
 import zstandard
+from kafka.codec import snappy_decode
 from kafka.errors import CorruptRecordError
-from kafka.record import memory_records
-from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
-from kafka.record.util import decode_varint
+from kafka.record.default_records import DefaultRecordBatch
+from kafka.record.util import decode_varint, encode_varint
+
+from streamclf_connectors.kafka.client.types import Headers, KafkaRecord, OutgoingRecord
 
 LARGEST_RECORD = 64_000_000
 """Bytes. A compressed record that unpacks to more is not kept in memory."""
+BATCH_HEADER: int = DefaultRecordBatch.HEADER_STRUCT.size
 
 _CHUNK = 1 << 16
 _RECORD_HEAD = 32
 """Bytes that hold a record's length, attributes, timestamp and offset."""
 _DECOMPRESSORS: dict[int, Callable[[io.BytesIO], Any]] = {
-    # Snappy is left to the client: it packs 21 bytes into one at most.
     DefaultRecordBatch.CODEC_GZIP: gzip.open,
     DefaultRecordBatch.CODEC_LZ4: lz4.frame.open,
     DefaultRecordBatch.CODEC_ZSTD: lambda packed: zstandard.ZstdDecompressor().stream_reader(
         packed, read_across_frames=True
     ),
+    # Whole, since it packs 21 bytes into one at most.
+    DefaultRecordBatch.CODEC_SNAPPY: lambda packed: io.BytesIO(snappy_decode(packed.read())),
 }
 
 
@@ -36,68 +41,108 @@ class OversizedValue(bytes):
     """The empty value that stands in for a record over LARGEST_RECORD."""
 
 
-class _LenientBytes(bytearray):
-    def __getitem__(self, index: Any) -> Any:
-        found = super().__getitem__(index)
-        return _LenientBytes(found) if isinstance(index, slice) else found
-
-    def decode(self, encoding: str = "utf-8", errors: str = "replace") -> str:
-        return super().decode(encoding, errors)
-
-
-class _RecordBatch(DefaultRecordBatch):  # type: ignore[misc]
-    _buffer: bytearray
-    _pos: int
-
-    @property
-    def is_control_batch(self) -> bool:
-        """Compaction can empty a transaction's marker, which then has nothing to say."""
-        return bool(self.attributes & self.CONTROL_MASK and self.records_count)
-
-    def __iter__(self) -> Any:
-        if decompressor := _DECOMPRESSORS.get(self.compression_type):
-            return self._stream_records(decompressor(io.BytesIO(self._buffer[self._pos :])))
-        return DefaultRecordBatch.__iter__(self)
-
-    def _read_msg(self) -> Any:
-        """A header's key need not be UTF-8."""
-        try:
-            return DefaultRecordBatch._read_msg(self)
-        except UnicodeDecodeError:
-            self._buffer = _LenientBytes(self._buffer)
-            return DefaultRecordBatch._read_msg(self)
-
-    def _stream_records(self, stream: Any) -> Iterator[DefaultRecord]:
-        """Decompress no further than the next record needs."""
-        self._buffer, self._pos = bytearray(), 0
-        try:
-            for _ in range(self.records_count):
-                self._fill(stream, _RECORD_HEAD)
-                length, body = decode_varint(self._buffer, self._pos)
-                if length > LARGEST_RECORD:
-                    yield self._skip_record(stream, length, body)
-                else:
-                    self._fill(stream, body - self._pos + length)
-                    yield self._read_msg()
-        except (ValueError, IndexError, EOFError, OSError, zstandard.ZstdError) as error:
-            raise CorruptRecordError(f"the batch at offset {self.base_offset}: {error}") from None
-
-    def _fill(self, stream: Any, size: int) -> None:
-        if (missing := self._pos + size - len(self._buffer)) > 0:
-            self._buffer = self._buffer[self._pos :] + stream.read(max(missing, _CHUNK))
-            self._pos = 0
-
-    def _skip_record(self, stream: Any, length: int, body: int) -> DefaultRecord:
-        time_delta, after_time = decode_varint(self._buffer, body + 1)
-        offset = self.base_offset + decode_varint(self._buffer, after_time)[0]
-        appended = self.timestamp_type == self.LOG_APPEND_TIME
-        timestamp = self.max_timestamp if appended else self.first_timestamp + time_delta
-        stream.seek(body + length - len(self._buffer), io.SEEK_CUR)
-        self._buffer, self._pos = bytearray(), 0
-        return DefaultRecord(
-            length, offset, timestamp, self.timestamp_type, None, OversizedValue(), []
-        )
+def records_in(batch: Any, topic: str, partition: int) -> Iterator[KafkaRecord]:
+    """The records of one of the client's batches, decompressed no further than the next needs."""
+    if batch.magic < 2:  # Written before Kafka 0.11.
+        for old in batch:
+            time = -1 if old.timestamp is None else old.timestamp
+            yield KafkaRecord(
+                topic, partition, old.offset, -1, time, old.key, old.value, (), old.size_in_bytes
+            )
+        return
+    try:
+        yield from _unpack(batch, topic, partition)
+    except (ValueError, IndexError, EOFError, OSError, zstandard.ZstdError) as error:
+        raise CorruptRecordError(f"the batch at offset {batch.base_offset}: {error}") from None
 
 
-def replace_batch_class() -> None:
-    memory_records.DefaultRecordBatch = _RecordBatch
+def _unpack(batch: Any, topic: str, partition: int) -> Iterator[KafkaRecord]:
+    data, stream = bytes(memoryview(batch._buffer)[BATCH_HEADER:]), None
+    if batch.compression_type:
+        data, stream = b"", _DECOMPRESSORS[batch.compression_type](io.BytesIO(data))
+    base_offset, epoch, base_time = batch.base_offset, batch.leader_epoch, batch.first_timestamp
+    append_time = batch.max_timestamp if batch.timestamp_type == batch.LOG_APPEND_TIME else None
+    at = 0
+    for _ in range(batch.records_count):
+        if stream and len(data) - at < _RECORD_HEAD:
+            data, at = data[at:] + stream.read(_CHUNK), 0
+        size, at = decode_varint(data, at)
+        end = at + size
+        time_delta, at = decode_varint(data, at + 1)
+        offset_delta, at = decode_varint(data, at)
+        time = base_time + time_delta if append_time is None else append_time
+        offset = base_offset + offset_delta
+        if stream and end > len(data):
+            missing = end - len(data)
+            if size > LARGEST_RECORD:
+                stream.seek(missing, io.SEEK_CUR)
+                data, at = b"", 0
+                yield KafkaRecord(
+                    topic, partition, offset, epoch, time, None, OversizedValue(), (), size
+                )
+                continue
+            data, at, end = data[at:] + stream.read(max(missing, _CHUNK)), 0, end - at
+        key, at = _bytes_at(data, at)
+        value, at = _bytes_at(data, at)
+        headers, at = _headers_at(data, at) if data[at] else ((), at + 1)
+        if at != end:
+            raise ValueError(f"the record at offset {offset} is not as long as it says")
+        yield KafkaRecord(topic, partition, offset, epoch, time, key, value, headers, size)
+
+
+def _bytes_at(data: bytes, at: int) -> tuple[bytes | None, int]:
+    length, at = decode_varint(data, at)
+    return (None, at) if length < 0 else (data[at : at + length], at + length)
+
+
+def _headers_at(data: bytes, at: int) -> tuple[Headers, int]:
+    count, at = decode_varint(data, at)
+    headers = []
+    for _ in range(count):
+        name, at = _bytes_at(data, at)
+        value, at = _bytes_at(data, at)
+        headers.append(((name or b"").decode(errors="replace"), value))
+    return headers, at
+
+
+def packed(records: Iterable[OutgoingRecord], room: int) -> Iterator[list[bytes]]:
+    """The encoded records of each batch. One of several records takes at most `room` bytes."""
+    batch: list[bytes] = []
+    size = BATCH_HEADER
+    for record in records:
+        encoded = _encoded(record, len(batch))
+        if batch and size + len(encoded) > room:
+            yield batch
+            batch, size, encoded = [], BATCH_HEADER, _encoded(record, 0)
+        batch.append(encoded)
+        size += len(encoded)
+    if batch:
+        yield batch
+
+
+def _encoded(record: OutgoingRecord, offset_delta: int) -> bytes:
+    """It has no attributes, and its batch's timestamp."""
+    value, headers = record.value, record.headers
+    parts = [
+        b"\0\0",
+        _varint(offset_delta),
+        _sized(record.key),
+        _varint(len(value)),
+        value,
+        _varint(len(headers)),
+    ]
+    for name, content in headers:
+        parts += _sized(name.encode()), _sized(content)
+    body = b"".join(parts)
+    return _varint(len(body)) + body
+
+
+def _sized(content: bytes | None) -> bytes:
+    return _varint(-1) if content is None else _varint(len(content)) + content
+
+
+@lru_cache(1 << 14)
+def _varint(number: int) -> bytes:
+    encoded = bytearray()
+    encode_varint(number, encoded.append)
+    return bytes(encoded)

@@ -1,6 +1,7 @@
 """kafka-python's consumer, with its fetch limits applied to records after decompression."""
 
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -8,8 +9,10 @@ from typing import Any
 import msgspec
 from kafka import KafkaConsumer, TopicPartition
 from kafka.consumer.fetcher import Fetcher
+from kafka.errors import CorruptRecordError
+from kafka.protocol.consumer import IsolationLevel
 
-from streamclf_connectors.kafka.client.batches import replace_batch_class
+from streamclf_connectors.kafka.client.batches import records_in
 from streamclf_connectors.kafka.client.types import (
     Cursor,
     KafkaRecord,
@@ -25,7 +28,6 @@ class Consumer(KafkaConsumer):  # type: ignore[misc]
     """
 
     def __init__(self, **options: Any) -> None:
-        replace_batch_class()
         super().__init__(**options)
         self._fetcher = _BoundedFetcher(self._client, self._subscription, **self.config)
 
@@ -59,18 +61,49 @@ class Consumer(KafkaConsumer):  # type: ignore[misc]
         return Cursor(offsets, last_reads)
 
 
-class _BoundedFetcher(Fetcher):  # type: ignore[misc]
-    class PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
-        stop_at = 0
-        """The value of `bytes_read` at which to stop taking."""
+class FetchedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
+    """One partition's share of a fetch, unpacked as it is taken."""
 
-        def take(self, n: int | None = None) -> list[KafkaRecord]:
-            records = []
-            for record in islice(self.record_iterator, n):
-                records.append(record)
-                if self.bytes_read >= self.stop_at:
-                    break
-            return records
+    bytes_read: int
+    stop_at = math.inf
+    """The value of `bytes_read` at which to stop taking."""
+
+    def take(self, n: int | None = None) -> list[KafkaRecord]:
+        records = []
+        for record in islice(self.record_iterator, n):
+            records.append(record)
+            self.next_fetch_offset = record.offset + 1
+            self.bytes_read += record.size
+            if self.bytes_read >= self.stop_at:
+                break
+        return records
+
+    def _unpack_records(self, partition: Partition, batches: Any, *_: Any) -> Iterator[KafkaRecord]:
+        for batch in batches:
+            if not batch.validate_crc():
+                raise CorruptRecordError(f"the batch at offset {batch.base_offset} of {partition}")
+            if batch.magic < 2:
+                yield from records_in(batch, *partition)
+                continue
+            self.leader_epoch = batch.leader_epoch
+            if not self._is_aborted(batch) and not batch.is_control_batch:
+                yield from records_in(batch, *partition)
+            # Compaction may have removed a batch's last records.
+            self.next_fetch_offset = batch.next_offset
+        self.drain()
+
+    def _is_aborted(self, batch: Any) -> bool:
+        if self.isolation_level != IsolationLevel.READ_COMMITTED or not batch.has_producer_id():
+            return False
+        self._consume_aborted_transactions_up_to(batch.last_offset)
+        # Compaction can empty a transaction's marker, on which the client would raise.
+        if batch.records_count and self._contains_abort_marker(batch):
+            self.aborted_producer_ids.discard(batch.producer_id)
+        return bool(self._is_batch_aborted(batch))
+
+
+class _BoundedFetcher(Fetcher):  # type: ignore[misc]
+    PartitionRecords = FetchedRecords
 
     def fetched_records(self, *arguments: Any, **options: Any) -> Any:
         while True:
@@ -80,7 +113,7 @@ class _BoundedFetcher(Fetcher):  # type: ignore[misc]
             if records or all(map(self._subscriptions.is_paused, self._paused_partition_records)):
                 return records, more
 
-    def _append(self, drained: Any, part: PartitionRecords, max_records: int, *rest: Any) -> int:
+    def _append(self, drained: Any, part: FetchedRecords, max_records: int, *rest: Any) -> int:
         """Returns the records taken, or all that were allowed in order to end the poll."""
         before = part.bytes_read
         part.stop_at = before + min(self._room, self.config["max_partition_fetch_bytes"])

@@ -4,9 +4,11 @@ A frozen broker keeps its sockets open, so the client would wait for one timeout
 """
 
 import random
+import ssl
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from kafka.errors import (
@@ -21,6 +23,7 @@ from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
 
 _WATCH_EVERY = 0.5
+_READ_BYTES = 1 << 20
 
 
 class Network(KafkaNetClient):  # type: ignore[misc]
@@ -65,6 +68,20 @@ class _Selector(NetworkSelector):  # type: ignore[misc]
             raise KafkaTimeoutError(*error.args) from None
 
 
+def _receive(transport: Any) -> tuple[bytes, Exception | None]:
+    """What a socket has. The client reads 4 KB at a time, and waits for the GIL after each."""
+    chunks = []
+    try:
+        while chunk := transport._sock.recv(_READ_BYTES):
+            chunks.append(chunk)
+        failure = KafkaConnectionError("socket disconnected")
+    except (BlockingIOError, InterruptedError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+        failure = None
+    except Exception as error:
+        failure = KafkaConnectionError(error)
+    return b"".join(chunks), failure
+
+
 class _Connections(KafkaConnectionManager):  # type: ignore[misc]
     def get_connection(self, node_id: int | str, **options: Any) -> Any:
         """A broker that has just joined can be named as a leader before its address is known."""
@@ -78,9 +95,11 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
         """The client sets no time limit on a TLS handshake."""
         building = self.call_soon(super()._build_transport, node, timeout_at)
         try:
-            return await self.wait_for(building, max(timeout_at - time.monotonic(), 0) * 1000)
+            transport = await self.wait_for(building, max(timeout_at - time.monotonic(), 0) * 1000)
         except KafkaTimeoutError:
             raise RequestTimedOutError("no handshake in time") from None
+        transport._sock_recv = partial(_receive, transport)
+        return transport
 
     def disconnect_all_but(self, brokers: set[int]) -> None:
         for node_id, connection in list(self._conns.items()):

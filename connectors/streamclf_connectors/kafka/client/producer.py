@@ -1,6 +1,7 @@
 """kafka-python's producer, with confirmed sends and transactions that have a time limit."""
 
-from collections import Counter, deque
+import time
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -8,9 +9,14 @@ from typing import Any, TypeVar
 import msgspec
 from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition, errors
 from kafka.errors import KafkaError, RetriableError, UnknownError
+from kafka.producer.future import FutureRecordMetadata
+from kafka.producer.producer_batch import ProducerBatch
+from kafka.record.memory_records import MemoryRecordsBuilder
 
+from streamclf_connectors.kafka.client.batches import packed
+from streamclf_connectors.kafka.client.partitioning import partitions_of
 from streamclf_connectors.kafka.client.timeouts import with_timeout
-from streamclf_connectors.kafka.client.types import Cursor, OutgoingRecord
+from streamclf_connectors.kafka.client.types import Cursor, Offsets, OutgoingRecord, Partition
 from streamclf_connectors.kafka.errors import missing_rights
 
 Result = TypeVar("Result")
@@ -31,12 +37,20 @@ class Producer(KafkaProducer):  # type: ignore[misc]
         self._unconfirmed: list[Any] = []
         self._refusals: deque[KafkaError] = deque(maxlen=1)
         """A broker's latest error, which the client may still be retrying."""
+        self._batch_sizes: dict[str, int] = {}
+        """For the topics that refused a batch as too large."""
         sender, config, refusals = self._sender, self._accumulator.config, self._refusals
+        sizes, is_transactional = self._batch_sizes, bool(self.config["transactional_id"])
         dispatch = sender._dispatch_error
 
         def on_error(batch: Any, error: KafkaError, partition_response: Any) -> None:
             if sender._can_split(batch, type(error)):
-                config["batch_size"] = min(config["batch_size"], batch.records.size_in_bytes() // 2)
+                topic, half = batch.topic_partition.topic, batch.records.size_in_bytes() // 2
+                sizes[topic] = min(sizes.get(topic, half), half)
+                if not is_transactional:  # Then the client makes the batches.
+                    config["batch_size"] = min(sizes.values())
+                if isinstance(batch, _ReadyBatch):
+                    batch.prepare_to_split()
             elif partition_response is not None:
                 error.args = (f"writing to {batch.topic_partition.topic}: {error.args[0]}",)
                 refusals.append(error)
@@ -46,13 +60,16 @@ class Producer(KafkaProducer):  # type: ignore[misc]
 
     def enqueue(self, record: OutgoingRecord) -> None:
         """Send a record outside any transaction. The queue has no bound but `confirm`."""
-        self._unconfirmed.append(self._send(record))
+        sent = self.send(
+            record.topic, record.value, record.key, list(record.headers), record.partition
+        )
+        self._unconfirmed.append(sent)
 
     def confirm(self) -> None:
         """Wait until Kafka has every record that was enqueued."""
         sent, self._unconfirmed = self._unconfirmed, []
         try:
-            self._wait(lambda: self._offsets_of(sent), "did not confirm the records")
+            self._wait(lambda: self._flushed(sent), "did not confirm the records")
         finally:
             self.confirmed.update(each.value.topic for each in sent if each.succeeded())
 
@@ -74,8 +91,8 @@ class Producer(KafkaProducer):  # type: ignore[misc]
         cursor: Cursor | None = None,
         group: object = None,
         seconds: float | None = None,
-    ) -> list[int]:
-        """Publish records and a group's offsets together, and return each record's offset.
+    ) -> Offsets:
+        """Publish records and a group's offsets together, and return where each partition's begin.
 
         `group` is the group's name, or a member's `generation`.
         """
@@ -87,13 +104,16 @@ class Producer(KafkaProducer):  # type: ignore[misc]
             for each, offset in offsets.items()
         }
 
-        def run() -> list[int]:
+        def run() -> Offsets:
             self.begin_transaction()
-            sent = list(map(self._send, records))
+            sent = self._send_in_batches(records)
             if marks:
                 self.send_offsets_to_transaction(marks, group)
-            # commit_transaction() can report success though records were lost, so ask each of them.
-            written = self._offsets_of(sent)
+            # commit_transaction() can report success though records were lost, so ask each batch.
+            self.flush()
+            written = {
+                Partition(*each.topic_partition): each.first_offset() for each in reversed(sent)
+            }
             self.commit_transaction()
             return written
 
@@ -106,13 +126,47 @@ class Producer(KafkaProducer):  # type: ignore[misc]
                 super().flush(timeout)
                 return
 
-    def _send(self, record: OutgoingRecord) -> Any:
-        headers = [(name, value or b"") for name, value in record.headers]
-        return self.send(*record._replace(headers=headers))
+    def _send_in_batches(self, records: Sequence[OutgoingRecord]) -> list["_ReadyBatch"]:
+        """As `send` for each, which would take longer than classifying its document."""
+        accumulator, config = self._accumulator, self._accumulator.config
+        batches = [
+            _ReadyBatch(partition, encoded, config["compression_attrs"])
+            for partition, placed in self._by_partition(records).items()
+            for encoded in packed(
+                placed, self._batch_sizes.get(partition.topic, config["batch_size"])
+            )
+        ]
+        for batch in batches:
+            self._ensure_valid_record_size(batch.records.size_in_bytes())
+            self._transaction_manager.maybe_add_partition_to_transaction(batch.topic_partition)
+            with accumulator._tp_lock(batch.topic_partition):
+                accumulator._incomplete.add(batch)
+                accumulator._batches[batch.topic_partition].append(batch)
+        self._sender.wakeup()
+        return batches
 
-    def _offsets_of(self, sent: list[Any]) -> list[int]:
+    def _by_partition(
+        self, records: Sequence[OutgoingRecord]
+    ) -> dict[TopicPartition, list[OutgoingRecord]]:
+        by_topic: dict[str, list[OutgoingRecord]] = defaultdict(list)
+        for record in records:
+            by_topic[record.topic].append(record)
+        placed: dict[tuple[str, int], list[OutgoingRecord]] = defaultdict(list)
+        for topic, some in by_topic.items():
+            if (count := len(self.partitions_for(topic))) == 1:
+                placed[topic, 0] = some
+                continue
+            hashed = partitions_of([each.key or b"" for each in some], count)
+            for record, partition in zip(some, hashed, strict=True):
+                placed[topic, partition if record.partition is None else record.partition].append(
+                    record
+                )
+        return {TopicPartition(*partition): some for partition, some in placed.items()}
+
+    def _flushed(self, sent: list[Any]) -> None:
         self.flush()
-        return [future.get().offset for future in sent]
+        for future in sent:
+            future.get()
 
     def _wait(
         self, call: Callable[[], Result], failure: str, seconds: float | None = None
@@ -135,3 +189,32 @@ class Producer(KafkaProducer):  # type: ignore[misc]
         close() first flushes, and gives up before stopping the sender if that times out.
         """
         self._sender.force_close()
+
+
+class _ReadyBatch(ProducerBatch):  # type: ignore[misc]
+    """A batch of records that are already encoded, with one outcome for them all."""
+
+    def __init__(self, partition: TopicPartition, encoded: list[bytes], compression: int) -> None:
+        # With no room left it counts as full, and is sent without lingering.
+        super().__init__(partition, MemoryRecordsBuilder(2, compression, batch_size=0))
+        self.records.skip(len(encoded))
+        builder = self.records._builder
+        builder._buffer += b"".join(encoded)
+        builder._num_records, builder._last_offset = len(encoded), len(encoded) - 1
+        builder._first_timestamp = builder._max_timestamp = int(time.time() * 1000)
+
+    def prepare_to_split(self) -> None:
+        """The client follows the halves of a batch through the futures of its records."""
+        self._record_futures = [
+            FutureRecordMetadata(self.produce_future, index, None, None, -1, -1, -1)
+            for index in range(self.record_count)
+        ]
+
+    def first_offset(self) -> int:
+        """Waits until Kafka has every record, and raises if it refused any."""
+        self.produce_future.wait()
+        futures = self._record_futures or [
+            FutureRecordMetadata(self.produce_future, 0, None, None, -1, -1, -1)
+        ]
+        offsets: list[int] = [future.get().offset for future in futures]
+        return offsets[0]

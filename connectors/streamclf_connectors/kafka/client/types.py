@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -21,8 +21,8 @@ Headers = Sequence[tuple[str, bytes | None]]
 _RECORD_FRAMING, _HEADER_FRAMING = 32, 10
 
 
-class KafkaRecord(Protocol):
-    """A record that has been read. The client's own records have this shape."""
+class KafkaRecord(Struct, gc=False):
+    """A record that has been read."""
 
     topic: str
     partition: int
@@ -32,13 +32,12 @@ class KafkaRecord(Protocol):
     key: bytes | None
     value: bytes | None
     headers: Headers
-    serialized_key_size: int
-    serialized_value_size: int
-    serialized_header_size: int
+    size: int
+    """Its bytes, unpacked."""
 
 
-class OutgoingRecord(NamedTuple):
-    """A record to send. The fields are in the order of KafkaProducer.send's arguments."""
+class OutgoingRecord(Struct, gc=False):
+    """A record to send. It needs a key or a partition."""
 
     topic: str
     value: bytes

@@ -49,7 +49,7 @@ class Committer:
 
         def transact() -> Position:
             offsets = self._producer.transact(records, cursor, self._group)
-            return Position(entry.number + 1, offsets[-1] + 1)
+            return Position(entry.number + 1, offsets[self._journal.partition] + 1)
 
         self.entry = entry
         self._pending = committing = in_background(transact)

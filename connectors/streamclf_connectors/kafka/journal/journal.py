@@ -131,7 +131,7 @@ class Journal:
     def __init__(self, cluster: Cluster, topic: str) -> None:
         self.topic = topic
         self._cluster = cluster
-        self._partition = Partition(topic, 0)
+        self.partition = Partition(topic, 0)
         self._reader = Reader(cluster, partitions=1)
 
     def encode(self, entry: JournalEntry) -> OutgoingRecord:
@@ -139,13 +139,13 @@ class Journal:
 
     def extent(self) -> range:
         marks = self._cluster.admin.watermarks(self.topic)
-        return range(marks.starts[self._partition], marks.ends[self._partition])
+        return range(marks.starts[self.partition], marks.ends[self.partition])
 
     def last(self) -> JournalEntry | None:
         extent, reach = self.extent(), 16
         while True:
             tail = extent[-reach:]
-            if records := self._reader.read(self._partition, tail.start, tail.stop):
+            if records := self._reader.read(self.partition, tail.start, tail.stop):
                 return self._entry(records[-1])
             if tail == extent:
                 return None
@@ -155,7 +155,7 @@ class Journal:
         """Each entry that is left from this offset on, and the position after it."""
         extent = self.extent()
         start = max(offset, extent.start)
-        for records, _ in self._reader.chunks(self._partition, start, extent.stop):
+        for records, _ in self._reader.chunks(self.partition, start, extent.stop):
             for record in records:
                 entry = self._entry(record)
                 yield entry, Position(entry.number + 1, record.offset + 1)

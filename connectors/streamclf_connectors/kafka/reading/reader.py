@@ -2,18 +2,24 @@
 
 import time
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
-from heapq import merge
-from itertools import islice, repeat
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from operator import attrgetter
 
+import numpy as np
 from msgspec import Struct
 
 from streamclf_connectors.kafka.client.cluster import Cluster
 from streamclf_connectors.kafka.client.timeouts import TIMEOUT
 from streamclf_connectors.kafka.client.types import KafkaRecord, Offsets, Partition
 from streamclf_connectors.kafka.errors import BrokerError
-from streamclf_connectors.kafka.reading.timestamps import LOOKAHEAD, are_orderly, merge_keys
+from streamclf_connectors.kafka.reading.timestamps import (
+    LOOKAHEAD,
+    are_orderly,
+    merge_keys,
+    merged,
+    timestamps,
+)
 
 BATCH_RECORDS = 2000
 READ_AHEAD = 8 << 20
@@ -22,9 +28,12 @@ _POLL_RECORDS = 100_000
 _WAIT_MS = 100
 
 
-def by_time(partitions: Iterable[Iterable[KafkaRecord]]) -> list[KafkaRecord]:
+def by_time(partitions: Sequence[Sequence[KafkaRecord]]) -> list[KafkaRecord]:
     """The order in which a batch is applied. Ties go to the partition given first."""
-    return list(merge(*partitions, key=attrgetter("timestamp")))
+    records = list(chain.from_iterable(partitions))
+    if sum(map(bool, partitions)) < 2:
+        return records
+    return [records[at] for at in merged(list(map(timestamps, partitions))).tolist()]
 
 
 class _Buffer(Struct):
@@ -57,10 +66,7 @@ class _Buffer(Struct):
 
 
 def _size(records: Iterable[KafkaRecord]) -> int:
-    return sum(
-        each.serialized_key_size + each.serialized_value_size + each.serialized_header_size
-        for each in records
-    )
+    return sum(map(attrgetter("size"), records))
 
 
 class Reader:
@@ -131,19 +137,20 @@ class Reader:
         )
 
     def _oldest(self, ends: Offsets) -> dict[Partition, int]:
-        buffers, now = self._buffers, time.time()
-        counts = dict.fromkeys(buffers, 0)
-        if self._can_take(ends):
-            most = {each: len(buffers[each].records) - LOOKAHEAD for each in self._behind(ends)}
-            keyed = (
-                zip(merge_keys(buffer.records, now), repeat(rank), repeat(partition))
-                for rank, (partition, buffer) in enumerate(buffers.items())
-            )
-            for _, _, partition in islice(merge(*keyed), BATCH_RECORDS):
-                counts[partition] += 1
-                if counts[partition] == most.get(partition):
-                    break
-        return counts
+        """How many records of each partition are among the oldest."""
+        counts = dict.fromkeys(self._buffers, 0)
+        if not self._can_take(ends):
+            return counts
+        now, behind, reach = time.time(), self._behind(ends), BATCH_RECORDS + LOOKAHEAD
+        held = {each: buffer.records for each, buffer in self._buffers.items() if buffer.records}
+        keys = [merge_keys(records[:reach], now) for records in held.values()]
+        ranks = np.repeat(np.arange(len(held)), list(map(len, keys)))[merged(keys)[:BATCH_RECORDS]]
+        for rank, (partition, records) in enumerate(held.items()):
+            # The batch ends with the last record whose key no unread record can change.
+            places, most = np.flatnonzero(ranks == rank), len(records) - LOOKAHEAD
+            if partition in behind and len(places) >= most:
+                ranks = ranks[: places[most - 1] + 1]
+        return counts | dict(zip(held, np.bincount(ranks).tolist(), strict=False))
 
     def _fetch(self, ends: Offsets, wait_ms: int, needed: Partition | None = None) -> None:
         consumer, before = self._consumer, self._fetched()

@@ -88,7 +88,7 @@ class ModelPublisher:
 
     def _send(self, snapshot: Snapshot, version: int, keep_previous: bool) -> None:
         chunks = split_model(snapshot, self._decoding, self._partition.topic, self._largest)
-        offset, *_ = self._producer.transact(chunks, seconds=_LONGEST_UPLOAD)
+        offset = self._producer.transact(chunks, seconds=_LONGEST_UPLOAD)[self._partition]
         first_kept = self._last_offset if keep_previous else offset
         self._cluster.admin.delete_before(self._partition, first_kept)
         level = logging.DEBUG if keep_previous else logging.INFO

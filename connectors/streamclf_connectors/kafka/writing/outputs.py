@@ -99,7 +99,7 @@ class OutputEncoder:
         [whole] = self._format.encode([topic], [prediction], [document] if document else None)
         [bare] = self._format.encode([topic], [prediction])
         for each in (
-            record._replace(topic=topic, value=whole),
+            OutgoingRecord(topic, whole, record.key, record.headers),
             OutgoingRecord(topic, bare, record.key, [*record.headers, origin]),
         ):
             if not self._router.too_large([each]):
