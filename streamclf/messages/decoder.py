@@ -43,13 +43,14 @@ class Decoder:
         self,
         settings: MessageSettings,
         multi_label: bool,
-        read_time: Callable[[object], float | None] = standard_time,
+        read_time: Callable[[object], float | None] | None = standard_time,
         sample: Sequence[Message] = (),
         cells: bool = False,
         plain_labels: bool = True,
     ) -> None:
         """`sample` holds a file's first messages and `cells` says it is a table: see LabelReader.
 
+        Without `read_time`, times are not read.
         With `plain_labels`, a label may have the default field names, whatever the settings say.
         """
         self._text_fields = settings.text_fields or ("text",)
@@ -163,7 +164,7 @@ class Decoder:
             ids = list(default_ids)
         elif len(self._id_fields) > 1 or not (_are_texts(ids, MAX_ID_LENGTH) and all(ids)):
             ids = [self._id(each) or id for each, id in zip(messages, default_ids, strict=True)]
-        nothing = repeat(None)
+        nothing, has_times = repeat(None), self._read_time and self._time_field in present
         return list(
             map(
                 Document,
@@ -171,7 +172,7 @@ class Decoder:
                 texts,
                 self._labels_of(messages, present),
                 map(self._fields, messages) if self._feature_fields else repeat(()),
-                map(self._time, messages) if self._time_field in present else nothing,
+                map(self._time, messages) if has_times else nothing,
                 map(self._labeller, messages) if self._labeller_field in present else nothing,
             )
         )
@@ -306,7 +307,7 @@ class Decoder:
 
     def _time(self, message: Message) -> float | None:
         time = message.get(self._time_field)
-        return None if time is None else self._read_time(time)
+        return self._read_time(time) if self._read_time and time is not None else None
 
     def _required_text(self, message: Message) -> str:
         if (text := self._text(message)) is not None:

@@ -6,6 +6,7 @@ import shlex
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice, repeat
 from typing import Any, TypeVar
 
 from streamclf.errors import StreamclfError
@@ -45,18 +46,19 @@ class LabelCheck:
         """Those that occur beside others, in one file or in the model."""
         self._spellings = {"na": "", "n/a": ""}
 
-    def counted(self, file: str, items: Iterator[T]) -> Iterator[T]:
-        """Pass on a file's records, each the first of a tuple, and count their labels."""
-        examples, names = self._examples, dict[str, int]()
-        for item in items:
-            for name in getattr(item[0], "labels", None) or ():
-                if name in names:
-                    names[name] += 1
-                elif len(names) < _MOST_COUNTED:
-                    names[name] = 1
+    def counted(self, file: str, chunks: Iterator[T]) -> Iterator[T]:
+        """Pass on a file's chunks, whose first column is the records, and count their labels."""
+        examples, names, seen = self._examples, Counter[str](), 0
+        for chunk in chunks:
+            labels = map(getattr, chunk[0], repeat("labels"), repeat(None))
+            found: Iterator[str] = chain.from_iterable(filter(None, labels))
+            names.update(found if seen < _MOST_COUNTED else filter(names.__contains__, found))
+            if len(names) > seen:
+                for name in islice(names, seen, None):
                     if name not in examples:
                         self._warn_of_lookalike(name)
-            yield item
+                seen = len(names)
+            yield chunk
         examples.update(names)
         if len(names) > 1:
             self._mixed_classes.update(names)

@@ -72,7 +72,7 @@ class ReadContext:
     ) -> Decoder:
         """With `cells`, values are all text, and one may hold several labels."""
         self.label_field = ", ".join(fields.label_fields) or "label"
-        read_time = standard_time if self.keeps_time else lambda _: None
+        read_time = standard_time if self.keeps_time else None
         if self.needs_time and columns:
             times = columns.values(fields.time_field or "time")
             read_time = DateParser(times, self.settings.date_order).read

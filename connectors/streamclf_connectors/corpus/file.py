@@ -70,7 +70,7 @@ class File:
     def sample(self) -> str:
         """The head as text."""
         text = self._head_lines().decode(self.encoding, "replace").removeprefix("\ufeff")
-        return text.replace("\r\n", "\n").replace("\r", "\n")
+        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
     def _head_lines(self) -> bytes:
         end = self.head.rfind(b"\n")

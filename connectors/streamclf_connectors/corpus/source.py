@@ -1,7 +1,5 @@
 """Files as a source for the pipeline."""
 
-import queue
-import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,16 +8,19 @@ from streamclf.messages.label_check import LabelCheck
 from streamclf.ports import NO_TIME, Batch
 from streamclf.records import Edit, Record, Rejected
 from streamclf_connectors.corpus import order
+from streamclf_connectors.corpus.batching import (
+    Chunk,
+    full_batches,
+    in_chunks,
+    one_by_one,
+    prompt_batches,
+)
 from streamclf_connectors.corpus.context import Located, ReadContext
 from streamclf_connectors.corpus.discovery import FileFinder, errors_named
-from streamclf_connectors.corpus.formats.detection import READERS, format_of
+from streamclf_connectors.corpus.formats.detection import format_of, read_chunks
 from streamclf_connectors.corpus.formats.folders import FolderReader
 from streamclf_connectors.corpus.settings import OrderSettings
 from streamclf_connectors.corpus.spool import Progress
-
-_BATCH_RECORDS = 1024
-_BATCH_BYTES = 2_000_000
-_IDLE_SECONDS = 1.0
 
 
 class Corpus:
@@ -32,7 +33,7 @@ class Corpus:
         self._timed, self._finder = timed, FileFinder(context.paths, context.settings)
         self._progress = Progress()
         self._file_names: set[str] = set()
-        self._latest: list[Located] = []
+        self._latest = Chunk.of([])
         self._filtered = 0
 
     @property
@@ -41,10 +42,10 @@ class Corpus:
         return self._context.label_field
 
     def batches(self) -> Iterator[Batch]:
-        group = _prompt_batches if self._finder.live else _full_batches
+        group = prompt_batches if self._finder.live else full_batches
         counted = 0
-        for located in group(self._arranged()):
-            self._latest, records = located, [record for record, _, _ in located]
+        for chunk in group(self._arranged()):
+            self._latest, records = chunk, chunk.records
             times = list(map(_time_of, records)) if self._timed else [NO_TIME] * len(records)
             filtered = self._filtered - counted
             counted += filtered
@@ -57,7 +58,7 @@ class Corpus:
         return id.rpartition("#")[0] in self._file_names or id in self._file_names
 
     def origin(self, index: int) -> tuple[str, bytes]:
-        return self._latest[index][1:]
+        return self._latest.origins[index], self._latest.raws[index]
 
     def progress(self) -> tuple[int, int | None]:
         """Bytes done, and in all. Input that is put in another order is gone through twice."""
@@ -70,8 +71,9 @@ class Corpus:
         folders = {Path(path).resolve() for path in self._context.paths}
         return self._finder.holds(output) or not folders.isdisjoint(output.resolve().parents)
 
-    def _arranged(self) -> Iterator[Located]:
-        located, ordering = self._read(), self._ordering
+    def _arranged(self) -> Iterator[Chunk]:
+        chunks, ordering = self._read(), self._ordering
+        located = as_read = one_by_one(chunks)
         if self._context.where.fields:
             located = self._without_filtered(located)
         if ordering.shuffle is not None:
@@ -83,7 +85,7 @@ class Corpus:
             located = order.thinned(located, fraction)
         if ordering.label_delay:
             located = order.delayed(located, ordering.label_delay)
-        return located
+        return chunks if located is as_read else in_chunks(located, self._finder.live)
 
     def _without_filtered(self, located: Iterator[Located]) -> Iterator[Located]:
         """Count and drop what --where leaves out. Raises if that is everything."""
@@ -98,73 +100,33 @@ class Corpus:
         if cause and not any_kept:
             raise StreamclfError(f"--where left out all {self._filtered:,} records. {cause}")
 
-    def _read(self) -> Iterator[Located]:
-        context = self._context
+    def _read(self) -> Iterator[Chunk]:
+        context, live = self._context, self._finder.live
         counted = self._label_check.counted if context.settings.labels else lambda _, items: items
         folders = FolderReader(context, self._progress)
         for file in self._finder.files():
             self._file_names.add(file.short_name)
             with errors_named(file.name, member=bool(file.folders)):
                 kind = context.settings.format or format_of(file, context)
-                if kind not in READERS:
+                if kind in ("mail", "text"):
                     folders.add(file, is_mail=kind == "mail")
                     continue
                 if kind != "reuters" and not file.is_binary and "utf" not in file.encoding.lower():
                     context.log_once(file, f"Reading it as {file.encoding} (--encoding).")
-                located = counted(file.name, READERS[kind](file, context))
+                chunks = counted(file.name, read_chunks(kind, file, context, live))
                 if file.folders:
-                    for item in located:
-                        folders.other_records += 1
-                        yield item
+                    for chunk in chunks:
+                        folders.other_records += len(chunk.records)
+                        yield chunk
                 else:
-                    yield from counted("", folders.documents())
+                    yield from counted("", in_chunks(folders.documents(), live))
                     folders = FolderReader(context, self._progress)
-                    yield from located
+                    yield from chunks
         with errors_named("The temporary file"):
-            yield from counted("", folders.documents())
+            yield from counted("", in_chunks(folders.documents(), live))
         if context.settings.check_labels:
             self._label_check.finish(self.label_field)
 
 
 def _time_of(record: Record) -> float:
     return NO_TIME if isinstance(record, Rejected | Edit) or record.time is None else record.time
-
-
-def _full_batches(located: Iterator[Located]) -> Iterator[list[Located]]:
-    batch, size = [], 0
-    for item in located:
-        batch.append(item)
-        size += len(item[2])
-        if size >= _BATCH_BYTES or len(batch) == _BATCH_RECORDS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
-
-
-def _prompt_batches(located: Iterator[Located]) -> Iterator[list[Located]]:
-    """Batches that do not wait to be full, since a pipe's writer may be waiting for an answer."""
-    ready: queue.Queue[Located | BaseException | None] = queue.Queue(_BATCH_RECORDS)
-
-    def read() -> None:
-        try:
-            for item in located:
-                ready.put(item)
-            ready.put(None)
-        except BaseException as error:
-            ready.put(error)
-
-    threading.Thread(target=read, name="pipe", daemon=True).start()
-    while True:
-        try:
-            items = [ready.get(timeout=_IDLE_SECONDS)]
-        except queue.Empty:
-            yield []  # So that the figures on the live page catch up.
-            continue
-        items += [ready.get() for _ in range(ready.qsize())]
-        if batch := [item for item in items if isinstance(item, tuple)]:
-            yield batch
-        if isinstance(items[-1], BaseException):
-            raise items[-1]
-        if items[-1] is None:
-            return

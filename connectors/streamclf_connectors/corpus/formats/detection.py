@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
+from streamclf_connectors.corpus.batching import Chunk, in_chunks
 from streamclf_connectors.corpus.context import Located, ReadContext
 from streamclf_connectors.corpus.file import File, FileError, not_text
 from streamclf_connectors.corpus.schema.columns import is_usual
@@ -10,8 +11,7 @@ from streamclf_connectors.corpus.settings import Format
 
 from . import avro, delimited, json_files, lines, mail, parquet, reuters, workbook
 
-READERS: dict[Format, Callable[[File, ReadContext], Iterator[Located]]] = {
-    "jsonl": json_files.read_lines,
+_READERS: dict[Format, Callable[[File, ReadContext], Iterator[Located]]] = {
     "json": json_files.read_values,
     "csv": delimited.read_delimited,
     "parquet": parquet.read_parquet,
@@ -21,13 +21,19 @@ READERS: dict[Format, Callable[[File, ReadContext], Iterator[Located]]] = {
     "lines": lines.read_plain_lines,
     "reuters": reuters.read_reuters,
 }
-"""The formats that hold a stream of records. Mail and text are collected by `folders`."""
+"""The formats that are read a record at a time. Mail and text are collected by `folders`."""
 
 _LINES_JUDGED = 200
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
 _JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 _REUTERS = re.compile(rb"\s*(<!DOCTYPE lewis[^>]*>\s*)?<REUTERS[ >]")
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*\]\s*$')
+
+
+def read_chunks(kind: Format, file: File, context: ReadContext, live: bool) -> Iterator[Chunk]:
+    if kind == "jsonl":  # Most input comes this way, so it is decoded many lines at a time.
+        return json_files.read_lines(file, context)
+    return in_chunks(_READERS[kind](file, context), live)
 
 
 def format_of(file: File, context: ReadContext) -> Format:

@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 
 from streamclf.messages import Decoder, Message, UnreadableError, nested_value, parse_message
-from streamclf.messages.parsing import MAX_NESTING
+from streamclf.messages.parsing import MAX_NESTING, parse_regular
+from streamclf_connectors.corpus.batching import Chunk
 from streamclf_connectors.corpus.context import SAMPLE_SIZE, Located, ReadContext
 from streamclf_connectors.corpus.file import HEAD_BYTES, File, FileError
 from streamclf_connectors.corpus.schema.columns import Columns, check_width, is_usual
@@ -16,12 +17,11 @@ from streamclf_connectors.corpus.schema.roles import Roles
 _VALUE = re.compile(r"[^\s,]")
 
 
-def read_lines(file: File, context: ReadContext) -> Iterator[Located]:
-    sample = (line.encode() for line in file.sample.split("\n", SAMPLE_SIZE)[:SAMPLE_SIZE])
+def read_lines(file: File, context: ReadContext) -> Iterator[Chunk]:
+    sample = [line.encode() for line in file.sample.split("\n", SAMPLE_SIZE)[:SAMPLE_SIZE] if line]
     decode, ids = _decoder_for(file, context, sample).lines, file.ids()
-    # Most input comes this way, so it is decoded many lines at a time.
-    return chain.from_iterable(
-        zip(decode(raws, origins, list(islice(ids, len(raws)))), origins, raws, strict=True)
+    return (
+        Chunk(decode(raws, origins, list(islice(ids, len(raws)))), origins, raws)
         for raws, origins in file.line_blocks(context.limit)
     )
 
@@ -92,11 +92,18 @@ def _unwrapped(raw: bytes, text_fields: Iterable[str]) -> list[bytes]:
     return [raw]
 
 
-def _decoder_for(file: File, context: ReadContext, sample: Iterable[bytes]) -> Decoder:
-    messages: list[Message] = []
-    for raw in sample:
+def _readable(raws: Sequence[bytes]) -> list[Message]:
+    with suppress(ValueError):
+        return parse_regular(raws)
+    messages = []
+    for raw in raws:
         with suppress(UnreadableError):
             messages.append(parse_message(raw))
+    return messages
+
+
+def _decoder_for(file: File, context: ReadContext, sample: Sequence[bytes]) -> Decoder:
+    messages = _readable(sample)
     paths = [*context.named, *context.model_text_fields, *context.where.fields]
     for message in messages:
         for path in paths:
