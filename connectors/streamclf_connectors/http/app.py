@@ -11,6 +11,7 @@ from starlette.types import ASGIApp
 
 from streamclf.records import Prediction
 from streamclf_connectors.http import review
+from streamclf_connectors.http.answering import Answerer
 from streamclf_connectors.http.guard import Guard, error_response, json_response, page_response
 from streamclf_connectors.http.messages import Acknowledgement, MessageRoutes
 from streamclf_connectors.http.openapi import (
@@ -30,7 +31,7 @@ def application(
     command: Command, shared: SharedModel, inbox: Inbox, token: str, explain: bool
 ) -> ASGIApp:
     """The API of that command. What is to be kept goes to the inbox."""
-    messages = MessageRoutes(shared, inbox, explain)
+    messages = MessageRoutes(shared, inbox, Answerer(shared, explain))
     answered = one_or_many(DocumentMessage), one_or_many(Prediction)
     operations = [Operation("/predict", messages.predict, "Answer, and keep nothing.", *answered)]
     if command == "serve":

@@ -4,28 +4,24 @@ import asyncio
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal, TypeVar
 
 from msgspec import Struct
 from starlette.requests import Request
 from starlette.responses import Response
 
-from streamclf.records import EditResult, Prediction
-from streamclf.state import Scorer
+from streamclf.records import EditResult
 from streamclf_connectors.http.admission import submit
+from streamclf_connectors.http.answering import Answerer
 from streamclf_connectors.http.bodies import Body
 from streamclf_connectors.http.guard import json_response
 from streamclf_connectors.http.shared_model import SharedModel
-from streamclf_connectors.http.slices import slices
 from streamclf_connectors.inbox import Inbox, Submission
 
 Item = TypeVar("Item")
 
 _LARGEST_INLINE = 16_000
 """A larger body is decoded on another thread, so that other requests go on meanwhile."""
-_ANSWERING_IS_FASTER = 4
-"""Than learning, by about so many times."""
 
 
 class Acknowledgement(Struct, omit_defaults=True):
@@ -40,15 +36,11 @@ class Acknowledgement(Struct, omit_defaults=True):
 class MessageRoutes:
     shared: SharedModel
     inbox: Inbox
-    explain: bool
+    answerer: Answerer
 
     async def predict(self, request: Request) -> Response:
         body = await _decoded(request, (await self.shared.reader()).questions)
-        predictions: list[Prediction] = []
-        for part in slices(body.records, 1 if self.explain else _ANSWERING_IS_FASTER):
-            job = partial(Scorer.answer, documents=body.records[part], explain=self.explain)
-            predictions += await self.shared.with_scorer(job)
-        return json_response(body.encode(predictions))
+        return json_response(body.encode(await self.answerer.answer(body.records)))
 
     async def documents(self, request: Request) -> Response:
         body = await _decoded(request, (await self.shared.reader()).documents)
