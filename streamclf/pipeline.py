@@ -133,7 +133,8 @@ class Pipeline(_Loop):
                 output.indices += step.indices
                 self._count_answers(step, answers, answered, outcomes, output)
                 self._fair_tests += int(answers.fair.sum()) + len(step.corrections)
-            expired = state.ledger.commit(served)
+            with state.while_storing():
+                expired = state.ledger.commit(served)
             step.events.update(expired_documents=expired[WAITING], expired_labels=expired[EARLY])
             self._count_the_rest(step, output)
             self._rebuild(step)

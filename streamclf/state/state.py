@@ -100,6 +100,8 @@ class State:
         """Called twice a second while the stream waits for a rebuild."""
         self.while_blocked: Callable[[], AbstractContextManager[object]] = nullcontext
         """Encloses that wait, during which another thread may read the model and the ledger."""
+        self.while_storing: Callable[[], AbstractContextManager[object]] = nullcontext
+        """Encloses each commit of the ledger, during which another thread may read the model."""
 
         if directory:
             if found is None:

@@ -11,7 +11,7 @@ from streamclf_connectors.http.shared_model import SharedModel
 from streamclf_connectors.http.slices import slices
 
 _MOST_TOGETHER, _LONGEST_TOGETHER = 64, 4000
-_TIMES_FASTER_THAN_LEARNING = 3
+_TIMES_FASTER_THAN_LEARNING = 6
 
 
 @dataclass

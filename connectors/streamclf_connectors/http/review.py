@@ -111,7 +111,7 @@ class ReviewRoutes:
         entry = await self.shared.with_state(lambda state: _shown(state, verdict, len(labels)))
         label = Label(entry.id, labels, time=time.time(), labelled_by=verdict.reviewer.strip())
         await submit(self.shared, self.inbox, Submission([label]))
-        await self.shared.with_scorer(lambda _: self.queue.answered(verdict.session, entry))
+        await self.shared.with_state(lambda _: self.queue.answered(verdict.session, entry))
         return json_response(Held(False))
 
     async def undo(self, request: Request) -> Response:
@@ -127,7 +127,7 @@ class ReviewRoutes:
             self.queue.release(session)
             return id is not None and self.queue.hold(session, id)
 
-        return json_response(Held(await self.shared.with_scorer(hold)))
+        return json_response(Held(await self.shared.with_state(hold)))
 
     def _offer(self, state: State, asked: Next) -> Offer:
         if asked.restore_skipped:

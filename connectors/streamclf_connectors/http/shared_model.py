@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from http import HTTPStatus
-from threading import Condition
 from typing import NamedTuple, TypeVar
 
 from starlette.exceptions import HTTPException
@@ -15,11 +15,10 @@ from streamclf.ports import Batch, Output, Receipt, Sink
 from streamclf.state import Scorer, State
 from streamclf_connectors.http.bodies import BodyReader
 from streamclf_connectors.http.limits import READY_SECONDS
+from streamclf_connectors.http.turns import Parts, Turns
 
 Result = TypeVar("Result")
 
-_LONGEST_COURTESY = 0.02
-"""Seconds for which the loop lets waiting requests go first."""
 _IN_DEMAND_FOR = 5.0
 
 
@@ -33,10 +32,11 @@ class SharedModel:
 
     def __init__(self) -> None:
         self._offer: _Offer | None = None
-        self._thread = ThreadPoolExecutor(1, "answers")
-        self._changed = Condition()
-        self._loop_has_it = self._request_has_it = False
-        self._waiting = 0
+        self._turns = Turns()
+        # Apart, so that no answer queues behind a request that waits for the ledger.
+        self._threads = {
+            parts: ThreadPoolExecutor(1, "requests") for parts in (Parts.MODEL, Parts.ALL)
+        }
         self._last_wanted = -_IN_DEMAND_FOR
 
     @property
@@ -54,26 +54,23 @@ class SharedModel:
 
         Afterwards its last model goes on answering, as through an outage of Kafka.
         """
-        state.while_blocked = self.idle
+        state.while_blocked, state.while_storing = self.idle, partial(self.idle, Parts.LEDGER)
         try:
             yield _SharingSink(self, state, reader, sink)
         finally:
             if self._offer and self._offer.holder is state:
                 self.offer(Scorer(state.model, state.gate), reader)
-            self._release()
+            self._turns.keep_only(Parts.NOTHING)
 
     @contextmanager
-    def idle(self) -> Iterator[None]:
-        """For the loop's thread, while it does not touch the state."""
-        self._release()
+    def idle(self, but: Parts = Parts.NOTHING) -> Iterator[None]:
+        """For the loop's thread, while it touches no other parts of the state."""
+        self._turns.keep_only(but)
         try:
             yield
         finally:
             if self._offer and isinstance(self._offer.holder, State):
-                with self._changed:
-                    self._changed.wait_for(lambda: not self._waiting, _LONGEST_COURTESY)
-                    self._loop_has_it = True
-                    self._changed.wait_for(lambda: not self._request_has_it)
+                self._turns.take_all()
 
     def between(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         """Pass a source's batches on, and be idle while it waits for each."""
@@ -95,7 +92,9 @@ class SharedModel:
 
     async def with_scorer(self, job: Callable[[Scorer], Result]) -> Result:
         self._last_wanted = time.monotonic()
-        return await self._in_turn(lambda holder: job(Scorer(holder.model, holder.gate)))
+        return await self._in_turn(
+            Parts.MODEL, lambda holder: job(Scorer(holder.model, holder.gate))
+        )
 
     async def with_state(self, job: Callable[[State], Result]) -> Result:
         """The job may only read."""
@@ -105,31 +104,17 @@ class SharedModel:
                 return job(holder)
             raise unavailable("The service is reconnecting or stopping.")
 
-        return await self._in_turn(checked)
+        return await self._in_turn(Parts.ALL, checked)
 
-    async def _in_turn(self, job: Callable[[State | Scorer], Result]) -> Result:
+    async def _in_turn(self, parts: Parts, job: Callable[[State | Scorer], Result]) -> Result:
+        def run() -> Result:
+            with self._turns.turn(parts):
+                assert self._offer
+                return job(self._offer.holder)
+
         await self.reader()
-        with self._changed:
-            self._waiting += 1
-        return await asyncio.shield(asyncio.wrap_future(self._thread.submit(self._run, job)))
-
-    def _run(self, job: Callable[[State | Scorer], Result]) -> Result:
-        with self._changed:
-            self._changed.wait_for(lambda: not self._loop_has_it)
-            self._request_has_it = True
-        try:
-            assert self._offer
-            return job(self._offer.holder)
-        finally:
-            with self._changed:
-                self._request_has_it = False
-                self._waiting -= 1
-                self._changed.notify_all()
-
-    def _release(self) -> None:
-        with self._changed:
-            self._loop_has_it = False
-            self._changed.notify_all()
+        self._turns.join_queue()
+        return await asyncio.shield(asyncio.wrap_future(self._threads[parts].submit(run)))
 
 
 class _SharingSink(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from streamclf.records import Document, Edit, Label
 
-_CHARACTERS = 24_000
+_CHARACTERS = 12_000
 _COST_OF_A_RECORD = 300
 """In characters, besides its own."""
 
