@@ -35,14 +35,17 @@ def hold_to_cores(cores: int) -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-cores:])
 
 
+def peak_megabytes() -> float:
+    """Of this process. Not from getrusage, whose peak starts from that of the parent."""
+    [kilobytes] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(kilobytes) / 1024
+
+
 def _measure(contender: str, stream: Path, predictions: Path) -> Pass:
     gc.collect()
     started = time.perf_counter()
     CONTENDERS[contender](stream, predictions)
-    seconds = time.perf_counter() - started
-    # Not getrusage, whose peak starts from that of the parent process.
-    [kilobytes] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return Pass(seconds, int(kilobytes) / 1024)
+    return Pass(time.perf_counter() - started, peak_megabytes())
 
 
 if __name__ == "__main__":
