@@ -113,6 +113,7 @@ def _write(path: Path, answers: Iterable[tuple[str, str | None]]) -> None:
 
 DEFAULT = "streamclf"
 WORDS_ONLY = "streamclf, no encoder"
+PERCEPTRON = "streamclf, perceptron"
 QUICK_WABBIT = "Vowpal Wabbit, for speed"
 ACCURATE_WABBIT = "Vowpal Wabbit, for accuracy"
 RIVER = "River"
@@ -120,7 +121,7 @@ RIVER = "River"
 CONTENDERS: dict[str, Contender] = {
     DEFAULT: streamclf,
     WORDS_ONLY: partial(streamclf, flags=("--encoder", "none")),
-    "streamclf, perceptron": partial(streamclf, flags=("--learner", "perceptron")),
+    PERCEPTRON: partial(streamclf, flags=("--learner", "perceptron")),
     "streamclf, winnow": partial(streamclf, flags=("--learner", "winnow")),
     QUICK_WABBIT: partial(vowpal_wabbit, words=_words_by_table, bits=18),
     ACCURATE_WABBIT: partial(vowpal_wabbit, words=words_by_pattern, bits=24),

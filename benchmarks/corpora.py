@@ -5,6 +5,7 @@ import os
 import shutil
 from itertools import islice
 from pathlib import Path
+from string import ascii_letters, ascii_lowercase, ascii_uppercase
 from typing import Any
 
 import click
@@ -23,6 +24,23 @@ def unpack(stream: str, folder: Path) -> Path:
     with lzma.open(packed) as source, path.open("wb") as target:
         shutil.copyfileobj(source, target)
     return path
+
+
+def lengthened(path: Path, times: int) -> Path:
+    """A stream so many times over, with the alphabet shifted each time so that its words are new."""
+    longer, messages = path.with_stem(f"{path.stem}-{times}-times"), read(path)
+    with longer.open("wb") as file:
+        for shift in range(times):
+            shifted = "".join(
+                each[shift:] + each[:shift] for each in (ascii_lowercase, ascii_uppercase)
+            )
+            table = str.maketrans(ascii_letters, shifted)
+            copies = (
+                each | {"id": f"{shift}-{each['id']}", "text": each["text"].translate(table)}
+                for each in messages
+            )
+            file.write(msgspec.json.Encoder().encode_lines(copies))
+    return longer
 
 
 def head(path: Path, lines: int) -> Path:

@@ -9,11 +9,20 @@ from tempfile import TemporaryDirectory
 import click
 
 from benchmarks import corpora
-from benchmarks.contenders import ACCURATE_WABBIT, CONTENDERS, DEFAULT, QUICK_WABBIT, RIVER
+from benchmarks.contenders import (
+    ACCURATE_WABBIT,
+    CONTENDERS,
+    DEFAULT,
+    PERCEPTRON,
+    QUICK_WABBIT,
+    RIVER,
+)
 from benchmarks.tables import print_machine, print_table
 from benchmarks.trial import run_trial
 
 STREAMS = ("reuters-single", "20news", "spamassassin")
+LENGTHENED, TIMES = "20news", 4
+ON_LONG = DEFAULT, PERCEPTRON, QUICK_WABBIT
 WARM_UP_LINES = 500
 
 
@@ -84,11 +93,14 @@ def main(streams: tuple[str, ...], without: tuple[str, ...], passes: int) -> Non
             run_trial(ours, paths, Path(folder, "predictions.jsonl"), cores=2)
         alone = race(contenders, paths, cores=1, passes=passes)
         together = race(threaded, paths, cores=2, passes=passes)
+        long = corpora.lengthened(corpora.unpack(LENGTHENED, Path(folder)), TIMES)
+        on_long = race([each for each in contenders if each in ON_LONG], [long], 1, passes)
         starts = {contender: start_up(contender, paths[0]) for contender in contenders}
 
     print_machine()
     print_speed("Documents a second, on one core", alone, streams)
     print_speed("Documents a second, on two cores", together, streams)
+    print_speed("Documents a second, on the long stream", on_long, (long.stem,))
     print_table(
         "Error in percent, memory and start-up",
         ["", *streams, "peak memory, MB", "start-up, s"],

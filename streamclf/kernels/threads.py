@@ -1,14 +1,17 @@
 """Shares work with a second core. Kernels release the GIL, so two threads can run them at once."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import cache, partial
+from functools import cache
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_this_thread = threading.local()
 
 
 class Prefetcher(Generic[Item, Result]):
@@ -23,7 +26,7 @@ class Prefetcher(Generic[Item, Result]):
         return coming.result() if coming else self._work(item)
 
     def prefetch(self) -> None:
-        if self._items and (worker := _worker(os.getpid())):
+        if self._items and (worker := _spare_worker()):
             self._coming = _submit(worker, self._work, self._items[0])
 
     def close(self) -> None:
@@ -32,21 +35,40 @@ class Prefetcher(Generic[Item, Result]):
             wait([self._coming])
 
 
-def in_parallel(work: Callable[[Item], None], items: Sequence[Item]) -> None:
+def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Work on items that have nothing in common, with another thread's help if there is a core.
 
     They are taken from the end, so the two finish closest together if the longest come last.
     """
-    worker, waiting = _worker(os.getpid()), list(items)
-    if worker is None or len(items) < 2:
-        in_turn(work, items)
-        return
-    helping = _submit(worker, partial(_take, work), waiting)
+    if len(items) < 2 or not (worker := _spare_worker()):
+        return in_turn(work, items)
+    results: dict[int, Result] = {}
+
+    def take(waiting: list[int]) -> None:
+        while True:
+            try:
+                place = waiting.pop()
+            except IndexError:
+                return
+            results[place] = work(items[place])
+
+    places = list(range(len(items)))
+    helping = _submit(worker, take, places)
     try:
-        _take(work, waiting)
+        take(places)
     finally:
         if helping and not helping.cancel():  # It may have been too busy to get to them.
             helping.result()
+    return [results[place] for place in range(len(items))]
+
+
+def in_turn(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    return list(map(work, items))
+
+
+def work_alone() -> None:
+    """Keep this thread from asking for help, so that it leaves a core to more urgent ones."""
+    _this_thread.is_alone = True
 
 
 def _submit(
@@ -61,18 +83,8 @@ def _submit(
         return None
 
 
-def _take(work: Callable[[Item], None], waiting: list[Item]) -> None:
-    while True:
-        try:
-            item = waiting.pop()
-        except IndexError:
-            return
-        work(item)
-
-
-def in_turn(work: Callable[[Item], None], items: Sequence[Item]) -> None:
-    for item in items:
-        work(item)
+def _spare_worker() -> ThreadPoolExecutor | None:
+    return None if getattr(_this_thread, "is_alone", False) else _worker(os.getpid())
 
 
 @cache

@@ -175,6 +175,7 @@ class Ensemble:
             learner.keep(kept)
 
     def snapshot(self, scoring_only: bool = False) -> Snapshot:
+        members = in_parallel(lambda each: each.snapshot(scoring_only), [*self.members.values()])
         return {
             "classes": list(self.classes),
             "combiner": self._combiner.snapshot(scoring_only),
@@ -184,10 +185,7 @@ class Ensemble:
             "runs": self._runs.snapshot(),
             "reservoir": None if scoring_only else self._reservoir.snapshot(),
             "suspect": self._suspect,
-            "members": {
-                str(place): learner.snapshot(scoring_only)
-                for place, learner in enumerate(self.members.values())
-            },
+            "members": {str(place): member for place, member in enumerate(members)},
         }
 
     def restored(self, snapshot: Snapshot) -> Self:

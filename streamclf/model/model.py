@@ -6,7 +6,9 @@ It is a function of its sequence of labelled examples and class descriptions, an
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import accumulate, chain
+from operator import call
 from types import MappingProxyType
 from typing import Self
 
@@ -14,7 +16,7 @@ import msgspec
 import numpy as np
 
 from streamclf.errors import ClassLimitError, SettingsError, StateError
-from streamclf.kernels.threads import Prefetcher
+from streamclf.kernels.threads import Prefetcher, in_parallel
 from streamclf.learners import build, default_learners
 from streamclf.learners.base import DenseLearner
 from streamclf.learners.precompile import share_compiling
@@ -219,6 +221,9 @@ class Model:
         self.check_saveable()
         scoring_only |= self._scoring_only
         leader = self._challengers.leader
+        learned = partial(leader.snapshot, True) if scoring_only else self._challengers.snapshot
+        # A service answers nothing meanwhile.
+        features, weights = in_parallel(call, [self._features.snapshot, learned])
         return {
             "settings": msgspec.to_builtins(self.settings),
             "learner_settings": [
@@ -229,10 +234,10 @@ class Model:
             "text_fields": list(self.text_fields),
             "feature_fields": list(self.feature_fields),
             "version": self.version,
-            **self._features.snapshot(),
+            **features,
             "near_bound": self._near_bound,
             "scoring_only": scoring_only,
-            "learned": leader.snapshot(True) if scoring_only else self._challengers.snapshot(),
+            "learned": weights,
         }
 
     @classmethod

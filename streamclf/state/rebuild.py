@@ -16,6 +16,7 @@ from streamclf.feedback.classes import ClassLimit
 from streamclf.feedback.entries import Entry
 from streamclf.feedback.ledger import Ledger
 from streamclf.feedback.schedule import Plan
+from streamclf.kernels.threads import work_alone
 from streamclf.records import Document, Labels
 from streamclf.state.models import Scorer
 from streamclf.state.renaming import possible_renames, renamed
@@ -75,11 +76,12 @@ class Base:
 class Rebuild:
     """Learns the examples of a plan, and then those that come meanwhile."""
 
-    def __init__(self, ledger: Ledger, plan: Plan, base: Base) -> None:
+    def __init__(self, ledger: Ledger, plan: Plan, base: Base, beside: bool) -> None:
+        """`beside` a stream that goes on, it takes one core only."""
         self.done = self.total = 0
         """How many of the plan's examples have been learned, and how many it has."""
         self._store, self._end, self._cancelled = ledger.store, plan.end, False
-        self._thread = ThreadPoolExecutor(1, "rebuild")
+        self._thread = ThreadPoolExecutor(1, "rebuild", work_alone if beside else None)
         marks = ledger.marks
         self._scorer = self._thread.submit(
             self._learn_kept, base.copier(), plan, marks.first_unlearned, marks.inherited

@@ -244,7 +244,7 @@ class State:
     def follow_rebuild(self) -> None:
         """Keep a planned rebuild going, and abreast of the committed examples."""
         if plan := self.ledger.marks.schedule.plan:
-            self._rebuild = self._rebuild or Rebuild(self.ledger, plan, self._base)
+            self._rebuild = self._rebuild or Rebuild(self.ledger, plan, self._base, self.service)
             self._rebuild.catch_up(self.ledger.marks.end)
 
     def finish_rebuild(self) -> None:

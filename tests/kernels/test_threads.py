@@ -114,3 +114,17 @@ threading.Thread(target=learn).start()
 def test_a_thread_that_outlives_the_main_one_still_learns():
     done = subprocess.run([sys.executable, "-c", LATE_LEARNER], capture_output=True, text=True)
     assert done.stdout == "spam\n", done.stderr
+
+
+def test_a_thread_that_works_alone_asks_for_no_help():
+    def whereabouts():
+        results = threads.Prefetcher(lambda _: threading.current_thread(), range(1))
+        results.prefetch()
+        helped = threads.in_parallel(
+            lambda _: time.sleep(0.01) or threading.current_thread(), "abc"
+        )
+        return {threading.current_thread(), next(results), *helped}
+
+    with ThreadPoolExecutor(1, initializer=threads.work_alone) as alone:
+        assert len(alone.submit(whereabouts).result()) == 1
+    assert len(whereabouts()) == 2
