@@ -27,7 +27,7 @@ def unpack(stream: str, folder: Path) -> Path:
 
 
 def lengthened(path: Path, times: int) -> Path:
-    """A stream so many times over, with the alphabet shifted each time so that its words are new."""
+    """A stream so many times over, each with the alphabet shifted so that its words are new."""
     longer, messages = path.with_stem(f"{path.stem}-{times}-times"), read(path)
     with longer.open("wb") as file:
         for shift in range(times):
