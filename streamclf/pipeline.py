@@ -98,9 +98,8 @@ class Pipeline(_Loop):
 
     def _was_sorted(self) -> bool:
         """Whether most labels came in runs. After a drift, their order matters all the same."""
-        return (
-            self._fair_tests < _FAIR_IF_UNSORTED * self._examples and not self.figures().drift_count
-        )
+        in_runs = self._fair_tests < _FAIR_IF_UNSORTED * self._examples
+        return in_runs and not self.figures().drift_count
 
     def _after_publishing(self, position: bytes) -> None:
         self._state.position = position or self._state.position

@@ -14,11 +14,12 @@ from typing import Literal
 from msgspec.structs import replace
 
 from streamclf.evaluation import Event
-from streamclf.feedback.classes import ClassLimit, nearest_class
+from streamclf.feedback.classes import AllowedClasses, ClassLimit
 from streamclf.feedback.edits import apply_edit
 from streamclf.feedback.entries import ASSUMED, EARLY, LABELLED, Entry, Labelling, Served
 from streamclf.feedback.labellers import automatic
 from streamclf.feedback.ledger import Ledger
+from streamclf.feedback.similarity import unrelated
 from streamclf.feedback.step import Step
 from streamclf.ports import NO_TIME, Batch
 from streamclf.records import Document, Edit, Label, Labels, Reason, Rejected
@@ -28,7 +29,7 @@ _LONGEST_STEP = 24 * 3600.0
 """Seconds that one record may be ahead of the clock, and be stamped with its own time."""
 
 
-Refusal = Callable[[int, Reason, str], Rejected]
+Refuse = Callable[[int, Reason, str], Rejected]
 """What becomes of a label that is not taken, given its record's index, a reason and a cause."""
 
 
@@ -38,7 +39,7 @@ class Host:
 
     classes: Callable[[], ClassLimit]
     """The classes of the present model."""
-    refuse: Refusal
+    refuse: Refuse
     rebuilds: Literal["beside", "between"] | None = None
     """Whether a rebuild runs beside the stream, as in a service, or between two records."""
     base_classes: Callable[[], Mapping[str, int]] = dict
@@ -52,7 +53,8 @@ class Join:
     def __init__(self, ledger: Ledger, rules: PipelineSettings, host: Host) -> None:
         self._ledger, self._host, self._room = ledger, host, host.classes()
         self._marks, self._clock = ledger.marks, ledger.marks.clock
-        self._serving, self._allowed = not rules.learn_only, rules.classes
+        self._serving = not rules.learn_only
+        self._allowed = AllowedClasses(rules.classes, ledger.present_names)
         self._is_automatic = automatic(rules.labels.automatic_labellers)
         self._patience = rules.labels.assume_correct_after or math.inf
         self._tolerance = min(_LONGEST_STEP, ledger.limits.retention / 10, self._patience / 10)
@@ -90,7 +92,7 @@ class Join:
             return False
         if marks.schedule.due or marks.schedule.plan or marks.renamed:
             return False
-        if not self._room.fits(names) or self._not_allowed(names) is not None:
+        if not self._room.fits(names) or self._allowed.unlisted(names):
             return False
         clock = copy(self._clock)
         if max(times) <= NO_TIME:
@@ -229,7 +231,7 @@ class Join:
 
     def _replaced(self, known: Entry, text: str) -> None:
         self._step.events["replaced_documents"] += 1
-        self._step.events["reused_ids"] += _unrelated(known.text or "", text)
+        self._step.events["reused_ids"] += unrelated(known.text or "", text)
 
     def _label(self, label: Label) -> None:
         known, labelling = self._ledger.get(label.id), self._labelling(label)
@@ -349,7 +351,7 @@ class Join:
         labels = self._ledger.present_names(entry.served.chosen)
         # The class may have been retired since the answer was given.
         gone = self._marks.schedule.generation and not self._room.examples.keys() >= set(labels)
-        if self._room.fits(labels) and not (gone or self._not_allowed(labels)):
+        if self._room.fits(labels) and not (gone or self._allowed.unlisted(labels)):
             self._step.events["assumed_correct"] += 1
             history = (Labelling(labels, ASSUMED, self._now(), self._marks.end),)
             row = self._learn(replace(entry, history=history, served=None), entry)
@@ -404,38 +406,8 @@ class Join:
         self._step.rows.append(document)
         return len(self._step.rows) - 1
 
-    def _not_allowed(self, labels: Labels) -> str | None:
-        """The first that --classes lists under neither its present name nor an earlier one."""
-        unlisted = [name for name in labels if self._allowed and name not in self._allowed]
-        allowed = self._ledger.present_names(tuple(self._allowed)) if unlisted else ()
-        return next((name for name in unlisted if name not in allowed), None)
-
     def _admits(self, id: str, labels: Labels, freed: int = 0) -> bool:
         """Refuse labels that are not allowed, or that have no room."""
-        if self._allowed and (name := self._not_allowed(labels)) is not None:
-            reason: Reason = "unknown_class"
-            cause = f"The label {name!r} of {id!r} is not in --classes."
-            cause += nearest_class(name, self._allowed)
-        elif not self._room.fits(labels, freed):
-            reason = "class_limit"
-            cause = f"The label {', '.join(map(repr, labels))} of {id!r} would pass the limit of "
-            cause += f"{self._room.most} classes."
-        else:
-            return True
-        self._step.rejected.append(self._host.refuse(self._index, reason, cause))
-        return False
-
-
-def _unrelated(text: str, other: str) -> bool:
-    """Whether two texts are different documents, and not one and its edit.
-
-    They are if under half of the shorter one's runs of five characters are in the other, judging by
-    their openings.
-    """
-    fewer, more = sorted(map(_shingles, (text, other)), key=len)
-    return 2 * len(fewer & more) < len(fewer)
-
-
-def _shingles(text: str) -> set[str]:
-    opening = text[:300].lower()
-    return {opening[start : start + 5] for start in range(max(len(opening) - 4, 1))}
+        if refusal := self._allowed.refusal(id, labels) or self._room.refusal(id, labels, freed):
+            self._step.rejected.append(self._host.refuse(self._index, *refusal))
+        return not refusal
