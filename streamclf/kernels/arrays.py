@@ -9,6 +9,8 @@ from numpy.typing import DTypeLike, NDArray
 Array = TypeVar("Array", bound=NDArray[Any])
 
 _SPARE = 4
+_AMPLE = 1 << 24
+"""Up to this many items, blank room is reserved even more freely, to save copying."""
 _CACHE_LINE = 64
 
 
@@ -46,6 +48,6 @@ def with_blank_room(array: Array, size: int, used: int) -> Array:
     """
     if len(array) >= size:
         return array
-    larger = _aligned(np.empty, _SPARE * size, array.dtype)
+    larger = _aligned(np.empty, max(_SPARE * size, min(_SPARE**2 * size, _AMPLE)), array.dtype)
     larger[:used].view(np.uint8)[:] = array[:used].view(np.uint8)
     return cast(Array, larger)

@@ -43,18 +43,27 @@ class Table:
         self._full_rows, self._noted = full_rows, noted
         self.hold(Cells.zeros(0, 0))
 
+    def __getstate__(self) -> dict[str, object]:
+        """A copy leaves out the blank room, which takes no memory until it is written to."""
+        runs, keys, weights, notes, counts, width = self.arena
+        used = slice(counts[USED] + LANES)
+        return vars(self) | {
+            "arena": Arena(runs, keys[used], weights[used], notes[used], counts, width)
+        }
+
     @property
     def nbytes(self) -> int:
         return int(self.arena.counts[LIVE]) * _BYTES_A_CELL
 
     def reserve(self, terms: int, touches: int, keys_per_touch: int, classes: int = 0) -> None:
         """Make room for a block that touches so many terms, and may add so many keys each time."""
-        if self._width(classes) > self.arena.width:
+        if self._full_rows and classes > self.arena.width:
             self.hold(self.cells(), classes)
-        width, cells = self.arena.width, int(self.arena.counts[LIVE]) + touches * keys_per_touch
+        used, live, _ = self.arena.counts.tolist()
+        width, cells = self.arena.width, live + touches * keys_per_touch
         # A run's moves take less than four times its final length, unless it ends as a full row.
         room = min((4 + CROWDED) * cells, 2 * width * touches) if width else 4 * cells
-        self._make_room(terms, room)
+        self._make_room(terms, used, room)
 
     def cells(self) -> Cells:
         out = Cells.zeros(len(self.arena.runs), self.arena.counts[LIVE] + 1)
@@ -71,7 +80,7 @@ class Table:
             np.zeros(terms, RUN), first.astype("u4"), first.copy(), notes, counts, width
         )
         crowded = int(np.count_nonzero(entries.lengths > width // CROWDED))
-        self._make_room(terms, 2 * len(entries.keys) + crowded * width)
+        self._make_room(terms, len(first), 2 * len(entries.keys) + crowded * width)
         if terms:
             _scatter(entries, self.arena)
 
@@ -95,9 +104,8 @@ class Table:
     def _width(self, classes: int) -> int:
         return 1 << max(1, classes - 1).bit_length() if self._full_rows else 0
 
-    def _make_room(self, terms: int, more: int) -> None:
+    def _make_room(self, terms: int, used: int, more: int) -> None:
         runs, keys, weights, notes, counts, width = self.arena
-        used = int(counts[USED])
         size = used + more + LANES  # Scoring reads a few cells past the end of a short row.
         if len(runs) < terms or len(keys) < size:
             keys, weights = with_blank_room(keys, size, used), with_blank_room(weights, size, used)

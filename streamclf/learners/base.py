@@ -65,14 +65,11 @@ class Learner(ABC, Generic[S]):
 
     def __init__(self, settings: S) -> None:
         self.settings = settings
+        self.reads_subwords = isinstance(settings, LearnerSettings) and settings.subwords
 
     def fresh(self) -> Self:
         """One like it that has learned nothing."""
         return type(self)(self.settings)
-
-    @property
-    def reads_subwords(self) -> bool:
-        return isinstance(self.settings, LearnerSettings) and self.settings.subwords
 
     def vectors(self, block: Block) -> Vectors:
         return block.rich if self.reads_subwords else block.words
@@ -157,10 +154,10 @@ class DenseLearner(Learner[D]):
         return block.embeddings.shape[1] > STATIC_WIDTH and not self.settings.static
 
     def embeddings(self, block: Block) -> Embeddings:
-        columns = (
-            slice(STATIC_WIDTH, None) if self.reads_transformer(block) else slice(STATIC_WIDTH)
-        )
-        return np.ascontiguousarray(block.embeddings[:, columns])
+        both = block.embeddings
+        if both.shape[1] <= STATIC_WIDTH:
+            return both
+        return (both[:, :STATIC_WIDTH] if self.settings.static else both[:, STATIC_WIDTH:]).copy()
 
     def keep(self, kept: Flags) -> None:
         """It has no terms to forget."""

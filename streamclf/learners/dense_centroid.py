@@ -45,10 +45,10 @@ class DenseCentroid(DenseLearner[DenseCentroidSettings]):
 
     def predict_then_learn(self, block: Block, targets: Targets, scores: Floats) -> None:
         embeddings = self.embeddings(block)
-        sums, *others = (padded(each, scores.shape[1]) for each in self._classes)
-        self._classes = _Classes(padded(sums, embeddings.shape[1], axis=1), *others)
-        kept = np.float32(1 - 1 / self.settings.memory)
-        _predict_then_learn(self._classes, embeddings, targets, kept, scores)
+        if self._classes.sums.shape != (scores.shape[1], embeddings.shape[1]):
+            sums, *others = (padded(each, scores.shape[1]) for each in self._classes)
+            self._classes = _Classes(padded(sums, embeddings.shape[1], axis=1), *others)
+        _predict_then_learn(self._classes, embeddings, targets, self.settings.memory, scores)
 
     def snapshot(self, scoring_only: bool) -> Snapshot:
         return {name: array.copy() for name, array in self._classes._asdict().items()}
@@ -59,9 +59,9 @@ class DenseCentroid(DenseLearner[DenseCentroidSettings]):
 
 @kernel
 def _predict_then_learn(
-    classes: _Classes, embeddings: Embeddings, targets: Targets, kept: np.float32, scores: Floats
+    classes: _Classes, embeddings: Embeddings, targets: Targets, memory: int, scores: Floats
 ) -> None:
-    sums, counts, squares = classes
+    (sums, counts, squares), kept = classes, np.float32(1 - 1 / memory)
     vector, variance = np.empty(embeddings.shape[1], np.float32), _variance(classes)
     for row, known in enumerate(targets.known):
         to_floats(embeddings[row], vector)

@@ -67,7 +67,7 @@ class DenseNeighbours(DenseLearner[DenseNeighboursSettings]):
             np.zeros(3, np.int64),
         )
         self._ids = [""] * size
-        self.similarities = np.zeros((0, 0), np.float32)
+        self.similarities: Floats = np.zeros((0, 0), np.float32)
         """For the latest block, row by class: the cosine of the class's nearest example."""
 
     def predict_then_learn(self, block: Block, targets: Targets, scores: Floats) -> None:
@@ -78,8 +78,9 @@ class DenseNeighbours(DenseLearner[DenseNeighboursSettings]):
                 truth=padded(window.truth, -(-classes // 8) * 8, axis=1),
                 group_sizes=padded(window.group_sizes, classes + 8),
             )
-        self.similarities = np.zeros_like(scores)
-        slots = _predict_then_learn(
+        self.similarities = np.zeros(scores.shape, np.float32)
+        slots = np.empty(len(scores), np.int64)
+        _predict_then_learn(
             window,
             self.settings.k,
             self.reads_transformer(block),
@@ -89,6 +90,7 @@ class DenseNeighbours(DenseLearner[DenseNeighboursSettings]):
             targets,
             self.similarities,
             scores,
+            slots,
         )
         for slot, document in zip(slots.tolist(), block.documents, strict=True):
             if slot >= 0:
@@ -137,9 +139,9 @@ def _predict_then_learn(
     targets: Targets,
     similarities: Floats,
     scores: Floats,
-) -> Ints:
-    """Returns the slot that each row was stored in, or -1."""
-    stored = np.empty(len(scores), np.int64)
+    stored: Ints,
+) -> None:
+    """Also fills in the slot that each row was stored in, or -1."""
     for row, known in enumerate(targets.known):
         slots, cosines = _nearest(window, k, exact, embeddings[row])
         least = cosines[0] if len(slots) else np.float32(0)
@@ -161,7 +163,6 @@ def _predict_then_learn(
             slot = _find(window, fingerprints[row], targets.retracted[row]) if corrects[row] else -1
             stored[row] = slot if slot >= 0 else _next_slot(window)
             _store(window, stored[row], embeddings[row], fingerprints[row], targets.truth[row])
-    return stored
 
 
 @kernel

@@ -77,13 +77,16 @@ class NearestNeighbours(Learner[NearestNeighboursSettings]):
             self.restore(self.snapshot(scoring_only=False))
         vectors, count = self.vectors(block), len(self._ids)
         self._index.reserve(block.terms, len(vectors.terms), 1)
-        (truth, fingerprints, withdrawn), room = self._examples, count + len(block)
-        self._examples = _Examples(
-            with_room(padded(truth, scores.shape[1], axis=1), room),
-            with_room(fingerprints, room),
-            with_room(withdrawn, room),
-        )
-        stored = _predict_then_learn(
+        truth, fingerprints, withdrawn = self._examples
+        room, classes = count + len(scores), scores.shape[1]
+        if len(truth) < room or truth.shape[1] < classes:
+            self._examples = _Examples(
+                with_room(padded(truth, classes, axis=1), room),
+                with_room(fingerprints, room),
+                with_room(withdrawn, room),
+            )
+        stored = np.zeros(len(scores), np.bool_)
+        _predict_then_learn(
             self._index.arena,
             self._examples,
             count,
@@ -93,6 +96,7 @@ class NearestNeighbours(Learner[NearestNeighboursSettings]):
             block.corrects,
             targets,
             scores,
+            stored,
         )
         self._ids += [document.id for document in compress(block.documents, stored.tolist())]
 
@@ -143,9 +147,9 @@ def _predict_then_learn(
     corrects: Flags,
     targets: Targets,
     scores: Floats,
-) -> Flags:
-    """Returns which rows were stored as examples."""
-    stored = np.zeros(len(scores), np.bool_)
+    stored: Flags,
+) -> None:
+    """Also fills in which rows were stored as examples."""
     sums = np.zeros(count + len(scores), np.float32)
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
@@ -167,7 +171,6 @@ def _predict_then_learn(
                 examples.truth[count, label] = targets.truth[row, label]
             examples.fingerprints[count] = fingerprints[row]
             count += 1
-    return stored
 
 
 @leaf

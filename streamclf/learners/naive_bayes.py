@@ -53,7 +53,8 @@ class NaiveBayes(TableLearner[NaiveBayesSettings]):
 
     def _run_kernel(self, vectors: Vectors, targets: Targets, scores: Floats) -> None:
         (documents, counts, examples), classes = self._totals, scores.shape[1]
-        self._totals = _Totals(padded(documents, classes), padded(counts, classes), examples)
+        if len(documents) < classes:
+            self._totals = _Totals(padded(documents, classes), padded(counts, classes), examples)
         smoothing, half_life = self.settings.smoothing, self.settings.half_life
         _predict_then_learn(
             self.table.arena, self._totals, vectors, targets, smoothing, half_life, scores

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.kernels.jit import Doubles, Flags, Floats, Hashes, kernel, leaf
+from streamclf.kernels.jit import Doubles, Flags, Floats, Hashes, leaf
 from streamclf.records import Snapshot
 
 _BUCKETS = 1 << 16
@@ -35,7 +35,10 @@ class Familiarity:
 
     def check(self, sketches: Hashes, coverage: Floats, learn: Flags) -> Familiar:
         """Compare each row with the examples before it, and then count it if it is one."""
-        return Familiar(*_check(self._seen, self._usual, sketches, coverage, learn))
+        rows = len(learn)
+        out = Familiar(np.zeros(rows, np.bool_), np.empty(rows, np.bool_), np.empty(rows))
+        _check(self._seen, self._usual, sketches, coverage, learn, *out)
+        return out
 
     def snapshot(self) -> Snapshot:
         used = np.flatnonzero(self._seen).astype(np.uint16)
@@ -45,15 +48,19 @@ class Familiarity:
         self._seen[snapshot["buckets"]], self._usual = snapshot["seen"], snapshot["usual"]
 
 
-@kernel
+@leaf
 def _check(
-    seen: Hashes, usual: Doubles, sketches: Hashes, coverage: Floats, learn: Flags
-) -> tuple[Flags, Flags, Doubles]:
-    repeats, unfamiliar = np.zeros(len(learn), np.bool_), np.zeros(len(learn), np.bool_)
-    novelty = np.ones(len(learn))
+    seen: Hashes,
+    usual: Doubles,
+    sketches: Hashes,
+    coverage: Floats,
+    learn: Flags,
+    repeats: Flags,
+    unfamiliar: Flags,
+    novelty: Doubles,
+) -> None:
     for row in range(len(learn)):
-        if usual[0]:
-            novelty[row] = max(0.0, 1 - coverage[row] / usual[0]) ** 2
+        novelty[row] = max(0.0, 1 - coverage[row] / usual[0]) ** 2 if usual[0] else 1.0
         unfamiliar[row] = coverage[row] <= _LEAST_COVERAGE * usual[0]
         for sketch in sketches[row]:
             repeats[row] |= _was_seen(seen, sketch)
@@ -64,7 +71,6 @@ def _check(
                     seen[bucket] = seen[bucket] << np.uint64(16) | tag
             usual[1] = min(usual[1] + 1, _MEMORY)
             usual[0] += (coverage[row] - usual[0]) / usual[1]
-    return repeats, unfamiliar, novelty
 
 
 @leaf

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamclf.kernels.arrays import padded
-from streamclf.kernels.jit import Doubles, Flags, Ints, kernel
+from streamclf.kernels.jit import Doubles, Flags, Ints, leaf
 from streamclf.learners.base import Targets
 from streamclf.records import Snapshot
 
@@ -63,7 +63,9 @@ class Runs:
         shares, latest, run, examples = self._counts
         if len(shares) < (size := targets.truth.shape[1] + 1):
             self._counts = _Counts(padded(shares, size), padded(latest, size), run, examples)
-        return Discounts(*_discount(self._counts, targets))
+        out = Discounts(np.zeros(len(targets.learn)), np.zeros(len(targets.learn), np.bool_))
+        _discount(self._counts, targets.learn, targets.truth, *out)
+        return out
 
     def snapshot(self) -> Snapshot:
         return {name: array.copy() for name, array in self._counts._asdict().items()}
@@ -72,12 +74,13 @@ class Runs:
         self._counts = _Counts(**snapshot)
 
 
-@kernel
-def _discount(counts: _Counts, targets: Targets) -> tuple[Doubles, Flags]:
+@leaf
+def _discount(
+    counts: _Counts, learn: Flags, truths: Flags, weights: Doubles, in_long_run: Flags
+) -> None:
     shares, latest, run, examples = counts
-    weights, in_long_run = np.zeros(len(targets.learn)), np.zeros(len(targets.learn), np.bool_)
-    for row, truth in enumerate(targets.truth):
-        if not targets.learn[row]:
+    for row, truth in enumerate(truths):
+        if not learn[row]:
             continue
         examples[0] += 1
         pace, classless = 1 / min(examples[0] + 1, _SHARE_MEMORY), True
@@ -96,4 +99,3 @@ def _discount(counts: _Counts, targets: Targets) -> tuple[Doubles, Flags]:
         odds = 1 if run[_IN_LONG_RUNS] > _GROUPED else _ODDS
         weights[row], in_long_run[row] = min(1, odds * run[_CHANCE]), _ODDS * run[_CHANCE] < FAIR
         run[_IN_LONG_RUNS] += (in_long_run[row] - run[_IN_LONG_RUNS]) / _GROUPED_MEMORY
-    return weights, in_long_run

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import compress, repeat
-from operator import is_not
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -34,13 +32,12 @@ class Block:
     terms: int
     """The size of the vocabulary: every term's number is below it."""
 
+    def __post_init__(self) -> None:
+        self.corrects = np.array([labels is not None for labels in self.retracted], np.bool_)
+        """The rows that are corrections."""
+
     def __len__(self) -> int:
         return len(self.documents)
-
-    @cached_property
-    def corrects(self) -> Flags:
-        """The rows that are corrections."""
-        return np.frombuffer(bytearray(map(is_not, self.retracted, repeat(None))), np.bool_)
 
     @classmethod
     def stacked(cls, blocks: Sequence[Self]) -> Self:
@@ -67,6 +64,8 @@ class Block:
         )
 
     def part(self, start: int, stop: int) -> Self:
+        if stop - start == len(self.documents):
+            return self
         words = self.words.part(start, stop)
         return type(self)(
             self.documents[start:stop],

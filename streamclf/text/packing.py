@@ -1,6 +1,7 @@
 """Packs documents into bytes that a kernel can read, and reads them back as folded characters."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -42,9 +43,9 @@ def pack(documents: Sequence[Document]) -> PackedText:
     ]
     return PackedText(
         np.frombuffer(b"".join(encoded), np.uint8),
-        np.fromiter([0, *map(len, encoded)], np.int64).cumsum(),
+        np.array([0, *accumulate(map(len, encoded))], np.int64),
         np.frombuffer(bytes(map(str.isascii, pieces)), np.bool_),
-        np.fromiter(firsts, np.int64),
+        np.array(firsts, np.int64),
     )
 
 

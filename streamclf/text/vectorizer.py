@@ -13,6 +13,8 @@ from streamclf.text.tokens import FIELD, GRAM, LENGTH, MOST_TERMS, PAIR, WORD, S
 from streamclf.text.vectors import Vectors
 from streamclf.text.vocabulary import Vocabulary, VocabularyArrays, has_room, look_up
 
+_LEAST_ROOM = 4096
+
 
 class TermRules(NamedTuple):
     """How text becomes terms. Weights depend on them, so a model keeps those that it began with."""
@@ -52,40 +54,41 @@ class Vectorizer:
         self._vocabulary, self._subwords, self._tf_idf = vocabulary, subwords, tf_idf
         self._rules = rules
         # Room is kept, since fresh pages for each call would cost more than the work.
-        self._scratch = Scratch.with_room(0, rules.punctuation)
+        self._scratch = Scratch.with_room(_LEAST_ROOM, rules.punctuation)
         self._cells = [np.zeros(0, kind) for kind in ("u4", "f4", "u4", "f4")]
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A copy makes room of its own."""
+        return type(self), (self._vocabulary, self._subwords, self._tf_idf, self._rules)
+
     def vectorize(self, pieces: PackedText, learn: Flags) -> Vectorized:
-        rows, count_weight = len(learn), np.float32(self._rules.count_weight)
-        if (longest := pieces.longest) > self._scratch.room:
-            self._scratch = Scratch.with_room(2 * longest, self._rules.punctuation)
-        most = min(3 * len(pieces.content) + len(pieces.edges) + rows, MOST_TERMS * rows + 1)
-        self._cells = cells = [with_blank_room(array, most, 0) for array in self._cells]
+        rows = len(learn)
+        self._make_room(pieces, rows)
+        word_terms, word_values, rich_terms, rich_values = self._cells
         out = Vectorized(
-            Vectors(np.zeros(rows + 1, np.int64), *cells[:2]),
-            Vectors(np.zeros(rows + 1, np.int64), *cells[2:]),
+            Vectors(np.zeros(rows + 1, np.int64), word_terms, word_values),
+            Vectors(np.zeros(rows + 1, np.int64), rich_terms, rich_values),
             np.empty(rows, np.float32),
             np.empty(rows, np.float32),
             np.empty(rows, np.uint64),
             np.empty((rows, SKETCHES), np.uint64),
         )
-        done = 0
-        while done < rows:
-            self._vocabulary.reserve(MOST_TERMS)
+        done, rules = 0, (self._subwords, self._tf_idf, self._rules.count_weight)
+        while True:
             store = self._vocabulary.store
-            done = _vectorize(
-                pieces,
-                learn,
-                done,
-                store,
-                self._subwords,
-                self._tf_idf,
-                count_weight,
-                self._scratch,
-                out,
-            )
-        words = _copied(out.words)
-        return out._replace(words=words, rich=_copied(out.rich) if self._subwords else words)
+            done = _vectorize(pieces, learn, done, store, *rules, self._scratch, out)
+            if done == rows:
+                words = _copied(out.words)
+                return Vectorized(words, _copied(out.rich) if self._subwords else words, *out[2:])
+            self._vocabulary.reserve(MOST_TERMS)
+
+    def _make_room(self, pieces: PackedText, rows: int) -> None:
+        size, room = len(pieces.content), self._scratch.room
+        if size > room and (longest := pieces.longest) > room:
+            self._scratch = Scratch.with_room(2 * longest, self._rules.punctuation)
+        most = min(3 * size + len(pieces.edges) + rows, MOST_TERMS * rows + 1)
+        if len(self._cells[0]) < most:
+            self._cells = [with_blank_room(array, most, 0) for array in self._cells]
 
 
 def _copied(vectors: Vectors) -> Vectors:
@@ -101,21 +104,20 @@ def _vectorize(
     store: VocabularyArrays,
     subwords: int,
     tf_idf: bool,
-    count_weight: np.float32,
+    count_weight: float,
     scratch: Scratch,
     out: Vectorized,
 ) -> int:
     """Go on from the row `first` while the vocabulary has room. Returns how many rows are done."""
     words = 1 << WORD | 1 << FIELD | tf_idf << LENGTH
-    weights = np.empty(MOST_TERMS, np.float32)
-    known, ranks = np.empty(2 * MOST_TERMS, np.uint64), np.empty(2 * MOST_TERMS, np.uint64)
     for row in range(first, len(learn)):
         tokens, text_start = tokenize(pieces, row, subwords, scratch)
         if not has_room(store, len(tokens)):
             return row
         documents = look_up(store, tokens, scratch.characters, learn[row])
+        weights, known = np.empty(len(tokens), np.float32), np.empty(len(tokens), np.uint64)
         if tf_idf:
-            fixed = weigh(tokens, text_start, documents, count_weight, weights)
+            fixed = weigh(tokens, text_start, documents, np.float32(count_weight), weights)
         else:
             fixed = len(tokens)
             for at, token in enumerate(tokens):
@@ -125,5 +127,5 @@ def _vectorize(
             add_row(out.rich, row, tokens, weights, fixed, words | 1 << PAIR | 1 << GRAM)
         unknown, coverage, fingerprint, count = summarize(tokens, documents, known)
         out.unknown[row], out.coverage[row], out.fingerprints[row] = unknown, coverage, fingerprint
-        sketch(fingerprint, known, count, ranks, out.sketches[row])
+        sketch(fingerprint, known[:count], out.sketches[row])
     return len(learn)

@@ -44,6 +44,12 @@ class Vocabulary:
     def __len__(self) -> int:
         return int(self.store.counts[_TERMS])
 
+    def __getstate__(self) -> dict[str, object]:
+        """A copy leaves out the blank room."""
+        slots, entries, letters, counts = self.store
+        used = entries[: counts[_TERMS]], letters[: counts[_LETTERS]]
+        return {"store": VocabularyArrays(slots, *used, counts)}
+
     def reserve(self, more: int) -> None:
         """Make room for so many new terms."""
         slots, entries, letters, counts = self.store

@@ -1,6 +1,7 @@
 """The sparse table against a dictionary."""
 
 from collections import Counter, defaultdict
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -111,3 +112,12 @@ def test_a_snapshot_whose_columns_disagree_is_refused():
     snapshot = table.snapshot(scoring_only=False)
     with pytest.raises(ValueError, match="differ in length"):
         table.restore(snapshot | {"keys": snapshot["keys"][:1]})
+
+
+def test_a_copy_has_the_cells_and_not_the_blank_room():
+    table = by_class()
+    table.reserve(TERMS, touches=1000, keys_per_touch=2, classes=KEYS)
+    table.arena.weights[locate(table.arena, np.array([3], "u4"), np.array([5]))] = 2
+    copied = deepcopy(table)
+    np.testing.assert_equal(copied.snapshot(False), table.snapshot(False))
+    assert len(copied.arena.keys) < 1000 < len(table.arena.keys)
