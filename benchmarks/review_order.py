@@ -45,9 +45,8 @@ class Reviewer:
 
     def _next(self, queue: ReviewQueue) -> str:
         ranking = queue.lists["waiting"]
-        for _ in range(ranking.parts_due(self._state)):
-            ranking.scan(self._state)
-        entry = queue.next(self._state, "reviewer", "waiting")
+        ranking.scan(self._state, ranking.due(self._state))
+        entry = queue.next(self._state, "page", "reviewer", "waiting")
         assert entry
         return entry.id
 

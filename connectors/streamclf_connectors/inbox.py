@@ -2,7 +2,8 @@
 
 from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
 from dataclasses import dataclass, field
 from threading import Condition
 
@@ -26,6 +27,11 @@ class Submission:
     """The same for a request that repeats an earlier one, if its sender says so."""
     outcomes: Future[list[Outcome]] = field(default_factory=Future)
     """One for each record, once all are durable."""
+
+    def acknowledge(self, outcomes: Sequence[Outcome] | None = None) -> None:
+        """Unless it has been refused meanwhile, as at a stop."""
+        with suppress(InvalidStateError):
+            self.outcomes.set_result(list(outcomes or [None] * len(self.records)))
 
 
 class Inbox:
@@ -60,7 +66,7 @@ class Inbox:
         """Refuse all that has been submitted and has no outcome yet."""
         with self._changed:
             for each in [*self._taken, *self._waiting]:
-                if not each.outcomes.done():
+                with suppress(InvalidStateError):
                     each.outcomes.set_exception(NotTakenError(cause))
             self._waiting.clear()
 

@@ -23,6 +23,7 @@ from streamclf_connectors.http.settings import ApiSettings
 from streamclf_connectors.http.shared_model import SharedModel
 from streamclf_connectors.inbox import Inbox
 from streamclf_connectors.kafka.settings import ConnectionSettings, LabelFieldSettings
+from streamclf_connectors.monitor.status import ProcessStatus
 
 if TYPE_CHECKING:
     from streamclf_connectors.http.app import Command
@@ -37,13 +38,18 @@ class Api(ExitStack):
     """The API of a command, open while this is entered. With no port, it does nothing."""
 
     def __init__(
-        self, command: "Command", settings: ApiSettings, directory: Path, explain: bool
+        self,
+        command: "Command",
+        settings: ApiSettings,
+        directory: Path,
+        explain: bool,
+        status: ProcessStatus,
     ) -> None:
         """Unless the settings give a token, it is kept in the directory."""
         super().__init__()
         self.shared, self.inbox, self.url, self.token = SharedModel(), Inbox(), "", ""
         self._command, self._settings = command, settings
-        self._directory, self._explain = directory, explain
+        self._directory, self._explain, self._status = directory, explain, status
 
     def __enter__(self) -> "Api":
         if self._settings.api_port is None:
@@ -52,7 +58,9 @@ class Api(ExitStack):
         from streamclf_connectors.http.server import serve
 
         self.token = self._settings.api_token or kept_token(self._directory)
-        app = application(self._command, self.shared, self.inbox, self.token, self._explain)
+        app = application(
+            self._command, self.shared, self.inbox, self.token, self._explain, self._status
+        )
         self.url = self.enter_context(serve(app, self._settings))
         self.callback(self.inbox.close)
         sys.setswitchinterval(_SWITCH_SECONDS)

@@ -22,14 +22,21 @@ from streamclf_connectors.monitor.status import ProcessStatus
 class HttpService:
     """Serves a state in a locked directory."""
 
-    def __init__(self, directory: Path, state: State, settings: ApiSettings, explain: bool) -> None:
+    def __init__(
+        self,
+        directory: Path,
+        state: State,
+        settings: ApiSettings,
+        explain: bool,
+        status: ProcessStatus,
+    ) -> None:
         if (applied := entries_applied(state.position)) is None:
             raise StateError(
                 f"{directory} belongs to a deployment on Kafka, which could not recover if `serve` "
                 "changed it. Give a new --state, and this one to --adopt-model."
             )
-        self.api = Api("serve", settings, directory, explain)
-        self._directory, self._state = directory, state
+        self.api = Api("serve", settings, directory, explain, status)
+        self._directory, self._state, self._status = directory, state, status
         self._applied, self._explain = applied, explain
 
     @contextmanager
@@ -41,14 +48,10 @@ class HttpService:
             yield self.api
 
     def run(
-        self,
-        rules: PipelineSettings,
-        messages: MessageSettings,
-        health: ProcessHealth,
-        status: ProcessStatus,
+        self, rules: PipelineSettings, messages: MessageSettings, health: ProcessHealth
     ) -> None:
         """Recover, and then take requests until told to stop."""
-        state, api = self._state, self.api
+        state, api, status = self._state, self.api, self._status
         state.while_waiting = lambda: health.beat("waiting for a rebuild")
         with RequestLog(self._directory, self._applied) as requests:
             stream = RequestStream(state, requests, api.inbox, api.shared, health, status)

@@ -47,7 +47,7 @@ def review_tickets(
         State(Path(directory), model, service=True) as state,
         serve(status, monitoring),
     ):
-        service = HttpService(Path(directory), state, http, explain=False)
+        service = HttpService(Path(directory), state, http, explain=False, status=status)
         with service.listening() as api:
             api.inbox.submit(Submission([*taught, *waiting]))
             # Only a person's terminal gets the token, and only one that ends with the demo.
@@ -55,4 +55,4 @@ def review_tickets(
             link = f"{api.url}/review" + (f"#token={api.token}" if signed_in else "")
             click.echo(f"{len(waiting):,} synthetic tickets wait for labels. Ctrl-C ends the demo.")
             click.echo(f"Open {link}")
-            service.run(PipelineSettings(), MessageSettings(), health, status)
+            service.run(PipelineSettings(), MessageSettings(), health)

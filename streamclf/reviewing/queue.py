@@ -17,18 +17,17 @@ _AUDIT_EVERY = 4
 _RECENT = 4
 _COST_OF_A_REPEAT = 0.1
 """Added to a margin for each of a session's recent documents that had the same likeliest class."""
-_MOST_SESSIONS, _MOST_REMEMBERED = 1000, 10_000
+_MOST_SESSIONS, _MOST_SKIPPED, _MOST_ANSWERED = 1000, 1000, 10_000
 
 
 @dataclass
 class _Session:
-    """One reviewer at one page."""
+    """One open page."""
 
     held: str | None = None
     until: float = 0.0
     served: int = 0
     recent: deque[str | None] = field(default_factory=lambda: deque(maxlen=_RECENT))
-    skipped: dict[str, None] = field(default_factory=dict)
 
 
 class ReviewQueue:
@@ -40,10 +39,12 @@ class ReviewQueue:
         }
         self._clock = clock
         self._sessions: dict[str, _Session] = {}
+        self._skipped: dict[str, dict[str, None]] = {}
+        """The ids that each reviewer has skipped."""
         self._answered: dict[str, int] = {}
         """The entry's number for each id whose label may not have reached the store yet."""
 
-    def next(self, state: State, session: str, name: ListName) -> Entry | None:
+    def next(self, state: State, session: str, reviewer: str, name: ListName) -> Entry | None:
         """The document that the session holds, or else the best one that is free."""
         own, ranking, taken = (
             self._session(session),
@@ -54,10 +55,11 @@ class ReviewQueue:
         if held and ranking.fits(held):
             self.hold(session, held.id)
             return held
+        skipped = self._skipped.get(reviewer, {})
         recent, audit_due = Counter(own.recent), own.served % _AUDIT_EVERY == 0
 
         def cost(each: Candidate) -> float:
-            if each.id in taken or each.id in own.skipped:
+            if each.id in taken or each.id in skipped:
                 return math.inf
             if self._answered.get(each.id) == each.number:
                 return math.inf
@@ -79,28 +81,30 @@ class ReviewQueue:
             return False
         own = self._session(session)
         own.held, own.until = id, self._clock() + LEASE_SECONDS
-        own.skipped.pop(id, None)
         self._answered.pop(id, None)
         return True
 
     def release(self, session: str) -> None:
         self._session(session).held = None
 
-    def skip(self, session: str, id: str) -> None:
-        """Leave it to the other sessions."""
+    def skip(self, session: str, reviewer: str, id: str) -> None:
+        """Leave it to the other reviewers."""
         self.release(session)
-        _remember(self._session(session).skipped, id, None, _MOST_REMEMBERED)
+        _remember(self._skipped, reviewer, self._skipped.get(reviewer, {}), _MOST_SESSIONS)
+        _remember(self._skipped[reviewer], id, None, _MOST_SKIPPED)
 
-    def skipped(self, session: str) -> int:
-        return len(self._session(session).skipped)
+    def skipped(self, reviewer: str) -> int:
+        return len(self._skipped.get(reviewer, ()))
 
-    def restore_skipped(self, session: str) -> None:
-        self._session(session).skipped.clear()
+    def restore_skipped(self, reviewer: str) -> None:
+        self._skipped.pop(reviewer, None)
 
     def answered(self, session: str, entry: Entry) -> None:
         """A label for this entry is on its way, so it is not to be served again."""
         self.release(session)
-        _remember(self._answered, entry.id, entry.number, _MOST_REMEMBERED)
+        _remember(self._answered, entry.id, entry.number, _MOST_ANSWERED)
+        for skipped in self._skipped.values():
+            skipped.pop(entry.id, None)
 
     def _session(self, session: str) -> _Session:
         found = self._sessions.get(session) or _Session()

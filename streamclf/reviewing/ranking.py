@@ -19,8 +19,7 @@ from streamclf.state import State
 
 ListName = Literal["waiting", "doubted"]
 
-_PART = 64
-_FIRST_PARTS, _FEWEST_PARTS, _MOST_PARTS = 48, 2, 12
+_DUE_AT_FIRST, _FEWEST_DUE, _MOST_DUE = 3000, 128, 768
 _SERVED_A_ROUND = 100
 _MOST_CANDIDATES = 2048
 _SHORTLIST = 16
@@ -54,20 +53,21 @@ class Ranking:
         """Whether some have not been scored since a candidate was last taken."""
         return self._scanned < self.size(state)
 
-    def parts_due(self, state: State) -> int:
-        """How often to `scan` before the next `take`."""
-        parts = math.ceil(self.size(state) / _PART)
+    def due(self, state: State) -> int:
+        """How many entries to `scan` before the next `take`, if there is time."""
+        size = self.size(state)
         if not self._candidates and self.is_searching(state):
-            return min(parts + 1, _FIRST_PARTS)
-        return min(parts + 1, _MOST_PARTS, max(_FEWEST_PARTS, parts // _SERVED_A_ROUND))
+            return min(size, _DUE_AT_FIRST)
+        return min(size, _MOST_DUE, max(_FEWEST_DUE, size // _SERVED_A_ROUND))
 
-    def scan(self, state: State) -> None:
-        """Score the next part of the store."""
+    def scan(self, state: State, count: int) -> None:
+        """Score the next entries of the store, and after its last go on with its first."""
         marks, store = state.ledger.marks, state.ledger.store
         first = marks.first_example if self._examples else marks.first_waiting
-        rows = list(islice(store.queue(self._examples, max(self._turn, first)), _PART))
-        self._turn = rows[-1].turn + 1 if len(rows) == _PART else 0
-        sizes = [(row.number, row.size) for row in rows if row.document is not None]
+        rows = list(islice(store.queue(self._examples, max(self._turn, first)), count))
+        rows += islice(store.queue(self._examples, first), count - len(rows))
+        self._turn = rows[-1].turn + 1 if rows else 0
+        sizes = sorted({(row.number, row.size) for row in rows if row.document is not None})
         for entries in store.in_parts(np.array(sizes, np.int64)):
             self._score(state, entries)
         self._scanned += len(sizes)

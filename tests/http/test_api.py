@@ -175,7 +175,10 @@ def test_too_many_bytes_at_once_get_429_until_there_is_room(api):
     api.process.wait_until(lambda: api.request("POST", "/predict", padded).status == 200, "room")
 
 
-def test_the_metrics_port_has_no_api(api):
+def test_the_metrics_port_counts_the_answers_and_has_no_api(api):
+    before = api.process.metric("api_responses_total", code="400")
+    api.post("/labels", {}, 400)
+    assert api.process.metric("api_responses_total", code="400") == before + 1
     assert api.process.get("/review")[0] == api.process.get("/openapi.json")[0] == 404
 
 

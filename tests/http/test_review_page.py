@@ -8,6 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from streamclf import KeptExamples
 from tests.http.clients import TOKEN, Client, Served
 from tests.kafka.deployment import LIGHT, messages, unlabelled
+from tests.kafka.process import Process
 from tests.monitor.scraping import program
 
 TICKETS = messages(2000)[:400]
@@ -251,3 +252,21 @@ def test_the_token_is_asked_for_kept_for_the_tab_and_taken_out_of_a_link(served,
     bo.page.keyboard.type("bo\n")
     assert bo.shown
     assert TOKEN not in bo.page.url
+
+
+def test_the_demo_offers_synthetic_tickets_and_leaves_nothing_behind(tmp_path, visit):
+    api, temporary = Client(token=None), tmp_path / "temporary"
+    temporary.mkdir()
+    arguments = ["demo", "--review", "--documents", 300, *LIGHT, *api.flags]
+    demo = Process(arguments, None, tmp_path / "log", {"TMPDIR": str(temporary)})
+    try:
+        demo.says(f"Open {api.url}/review")
+        [token] = (each.read_text().strip() for each in temporary.glob("*/api-token"))
+        ana = visit(api).sign_in("ana", token)
+        assert ana.shown.startswith("synthetic")
+        ana.press("Enter")
+        ana.sees("Waiting 149")
+        assert token not in demo.stop()
+    finally:
+        demo.kill()
+    assert not list(temporary.iterdir())

@@ -23,12 +23,18 @@ from streamclf_connectors.http.openapi import (
 )
 from streamclf_connectors.http.shared_model import SharedModel
 from streamclf_connectors.inbox import Inbox
+from streamclf_connectors.monitor.status import ProcessStatus
 
 Command = Literal["score", "run", "serve"]
 
 
 def application(
-    command: Command, shared: SharedModel, inbox: Inbox, token: str, explain: bool
+    command: Command,
+    shared: SharedModel,
+    inbox: Inbox,
+    token: str,
+    explain: bool,
+    status: ProcessStatus,
 ) -> ASGIApp:
     """The API of that command. What is to be kept goes to the inbox."""
     messages = MessageRoutes(shared, inbox, Answerer(shared, explain))
@@ -61,7 +67,7 @@ def application(
 
     app = Starlette(routes=routes, exception_handlers={HTTPException: on_error})
     app.router.redirect_slashes = False
-    return Guard(app, token, has_page)
+    return Guard(app, token, has_page, status)
 
 
 def _review_operations(routes: review.ReviewRoutes) -> list[Operation]:

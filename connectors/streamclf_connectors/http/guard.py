@@ -10,11 +10,13 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from streamclf_connectors.http import limits, page
+from streamclf_connectors.monitor.status import ProcessStatus
 
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+_USUAL_CODES = (200, 400, 401, 413, 429, 500, 503)
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 
@@ -43,11 +45,21 @@ class Guard:
     No cookie is ever read, so another site's page has no session to use.
     """
 
-    def __init__(self, app: ASGIApp, token: str, has_page: bool) -> None:
+    def __init__(self, app: ASGIApp, token: str, has_page: bool, status: ProcessStatus) -> None:
         self._app, self._token, self._has_page = app, token.encode(), has_page
-        self._bytes_in_hand = 0
+        self._status, self._bytes_in_hand = status, 0
+        for code in _USUAL_CODES:  # Since `increase()` misses a series' first value.
+            status.responded(code, 0)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def counting(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                self._status.responded(int(message["status"]))
+            await send(message)
+
+        await self._respond(scope, receive, counting)
+
+    async def _respond(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not self._has_token(Headers(scope=scope)):
             return await self._refusal(scope)(scope, receive, send)
         body = bytearray()

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from http import HTTPStatus
 from typing import Annotated, TypeVar
 
@@ -17,7 +18,7 @@ from streamclf.messages.classes import class_name
 from streamclf.records import Edit, Label
 from streamclf.reviewing.cards import Card, card_of
 from streamclf.reviewing.queue import ReviewQueue
-from streamclf.reviewing.ranking import ListName, live_entry
+from streamclf.reviewing.ranking import ListName, Ranking, live_entry
 from streamclf.state import State
 from streamclf_connectors.http.admission import allowed_classes, submit
 from streamclf_connectors.http.guard import json_response
@@ -25,6 +26,10 @@ from streamclf_connectors.http.shared_model import SharedModel
 from streamclf_connectors.inbox import Inbox, Submission
 
 Kind = TypeVar("Kind")
+
+_FIRST_PART = 8
+_TURN_SECONDS = 0.008
+_LEAST_SCAN_SECONDS, _SECONDS_AN_ENTRY = 0.15, 0.0004
 
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 Name = Annotated[str, Meta(max_length=MAX_LABEL_LENGTH, pattern=r"\S")]
@@ -38,6 +43,7 @@ class Session(Struct, kw_only=True):
 class Next(Session):
     """Asks for the document that the session holds, or else for the best one that is free."""
 
+    reviewer: Name
     list: ListName = "waiting"
     skip: Id | None = None
     restore_skipped: bool = False
@@ -96,9 +102,7 @@ class ReviewRoutes:
 
     async def next(self, request: Request) -> Response:
         asked = _decoded(request, Next)
-        ranking = self.queue.lists[asked.list]
-        for _ in range(await self.shared.with_state(ranking.parts_due)):
-            await self.shared.with_state(ranking.scan)
+        await self._scan(self.queue.lists[asked.list])
         return json_response(await self.shared.with_state(lambda state: self._offer(state, asked)))
 
     async def hold(self, request: Request) -> Response:
@@ -122,6 +126,21 @@ class ReviewRoutes:
         await submit(self.shared, self.inbox, Submission([edit]))
         return response
 
+    async def _scan(self, ranking: Ranking) -> None:
+        """Bounded by time, since long texts or a transformer are a hundred times slower."""
+
+        def scan(state: State, count: int) -> float:
+            started = time.perf_counter()
+            ranking.scan(state, count)
+            return time.perf_counter() - started
+
+        due, count = await self.shared.with_state(ranking.due), _FIRST_PART
+        deadline = time.monotonic() + max(_LEAST_SCAN_SECONDS, due * _SECONDS_AN_ENTRY)
+        while due > 0 and time.monotonic() < deadline:
+            seconds = await self.shared.with_state(partial(scan, count=min(count, due)))
+            due -= count
+            count = max(_FIRST_PART, min(4 * count, int(count * _TURN_SECONDS / seconds)))
+
     async def _hold(self, session: str, id: str | None) -> Response:
         def hold(_: object) -> bool:
             self.queue.release(session)
@@ -131,10 +150,10 @@ class ReviewRoutes:
 
     def _offer(self, state: State, asked: Next) -> Offer:
         if asked.restore_skipped:
-            self.queue.restore_skipped(asked.session)
+            self.queue.restore_skipped(asked.reviewer)
         if asked.skip:
-            self.queue.skip(asked.session, asked.skip)
-        entry = self.queue.next(state, asked.session, asked.list)
+            self.queue.skip(asked.session, asked.reviewer, asked.skip)
+        entry = self.queue.next(state, asked.session, asked.reviewer, asked.list)
         marks, allowed, room = state.ledger.marks, allowed_classes(state), state.class_limit()
         known = state.ledger.present_names(tuple(state.model.classes))
         return Offer(
@@ -142,7 +161,7 @@ class ReviewRoutes:
             time.time(),
             entry is None and self.queue.lists[asked.list].is_searching(state),
             marks.counts[WAITING],
-            self.queue.skipped(asked.session),
+            self.queue.skipped(asked.reviewer),
             state.model.settings.multi_label,
             allowed or {name: marks.described.get(name, "") for name in known},
             not allowed and len(room.examples) < room.most,

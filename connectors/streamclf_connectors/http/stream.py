@@ -27,6 +27,8 @@ _ENTRY_RECORDS = 2000
 _TICK = 1.0
 """Seconds between the batches of an idle service, which move its clock."""
 _LOOK_EVERY = 0.1
+_LONGER_IF_ALONE = 16
+"""Long batches are learned faster, so they are used while no `/predict` would wait."""
 
 
 class RequestStream:
@@ -115,7 +117,7 @@ class RequestStream:
         ]
         self._outcomes, self._time = [None] * len(self._records), time.time()
         whole = slice(0, len(self._records))
-        parts = list(slices(self._records)) if self._shared.in_demand else []
+        parts = list(slices(self._records, 1 if self._shared.in_demand else _LONGER_IF_ALONE))
         for self._part in parts or [whole]:
             part = self._records[self._part]
             clock = self._time if self._part.stop == whole.stop else NO_TIME
@@ -135,6 +137,6 @@ class RequestStream:
         self._status.latency([time.time() - self._time] * answered)
         start = 0
         for each in self._submissions:
-            each.outcomes.set_result(self._outcomes[start : (start := start + len(each.records))])
+            each.acknowledge(self._outcomes[start : (start := start + len(each.records))])
         for each in self._repeats:
-            each.outcomes.set_result([None] * len(each.records))
+            each.acknowledge()

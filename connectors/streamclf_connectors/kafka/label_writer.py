@@ -38,7 +38,7 @@ def writing_labels(inbox: Inbox, connection: ConnectionSettings, topic: str) -> 
                 if submissions:
                     producer.confirm()
                 for each in submissions:
-                    each.outcomes.set_result([None] * len(each.records))
+                    each.acknowledge()
                 submissions = inbox.take(_AT_ONCE, _LOOK_EVERY)
 
     def work() -> None:

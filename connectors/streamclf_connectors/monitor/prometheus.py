@@ -62,6 +62,7 @@ def _service(status: ProcessStatus) -> Iterator[Metric]:
     )
     yield _counter("gaps", "Gaps in the input that this process passed over.", status.gaps)
     yield _counter("unrouted", "Predictions that missed their topic.", status.unrouted, "cause")
+    yield _counter("api_responses", "Answers of the HTTP API.", status.api_responses, "code")
     yield _histogram("latency_seconds", "From a document to its prediction.", status.latencies)
     yield _gauge("figures_timestamp_seconds", "When the figures were taken.", status.updated)
     yield _gauge("last_label_timestamp_seconds", "When a label last came.", status.last_label)

@@ -50,6 +50,8 @@ class ProcessStatus:
         self.lags: Mapping[str, int] = {}
         self.blocked_records: Mapping[str, int] = {}
         self.gaps = 0
+        self.api_responses: Mapping[str, int] = {}
+        """By status code."""
         self.unrouted: Mapping[str, int] = dict.fromkeys(get_args(Unrouted), 0)
         self.model_time: float | None = None
         self.latencies = Histogram.over(*LATENCY_BOUNDS)
@@ -91,6 +93,11 @@ class ProcessStatus:
 
     def count_unrouted(self, cause: Unrouted, predictions: int) -> None:
         self.unrouted = {**self.unrouted, cause: self.unrouted[cause] + predictions}
+
+    def responded(self, code: int, times: int = 1) -> None:
+        """Count an answer of the HTTP API."""
+        counts = self.api_responses
+        self.api_responses = {**counts, str(code): counts.get(str(code), 0) + times}
 
     def latency(self, seconds: Sequence[float]) -> None:
         """Count each document's time from being produced to having its prediction committed."""

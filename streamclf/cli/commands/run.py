@@ -108,7 +108,7 @@ def run(
     label_fields.check(messages)
     connector, schemas = Connector(kafka), schema_readers(schema_registry, kafka)
     status = ProcessStatus(topics.name, health.health, answering=not learning.learn_only)
-    api = Api("run", http, service.state, service.explain)
+    api = Api("run", http, service.state, service.explain, status)
 
     unused: tuple[State, Decoding] | None = None
 

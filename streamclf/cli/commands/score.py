@@ -81,7 +81,7 @@ def score(
     freeze_imports()
     status = ProcessStatus(topics.name, health.health)
     models = ModelSubscriber(Connector(kafka), topics.topic("model"), prepare)
-    api = Api("score", http, stateless_directory(topics.name), scoring.explain)
+    api = Api("score", http, stateless_directory(topics.name), scoring.explain, status)
     with serve(status, monitoring), api, models:
         gaps, evaluation = Gaps(records.accept_gaps, status.gap), Evaluation((), figures)
         service = ScorerService(

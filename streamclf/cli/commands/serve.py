@@ -92,7 +92,7 @@ def serve(
         remember_text_fields(state.serving, messages)
         warn_of_mapped_classes(state.serving, messages)
         warn_of_unknown_classes(review, state.serving.classes)
-        server = HttpService(service.state, state, http, service.explain)
+        server = HttpService(service.state, state, http, service.explain, status)
         with server.listening():
             freeze_imports()
-            server.run(rules, with_features(messages, state.serving.feature_fields), health, status)
+            server.run(rules, with_features(messages, state.serving.feature_fields), health)

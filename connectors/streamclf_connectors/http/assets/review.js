@@ -37,7 +37,7 @@ async function act(action) {
 }
 
 async function fetchNext(options = {}) {
-  show(await call("next", { list: listName, ...options }));
+  show(await call("next", { reviewer, list: listName, ...options }));
 }
 
 function show(next, labels) {

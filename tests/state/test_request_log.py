@@ -1,0 +1,77 @@
+import pytest
+
+from streamclf.errors import StateError
+from streamclf.records import Document, Edit, Label
+from streamclf.state import request_log
+from streamclf.state.request_log import REQUESTS, RequestLog, entries_applied
+
+ENTRIES = [
+    [Document("a", "Gebühren 🎉", None, (("sender", "x"), ("amount", 1.5)), 7.0, "ana")],
+    [],
+    [Label("a", ("fees",), labelled_by="bo"), Edit("undo", ("a",), since=3.0, request="1")],
+]
+
+
+def written(folder):
+    with RequestLog(folder, 0) as log:
+        for number, records in enumerate(ENTRIES):
+            log.append(100.0 + number, records, [b"key %d" % number])
+    return folder / REQUESTS
+
+
+def unapplied(folder, applied=0):
+    with RequestLog(folder, applied) as log:
+        return [batch.records for batch in log.unapplied()]
+
+
+def test_entries_after_a_checkpoint_come_back_with_their_times_and_positions(tmp_path):
+    path = written(tmp_path)
+    with RequestLog(tmp_path, 1) as log:
+        *_, last = batches = list(log.unapplied())
+        assert [each.records for each in batches] == ENTRIES[1:]
+        assert (last.arrivals, last.clock, last.published) == ([102, 102], 102, True)
+        assert entries_applied(last.position) == entries_applied(log.position) == 3
+    assert "Gebühren".encode() not in path.read_bytes()
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("tail", [b"", bytes(100)], ids=["cut", "zeros"])
+def test_a_write_that_a_crash_cut_anywhere_costs_only_its_own_entry(tmp_path, tail):
+    path = written(tmp_path)
+    before = path.read_bytes()
+    with RequestLog(tmp_path, 0) as log:
+        log.append(200.0, ENTRIES[0], [])
+    whole = path.read_bytes()
+    for size in [len(before)] if tail else range(len(before), len(whole)):
+        path.write_bytes(whole[:size] + tail)
+        with RequestLog(tmp_path, 0) as log:
+            log.append(300.0, ENTRIES[2], [])
+        assert unapplied(tmp_path) == [*ENTRIES, ENTRIES[2]]
+
+
+def test_damage_to_any_byte_before_the_last_entry_is_told_and_left_as_it_is(tmp_path):
+    path = written(tmp_path)
+    size = path.stat().st_size
+    with RequestLog(tmp_path, 0) as log:
+        log.append(200.0, [], [])
+    sound = path.read_bytes()
+    for at in range(size):
+        path.write_bytes(damaged := sound[:at] + bytes([sound[at] ^ 0x10]) + sound[at + 1 :])
+        with pytest.raises(StateError, match="is damaged"):
+            unapplied(tmp_path)
+        assert path.read_bytes() == damaged
+
+
+def test_a_log_from_after_the_checkpoint_is_refused(tmp_path):
+    written(tmp_path)
+    assert unapplied(tmp_path, 2) == ENTRIES[2:]
+    with pytest.raises(StateError, match="a later checkpoint"):
+        unapplied(tmp_path, 1)
+
+
+def test_the_latest_keys_outlive_their_entries(tmp_path, monkeypatch):
+    monkeypatch.setattr(request_log, "MOST_KEYS", 2)
+    written(tmp_path)
+    for _ in range(2):
+        with RequestLog(tmp_path, 3) as log:
+            assert [log.has_key(b"key %d" % n) for n in range(3)] == [False, True, True]
