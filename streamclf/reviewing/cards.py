@@ -11,6 +11,7 @@ from streamclf.state import Scorer, State
 
 _CHOICES, _MOST_CHOICES = 5, 9
 _SIMILAR = 3
+_LEAST_EXPLAINED = 0.05
 _FEEBLE = 0.3
 """A share of the strongest term's weight."""
 _LONGEST_TEXT, _LONGEST_EXCERPT = 50_000, 280
@@ -54,8 +55,9 @@ def card_of(state: State, entry: Entry) -> Card:
     likeliest = heapq.nlargest(_CHOICES, chances, chances.__getitem__)
     certain = [*sorted(answer, key=lambda name: -chances.get(name, 0)), *(entry.labels or ())]
     names = list(dict.fromkeys([*certain, *likeliest]))[: max(_MOST_CHOICES, len(certain))]
-    terms, neighbours = state.model.explain(document, names)
-    strongest = max((weight for each in terms.values() for weight in each.values()), default=0)
+    terms, neighbours = state.model.explain(
+        document, [name for name in names if name in certain or chances[name] >= _LEAST_EXPLAINED]
+    )
     others = (live_entry(state, id) for id in neighbours if id != entry.id)
     similar = [
         Similar(_excerpt(each.text or ""), each.labels)
@@ -69,7 +71,7 @@ def card_of(state: State, entry: Entry) -> Card:
         len(text),
         entry.fields,
         [
-            Choice(name, round(chances.get(name, 0), 4), _strong(terms.get(name, {}), strongest))
+            Choice(name, round(chances.get(name, 0), 4), _strong(terms.get(name, {})))
             for name in names
         ],
         answer,
@@ -80,9 +82,10 @@ def card_of(state: State, entry: Entry) -> Card:
     )
 
 
-def _strong(terms: dict[str, float], strongest: float) -> list[str]:
+def _strong(terms: dict[str, float]) -> list[str]:
     """Leave out the feeble terms, and the pairs that only repeat a word."""
     found: list[str] = []
+    strongest = max(terms.values(), default=0)
     for term, weight in terms.items():
         words = set(term.split())
         if weight >= _FEEBLE * strongest and not any(words & set(each.split()) for each in found):

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from streamclf.feedback.entries import LABELLED, WAITING, Entry
+from streamclf.feedback.entries import EARLY, LABELLED, WAITING, Entry
 from streamclf.records import Document, Labels
 from streamclf.state import State
 
@@ -47,7 +47,8 @@ class Ranking:
 
     def size(self, state: State) -> int:
         """How many entries there are to look through."""
-        return state.ledger.marks.counts[LABELLED if self._examples else WAITING]
+        counts = state.ledger.marks.counts
+        return counts[LABELLED] if self._examples else counts[WAITING] + counts[EARLY]
 
     def is_searching(self, state: State) -> bool:
         """Whether some have not been scored since a candidate was last taken."""
@@ -70,7 +71,7 @@ class Ranking:
         sizes = sorted({(row.number, row.size) for row in rows if row.document is not None})
         for entries in store.in_parts(np.array(sizes, np.int64)):
             self._score(state, entries)
-        self._scanned += len(sizes)
+        self._scanned += len(set(rows))
         if len(self._candidates) > 2 * _MOST_CANDIDATES:
             self._prune()
 

@@ -79,6 +79,10 @@ def test_a_body_that_is_no_message_gets_400(api, body):
     assert api.post("/predict", body, 400)["error"]
 
 
+def test_json_lines_are_told_to_come_as_a_list(api):
+    assert "as one JSON list" in api.post("/predict", b'{"text": "a"}\n{"text": "b"}', 400)["error"]
+
+
 def test_what_files_and_topics_forgive_is_forgiven_in_a_list(api):
     body = b'\xef\xbb\xbf [{"text": "cut \\ud83d", "score": NaN}, {"text": "whole"}]'
     assert len(api.post("/predict", body)) == 2

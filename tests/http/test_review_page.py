@@ -231,6 +231,10 @@ def test_a_slip_in_the_search_or_a_key_held_down_labels_nothing_more(served, vis
     assert ana.shown
     ana.search("bilxing")
     ana.press("Enter", "Escape")
+    first = ana.shown
+    ana.page.keyboard.type("2u")  # The undo comes before the label is saved.
+    ana.sees("Took back")
+    assert ana.shown == first
     for _ in range(4):
         ana.page.keyboard.down("1")
         assert ana.shown

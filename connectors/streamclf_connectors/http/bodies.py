@@ -64,9 +64,11 @@ def _read(body: bytes, decode: Callable[[list[bytes], list[str]], Sequence[Recor
         if isinstance(record, Rejected):
             large = record.reason == "too_large"
             subject = f"Message {number} of {len(messages)}" if is_list else "The message"
+            several = not is_list and record.reason == "not_json" and b"\n{" in body.strip()
+            advice = " Send several messages as one JSON list, not as lines." * several
             raise HTTPException(
                 HTTPStatus.REQUEST_ENTITY_TOO_LARGE if large else HTTPStatus.BAD_REQUEST,
-                f"{subject} cannot be used. {record.cause}",
+                f"{subject} cannot be used. {record.cause}{advice}",
             )
     return Body(records, is_list)
 

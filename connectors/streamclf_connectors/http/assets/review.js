@@ -9,6 +9,7 @@ let listName = "waiting";
 let offer = null;
 let ticked = null;
 let busy = false;
+let undoesDue = 0;
 let signedIn = false;
 let labelled = Number(sessionStorage.getItem("labelled"));
 let lookTimer;
@@ -33,6 +34,10 @@ async function act(action) {
     busy = false;
     byId("card").ariaBusy = false;
     if (signedIn && !offer?.card) lookTimer = setTimeout(() => act(fetchNext), offer?.searching ? 50 : LOOK_MILLISECONDS);
+  }
+  if (undoesDue) {
+    undoesDue -= 1;
+    undo();
   }
 }
 
@@ -64,7 +69,7 @@ function show(next, labels) {
   ticked = offer.multi_label ? new Set(labels ?? defaultLabels(card)) : null;
   drawDocument(card);
   drawChoices(offer, ticked, choose);
-  document.activeElement.blur(); // So that Enter accepts, whatever was clicked last.
+  byId("text").focus({ preventScroll: true }); // So that the arrow keys scroll it, and Enter accepts.
   scrollTo(0, 0);
 }
 
@@ -125,7 +130,9 @@ function skip() {
 }
 
 function undo() {
-  if (!done.length) return;
+  // It follows a slip so quickly that the slip is often still being saved.
+  if (busy) return (undoesDue += 1);
+  if (!done.length) return (undoesDue = 0);
   act(async () => {
     const last = done.at(-1);
     const { id } = last.offer.card;
