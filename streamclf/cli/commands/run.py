@@ -1,19 +1,14 @@
 import gc
-from pathlib import Path
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 from msgspec.structs import replace
 
 from streamclf.cli.app import Given, command
-from streamclf.cli.config.flags import Explain
 from streamclf.cli.features import (
     ClassSettings,
-    remember_text_fields,
-    warn_of_mapped_classes,
-    warn_of_unknown_classes,
-    with_features,
 )
+from streamclf.cli.service_state import ServiceSettings, open_state
 from streamclf.evaluation import EvaluationSettings
 from streamclf.messages import MessageSettings
 from streamclf.settings import (
@@ -37,22 +32,10 @@ from streamclf_connectors.kafka.settings import (
 from streamclf_connectors.monitor.settings import ServiceMonitorSettings
 
 
-class RunSettings(Struct, frozen=True):
-    state: Annotated[
-        Path,
-        Meta(description="Where the model and waiting documents live.", extra={"metavar": "DIR"}),
-    ]
-    adopt_model: Annotated[
-        Path | None,
-        Meta(description="Replace the state's model with this model file or state directory."),
-    ] = None
-    force_adopt: Annotated[
-        bool, Meta(description="Adopt the model although it lacks most classes in recent labels.")
-    ] = False
+class RunSettings(ServiceSettings, frozen=True):
     take_over: Annotated[
         bool, Meta(description="Serve with this state although another has served the deployment.")
     ] = False
-    explain: Explain = False
 
 
 @command
@@ -113,23 +96,10 @@ def run(
     unused: tuple[State, Decoding] | None = None
 
     def load() -> tuple[State, Decoding]:
-        state = State(
-            service.state,
-            model.settings,
-            service=True,
-            adopt=service.adopt_model,
-            force_adopt=service.force_adopt,
-            checkpoints=checkpoints,
-            evaluation=figures,
-        )
-        settings = model.agree_with(state.settings, service.adopt_model or service.state)
-        remember_text_fields(state.serving, messages)
-        warn_of_mapped_classes(state.serving, messages)
-        warn_of_unknown_classes(review, state.serving.classes)
-        fields = with_features(messages, state.serving.feature_fields)
+        state, fields = open_state(service, model, messages, review, checkpoints, figures)
         keys = reading.id_from_key, reading.forget_on_tombstone
-        has_registry = schemas.registry is not None
-        return state, Decoding(fields, settings.multi_label, *keys, label_fields, has_registry)
+        multi_label, has_registry = state.settings.multi_label, schemas.registry is not None
+        return state, Decoding(fields, multi_label, *keys, label_fields, has_registry)
 
     def serve(deployment: Service) -> None:
         """From the checkpoint, until told to stop or until Kafka fails."""

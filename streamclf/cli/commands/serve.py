@@ -1,19 +1,10 @@
 """The `serve` command."""
 
-from pathlib import Path
-from typing import Annotated
-
-from msgspec import Meta, Struct
-
 from streamclf.cli.app import Given, command
-from streamclf.cli.config.flags import DIR, Explain
 from streamclf.cli.features import (
     ClassSettings,
-    remember_text_fields,
-    warn_of_mapped_classes,
-    warn_of_unknown_classes,
-    with_features,
 )
+from streamclf.cli.service_state import ServiceSettings, open_state
 from streamclf.errors import SettingsError
 from streamclf.evaluation import EvaluationSettings
 from streamclf.messages import MessageSettings
@@ -29,23 +20,9 @@ from streamclf_connectors.kafka.settings import ProbeSettings
 from streamclf_connectors.monitor.settings import ServiceMonitorSettings
 
 
-class ServeSettings(Struct, frozen=True):
-    state: Annotated[
-        Path, Meta(description="Where the model and waiting documents live.", extra=DIR)
-    ]
-    adopt_model: Annotated[
-        Path | None,
-        Meta(description="Replace the state's model with this model file or state directory."),
-    ] = None
-    force_adopt: Annotated[
-        bool, Meta(description="Adopt the model although it lacks most classes in recent labels.")
-    ] = False
-    explain: Explain = False
-
-
 @command
 def serve(
-    service: ServeSettings,
+    service: ServiceSettings,
     http: ServeApiSettings,
     messages: MessageSettings,
     model: Given[ModelSettings],
@@ -71,28 +48,14 @@ def serve(
 
     from streamclf.cli.http_service import HttpService
     from streamclf.cli.serving import freeze_imports, hold_state
-    from streamclf.state import State
     from streamclf_connectors.monitor.status import ProcessStatus
 
     rules = PipelineSettings(labels, review, classes=classes.read())
     status = ProcessStatus(service.state.absolute().name, health.health)
-    with (
-        hold_state(service.state, status, monitoring, health),
-        State(
-            service.state,
-            model.settings,
-            service=True,
-            adopt=service.adopt_model,
-            force_adopt=service.force_adopt,
-            checkpoints=checkpoints,
-            evaluation=figures,
-        ) as state,
-    ):
-        model.agree_with(state.settings, service.adopt_model or service.state)
-        remember_text_fields(state.serving, messages)
-        warn_of_mapped_classes(state.serving, messages)
-        warn_of_unknown_classes(review, state.serving.classes)
-        server = HttpService(service.state, state, http, service.explain, status)
-        with server.listening():
-            freeze_imports()
-            server.run(rules, with_features(messages, state.serving.feature_fields), health)
+    with hold_state(service.state, status, monitoring, health):
+        state, fields = open_state(service, model, messages, review, checkpoints, figures)
+        with state:
+            server = HttpService(service.state, state, http, service.explain, status)
+            with server.listening():
+                freeze_imports()
+                server.run(rules, fields, health)

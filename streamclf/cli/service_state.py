@@ -1,0 +1,62 @@
+"""The settings that name a service's state, and opening it: the same in `run` and `serve`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from msgspec import Meta, Struct
+
+from streamclf.cli.app import Given
+from streamclf.cli.config.flags import DIR, Explain
+from streamclf.cli.features import (
+    remember_text_fields,
+    warn_of_mapped_classes,
+    warn_of_unknown_classes,
+    with_features,
+)
+from streamclf.evaluation import EvaluationSettings
+from streamclf.messages import MessageSettings
+from streamclf.settings import CheckpointSettings, ModelSettings, ReviewSettings
+
+if TYPE_CHECKING:
+    from streamclf.state import State
+
+
+class ServiceSettings(Struct, frozen=True):
+    state: Annotated[
+        Path, Meta(description="Where the model and waiting documents live.", extra=DIR)
+    ]
+    adopt_model: Annotated[
+        Path | None,
+        Meta(description="Replace the state's model with this model file or state directory."),
+    ] = None
+    force_adopt: Annotated[
+        bool, Meta(description="Adopt the model although it lacks most classes in recent labels.")
+    ] = False
+    explain: Explain = False
+
+
+def open_state(
+    service: ServiceSettings,
+    model: Given[ModelSettings],
+    messages: MessageSettings,
+    review: ReviewSettings,
+    checkpoints: CheckpointSettings,
+    figures: EvaluationSettings,
+) -> tuple["State", MessageSettings]:
+    """The state in a locked directory, checked against the settings, and the fields to read."""
+    from streamclf.state import State
+
+    state = State(
+        service.state,
+        model.settings,
+        service=True,
+        adopt=service.adopt_model,
+        force_adopt=service.force_adopt,
+        checkpoints=checkpoints,
+        evaluation=figures,
+    )
+    model.agree_with(state.settings, service.adopt_model or service.state)
+    remember_text_fields(state.serving, messages)
+    warn_of_mapped_classes(state.serving, messages)
+    warn_of_unknown_classes(review, state.serving.classes)
+    return state, with_features(messages, state.serving.feature_fields)
