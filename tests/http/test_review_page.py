@@ -3,28 +3,23 @@
 from collections import Counter
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from streamclf import KeptExamples
 from tests.http.clients import TOKEN, Client, Served
 from tests.kafka.deployment import LIGHT, messages, unlabelled
 from tests.kafka.process import Process
-from tests.monitor.scraping import program
+from tests.monitor.browser import PATIENCE_MILLISECONDS, chromium
 
 TICKETS = messages(2000)[:400]
 TRUTH = {each["id"]: each["label"] for each in TICKETS}
 MARKUP = '<img src=x onerror="alert(1)"></script><b>bold</b> $& (a+'
-PATIENCE_MILLISECONDS = 180_000
-
-expect.set_options(timeout=PATIENCE_MILLISECONDS)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = program("chromium", "Chromium")
-    loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=[loopback_only])
+    with chromium() as launched:
+        yield launched
 
 
 class Reviewer:

@@ -8,7 +8,7 @@ from statistics import fmean
 from subprocess import DEVNULL, PIPE, Popen
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from deploy.kafka.broker import free_ports
 from streamclf.evaluation import Evaluation, ModelStatus
@@ -28,22 +28,16 @@ from tests.evaluation.outcomes import (
     unlabelled,
 )
 from tests.kafka.deployment import LIGHT, Deployment, messages
-from tests.monitor.scraping import AWKWARD_NAMES, eventually, fetch, program
+from tests.monitor.browser import PATIENCE_MILLISECONDS, chromium
+from tests.monitor.scraping import AWKWARD_NAMES, eventually, fetch
 from tests.streams import tickets
 
 SPELLED_OUT = [name.replace("\n", r"\n").replace("\x1b", r"\u001b") for name in AWKWARD_NAMES]
 
-PATIENCE_MILLISECONDS = 180_000
-
-expect.set_options(timeout=PATIENCE_MILLISECONDS)
-
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = program("chromium", "Chromium")
-    loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=chromium, args=[loopback_only])
+    with chromium() as launched:
         context = launched.new_context(viewport={"width": 1360, "height": 900})
         context.set_default_timeout(PATIENCE_MILLISECONDS)
         yield context

@@ -4,7 +4,7 @@ from functools import cache
 from importlib.resources import files
 from string import Template
 
-from streamclf_connectors.monitor.page import hash_source
+from streamclf_connectors.monitor.page import hash_source, theme
 
 _SCRIPTS = ("api.js", "card.js", "search.js", "review.js")
 
@@ -14,7 +14,7 @@ def review_page() -> tuple[bytes, dict[str, str]]:
     """The page, and the headers that keep other scripts out of it and it out of other pages."""
     assets = files(__package__) / "assets"
     script = "\n".join((assets / name).read_text("utf-8") for name in _SCRIPTS)
-    style = (assets / "review.css").read_text("utf-8")
+    style = theme() + (assets / "review.css").read_text("utf-8")
     page = Template((assets / "review.html").read_text("utf-8"))
     policy = (
         f"default-src 'none'; script-src {hash_source(script)}; style-src {hash_source(style)}; "

@@ -105,13 +105,17 @@ def render(view: View | None) -> bytes:
     ]
     scripts = [script.read_text("utf-8") for script in (plotly, *ours)]
     page = Template((assets / "page.html").read_text("utf-8")).substitute(
-        style=(assets / "page.css").read_text("utf-8"),
+        style=theme() + (assets / "page.css").read_text("utf-8"),
         # With every `<` escaped, no class name can close the element that holds it.
         view=msgspec.json.encode(view).decode().replace("<", r"\u003c"),
         scripts="\n".join(f"<script>{script}</script>" for script in scripts),
         script_hashes=" ".join(map(hash_source, scripts)),
     )
     return page.encode()
+
+
+def theme() -> str:
+    return (files(__package__) / "assets" / "theme.css").read_text("utf-8")
 
 
 def hash_source(script: str) -> str:
