@@ -1,6 +1,7 @@
 """Arrays that grow as terms and classes appear."""
 
-from collections.abc import Callable
+import mmap
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -9,21 +10,26 @@ from numpy.typing import DTypeLike, NDArray
 Array = TypeVar("Array", bound=NDArray[Any])
 
 _SPARE = 4
-_AMPLE = 1 << 24
-"""Up to this many items, blank room is reserved even more freely, to save copying."""
-_CACHE_LINE = 64
+_AMPLE = 64 << 20
+"""Up to so many bytes, room is reserved more freely still, to save copying."""
+_CACHE_LINE, _LARGE, _HUGE_PAGE = 64, 1 << 20, 2 << 20
 
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    """Zeros that begin on a cache line, so that rows straddle no more lines than they must."""
-    return _aligned(np.zeros, shape, np.dtype(dtype))
+    """Zeros that begin on a cache line, so that rows straddle no more lines than they must.
 
-
-def _aligned(
-    allocate: Callable[[int, str], NDArray[Any]], shape: int | tuple[int, ...], dtype: np.dtype[Any]
-) -> NDArray[Any]:
-    raw = allocate(int(np.prod(shape)) * dtype.itemsize + _CACHE_LINE, "u1")
-    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _CACHE_LINE)
+    A large array is mapped by itself. It so takes memory only where it is written to, and gives
+    all of that back when it goes, which the heap would not.
+    """
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    if size < _LARGE:
+        raw = np.zeros(size + _CACHE_LINE, np.uint8)
+        return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _CACHE_LINE)
+    pages = mmap.mmap(-1, size + -size % _HUGE_PAGE, access=mmap.ACCESS_COPY)
+    if size >= 2 * _HUGE_PAGE:
+        with suppress(AttributeError, OSError):  # Not every system has them.
+            pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.ndarray(shape, dtype, pages)
 
 
 def padded(array: Array, size: int, axis: int = 0) -> Array:
@@ -41,13 +47,9 @@ def with_room(array: Array, size: int, used: int | None = None) -> Array:
     return array if len(array) >= size else padded(cast(Array, array[:used]), _SPARE * size)
 
 
-def with_blank_room(array: Array, size: int, used: int) -> Array:
-    """Like `with_room`, but what follows the items in use is not cleared.
-
-    Room that is never written to so takes no time and no memory.
-    """
+def with_ample_room(array: Array, size: int, used: int) -> Array:
+    """Like `with_room`, for a flat array that is filled from the front and may grow far."""
     if len(array) >= size:
         return array
-    larger = _aligned(np.empty, max(_SPARE * size, min(_SPARE**2 * size, _AMPLE)), array.dtype)
-    larger[:used].view(np.uint8)[:] = array[:used].view(np.uint8)
-    return cast(Array, larger)
+    ample = min(_SPARE**2 * size, _AMPLE // array.itemsize)
+    return padded(cast(Array, array[:used]), max(_SPARE * size, ample))

@@ -8,11 +8,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamclf.kernels.arena import ABSENT, CROWDED, LIVE, RUN, USED, Arena, place, start_run
-from streamclf.kernels.arrays import padded, with_blank_room, with_room
-from streamclf.kernels.intrinsics import LANES
+from streamclf.kernels.arrays import padded, with_ample_room, with_room
+from streamclf.kernels.intrinsics import LANES, prefetch
 from streamclf.kernels.jit import Flags, Floats, Indices, leaf
 from streamclf.records import Snapshot
 
+_AHEAD = 16
 _BYTES_A_CELL = 24
 """About what the arena holds for each live cell, with spare room and vacated runs."""
 
@@ -30,13 +31,16 @@ class Cells(NamedTuple):
         return cls(np.zeros(terms, "u4"), np.zeros(cells, "u4"), *np.zeros((2, cells), "f4"))
 
     def where(self, wanted: Flags) -> Self:
-        stops = np.concatenate([[0], np.cumsum(wanted)])[np.cumsum(self.lengths, dtype=np.int64)]
-        lengths = np.diff(stops, prepend=0).astype(np.uint32)
-        return type(self)(lengths, self.keys[wanted], self.weights[wanted], self.notes[wanted])
+        places, held = np.flatnonzero(wanted), np.flatnonzero(self.lengths)
+        lengths, counts = np.zeros_like(self.lengths), self.lengths[held]
+        lengths[held] = np.add.reduceat(wanted, counts.cumsum(dtype="i8") - counts, dtype="u4")
+        return type(self)(lengths, self.keys[places], self.weights[places], self.notes[places])
 
 
 class Table:
     arena: Arena
+    _terms: int
+    """The runs past so many are spare."""
 
     def __init__(self, full_rows: bool = False, noted: bool = False) -> None:
         """Where it has `full_rows`, its keys must be classes. Only a `noted` table has notes."""
@@ -66,14 +70,14 @@ class Table:
         self._make_room(terms, used, room)
 
     def cells(self) -> Cells:
-        out = Cells.zeros(len(self.arena.runs), self.arena.counts[LIVE] + 1)
+        out = Cells.zeros(self._terms, self.arena.counts[LIVE] + 1)
         terms, cells = _gather(self.arena, out) if self.arena.counts[LIVE] else (0, 0)
         return Cells(out.lengths[:terms], out.keys[:cells], out.weights[:cells], out.notes[:cells])
 
     def hold(self, entries: Cells, classes: int = 0) -> None:
         """Replace the contents."""
         width = self._width(max(classes, int(entries.keys.max(initial=0)) + 1))
-        terms = len(entries.lengths)
+        self._terms = terms = len(entries.lengths)
         first = np.zeros(width + LANES, np.float32)  # Terms with no run are scored with these.
         notes, counts = first if self._noted else first[:0], np.array([len(first), 0, 0])
         self.arena = Arena(
@@ -87,6 +91,7 @@ class Table:
     def keep(self, kept: Flags) -> None:
         """Drop the terms that are not kept, and close the gaps."""
         self.arena = self.arena._replace(runs=padded(self.arena.runs, len(kept))[: len(kept)][kept])
+        self._terms = len(self.arena.runs)
         self.hold(self.cells(), self.arena.width)
 
     def snapshot(self, scoring_only: bool) -> Snapshot:
@@ -106,10 +111,11 @@ class Table:
 
     def _make_room(self, terms: int, used: int, more: int) -> None:
         runs, keys, weights, notes, counts, width = self.arena
+        self._terms = max(self._terms, terms)
         size = used + more + LANES  # Scoring reads a few cells past the end of a short row.
         if len(runs) < terms or len(keys) < size:
-            keys, weights = with_blank_room(keys, size, used), with_blank_room(weights, size, used)
-            notes = with_blank_room(notes, size, used) if self._noted else notes
+            keys, weights = with_ample_room(keys, size, used), with_ample_room(weights, size, used)
+            notes = with_ample_room(notes, size, used) if self._noted else notes
             self.arena = Arena(with_room(runs, terms), keys, weights, notes, counts, width)
 
 
@@ -117,7 +123,11 @@ class Table:
 def _gather(arena: Arena, out: Cells) -> tuple[int, int]:
     """Returns how many terms and cells it has written. One more cell is scribbled on."""
     terms, at = 0, np.uint64(0)
-    for term, run in enumerate(arena.runs):
+    for term, run in enumerate(arena.runs[: len(out.lengths)]):
+        coming = arena.runs[min(term + _AHEAD, len(arena.runs) - 1)]["start"]
+        prefetch(arena.keys, coming)
+        prefetch(arena.weights, coming)
+        prefetch(arena.notes, coming * np.uint64(len(arena.notes) > 0))
         start, first = np.uint64(run["start"]), at
         for cell in range(start, start + run["length"]):
             out.keys[at], out.weights[at] = arena.keys[cell], arena.weights[cell]

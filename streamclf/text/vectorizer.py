@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.kernels.arrays import with_blank_room
+from streamclf.kernels.arrays import with_ample_room
 from streamclf.kernels.jit import Flags, Floats, Hashes, kernel
 from streamclf.text.packing import PackedText
 from streamclf.text.sketches import SKETCHES, sketch, summarize
@@ -88,7 +88,7 @@ class Vectorizer:
             self._scratch = Scratch.with_room(2 * longest, self._rules.punctuation)
         most = min(3 * size + len(pieces.edges) + rows, MOST_TERMS * rows + 1)
         if len(self._cells[0]) < most:
-            self._cells = [with_blank_room(array, most, 0) for array in self._cells]
+            self._cells = [with_ample_room(array, most, 0) for array in self._cells]
 
 
 def _copied(vectors: Vectors) -> Vectors:

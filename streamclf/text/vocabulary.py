@@ -4,9 +4,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamclf.kernels.arrays import with_blank_room
+from streamclf.kernels.arrays import aligned_zeros, with_ample_room
 from streamclf.kernels.intrinsics import prefetch
-from streamclf.kernels.jit import Flags, Floats, Indices, Ints, Records, kernel, leaf
+from streamclf.kernels.jit import Flags, Floats, Hashes, Indices, Ints, Records, leaf
 from streamclf.records import Snapshot
 from streamclf.text.tokens import GRAM, LENGTH
 
@@ -56,8 +56,8 @@ class Vocabulary:
         size, spelled = len(self) + more, int(counts[_LETTERS])
         self.store = VocabularyArrays(
             slots if size < _FULLEST * len(slots) else _hash_table(slots, size),
-            with_blank_room(entries, size, len(self)),
-            with_blank_room(letters, spelled + more * _LONGEST_NAME, spelled),
+            with_ample_room(entries, size, len(self)),
+            with_ample_room(letters, spelled + more * _LONGEST_NAME, spelled),
             counts,
         )
 
@@ -73,7 +73,7 @@ class Vocabulary:
 
     def commonest(self, count: int) -> Indices:
         """The readable terms that stood in the most documents."""
-        terms = np.argsort(self._by_term()["documents"], kind="stable")[::-1].astype(np.uint32)
+        terms = np.argsort(self._by_term()[1], kind="stable")[::-1].astype(np.uint32)
         return terms[self.readable(terms)][:count]
 
     def prune(self, size: int) -> Flags:
@@ -93,14 +93,14 @@ class Vocabulary:
         return kept
 
     def snapshot(self) -> Snapshot:
-        slots, entries = self._by_term(), self.store.entries[: len(self)]
+        (hashes, documents), entries = self._by_term(), self.store.entries[: len(self)]
         return {
             "learned": int(self.store.counts[_DOCUMENTS]),
-            "hashes": slots["hash"].copy(),
-            "documents": slots["documents"].copy(),
+            "hashes": hashes,
+            "documents": documents,
             "faded": entries["faded"].copy(),
             "kinds": entries["kind"].astype(np.uint8),
-            "name_lengths": np.diff(entries["name_stop"], prepend=0).astype(np.uint8),
+            "name_lengths": np.diff(entries["name_stop"], prepend=np.uint32(0)).astype(np.uint8),
             "letters": self.store.letters[: self.store.counts[_LETTERS]].copy(),
         }
 
@@ -117,14 +117,15 @@ class Vocabulary:
         vocabulary.store = VocabularyArrays(_hash_table(slots, size), entries, letters, counts)
         return vocabulary
 
-    def _by_term(self) -> Records:
-        ordered = np.empty(len(self), _SLOT)
-        _order(self.store.slots, ordered)
-        return ordered
+    def _by_term(self) -> tuple[Hashes, Indices]:
+        """Each term's hash, and its number of documents."""
+        hashes, documents = np.empty(len(self) + 1, np.uint64), np.empty(len(self) + 1, np.uint32)
+        _order(self.store.slots, hashes, documents)
+        return hashes[:-1], documents[:-1]
 
 
 def _hash_table(slots: Records, room: int) -> Records:
-    table = np.zeros(2 << room.bit_length(), _SLOT)
+    table = aligned_zeros(2 << room.bit_length(), _SLOT)
     _rehash(slots, table)
     return table
 
@@ -179,15 +180,16 @@ def _probe(slots: Records, wanted: np.uint64) -> np.uint64:
     return at
 
 
-@kernel
+@leaf
 def _rehash(slots: Records, table: Records) -> None:
     for slot in slots:
         if slot["documents"]:
             table[_probe(table, slot["hash"])] = slot
 
 
-@kernel
-def _order(slots: Records, ordered: Records) -> None:
+@leaf
+def _order(slots: Records, hashes: Hashes, documents: Indices) -> None:
+    """Free slots are written to the last place, which saves a branch."""
     for slot in slots:
-        if slot["documents"]:
-            ordered[slot["term"]] = slot
+        term = np.uint64(slot["term"]) if slot["documents"] else np.uint64(len(hashes) - 1)
+        hashes[term], documents[term] = slot["hash"], slot["documents"]
