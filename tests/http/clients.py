@@ -52,11 +52,11 @@ class Served(Client, ExitStack):
         self.folder, self.state, self.arguments = folder, folder / "state", arguments
         self.starts = 0
 
-    def launch(self, *arguments, forked=True):
+    def launch(self, *arguments, prelude=None):
         self.starts += 1
         port, log = free_ports(1)[0], self.folder / f"serve-{self.starts}.log"
         own = ["--state", self.state, "--metrics-port", port, *self.flags, *self.arguments]
-        self.process = Process(["serve", *own, *arguments], port, log, forked=forked)
+        self.process = Process(["serve", *own, *arguments], port, log, None, prelude, not prelude)
         self.callback(self.process.kill)
         return self.process
 

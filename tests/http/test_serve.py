@@ -2,6 +2,7 @@
 
 import json
 import random
+import socket
 import stat
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,17 @@ from tests.kafka.process import wait_until
 
 TICKETS = messages(2000)
 KILLS = 20
+
+SMALL_DISK = """
+import resource
+import tests.kafka.preloaded
+resource.setrlimit(resource.RLIMIT_FSIZE, (5_000_000, 5_000_000))
+"""
+ENDLESS_REBUILD = """
+import threading
+from streamclf.state.rebuild import Rebuild
+Rebuild._learn_kept = lambda *_: threading.Event().wait()
+"""
 
 
 def kept(state):
@@ -183,3 +195,34 @@ def test_it_listens_on_loopback_and_names_a_port_that_is_taken(served, tmp_path)
     log = served.launch("--state", tmp_path / "other").exits(1)
     assert "in use. Choose another with --api-port" in log
     assert TOKEN not in log
+
+
+def test_a_full_disk_stops_it_before_it_acknowledges_what_it_cannot_keep(served):
+    served.start("--checkpoint-every", "1h", prelude=SMALL_DISK)
+    for taken in range(100):
+        example = {"id": taken, "text": "words " * 20_000, "label": "long"}
+        if (reply := served.request("POST", "/labels", example)).status != 200:
+            break
+    assert reply.status == 503
+    assert "Make room" in served.process.exits(1)
+    assert served.start().version() == taken > 0
+
+
+def test_predict_is_answered_while_the_stream_waits_for_a_rebuild(served):
+    served.start(prelude=ENDLESS_REBUILD).post("/documents", TICKETS[:50])
+    served.post("/labels", {"id": TICKETS[0]["id"], "retract": True})
+    served.process.wait_until(lambda: "a rebuild" in served.process.get("/readyz")[1], "the wait")
+    assert served.version() == 50
+
+
+def test_a_stop_waits_for_no_slow_client_and_a_standby_then_takes_over(served):
+    first = served.start().process
+    served.post("/documents", TICKETS[:50])
+    standby = served.launch().says("Waiting as a standby")
+    head = f"POST /labels HTTP/1.1\r\nHost: here\r\nAuthorization: Bearer {TOKEN}\r\n"
+    with socket.create_connection(("127.0.0.1", served.port)) as slow:
+        slow.sendall(f"{head}Content-Length: 100\r\n\r\n[".encode())
+        served.version()
+        assert "ERROR" not in first.stop()
+    standby.says("Running.")
+    assert served.version() == 50

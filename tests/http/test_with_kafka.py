@@ -1,8 +1,10 @@
 """The API of `run` and `score`, and a state that moves on from `serve`, on a real broker."""
 
+import pytest
+
 from streamclf import KeptExamples
 from tests.http.clients import Client
-from tests.kafka.deployment import LIGHT, labels_of, messages, unlabelled, write_corpus
+from tests.kafka.deployment import LIGHT, Deployment, labels_of, messages, unlabelled, write_corpus
 
 TICKETS = messages(1000)[:400]
 
@@ -43,3 +45,24 @@ def test_a_scorer_answers_as_its_learner_does_and_takes_no_labels(deployment, tm
     scoring.post("/labels", TICKETS[0], 404)
     assert scoring.request("GET", "/review").status == 404
     assert scoring.token not in scorer.stop()
+
+
+@pytest.mark.on_demand
+def test_while_kafka_is_away_predict_goes_on_and_labels_are_refused(own_broker, tmp_path):
+    api, hurry = Client(), ("--kafka-option", "bootstrap_timeout_ms=2000")
+    with Deployment(own_broker.address(), "api-outage", tmp_path) as deployment:
+        service = deployment.run(*LIGHT, *api.flags, *hurry).ready()
+        api.post("/labels", TICKETS[:100])
+        service.wait_until(lambda: api.version() == 100, "the labels")
+        own_broker.nodes[0].kill()
+        try:
+            api.post("/labels", TICKETS[100:200], 503)
+            service.says("Trying again")
+            assert api.version() == 100
+            api.post("/labels", {"id": TICKETS[0]["id"], "retract": True}, 503)
+        finally:
+            own_broker.start()
+        service.ready()
+        api.post("/labels", TICKETS[100:200])
+        service.wait_until(lambda: api.version() == 200, "the labels that were sent again")
+        service.stop()
