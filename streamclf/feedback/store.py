@@ -230,7 +230,10 @@ class Store:
         """Raise unless the database is sound, and goes with a checkpoint of this many entries."""
         [(oldest, newest)] = self._all("SELECT oldest, newest FROM checkpoints")
         size = self._path.stat().st_size if self._path else 0
-        if not oldest <= end <= newest or size % _PAGE_BYTES:
+        # A full disk can leave half a page, which the write-ahead log still has whole.
+        log = Path(f"{self._path}-wal")
+        cut_short = size % _PAGE_BYTES and not (log.exists() and log.stat().st_size)
+        if not oldest <= end <= newest or cut_short:
             raise self._damaged("it is cut short, or from another checkpoint")
         if size <= _LARGEST_VERIFIED:
             if self._all("PRAGMA quick_check(1)") != [("ok",)]:
