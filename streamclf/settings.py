@@ -69,7 +69,7 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     max_terms: Annotated[int, Meta(ge=16, description="The most terms in the vocabulary.")] = (
         500_000
     )
-    max_memory: Annotated[int, Meta(ge=1, description="Megabytes for the learners' weights.")] = 256
+    max_memory: Annotated[int, Meta(ge=1, description="Megabytes for the learners' weights.")] = 96
 
     def __post_init__(self) -> None:
         """Make an encoder's folder absolute, so that a saved model finds it from anywhere."""

@@ -94,6 +94,13 @@ class Table:
         self._terms = len(self.arena.runs)
         self.hold(self.cells(), self.arena.width)
 
+    def truncate(self) -> None:
+        """Drop the quarter of the cells whose weights are nearest zero, and any that tie."""
+        entries = self.cells()
+        if len(sizes := np.abs(entries.weights)):
+            wanted = sizes > np.partition(sizes, len(sizes) // 4)[len(sizes) // 4]
+            self.hold(entries.where(wanted), self.arena.width)
+
     def snapshot(self, scoring_only: bool) -> Snapshot:
         snapshot = self.cells()._asdict()
         if scoring_only or not snapshot["notes"].any():

@@ -60,6 +60,8 @@ class Learner(ABC, Generic[S]):
     """Whether it can tell a class from a single text, such as a description, in other words."""
     reads_text: ClassVar[bool] = False
     """Whether it may need a document's text, and not just its vectors."""
+    truncates: ClassVar[bool] = True
+    """Whether `truncate` can free all of its `nbytes`. If not, only dropping terms can."""
     saveable: ClassVar[bool] = True
     """Whether its snapshot is plain data. If not, that serves only to copy it in memory."""
 
@@ -82,10 +84,13 @@ class Learner(ABC, Generic[S]):
     def keep(self, kept: Flags) -> None:
         """Forget the terms that are not kept. The rest are renumbered, in order, from zero."""
 
+    def truncate(self) -> None:
+        """Forget the weights that are nearest zero (Langford, Li and Zhang, 2009)."""
+
     @property
     @abstractmethod
     def nbytes(self) -> int:
-        """The memory that dropping terms can free. It must follow from the examples alone."""
+        """The memory that grows with the terms. It must follow from the examples alone."""
 
     @abstractmethod
     def snapshot(self, scoring_only: bool) -> Snapshot: ...
@@ -127,6 +132,14 @@ class TableLearner(Learner[S]):
 
     def keep(self, kept: Flags) -> None:
         self.table.keep(kept)
+        self._recount()
+
+    def truncate(self) -> None:
+        self.table.truncate()
+        self._recount()
+
+    def _recount(self) -> None:
+        """Bring any sums over the table's cells up to date, after some were dropped."""
 
     @property
     def nbytes(self) -> int:

@@ -17,7 +17,7 @@ from msgspec import Meta
 from streamclf.kernels.arena import Arena, locate, terms_held
 from streamclf.kernels.arrays import padded
 from streamclf.kernels.intrinsics import prefetch
-from streamclf.kernels.jit import Doubles, Flags, Floats, Indices, Ints, Records, kernel
+from streamclf.kernels.jit import Doubles, Floats, Indices, Ints, Records, kernel
 from streamclf.learners.base import LearnerSettings, TableLearner, Targets
 from streamclf.records import Snapshot
 from streamclf.text.vectors import Vectors, row_of
@@ -72,8 +72,7 @@ class BernoulliNaiveBayes(TableLearner[BernoulliSettings]):
                 self.table.arena, self._classes, vectors, targets, smoothing, row, scores
             )
 
-    def keep(self, kept: Flags) -> None:
-        super().keep(kept)
+    def _recount(self) -> None:
         self._tally_afresh(self._classes.documents)
 
     def snapshot(self, scoring_only: bool) -> Snapshot:

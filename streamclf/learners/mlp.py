@@ -54,6 +54,7 @@ class _Layer(NamedTuple):
 
 class Mlp(Learner[MlpSettings]):
     Settings = MlpSettings
+    truncates = False
     multi_label = True
     rehearses = True
 

@@ -16,7 +16,7 @@ from msgspec import Meta
 
 from streamclf.kernels.arena import Arena, add_scores, locate, terms_held
 from streamclf.kernels.arrays import padded
-from streamclf.kernels.jit import Doubles, Flags, Floats, Indices, Ints, kernel, leaf
+from streamclf.kernels.jit import Doubles, Floats, Indices, Ints, kernel, leaf
 from streamclf.kernels.math import log
 from streamclf.learners.base import LearnerSettings, Positive, TableLearner, Targets
 from streamclf.records import Snapshot
@@ -60,8 +60,7 @@ class NaiveBayes(TableLearner[NaiveBayesSettings]):
             self.table.arena, self._totals, vectors, targets, smoothing, half_life, scores
         )
 
-    def keep(self, kept: Flags) -> None:
-        super().keep(kept)
+    def _recount(self) -> None:
         entries = self.table.cells()
         self._totals.counts[:] = np.bincount(entries.keys, entries.notes, len(self._totals.counts))
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamclf.kernels.arena import Arena, add_scores, locate
 from streamclf.kernels.arrays import padded
-from streamclf.kernels.jit import Doubles, Flags, Floats, kernel
+from streamclf.kernels.jit import Doubles, Floats, kernel
 from streamclf.learners.base import LearnerSettings, TableLearner, Targets
 from streamclf.records import Snapshot
 from streamclf.text.vectors import Vectors, row_of
@@ -23,8 +23,7 @@ class Rocchio(TableLearner[LearnerSettings]):
         self._squared_lengths = padded(self._squared_lengths, scores.shape[1])
         _predict_then_learn(self.table.arena, self._squared_lengths, vectors, targets, scores)
 
-    def keep(self, kept: Flags) -> None:
-        super().keep(kept)
+    def _recount(self) -> None:
         entries = self.table.cells()
         self._squared_lengths[:] = np.bincount(
             entries.keys, entries.weights**2, len(self._squared_lengths)

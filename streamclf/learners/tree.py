@@ -69,6 +69,7 @@ class _Window(NamedTuple):
 
 class Tree(Learner[TreeSettings]):
     Settings = TreeSettings
+    truncates = False
 
     def __init__(self, settings: TreeSettings) -> None:
         super().__init__(settings)

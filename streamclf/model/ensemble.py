@@ -174,6 +174,10 @@ class Ensemble:
         for learner in self.members.values():
             learner.keep(kept)
 
+    def truncate(self) -> None:
+        for learner in self.members.values():
+            learner.truncate()
+
     def snapshot(self, scoring_only: bool = False) -> Snapshot:
         members = in_parallel(lambda each: each.snapshot(scoring_only), [*self.members.values()])
         return {

@@ -3,6 +3,7 @@
 It is a function of its sequence of labelled examples and class descriptions, and of nothing else.
 """
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -34,6 +35,7 @@ BOUNDS_EVERY = 128
 """The examples between two checks of the bounds."""
 _LONGEST_SPAN = 256
 _KEPT_AT_PRUNING = 0.75
+_BYTES_A_TERM = 64
 _NEAR = 0.7
 _MOST_FIELDS = 1000
 _NO_COSTS = ReviewSettings()
@@ -72,8 +74,9 @@ class Model:
         )
         self._challengers = Challengers(ensemble, adapt=settings.drift)
         self._scoring_only = False
-        self._near_bound = True
-        """Whether the weights may outgrow their memory by the next check of the bounds."""
+        self._truncates = all(learner.truncates for learner in members.values())
+        self._near_bound = not self._truncates
+        """Whether terms may have to be dropped for the weights' sake at the next check."""
 
     @property
     def classes(self) -> list[str]:
@@ -152,7 +155,7 @@ class Model:
                 answers.add_familiarity(extracted := next(blocks))
                 block = extracted.block
                 # Vectorizing changes the vocabulary, so it cannot run ahead of a pruning.
-                may_prune = due and (self._near_bound or block.terms > self.settings.max_terms)
+                may_prune = due and (self._near_bound or block.terms > self._most_terms)
                 if not (may_prune or explain):
                     blocks.prefetch()
                 parts, drifts = self._challengers.predict_then_learn(
@@ -165,7 +168,7 @@ class Model:
                 if may_prune:
                     self._prune()
                 if due:
-                    self._near_bound = self._challengers.nbytes > _NEAR * self._most_bytes
+                    self._bound_weights()
         return answers
 
     def cannot_refuse(self, example: Document) -> bool:
@@ -270,6 +273,11 @@ class Model:
     def _most_bytes(self) -> int:
         return self.settings.max_memory << 20
 
+    @property
+    def _most_terms(self) -> int:
+        """A term takes room in every table even when it has no weights."""
+        return min(self.settings.max_terms, self._most_bytes // _BYTES_A_TERM)
+
     def _admit(self, documents: Sequence[Document], corrections: Mapping[int, Labels]) -> None:
         """Count the examples, or refuse them all before anything has changed."""
         label_sets = Counter([document.labels for document in documents])
@@ -306,9 +314,17 @@ class Model:
         answers.terms.append(terms.get(label or "", {}))
         answers.neighbours.append(neighbours)
 
+    def _bound_weights(self) -> None:
+        """Dropping the smallest weights costs far fewer errors than dropping terms does."""
+        while self._truncates and self._challengers.nbytes > self._most_bytes:
+            self._challengers.truncate()
+        self._near_bound = (
+            not self._truncates and self._challengers.nbytes > _NEAR * self._most_bytes
+        )
+
     def _prune(self) -> None:
-        most = self.settings.max_terms
-        while self.terms > most or (self.terms and self._challengers.nbytes > self._most_bytes):
+        most, room = self._most_terms, math.inf if self._truncates else self._most_bytes
+        while self.terms > most or (self.terms and self._challengers.nbytes > room):
             kept = self._features.vocabulary.prune(int(_KEPT_AT_PRUNING * min(self.terms, most)))
             self._challengers.keep(kept)
 

@@ -70,6 +70,7 @@ def test_a_failure_on_the_other_thread_is_raised_here():
     [
         {"max_terms": 20_000},
         {"max_memory": 16},
+        {"max_memory": 16, "learners": ("winnow", "mlp")},
         {"max_terms": 5000, "weighting": "counts", "subwords": 0},
     ],
 )
@@ -81,12 +82,11 @@ def test_a_model_that_keeps_pruning_answers_alike_on_one_core_and_on_two(bound, 
         for row, line in enumerate(words)
     ]
     unbounded, on_two = (
-        Model(ModelSettings(subwords=bound.get("subwords", 200))),
+        Model(ModelSettings(**bound | {"max_terms": 10**6, "max_memory": 1000})),
         Model(ModelSettings(**bound)),
     )
-    unbounded.process(stream)
     expected = on_two.process(stream).predictions()
-    assert on_two.terms < unbounded.terms
+    assert expected != unbounded.process(stream).predictions()
 
     monkeypatch.setattr(threads, "_worker", lambda process: None)
     on_one, found = Model(ModelSettings(**bound)), []

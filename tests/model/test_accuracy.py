@@ -90,3 +90,10 @@ def test_multi_label_data_reach_their_mark_on_the_modapte_split(corpora):
     )
     assert len(topics) == 90
     assert 2 * len(claimed & true) / (len(claimed) + len(true)) >= 0.87
+
+
+def test_a_quarter_of_the_memory_that_the_weights_need_costs_few_errors(corpora):
+    stream = documents(corpora, "reuters-single")
+    tight, roomy = (Run("", stream, max_memory=megabytes).error for megabytes in (5, 100))
+    assert tight != roomy
+    assert tight <= 1.05 * roomy

@@ -15,6 +15,7 @@ Only fair tests count, so neither corrections nor a run of one class can begin o
 
 from dataclasses import dataclass, field
 from itertools import compress
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -110,6 +111,10 @@ class Challengers:
         self._backlog.keep(kept)
         for ensemble in self._ensembles():
             ensemble.keep(kept)
+
+    def truncate(self) -> None:
+        """Truncate the weights of the largest ensemble. Of equals, the leader's are spared."""
+        max(reversed(self._ensembles()), key=attrgetter("nbytes")).truncate()
 
     def _teach(self, block: Block, labelled: int) -> Scores:
         """Give the leader's scores, and let every candidate learn."""
