@@ -14,16 +14,20 @@ Bits = NDArray[np.int32]
 
 LEFT_OUT = 255
 _FEWEST_COLUMNS = 256
+_STRIDE = 64
+"""SIMD loops take a multiple of this with nothing left over."""
 
 
 @kernel
 def heaviest(values: Floats, most: int) -> Ints:
     """The places of the largest values above zero, in order of place; of equals, the first."""
-    bits = values.view(np.int32)
+    own, bits = values.view(np.int32), np.zeros(len(values) + -len(values) % _STRIDE, np.int32)
+    for at in range(len(own)):
+        bits[at] = own[at]
     bar = _bar(bits, most)
     ties = most - _count_from(bits, np.int32(bar + 1))
-    places, found = np.empty(len(bits), np.int64), np.uint64(0)
-    for at, value in enumerate(bits):
+    places, found = np.empty(len(own), np.int64), np.uint64(0)
+    for at, value in enumerate(own):
         tied = (value == bar) & (ties > 0)
         places[found] = at
         found += np.uint64((value > bar) | tied)

@@ -18,7 +18,7 @@ _ENTRY = np.dtype([("name_stop", "u4"), ("kind", "u4"), ("faded", "f4")], align=
 """`faded` is how many of the term's documents no longer count towards keeping it."""
 
 _FULLEST = 2 / 3
-_LONGEST_NAME = 48
+_LONGEST_NAME, _AHEAD = 48, 16
 _FADE = 0.2
 """The share of a term's repeats that fades at each pruning."""
 _TERMS, _DOCUMENTS, _LETTERS = range(3)
@@ -84,8 +84,7 @@ class Vocabulary:
         columns = self.snapshot()
         repeats: Floats = (columns["documents"] - 1 - columns["faded"]).astype(np.float32)
         columns["faded"] += _FADE * repeats
-        kept = np.zeros(len(self), np.bool_)
-        kept[np.argsort(repeats, kind="stable")[len(self) - size :]] = True
+        kept = _largest(repeats, size)
         columns["letters"] = columns["letters"][np.repeat(kept, columns["name_lengths"])]
         for name in ("hashes", "documents", "faded", "kinds", "name_lengths"):
             columns[name] = columns[name][kept]
@@ -124,6 +123,14 @@ class Vocabulary:
         return hashes[:-1], documents[:-1]
 
 
+def _largest(values: Floats, count: int) -> Flags:
+    """Which are the `count` largest; of equals, the last."""
+    bar = np.sort(values)[-count] if count else np.inf
+    chosen = values > bar
+    chosen[np.flatnonzero(values == bar)[::-1][: count - np.count_nonzero(chosen)]] = True
+    return chosen
+
+
 def _hash_table(slots: Records, room: int) -> Records:
     table = aligned_zeros(2 << room.bit_length(), _SLOT)
     _rehash(slots, table)
@@ -151,9 +158,10 @@ def look_up(store: VocabularyArrays, tokens: Records, characters: Indices, learn
         slot = slots[_probe(slots, token["hash"])]
         if learn and not slot["documents"]:
             slot["hash"], slot["term"] = token["hash"], counts[_TERMS]
-            spelled, length = counts[_LETTERS], min(token["stop"] - token["start"], _LONGEST_NAME)
+            start, spelled = np.int64(token["start"]), counts[_LETTERS]
+            length = min(token["stop"] - start, _LONGEST_NAME)
             for letter in range(length):
-                letters[spelled + letter] = characters[token["start"] + letter]
+                letters[np.uint64(spelled + letter)] = characters[np.uint64(start + letter)]
             entry = entries[slot["term"]]
             entry["name_stop"], entry["kind"], entry["faded"] = spelled + length, token["kind"], 0
             counts[_LETTERS] += length
@@ -182,7 +190,8 @@ def _probe(slots: Records, wanted: np.uint64) -> np.uint64:
 
 @leaf
 def _rehash(slots: Records, table: Records) -> None:
-    for slot in slots:
+    for at, slot in enumerate(slots):
+        prefetch(table, _home(slots[min(at + _AHEAD, len(slots) - 1)]["hash"], len(table)))
         if slot["documents"]:
             table[_probe(table, slot["hash"])] = slot
 
