@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.kernels.arrays import with_ample_room
+from streamclf.kernels.arrays import with_room
 from streamclf.kernels.jit import Flags, Floats, Hashes, kernel
 from streamclf.text.packing import PackedText
 from streamclf.text.sketches import SKETCHES, sketch, summarize
@@ -62,12 +62,11 @@ class Vectorizer:
         return type(self), (self._vocabulary, self._subwords, self._tf_idf, self._rules)
 
     def vectorize(self, pieces: PackedText, learn: Flags) -> Vectorized:
-        rows = len(learn)
-        self._make_room(pieces, rows)
-        word_terms, word_values, rich_terms, rich_values = self._cells
-        out = Vectorized(
-            Vectors(np.zeros(rows + 1, np.int64), word_terms, word_values),
-            Vectors(np.zeros(rows + 1, np.int64), rich_terms, rich_values),
+        rows, room = len(learn), self._scratch.room
+        if len(pieces.content) > room and (longest := pieces.longest) > room:
+            self._scratch = Scratch.with_room(2 * longest, self._rules.punctuation)
+        word_starts, rich_starts = np.zeros(rows + 1, np.int64), np.zeros(rows + 1, np.int64)
+        summaries = (
             np.empty(rows, np.float32),
             np.empty(rows, np.float32),
             np.empty(rows, np.uint64),
@@ -75,20 +74,16 @@ class Vectorizer:
         )
         done, rules = 0, (self._subwords, self._tf_idf, self._rules.count_weight)
         while True:
-            store = self._vocabulary.store
+            cells, store = self._cells, self._vocabulary.store
+            words, rich = Vectors(word_starts, *cells[:2]), Vectors(rich_starts, *cells[2:])
+            out = Vectorized(words, rich, *summaries)
             done = _vectorize(pieces, learn, done, store, *rules, self._scratch, out)
             if done == rows:
-                words = _copied(out.words)
-                return Vectorized(words, _copied(out.rich) if self._subwords else words, *out[2:])
+                words = _copied(words)
+                return Vectorized(words, _copied(rich) if self._subwords else words, *summaries)
             self._vocabulary.reserve(MOST_TERMS)
-
-    def _make_room(self, pieces: PackedText, rows: int) -> None:
-        size, room = len(pieces.content), self._scratch.room
-        if size > room and (longest := pieces.longest) > room:
-            self._scratch = Scratch.with_room(2 * longest, self._rules.punctuation)
-        most = min(3 * size + len(pieces.edges) + rows, MOST_TERMS * rows + 1)
-        if len(self._cells[0]) < most:
-            self._cells = [with_ample_room(array, most, 0) for array in self._cells]
+            used = max(word_starts[done], rich_starts[done])
+            self._cells = [with_room(array, used + MOST_TERMS, used) for array in cells]
 
 
 def _copied(vectors: Vectors) -> Vectors:
@@ -108,11 +103,12 @@ def _vectorize(
     scratch: Scratch,
     out: Vectorized,
 ) -> int:
-    """Go on from the row `first` while the vocabulary has room. Returns how many rows are done."""
+    """Go on from the row `first` while there is room. Returns how many rows are done."""
     words = 1 << WORD | 1 << FIELD | tf_idf << LENGTH
     for row in range(first, len(learn)):
         tokens, text_start = tokenize(pieces, row, subwords, scratch)
-        if not has_room(store, len(tokens)):
+        cells = max(out.words.starts[row], out.rich.starts[row]) + len(tokens)
+        if cells > len(out.words.terms) or not has_room(store, len(tokens)):
             return row
         documents = look_up(store, tokens, scratch.characters, learn[row])
         weights, known = np.empty(len(tokens), np.float32), np.empty(len(tokens), np.uint64)

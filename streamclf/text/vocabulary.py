@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamclf.kernels.arrays import aligned_zeros, with_ample_room
+from streamclf.kernels.arrays import with_ample_room
 from streamclf.kernels.intrinsics import prefetch
 from streamclf.kernels.jit import Flags, Floats, Hashes, Indices, Ints, Records, leaf
 from streamclf.records import Snapshot
@@ -132,7 +132,7 @@ def _largest(values: Floats, count: int) -> Flags:
 
 
 def _hash_table(slots: Records, room: int) -> Records:
-    table = aligned_zeros(2 << room.bit_length(), _SLOT)
+    table = np.zeros(2 << room.bit_length(), _SLOT)
     _rehash(slots, table)
     return table
 
