@@ -1,15 +1,17 @@
 """Getting a service ready to work."""
 
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 from streamclf.model.model import Model
+from streamclf.model.review import ReviewGate
 from streamclf.records import Document
-from streamclf.settings import ModelSettings
-from streamclf.state import BusyError, lock
+from streamclf.settings import ModelSettings, ReviewSettings
+from streamclf.state import BusyError, Scorer, lock
 from streamclf_connectors.kafka.health import ProcessHealth
 from streamclf_connectors.monitor.server import PortInUseError, serve
 from streamclf_connectors.monitor.settings import MonitorSettings
@@ -39,13 +41,18 @@ def hold_state(
             yield
 
 
-def freeze_imports() -> None:
-    """A full garbage collection would walk all that is imported, for a tenth of a second."""
-    gc.freeze()
+def shorten_pauses() -> None:
+    """Tune the interpreter for latency. Call it once all is imported."""
+    gc.freeze()  # A full collection would walk the imports, for a tenth of a second.
+    # A batch gives up the GIL hundreds of times. Beside a busy thread, each would cost it 5 ms.
+    sys.setswitchinterval(0.0005)
 
 
 @cache
 def warm_up(settings: ModelSettings) -> None:
     """Compile or load the kernels on a throwaway model, so that no document waits for that."""
-    words = ["one", "two", "three"] * 200  # Enough to wake the drift detector too.
-    Model(settings).process([Document(word, word, (word,)) for word in words])
+    scorer = Scorer(Model(settings), ReviewGate(ReviewSettings()))
+    # Enough labels to wake the drift detector, and then a run of a new class, which is rehearsed.
+    for words in (["one", "two"] * 300, ["three"] * 50):
+        scorer.learn([Document(word, word, (word,)) for word in words], {})
+    scorer.snapshot(scoring_only=False)

@@ -52,7 +52,7 @@ class Feeder:
         self._topics[Edit] = self._topics[Label]
         ensure_topics(cluster, topics, _RIGHTS)
         self._room = {each: cluster.admin.largest_message(each) for each in self._topics.values()}
-        self._producer = cluster.producer()
+        self._producer = cluster.producer(linger_ms=5)
         self._unconfirmed_bytes = 0
         self._confirmed_at = time.monotonic()
         self.published = self._producer.confirmed

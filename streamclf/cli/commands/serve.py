@@ -47,7 +47,7 @@ def serve(
     health.stop_on_signals()  # Before the slow imports, which a SIGTERM may well interrupt.
 
     from streamclf.cli.http_service import HttpService
-    from streamclf.cli.serving import freeze_imports, hold_state
+    from streamclf.cli.serving import hold_state, shorten_pauses
     from streamclf_connectors.monitor.status import ProcessStatus
 
     rules = PipelineSettings(labels, review, classes=classes.read())
@@ -57,5 +57,5 @@ def serve(
         with state:
             server = HttpService(service.state, state, http, service.explain, status)
             with server.listening():
-                freeze_imports()
+                shorten_pauses()
                 server.run(rules, fields, health)

@@ -1,5 +1,6 @@
 """Reading assigned partitions: by time when live, and by offsets in recovery."""
 
+import math
 import time
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,6 +27,9 @@ READ_AHEAD = 8 << 20
 """Unpacked bytes fetched ahead, shared among the partitions."""
 _POLL_RECORDS = 100_000
 _WAIT_MS = 100
+_TOP_UP_MS = 5
+_STALE_AFTER = 0.05
+"""Seconds. A broker holds a fetch for less."""
 
 
 def by_time(partitions: Sequence[Sequence[KafkaRecord]]) -> list[KafkaRecord]:
@@ -80,6 +84,7 @@ class Reader:
         self._consumer = cluster.consumer(max_partition_fetch_bytes=self._share)
         self._buffers: dict[Partition, _Buffer] = {}
         self._waited_in_vain_ms = 0
+        self._taken_at = -math.inf
 
     def positions(self) -> Offsets:
         """For each partition, the offset from which nothing has been taken."""
@@ -120,11 +125,19 @@ class Reader:
 
     def take(self, ends: Offsets) -> dict[Partition, list[KafkaRecord]]:
         """The oldest records, up to a batch, but none that an unread one might come before."""
+        was_away = time.monotonic() - self._taken_at > _STALE_AFTER
         self._fetch(ends, 0 if self._can_take(ends) else _WAIT_MS)
+        if (
+            was_away
+            and 0 < sum(len(each.records) for each in self._buffers.values()) < BATCH_RECORDS
+        ):
+            # That fetch was answered during the last batch. What came since joins this one.
+            self._fetch(ends, _TOP_UP_MS)
         counts = self._oldest(ends)
         taken = {partition: self._buffers[partition].pop(counts[partition]) for partition in counts}
         if self._behind(ends):
             self._fetch(ends, 0)  # The next records then arrive while these are worked on.
+        self._taken_at = time.monotonic()
         return taken
 
     def _behind(self, ends: Offsets) -> set[Partition]:
