@@ -100,3 +100,17 @@ def test_a_scorer_neither_skips_lost_documents_nor_guesses_where_to_start(deploy
 def test_skipping_documents_is_for_a_learner_only(streamclf, tmp_path):
     run = "run", "--brokers", "127.0.0.1:1", "--state", tmp_path, "--skip-documents"
     assert "Add --learn-only" in streamclf(*run, code=2).stderr
+
+
+def test_a_documents_topic_that_is_added_is_answered_from_where_the_learner_starts(deployment):
+    documents = messages(60)
+    deployment.create("documents", "more")
+    learner(deployment, forked=True).says("Published the model").kill()
+    deployment.send("documents", documents[:20])
+    deployment.send("more", documents[20:40])
+    topics = [f"--documents-topic={deployment.topic(role)}" for role in ("documents", "more")]
+    service = learner(deployment, *topics, "--start-from", "latest", forked=True).ready()
+    deployment.send("more", documents[40:])
+    scorer(deployment, *topics).reaches("documents_total", 40)
+    assert_answered_once(deployment, documents[:20] + documents[40:])
+    assert_learned_once(service, 40)
