@@ -32,6 +32,13 @@ def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any
     return np.ndarray(shape, dtype, pages)
 
 
+def copied(array: Array) -> Array:
+    """A copy whose memory, if it is much, goes back to the system with it."""
+    copy = aligned_zeros(array.shape, array.dtype)
+    copy[...] = array
+    return cast(Array, copy)
+
+
 def padded(array: Array, size: int, axis: int = 0) -> Array:
     """Return the array, with zeros added if it is shorter than `size` along the axis."""
     if array.shape[axis] >= size:

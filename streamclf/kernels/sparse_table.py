@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamclf.kernels.arena import ABSENT, CROWDED, LIVE, RUN, USED, Arena, place, start_run
-from streamclf.kernels.arrays import padded, with_ample_room, with_room
+from streamclf.kernels.arrays import aligned_zeros, padded, with_ample_room, with_room
 from streamclf.kernels.intrinsics import LANES, prefetch
 from streamclf.kernels.jit import Flags, Floats, Indices, leaf
 from streamclf.records import Snapshot
@@ -28,7 +28,8 @@ class Cells(NamedTuple):
 
     @classmethod
     def zeros(cls, terms: int, cells: int) -> Self:
-        return cls(np.zeros(terms, "u4"), np.zeros(cells, "u4"), *np.zeros((2, cells), "f4"))
+        weights, notes = aligned_zeros(cells, "f4"), aligned_zeros(cells, "f4")
+        return cls(aligned_zeros(terms, "u4"), aligned_zeros(cells, "u4"), weights, notes)
 
     def where(self, wanted: Flags) -> Self:
         places, held = np.flatnonzero(wanted), np.flatnonzero(self.lengths)

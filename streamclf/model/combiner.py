@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.kernels.arrays import padded
+from streamclf.kernels.arrays import copied, padded
 from streamclf.kernels.jit import Doubles, Flags, Floats, Hashes, Ints, Records, kernel, leaf
 from streamclf.kernels.math import exp
 from streamclf.learners.base import Targets
@@ -139,11 +139,10 @@ class Combiner:
         return out
 
     def snapshot(self, scoring_only: bool) -> Snapshot:
-        snapshot = {name: array.copy() for name, array in self._state._asdict().items()}
+        state = self._state
         if scoring_only:
-            for name in ("past_steps", "past_signals"):
-                snapshot[name] = snapshot[name][:0].copy()
-        return snapshot
+            state = state._replace(past_steps=state.past_steps[:0], past_signals=state.past_signals[:0])
+        return {name: copied(array) for name, array in state._asdict().items()}
 
     def restore(self, snapshot: Snapshot) -> None:
         self._state = _State(**snapshot)
