@@ -141,7 +141,9 @@ class Combiner:
     def snapshot(self, scoring_only: bool) -> Snapshot:
         state = self._state
         if scoring_only:
-            state = state._replace(past_steps=state.past_steps[:0], past_signals=state.past_signals[:0])
+            state = state._replace(
+                past_steps=state.past_steps[:0], past_signals=state.past_signals[:0]
+            )
         return {name: copied(array) for name, array in state._asdict().items()}
 
     def restore(self, snapshot: Snapshot) -> None:
