@@ -20,12 +20,12 @@ from streamclf.errors import ClassLimitError, SettingsError, StateError
 from streamclf.kernels.threads import Prefetcher, in_parallel
 from streamclf.learners import build, default_learners
 from streamclf.learners.base import DenseLearner
-from streamclf.learners.precompile import share_compiling
 from streamclf.model.descriptions import as_examples
 from streamclf.model.drift.challengers import Challengers
 from streamclf.model.ensemble import Ensemble, Members
 from streamclf.model.explain import explain_row, strongest_terms
 from streamclf.model.features import Extracted, Features
+from streamclf.model.precompile import share_compiling
 from streamclf.model.predictions import Answers, flatten_if_unsure
 from streamclf.model.spans import Span, spans
 from streamclf.records import Document, Labels, Snapshot

@@ -1,7 +1,7 @@
-"""On a first run, compiles the learners' kernels in a second process, into the disk cache.
+"""On a first run, compiles a model's later kernels in a second process, into the disk cache.
 
-A model needs its other kernels first, and finds these ready when it comes to them. It never waits
-for that process: whatever is missing, it compiles itself.
+That process begins with those that the model needs last, so the two meet in the middle. The model
+never waits for it: whatever is missing, it compiles itself.
 """
 
 import atexit
@@ -15,18 +15,21 @@ from threading import Thread
 
 import numpy as np
 
+from streamclf.kernels.codes import Codes
 from streamclf.kernels.jit import first_compilation
 from streamclf.kernels.threads import cores
 from streamclf.learners import build
 from streamclf.learners.base import Targets
-from streamclf.settings import LearnerSpec
+from streamclf.model.combiner import Combiner
+from streamclf.model.review import Evidence, ReviewGate
+from streamclf.settings import LearnerSpec, ReviewSettings
 from streamclf.text.block import Block
 from streamclf.text.embeddings import STATIC_WIDTH
 from streamclf.text.vectors import Vectors
 
 
 def share_compiling(specs: Sequence[LearnerSpec]) -> None:
-    """If kernels turn out to need compiling, let another core see to these learners'."""
+    """If kernels turn out to need compiling, let another core see to some of them."""
     if specs and cores() > 1 and not getattr(sys, "frozen", False):
         first_compilation.on_cache_miss = partial(_start, specs)
 
@@ -44,14 +47,18 @@ def _start(specs: Sequence[LearnerSpec]) -> None:
         atexit.register(helper.kill)
 
 
-def compile_learners(specs: Sequence[LearnerSpec]) -> None:
-    """Run each over no rows. The model begins with the first, so this begins with the last."""
+def compile_ahead(specs: Sequence[LearnerSpec]) -> None:
+    """Run the review gate, the combiner and the learners over no rows."""
     block = Block.of_vectors(Vectors.empty(), Vectors.empty(), np.zeros((0, STATIC_WIDTH), "i1"), 0)
     truth = np.zeros((0, 1), np.bool_)
     targets = Targets(block.learn, truth, truth, np.zeros(0, np.int64), False, block.learn)
+    numbers, evidence = np.zeros(0), Evidence(*[block.learn] * len(Evidence._fields))
+    ReviewGate(ReviewSettings()).update(numbers, evidence, (Codes(), targets.known))
+    scores = np.zeros((1, *truth.shape), np.float32)
+    Combiner([1.0], multi_label=False).predict_then_learn(scores, targets, block, numbers)
     for spec in reversed(specs):
-        build(spec).predict_then_learn(block, targets, np.zeros(truth.shape, np.float32))
+        build(spec).predict_then_learn(block, targets, scores[0])
 
 
 if __name__ == "__main__":
-    compile_learners(sys.argv[1:])
+    compile_ahead(sys.argv[1:])
