@@ -77,9 +77,9 @@ class Client:
 
 @contextmanager
 def serving(state: Path) -> Iterator[int]:
-    """Gives the port. Checkpoints come more often than by default, so that each row has some."""
+    """Gives the port."""
     flags = ["--api-port", "0", "--metrics-port", "0", "--api-token", _TOKEN]
-    flags += ["--checkpoint-every", "10s", "--log-level", "error"]
+    flags += ["--log-level", "error"]
     with subprocess.Popen([*_STREAMCLF, "serve", "--state", state, *flags]) as process:
         try:
             while not (address := live_address(state)):
@@ -165,7 +165,9 @@ def batch_rates(state: Path, stream: Sequence[Message], repeats: int) -> list[st
 
 @click.command(help=__doc__)
 @click.option("--repeats", default=3, help="The best of this many runs counts, for the rates.")
-@click.option("--seconds", default=30, help="How long each load lasts.")
+@click.option(
+    "--seconds", default=32, help="How long each load lasts. A checkpoint comes every 30."
+)
 @click.option("--stream", "names", multiple=True, default=["banking77", "reuters-single"])
 def main(repeats: int, seconds: int, names: Sequence[str]) -> None:
     rates = []

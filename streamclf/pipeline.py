@@ -121,19 +121,19 @@ class Pipeline(_Loop):
             if step.rows:
                 explain = self._explain and not batch.published
                 version, labellers = state.model.version, state.ledger.marks.labellers
-                answers = state.model.process(
-                    step.rows, step.corrections, explain, state.gate.settings
-                )
-                self._examples += state.model.version - version
-                predictions, answered, outcomes, served = judge(
-                    step, answers, state.gate, state.rules.learn_only, labellers
-                )
+                with state.using_model():
+                    answers = state.model.process(
+                        step.rows, step.corrections, explain, state.gate.settings
+                    )
+                    self._examples += state.model.version - version
+                    predictions, answered, outcomes, served = judge(
+                        step, answers, state.gate, state.rules.learn_only, labellers
+                    )
                 output.predictions += predictions
                 output.indices += step.indices
                 self._count_answers(step, answers, answered, outcomes, output)
                 self._fair_tests += int(answers.fair.sum()) + len(step.corrections)
-            with state.while_storing():
-                expired = state.ledger.commit(served)
+            expired = state.ledger.commit(served)
             step.events.update(expired_documents=expired[WAITING], expired_labels=expired[EARLY])
             self._count_the_rest(step, output)
             self._rebuild(step)

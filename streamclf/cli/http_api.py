@@ -2,7 +2,6 @@
 
 import copy
 import logging
-import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import cache
@@ -29,9 +28,6 @@ if TYPE_CHECKING:
     from streamclf_connectors.http.app import Command
 
 log = logging.getLogger(__name__)
-
-_SWITCH_SECONDS = 0.0005
-"""How long a busy thread keeps the interpreter from a request's. Python's default is 5 ms."""
 
 
 class Api(ExitStack):
@@ -63,7 +59,6 @@ class Api(ExitStack):
         )
         self.url = self.enter_context(serve(app, self._settings))
         self.callback(self.inbox.close)
-        sys.setswitchinterval(_SWITCH_SECONDS)
         page = "" if self._command == "score" else f" and the review page at {self.url}/review"
         log.info("The API is at %s/%s", self.url, page)
         if not self._settings.api_token:

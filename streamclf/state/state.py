@@ -99,9 +99,12 @@ class State:
         self.while_waiting: Callable[[], None] = lambda: None
         """Called twice a second while the stream waits for a rebuild."""
         self.while_blocked: Callable[[], AbstractContextManager[object]] = nullcontext
-        """Encloses that wait, during which another thread may read the model and the ledger."""
-        self.while_storing: Callable[[], AbstractContextManager[object]] = nullcontext
-        """Encloses each commit of the ledger, during which another thread may read the model."""
+        """Encloses that wait, during which another thread may read the ledger."""
+        self.using_model: Callable[[], AbstractContextManager[object]] = nullcontext
+        """Encloses each use of the live model or gate, since another thread may answer with them.
+
+        That includes copying them: an answer can rearrange the learners' arrays.
+        """
 
         if directory:
             if found is None:
@@ -258,7 +261,8 @@ class State:
         scorer.model.text_fields = self.model.text_fields
         if schedule.plan.erases and self._interval < math.inf:
             self._due = -math.inf  # It is a checkpoint that erases the files.
-        self._replace_model(scorer, schedule.plan.erases)
+        with self.using_model():
+            self._replace_model(scorer, schedule.plan.erases)
 
     def settle(self) -> bool:
         """At the end of a run, do any rebuild that should not wait. Returns whether one was done.
@@ -331,6 +335,8 @@ class State:
 
     def _start_checkpoint(self) -> None:
         last, base = self._writer.last, self._base.scorer
+        with self.using_model():
+            gate = self.gate.state()
         checkpoint = replace(
             last,
             saved_at=time.time(),
@@ -339,7 +345,7 @@ class State:
             rules=self.rules,
             ledger=copy.deepcopy(self.ledger.marks),
             figures=self.evaluation.to_bytes(),
-            gate=self.gate.state(),
+            gate=gate,
             adoption=self.adoption,
             base=last.base if base else None,
             first_log=None,
@@ -349,7 +355,9 @@ class State:
             self.ledger.store.commit(checkpoint.ledger.end)
             on_disk = (last.model.version, last.model.generation) if last.model else None
             if on_disk != (self.model.version, self.generation):
-                model_copy = ModelCopy(self.model.version, Scorer(self.model, self.gate).snapshot())
+                with self.using_model():
+                    snapshot = Scorer(self.model, self.gate).snapshot()
+                model_copy = ModelCopy(self.model.version, snapshot)
             on_disk_base = (last.base.version, last.ledger.base_changes) if last.base else None
             if base and on_disk_base != (base.model.version, checkpoint.ledger.base_changes):
                 base_copy = ModelCopy(base.model.version, base.snapshot())

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
 from http import HTTPStatus
 from typing import NamedTuple, TypeVar
 
@@ -28,7 +27,7 @@ class _Offer(NamedTuple):
 
 
 class SharedModel:
-    """The loop has the model except while it is `idle`. Requests have it one at a time."""
+    """The loop has the ledger except while it is `idle`, and the model only while it uses it."""
 
     def __init__(self) -> None:
         self._offer: _Offer | None = None
@@ -54,23 +53,22 @@ class SharedModel:
 
         Afterwards its last model goes on answering, as through an outage of Kafka.
         """
-        state.while_blocked, state.while_storing = self.idle, partial(self.idle, Parts.LEDGER)
+        state.while_blocked, state.using_model = self.idle, self._using_model
         try:
             yield _SharingSink(self, state, reader, sink)
         finally:
             if self._offer and self._offer.holder is state:
                 self.offer(Scorer(state.model, state.gate), reader)
-            self._turns.keep_only(Parts.NOTHING)
+            self._turns.release(Parts.ALL)
 
     @contextmanager
-    def idle(self, but: Parts = Parts.NOTHING) -> Iterator[None]:
-        """For the loop's thread, while it touches no other parts of the state."""
-        self._turns.keep_only(but)
+    def idle(self) -> Iterator[None]:
+        """For the loop's thread, while it does not touch the state."""
+        self._turns.release(Parts.LEDGER)
         try:
             yield
         finally:
-            if self._offer and isinstance(self._offer.holder, State):
-                self._turns.take_all()
+            self._turns.take(Parts.LEDGER)
 
     def between(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         """Pass a source's batches on, and be idle while it waits for each."""
@@ -106,6 +104,14 @@ class SharedModel:
 
         return await self._in_turn(Parts.ALL, checked)
 
+    @contextmanager
+    def _using_model(self) -> Iterator[None]:
+        self._turns.take(Parts.MODEL)
+        try:
+            yield
+        finally:
+            self._turns.release(Parts.MODEL)
+
     async def _in_turn(self, parts: Parts, job: Callable[[State | Scorer], Result]) -> Result:
         def run() -> Result:
             with self._turns.turn(parts):
@@ -113,7 +119,7 @@ class SharedModel:
                 return job(self._offer.holder)
 
         await self.reader()
-        self._turns.join_queue()
+        self._turns.join_queue(parts)
         return await asyncio.shield(asyncio.wrap_future(self._threads[parts].submit(run)))
 
 

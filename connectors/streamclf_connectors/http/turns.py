@@ -1,5 +1,6 @@
 """Takes turns with a state, between the pipeline's loop and the threads that serve requests."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Flag
@@ -17,42 +18,40 @@ class Parts(Flag):
 
 
 class Turns:
-    """A lock under which neither side starves. Requests hold it one at a time."""
+    """A lock on each part, under which neither side starves. Requests go one at a time."""
 
     def __init__(self) -> None:
         self._changed = Condition()
-        self._with_loop = Parts.NOTHING
-        self._with_request = False
-        self._waiting = 0
+        self._with_loop = self._with_request = Parts.NOTHING
+        self._waiting: Counter[Parts] = Counter()
 
-    def keep_only(self, parts: Parts) -> None:
-        """For the loop: let go of the rest."""
+    def take(self, part: Parts) -> None:
+        """For the loop, which takes the ledger before the model. Those that wait may go first."""
+        kept_out = Parts.ALL if part is Parts.LEDGER else Parts.MODEL
         with self._changed:
-            self._with_loop &= parts
+            self._changed.wait_for(lambda: not self._waiting[kept_out], _LONGEST_COURTESY)
+            self._with_loop |= part
+            self._changed.wait_for(lambda: not self._with_request & part)
+
+    def release(self, parts: Parts) -> None:
+        with self._changed:
+            self._with_loop &= ~parts
             self._changed.notify_all()
 
-    def take_all(self) -> None:
-        """For the loop. Between batches, it first lets the requests that wait have their turns."""
-        with self._changed:
-            if not self._with_loop:
-                self._changed.wait_for(lambda: not self._waiting, _LONGEST_COURTESY)
-            self._with_loop = Parts.ALL
-            self._changed.wait_for(lambda: not self._with_request)
-
-    def join_queue(self) -> None:
+    def join_queue(self, parts: Parts) -> None:
         """For a request, which must then take a `turn`."""
         with self._changed:
-            self._waiting += 1
+            self._waiting[parts] += 1
 
     @contextmanager
     def turn(self, parts: Parts) -> Iterator[None]:
         with self._changed:
             self._changed.wait_for(lambda: not (self._with_loop & parts or self._with_request))
-            self._with_request = True
+            self._with_request = parts
         try:
             yield
         finally:
             with self._changed:
-                self._with_request = False
-                self._waiting -= 1
+                self._with_request = Parts.NOTHING
+                self._waiting[parts] -= 1
                 self._changed.notify_all()

@@ -177,7 +177,8 @@ class Service(Struct, frozen=True):
     ) -> list[OutgoingRecord]:
         readers = self.schemas.for_records(records, decoding.keyed(records))
         batch = decode(records, decoding, readers, duty="documents")
-        output, _ = answer(Scorer(state.model, state.gate), batch.records, self.explain)
+        with state.using_model():
+            output, _ = answer(Scorer(state.model, state.gate), batch.records, self.explain)
         return outputs.encode(output, batch)
 
 

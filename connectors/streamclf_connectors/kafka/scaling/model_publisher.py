@@ -83,7 +83,8 @@ class ModelPublisher:
         self._copied, self._due = self._current(), time.monotonic() + self._interval
         # It stays as a scorer may be halfway through it, unless it holds a forgotten document.
         may_stay = previous is not None and previous.generation >= state.clean_generation
-        snapshot = Scorer(state.model, state.gate).snapshot(scoring_only=True)
+        with state.using_model():
+            snapshot = Scorer(state.model, state.gate).snapshot(scoring_only=True)
         return snapshot, state.model.version, may_stay
 
     def _send(self, snapshot: Snapshot, version: int, keep_previous: bool) -> None:
