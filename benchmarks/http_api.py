@@ -1,7 +1,8 @@
 """The latency of `/predict` while `serve` learns, and the rate of batches beside `predict`'s.
 
 Requests are sent on a schedule, and timed from when each was due, so a pause counts against all
-the requests that it delays. The clients run on the same machine as the service.
+the requests that it delays. The clients run on the same machine as the service. Each load runs
+for two seconds before the timing starts.
 """
 
 import asyncio
@@ -119,14 +120,19 @@ async def latencies(port: int, stream: Sequence[Message], load: Load, seconds: i
             slow.enter_context(socket.create_connection(("127.0.0.1", port))).send(b"POST /pre")
         async with asyncio.TaskGroup() as tasks:
             teacher = load.labels and tasks.create_task(teach(Client(port), stream, load, taught))
-            started, requests = time.perf_counter(), []
+            await asyncio.sleep(2)
+            started, requests, before = time.perf_counter(), [], len(taught)
             for number, body in enumerate(islice(cycle(bodies), _RATE * seconds)):
                 await asyncio.sleep((due := started + number / _RATE) - time.perf_counter())
                 requests.append(tasks.create_task(timed(body, due)))
             if teacher:
                 teacher.cancel()
     found = np.percentile([1000 * each.result() for each in requests], [50, 99, 100])
-    return [load.name, *(f"{each:.1f}" for each in found), f"{len(taught) / seconds:,.0f}"]
+    return [
+        load.name,
+        *(f"{each:.1f}" for each in found),
+        f"{(len(taught) - before) / seconds:,.0f}",
+    ]
 
 
 async def batch_seconds(port: int, documents: Sequence[Message]) -> float:

@@ -12,9 +12,10 @@ from msgspec.structs import replace
 
 from streamclf.messages import MessageSettings
 from streamclf.model.model import Model
+from streamclf.model.review import ReviewGate
 from streamclf.ports import Batch, Sink
 from streamclf.records import Document
-from streamclf.settings import ModelSettings
+from streamclf.settings import ModelSettings, ReviewSettings
 from streamclf.state import Scorer, State
 from streamclf_connectors.http.access import TOKEN_FILE, kept_token
 from streamclf_connectors.http.bodies import BodyReader
@@ -85,7 +86,7 @@ class Api(ExitStack):
         """Answer from this state while a pipeline runs on it, with the sink that this gives."""
         if not self.url:
             return nullcontext(sink)
-        warm_up_explaining(state.settings)
+        warm_up_requests(state.settings)
         return self.shared.following(state, _reader(messages, state.serving, labels), sink)
 
     def answer_from_copy(self, scorer: Scorer, messages: MessageSettings) -> None:
@@ -94,11 +95,12 @@ class Api(ExitStack):
 
 
 @cache
-def warm_up_explaining(settings: ModelSettings) -> None:
-    """Compile or load what the review page needs, so that the stream never waits for that."""
+def warm_up_requests(settings: ModelSettings) -> None:
+    """Compile or load what requests need, so that the stream never waits for that."""
     model = Model(settings)
     model.process([Document(word, word, (word,)) for word in ("one", "two")])
-    model.process([Document("", "one two")], explain=True)
+    model.probabilities(question := [Document("", "one two")])
+    Scorer(model, ReviewGate(ReviewSettings())).answer(question, explain=True)
 
 
 def _reader(

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from streamclf.cli.http_api import Api, warm_up_explaining
+from streamclf.cli.http_api import Api, warm_up_requests
 from streamclf.cli.serving import warm_up
 from streamclf.errors import StateError
 from streamclf.messages import MessageSettings
 from streamclf.pipeline import Pipeline
+from streamclf.records import Document
 from streamclf.settings import PipelineSettings
 from streamclf.state import State
 from streamclf.state.request_log import RequestLog, entries_applied
@@ -43,7 +44,8 @@ class HttpService:
     def listening(self) -> Iterator[Api]:
         """Open the port, once the kernels are ready."""
         warm_up(self._state.settings)
-        warm_up_explaining(self._state.settings)
+        warm_up_requests(self._state.settings)
+        self._state.serving.process([Document("", "warm up")])  # It sizes the tables.
         with self.api, advertised(self._directory, self.api.url):
             yield self.api
 
