@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from numpy.lib.format import read_array, write_array
+from numpy.lib.format import header_data_from_array_1_0, read_array, write_array_header_1_0
 
 from streamclf.errors import StateError
 from streamclf.records import Snapshot
@@ -57,7 +57,7 @@ class Format:
                 member.write(json.dumps({**manifest, "arrays": list(arrays)}).encode())
             for number, array in enumerate(arrays.values()):
                 with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
-                    write_array(member, array, allow_pickle=False)
+                    _write_array(array, member)
 
     def read(self, file: IO[bytes], name: object) -> Snapshot:
         with self.understanding(name), zipfile.ZipFile(file) as archive:
@@ -120,6 +120,13 @@ def sync_directory(directory: Path) -> None:
         os.fsync(handle)
     finally:
         os.close(handle)
+
+
+def _write_array(array: np.ndarray[Any, Any], file: IO[bytes]) -> None:
+    """As numpy does, but without its copy of the array, which would hold the GIL."""
+    array = np.asarray(array, order="C")
+    write_array_header_1_0(file, header_data_from_array_1_0(array))
+    file.write(array.reshape(-1).view(np.uint8).data)
 
 
 def _lift(node: object, place: Place, arrays: dict[Place, np.ndarray[Any, Any]]) -> object:
