@@ -137,21 +137,23 @@ class Ensemble:
 
     def learn_from(self, donor: Self, classes: Sequence[str], terms: int) -> None:
         """Teach the members what another keeps of these classes, where they have seen very few."""
-        held = self._reservoir.examples(self.classes, terms)
-        offered = donor._reservoir.examples(donor.classes, terms)
-        seen = Counter(name for each in held.documents for name in each.labels or ())
-        lacking = {name for name in classes if seen[name] < _FEW_EXAMPLES}
-        label_sets = (set(each.labels or ()) for each in offered.documents)
-        wanted = np.array(
-            [its.issubset(classes) and bool(its & lacking) for its in label_sets], "?"
+        held, offered = self._reservoir, donor._reservoir
+        seen = Counter(dict(zip(self.classes, held.truth.sum(axis=0).tolist(), strict=False)))
+        names, asked = donor.classes[: offered.truth.shape[1]], set(classes)
+        others = [column for column, name in enumerate(names) if name not in asked]
+        lacking = [
+            at for at, name in enumerate(names) if name in asked and seen[name] < _FEW_EXAMPLES
+        ]
+        wanted: Flags = np.asarray(offered.truth[:, lacking].any(axis=1))
+        wanted[wanted] = ~offered.truth[wanted][:, others].any(axis=1)
+        wanted[wanted] = ~np.isin(offered.fingerprints[wanted], held.fingerprints)
+        if not wanted.any():
+            return
+        self._teach(offered.examples(donor.classes, terms).rows(wanted), _REHEARSALS_IN_RUN)
+        untaught, column_of = (donor.classes[at] for at in donor._untaught), self._columns.column_of
+        self._untaught.update(
+            column_of[name] for name in untaught if name in column_of and not seen[name]
         )
-        if len(block := offered.rows(wanted & ~np.isin(offered.fingerprints, held.fingerprints))):
-            self._teach(block, _REHEARSALS_IN_RUN)
-            untaught = (donor.classes[column] for column in donor._untaught)
-            column_of = self._columns.column_of
-            self._untaught.update(
-                column_of[name] for name in untaught if name in column_of and not seen[name]
-            )
 
     def raw_scores(self, block: Block) -> Doubles:
         """The first stage's raw scores for unlabelled rows, summed as its combiner weighs them."""

@@ -110,6 +110,15 @@ class Reservoir:
     def __len__(self) -> int:
         return int(self._labels.counts[0])
 
+    @property
+    def truth(self) -> Flags:
+        """Example by class. The latest classes may have no column yet."""
+        return self._labels.truth[: len(self)]
+
+    @property
+    def fingerprints(self) -> Hashes:
+        return self._labels.fingerprints[: len(self)]
+
     def interleave(
         self, block: Block, targets: Targets, rehearsals: Ints, admit: bool
     ) -> Interleaved | None:
@@ -148,15 +157,15 @@ class Reservoir:
     def examples(self, classes: Sequence[str], terms: int) -> Block:
         """All that it holds, given the names of the classes and the size of the vocabulary."""
         count = len(self)
-        labels = (tuple(sorted(compress(classes, row))) for row in self._labels.truth.tolist())
+        labels = (tuple(sorted(compress(classes, row))) for row in self.truth.tolist())
         return Block(
-            [Document(id, "", its) for id, its in zip(self._ids[:count], labels, strict=False)],
+            [Document(id, "", its) for id, its in zip(self._ids[:count], labels, strict=True)],
             np.ones(count, np.bool_),
             [None] * count,
             self._vectors[0].vectors(count),
             self._vectors[-1].vectors(count),
             self._embeddings[:count],
-            self._labels.fingerprints[:count],
+            self.fingerprints,
             np.zeros(count, np.bool_),
             terms,
         )
@@ -171,8 +180,8 @@ class Reservoir:
             "words": self._vectors[0].vectors(count)._asdict(),
             "rich": self._vectors[-1].vectors(count)._asdict(),
             "embeddings": self._embeddings[:count].copy(),
-            "truth": self._labels.truth[:count].copy(),
-            "fingerprints": self._labels.fingerprints[:count].copy(),
+            "truth": self.truth.copy(),
+            "fingerprints": self.fingerprints.copy(),
             "ids": self._ids[:count],
             "draws": int(self._labels.counts[1]),
         }
