@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
-from tempfile import TemporaryFile
+from tempfile import SpooledTemporaryFile
 from typing import IO
 
 import msgspec
@@ -13,6 +13,9 @@ from msgspec import Struct
 from streamclf.errors import StateError
 from streamclf.feedback.entries import Entry, Labelling
 from streamclf.records import Document
+
+_IN_MEMORY = 16 << 20
+"""Bytes. As with the store's cache, a small replay needs no temporary directory."""
 
 
 class NewExamples(Struct, array_like=True):
@@ -60,7 +63,7 @@ class Spool:
         self._encoder.encode_into(examples, self._buffer)
         with self._lock:
             try:
-                self._file = self._file or TemporaryFile()  # noqa: SIM115
+                self._file = self._file or SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
                 self._file.write(self._buffer)
                 self._file.flush()
             except OSError as error:

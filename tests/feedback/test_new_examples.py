@@ -1,9 +1,10 @@
+import tempfile
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamclf.errors import StateError
-from streamclf.feedback import new_examples
 from streamclf.feedback.classes import ClassLimit
 from streamclf.feedback.entries import Served
 from streamclf.feedback.join import Host, Join
@@ -64,9 +65,10 @@ def test_examples_taken_at_one_go_are_stored_as_if_taken_one_by_one(batches, lim
     assert joined(Join, batches, limits, rebuilds) == joined(OneByOne, batches, limits, rebuilds)
 
 
-def test_a_full_temporary_directory_is_named(monkeypatch):
-    monkeypatch.setattr(new_examples, "TemporaryFile", lambda: open("/dev/full", "wb"))  # noqa: PTH123, SIM115
+def test_only_a_large_replay_needs_a_temporary_directory_and_its_lack_is_named(monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", "/dev/null/missing")
     ledger = Ledger(Store(None), LedgerState())
-    with pytest.raises(StateError, match="temporary directory: No space"):
-        ledger.put_examples([Document("1", "x", ("a",))], [0.0], [0.0])
+    assert ledger.put_examples([Document("1", "x", ("a",))], [0.0], [0.0])
+    with pytest.raises(StateError, match="temporary directory: Not a directory"):
+        ledger.put_examples([Document("2", "x" * 20_000_000, ("a",))], [0.0], [0.0])
     ledger.close()
