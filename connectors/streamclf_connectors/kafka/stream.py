@@ -88,10 +88,12 @@ class KafkaStream:
 
     def _may_run_ahead(self) -> bool:
         """In a backlog, the kernels work on the next batch while this one is being committed."""
+        # The watermarks are up to a second old, so a large batch is the first sign of a backlog.
+        is_behind = self._inputs.backlog() >= _BACKLOG or len(self._decoded.sources) >= 2 * _BACKLOG
         return (
             self.answering
             and not self._health.stopping
-            and self._inputs.backlog() >= _BACKLOG
+            and is_behind
             and time.monotonic() - self._confirmed_at < _LONGEST_RUN_AHEAD
         )
 

@@ -151,6 +151,8 @@ class Producer(KafkaProducer):  # type: ignore[misc]
         by_topic: dict[str, list[OutgoingRecord]] = defaultdict(list)
         for record in records:
             by_topic[record.topic].append(record)
+        for topic in by_topic:  # Together, since the client asks for metadata ten times a second.
+            self._sender.add_topic(topic)
         placed: dict[tuple[str, int], list[OutgoingRecord]] = defaultdict(list)
         for topic, some in by_topic.items():
             if (count := len(self.partitions_for(topic))) == 1:
