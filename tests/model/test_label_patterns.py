@@ -49,9 +49,7 @@ def further(scorer, examples):
 def judged(scorer, test):
     answers = scorer.answers(test)
     wrong = mistakes(answers.chosen, test)
-    passed = np.array(
-        [not prediction.review for prediction in scorer.reviewed(answers).predictions]
-    )
+    passed = np.array([not prediction.review for prediction in scorer.reviewed(answers)[0]])
     return Result(100 * wrong.mean(), 100 * passed.mean(), 100 * (wrong & passed).mean())
 
 
