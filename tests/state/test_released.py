@@ -42,7 +42,8 @@ def test_a_released_state_goes_on_as_it_did_in_its_release(archive, tmp_path):
     for now, then in zip(predictions, predictions_then, strict=True):
         assert (now["label"], now["model_version"]) == (then["label"], then["model_version"])
         # Format 1 had a recency signal in its confidences, which the migration drops.
-        assert now["confidence"] == pytest.approx(then["confidence"], abs=0.05)
+        tolerance = 0.05 if archive.name.startswith("0.1.0") else 0.001
+        assert now["confidence"] == pytest.approx(then["confidence"], abs=tolerance)
 
 
 @pytest.mark.parametrize("archive", sorted(RELEASED.iterdir()), ids=lambda path: path.name)
