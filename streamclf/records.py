@@ -1,5 +1,6 @@
 """What flows through the pipeline: documents and labels in, predictions and rejections out."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
@@ -32,6 +33,11 @@ class Document(Struct, gc=False):
     time: float | None = None
     """When the document says it was written, in seconds since the epoch."""
     labelled_by: str | None = None
+
+
+def without_labels(documents: Iterable[Document]) -> list[Document]:
+    """Copies that a model answers and does not learn."""
+    return [Document(each.id, each.text, None, each.fields) for each in documents]
 
 
 class Label(Struct, gc=False):

@@ -5,7 +5,7 @@ A pass costs far more than a short document does, and batching changes no result
 
 from collections.abc import Mapping, Sequence
 
-from streamclf.records import Document, Labels
+from streamclf.records import Document, Labels, without_labels
 from streamclf.state import Scorer
 
 _MOST_EXAMPLES = 128
@@ -16,19 +16,19 @@ class ExampleBuffer:
     """A scorer, and the examples that it has yet to learn."""
 
     def __init__(self, scorer: Scorer) -> None:
-        self.behind = scorer
+        self.unflushed = scorer
         """Its classes and settings are up to date, and its weights may not be."""
         self._waiting: list[Document] = []
 
     @property
     def version(self) -> int:
-        return self.behind.model.version + len(self._waiting)
+        return self.unflushed.model.version + len(self._waiting)
 
     def flushed(self) -> Scorer:
         """The scorer, once it has learned every example."""
         if self._waiting:
-            self.behind.learn(self._take(), {})
-        return self.behind
+            self.unflushed.learn(self._take(), {})
+        return self.unflushed
 
     def learn(self, examples: Sequence[Document], corrections: Mapping[int, Labels]) -> None:
         """Only an example that cannot be refused waits, so an error comes from its own call."""
@@ -40,15 +40,15 @@ class ExampleBuffer:
     def choose(self, documents: Sequence[Document]) -> list[Labels | None]:
         """The classes of each document. Their labels are ignored."""
         if not (examples := self._take()):
-            return self.behind.answers(documents).chosen
-        unlabelled = [Document(each.id, each.text, None, each.fields) for each in documents]
-        return self.behind.learn(examples + unlabelled, {}).chosen[len(examples) :]
+            return self.unflushed.answers(documents).chosen
+        unlabelled = without_labels(documents)
+        return self.unflushed.learn(examples + unlabelled, {}).chosen[len(examples) :]
 
     def _may_wait(self, example: Document) -> bool:
         return (
             len(self._waiting) < _MOST_EXAMPLES
             and len(example.text) <= _LONGEST_TEXT
-            and self.behind.model.cannot_refuse(example)
+            and self.unflushed.model.cannot_refuse(example)
         )
 
     def _take(self) -> list[Document]:

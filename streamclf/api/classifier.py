@@ -149,7 +149,7 @@ class Classifier(base.MiniBatchClassifier):
 
     def check_classes(self) -> None:
         """Raise if `miss_cost` or `class_precision` names a class that it has not learned."""
-        scorer = self._buffer.behind
+        scorer = self._buffer.unflushed
         scorer.gate.settings.check_classes(scorer.model.examples)
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -228,7 +228,7 @@ class Classifier(base.MiniBatchClassifier):
 
     def _document(self, x: Text, default_id: str) -> Document:
         # A model from the command line remembers its text fields, but a dict need not have them.
-        learned = self._buffer.behind.model.text_fields
+        learned = self._buffer.unflushed.model.text_fields
         has_them = isinstance(x, Mapping) and all(name.split(".")[0] in x for name in learned)
         texts = self.text_fields or (learned if has_them else ())
         return read_document(x, default_id, texts, self.feature_fields, self._label_columns)

@@ -19,7 +19,7 @@ import numpy as np
 
 from streamclf.model.members import ModelSpec
 from streamclf.model.model import Model
-from streamclf.records import Document, Labels
+from streamclf.records import Document, Labels, without_labels
 
 _BATCH = 1000
 _WARM_UP = 64
@@ -51,7 +51,7 @@ def losses(spec: ModelSpec, documents: Sequence[Document], pairs: int) -> Iterat
     """One estimate for each pair of replays. Every contender meets the same pairs."""
     cut = round(len(documents) * (1 - _TAIL))
     head, truths = documents[:cut], [document.labels for document in documents[cut:]]
-    tail = [Document(each.id, each.text, None, each.fields) for each in documents[cut:]]
+    tail = without_labels(documents[cut:])
 
     def taught(wanted: list[bool]) -> list[Labels | None]:
         return _answers(spec.model(), [*compress(head, wanted), *tail])[-len(tail) :]

@@ -8,7 +8,7 @@ import numpy as np
 from streamclf.kernels.jit import Doubles, Flags, Floats
 from streamclf.learners.base import DenseLearner, Learner
 from streamclf.model.familiarity import Familiarity
-from streamclf.records import Document, Labels, Snapshot
+from streamclf.records import Document, Labels, Snapshot, without_labels
 from streamclf.settings import NO_ENCODER, STATIC, ModelSettings
 from streamclf.text.block import Block
 from streamclf.text.boilerplate import Boilerplate
@@ -61,7 +61,7 @@ class Features:
         return self._extract(documents, learn, retracted, counted=learn)
 
     def extract_unlabelled(self, documents: Sequence[Document]) -> Extracted:
-        bare = [Document(each.id, each.text, None, each.fields) for each in documents]
+        bare = without_labels(documents)
         return self.extract(bare, np.zeros(len(bare), np.bool_), [None] * len(bare))
 
     def extract_descriptions(self, descriptions: Sequence[Document]) -> Block:

@@ -14,7 +14,7 @@ from streamclf.feedback.outcomes import published
 from streamclf.model.model import Model
 from streamclf.model.predictions import Answers
 from streamclf.model.review import Evidence, ReviewGate, ReviewGateState
-from streamclf.records import Document, Labels, Prediction, Snapshot
+from streamclf.records import Document, Labels, Prediction, Snapshot, without_labels
 from streamclf.settings import ReviewSettings
 from streamclf.state.checkpoints import current_model
 from streamclf.state.formats import MODEL
@@ -34,7 +34,7 @@ class Scorer:
 
     def answers(self, documents: Sequence[Document], explain: bool = False) -> Answers:
         """Labels are ignored, and nothing is learned."""
-        unlabelled = [Document(each.id, each.text, None, each.fields) for each in documents]
+        unlabelled = without_labels(documents)
         return self.model.process(unlabelled, explain=explain, review=self.gate.settings)
 
     def reviewed(self, answers: Answers) -> tuple[list[Prediction], Answered]:

@@ -1,9 +1,7 @@
 """The `serve` command."""
 
 from streamclf.cli.app import Given, command
-from streamclf.cli.features import (
-    ClassSettings,
-)
+from streamclf.cli.features import ClassSettings
 from streamclf.cli.service_state import ServiceSettings, open_state
 from streamclf.errors import SettingsError
 from streamclf.evaluation import EvaluationSettings
