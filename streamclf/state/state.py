@@ -319,19 +319,22 @@ class State:
         self._learn_expired(_LONGEST_PAUSE)
         if self._writer.busy:
             return
-        if failure := self._writer.finish():
-            log.error("%s", failure)
+        self._finish_background_write()
         self.ledger.release(self._writer.last.ledger)
         if time.monotonic() >= self._due:
             self._start_checkpoint()
 
     def checkpoint(self) -> None:
         """Return once everything is on disk."""
-        self._writer.finish()
+        self._finish_background_write()
         self._learn_expired(_LONGEST_STOP)
         self._start_checkpoint()
         if failure := self._writer.finish():
             raise failure
+
+    def _finish_background_write(self) -> None:
+        if failure := self._writer.finish():
+            log.error("%s", failure)
 
     def _start_checkpoint(self) -> None:
         last, base = self._writer.last, self._base.scorer
