@@ -8,6 +8,7 @@ on classes of numba's that are not public, so its version is pinned.
 # mypy: allow-untyped-calls
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -15,6 +16,9 @@ from numba.core import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
+from numba.core.typing.typeof import typeof
+
+from streamclf.kernels.entry import add_entry_point, expected_of
 
 
 class Kernel(CPUDispatcher):
@@ -25,6 +29,17 @@ class Kernel(CPUDispatcher):
         super().__init__(function, targetoptions=options, pipeline_class=_EntryCompiler)
         self._callee = _Callee(function, targetoptions=options | {"no_cpython_wrapper": True})
         self.typingctx._remove_global(self)
+        self._entry_points: list[tuple[Callable[..., Any], tuple[object, ...]]] = []
+        """One for each set of types that it has been called with."""
+
+    def __call__(self, *arguments: Any) -> Any:
+        for entry_point, expected in self._entry_points:
+            if (result := entry_point(expected, arguments)) is not NotImplemented:
+                return result
+        expected = tuple(expected_of(arguments))
+        entry_point = self.compile(tuple(map(typeof, arguments)))
+        self._entry_points.append((entry_point, expected))
+        return entry_point(expected, arguments)
 
     @property
     def _numba_type_(self) -> Any:
@@ -40,7 +55,9 @@ class _Callee(CPUDispatcher):
 class _EntryCompiler(Compiler):
     def compile_extra(self, func: Callable[..., Any]) -> Any:
         """Whatever is compiled meanwhile is a callee, as numba holds its lock throughout."""
-        codegen = self.state.targetctx.codegen()
+        context = self.state.targetctx  # A copy, for this function alone.
+        context.create_cpython_wrapper = partial(add_entry_point, context)
+        codegen = context.codegen()
         self.state.library = _EntryLibrary(codegen, func.__qualname__)
         self.state.library.enable_object_caching()
         codegen._library_class = _CalleeLibrary

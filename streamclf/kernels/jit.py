@@ -14,7 +14,7 @@ from numba.core.extending import _Intrinsic, is_jitted
 from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest
 
-from streamclf.kernels import compiler
+from streamclf.kernels import compiler, entry
 
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
@@ -50,7 +50,7 @@ def leaf(function: Function) -> Function:
 def _compiled(function: Function, **options: Any) -> Function:
     # numba's cache notices edits to a kernel's own file only. Its key includes the qualified
     # name, so a digest there makes it notice edits to the code and constants that it imports, too.
-    shared = _digest(__file__), _digest(compiler.__file__)
+    shared = _digest(__file__), _digest(compiler.__file__), _digest(entry.__file__)
     inputs = sorted({*shared, *_dependencies(function.__globals__, set())})
     function.__qualname__ += "_" + xxh3_64_hexdigest(b"".join(inputs))
     options |= {"nogil": True, "error_model": "numpy"}
