@@ -1,14 +1,17 @@
-"""Holds examples back until the model is next used, so that both take one pass.
+"""Puts off work so that several calls share one pass, which costs far more than a short document.
 
-A pass costs far more than a short document does, and batching changes no result.
+An example waits until the model is next used. The review threshold, on which no class depends,
+waits for many examples. Batching changes no result.
 """
 
 from collections.abc import Mapping, Sequence
 
+from streamclf.model.predictions import Answers
 from streamclf.records import Document, Labels, without_labels
 from streamclf.state import Scorer
 
 _MOST_EXAMPLES = 128
+_MOST_ANSWERS = 256
 _LONGEST_TEXT = 100_000
 
 
@@ -17,8 +20,11 @@ class ExampleBuffer:
 
     def __init__(self, scorer: Scorer) -> None:
         self.unflushed = scorer
-        """Its classes and settings are up to date, and its weights may not be."""
+        """Its classes and settings are up to date, and its weights and threshold may not be."""
         self._waiting: list[Document] = []
+        self._answers = self._blank_answers()
+        self._labels: list[Labels | None] = []
+        """Those of the answers that the threshold has yet to follow."""
 
     @property
     def version(self) -> int:
@@ -26,6 +32,7 @@ class ExampleBuffer:
 
     def flushed(self) -> Scorer:
         """The scorer, once it has learned every example."""
+        self._move_threshold()
         if self._waiting:
             self.unflushed.learn(self._take(), {})
         return self.unflushed
@@ -39,10 +46,34 @@ class ExampleBuffer:
 
     def choose(self, documents: Sequence[Document]) -> list[Labels | None]:
         """The classes of each document. Their labels are ignored."""
-        if not (examples := self._take()):
+        if not self._waiting:
             return self.unflushed.answers(documents).chosen
-        unlabelled = without_labels(documents)
-        return self.unflushed.learn(examples + unlabelled, {}).chosen[len(examples) :]
+        self._move_threshold()
+        examples = self._take()
+        return self.unflushed.learn(examples + without_labels(documents), {}).chosen[
+            len(examples) :
+        ]
+
+    def choose_one(self, document: Document) -> Labels | None:
+        """As `choose`, and quicker."""
+        documents, scorer = self._take(), self.unflushed
+        documents.append(Document(document.id, document.text, None, document.fields))
+        if len(self._labels) + len(documents) > _MOST_ANSWERS:
+            self._move_threshold()
+        answers, labels = self._answers, self._labels
+        scorer.model.process_into(answers, len(labels), documents, scorer.gate.settings)
+        for each in documents:
+            labels.append(each.labels)
+        return answers.chosen_in(len(labels) - 1)
+
+    def _move_threshold(self) -> None:
+        if self._labels:
+            self.unflushed.follow(self._answers, self._labels)
+            self._answers, self._labels = self._blank_answers(), []
+
+    def _blank_answers(self) -> Answers:
+        model = self.unflushed.model
+        return Answers([""] * _MOST_ANSWERS, model.learner_names, model.settings.multi_label, 3)
 
     def _may_wait(self, example: Document) -> bool:
         return (

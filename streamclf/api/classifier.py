@@ -14,7 +14,6 @@ from river import base
 from streamclf.api.arguments import checked, listed, model_spec, split_review
 from streamclf.api.buffer import ExampleBuffer
 from streamclf.api.inputs import (
-    GivenClasses,
     Text,
     find_label_columns,
     names_of,
@@ -98,7 +97,13 @@ class Classifier(base.MiniBatchClassifier):
     def learn_one(self, x: Text, y: Any, *, instead_of: Any = None) -> None:
         """Learn a document's label. `instead_of` takes back the one it was learned with before."""
         wrong = None if instead_of is None else names_of(read_labels(instead_of, self.multi_label))
-        self._learn([x], [read_labels(y, self.multi_label)], {} if wrong is None else {0: wrong})
+        if (classes := read_labels(y, self.multi_label)) is None:
+            return
+        with self._lock:
+            example = self._document(x, str(self._buffer.version))
+            example.labels = names_of(classes)
+            self._buffer.learn([example], {} if wrong is None else {0: wrong})
+            self._given.update(classes)
 
     def learn_many(self, X: Iterable[Text], y: Iterable[Any]) -> None:  # noqa: N803
         """The same as `learn_one` on each in turn, but faster. On an error, none is learned."""
@@ -106,11 +111,22 @@ class Classifier(base.MiniBatchClassifier):
         if len(texts) != len(labels):
             raise ValueError(f"There are {len(texts)} documents, but {len(labels)} labels.")
         self._label_columns |= find_label_columns(X, y, labels)
-        self._learn(texts, read_many_labels(labels, self.multi_label), {})
+        given = zip(texts, read_many_labels(labels, self.multi_label), strict=True)
+        examples = [(x, classes) for x, classes in given if classes is not None]
+        with self._lock:
+            documents = self._documents([x for x, _ in examples])
+            for document, (_, classes) in zip(documents, examples, strict=True):
+                document.labels = names_of(classes)
+            self._buffer.learn(documents, {})
+            for _, classes in examples:
+                self._given.update(classes)
 
     def predict_one(self, x: Text, **_: Any) -> Any:
         """The label, or None until one has been learned. With multi-label data, a list."""
-        return self.predict_many([x])[0]
+        with self._lock:
+            self._warn_of_unknown_classes()
+            chosen = self._buffer.choose_one(self._document(x, str(self._buffer.version)))
+        return self._answer(chosen)
 
     def predict_many(self, X: Iterable[Text]) -> Any:  # noqa: N803
         """A list of answers, or for pandas a Series."""
@@ -202,23 +218,13 @@ class Classifier(base.MiniBatchClassifier):
 
     def _warn_of_unknown_classes(self) -> None:
         """In a stream the class may still come, so this is a warning and not an error."""
-        if self._buffer.version >= _EXAMPLES_BEFORE_WARNING:
+        settings = self._buffer.unflushed.gate.settings
+        named = settings.miss_cost or settings.class_precision
+        if named and self._buffer.version >= _EXAMPLES_BEFORE_WARNING:
             try:
                 self.check_classes()
             except SettingsError as error:
                 warnings.warn(str(error), stacklevel=3)
-
-    def _learn(
-        self, texts: list[Text], given: list[GivenClasses | None], wrong: dict[int, Labels]
-    ) -> None:
-        examples = [(x, y) for x, y in zip(texts, given, strict=True) if y is not None]
-        with self._lock:
-            documents = self._documents([x for x, _ in examples])
-            for document, (_, classes) in zip(documents, examples, strict=True):
-                document.labels = names_of(classes)
-            self._buffer.learn(documents, wrong if documents else {})
-            for _, classes in examples:
-                self._given.update(classes)
 
     def _documents(self, texts: list[Text]) -> list[Document]:
         """One without an id is known by the number of examples before it."""
@@ -227,6 +233,8 @@ class Classifier(base.MiniBatchClassifier):
         ]
 
     def _document(self, x: Text, default_id: str) -> Document:
+        if isinstance(x, str):
+            return Document(default_id, x)
         # A model from the command line remembers its text fields, but a dict need not have them.
         learned = self._buffer.unflushed.model.text_fields
         has_them = isinstance(x, Mapping) and all(name.split(".")[0] in x for name in learned)
@@ -234,8 +242,9 @@ class Classifier(base.MiniBatchClassifier):
         return read_document(x, default_id, texts, self.feature_fields, self._label_columns)
 
     def _answer(self, names: Labels | None) -> Any:
-        labels = [self._given.get(name, name) for name in names or ()]
-        return labels if self.multi_label else next(iter(labels), None)
+        if self.multi_label:
+            return [self._given.get(name, name) for name in names or ()]
+        return self._given.get(names[0], names[0]) if names else None
 
     def _by_label(self, scores: dict[str, float]) -> dict[Any, float]:
         return {self._given.get(name, name): score for name, score in scores.items()}

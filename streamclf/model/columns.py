@@ -11,6 +11,7 @@ from streamclf.records import Labels
 from streamclf.text.block import Block
 
 _MOST_CACHED = 4096
+_FEW_ROWS, _MOST_SHORT_BLOCKS = 2, 512
 
 
 class ClassColumns:
@@ -21,8 +22,17 @@ class ClassColumns:
         self._name(classes)
 
     def targets(self, block: Block) -> Targets:
-        """The block's labels as arrays. New classes get the next columns."""
-        label_sets = [document.labels for document in block.documents]
+        """The block's labels as arrays, only to be read. New classes get the next columns."""
+        label_sets = tuple([document.labels for document in block.documents])
+        if len(label_sets) > _FEW_ROWS or block.retracted.count(None) < len(label_sets):
+            return self._targets(block, label_sets)
+        if not (targets := self._short_blocks.get(label_sets)):
+            before, targets = self.classes, self._targets(block, label_sets)
+            if self.classes is before and len(self._short_blocks) < _MOST_SHORT_BLOCKS:
+                self._short_blocks[label_sets] = targets
+        return targets
+
+    def _targets(self, block: Block, label_sets: Sequence[Labels | None]) -> Targets:
         known = np.empty(len(label_sets), np.int64)
         known.fill(len(self.classes))
         if not all(map(self._rows.__contains__, label_sets)):
@@ -47,6 +57,8 @@ class ClassColumns:
         """Each class as an answer. The last item is for the column -1, which is no answer."""
         self._rows: dict[Labels | None, bytes] = {}
         """A cache of the rows of `Targets.truth`."""
+        self._short_blocks: dict[tuple[Labels | None, ...], Targets] = {}
+        """A cache of whole targets, by their rows' labels."""
 
     def _take_in(self, label_sets: Sequence[Labels | None], known: Ints) -> None:
         columns = self.column_of

@@ -19,7 +19,7 @@ from streamclf.model.columns import ClassColumns
 from streamclf.model.combiner import Combined, Combiner
 from streamclf.model.novelty import Novelty
 from streamclf.model.rehearsal import Interleaved, Reservoir
-from streamclf.model.runs import FAIR, Runs
+from streamclf.model.runs import REHEARSALS, Runs
 from streamclf.model.scores import Choices, Scores, best_columns, claimed_sets
 from streamclf.records import Snapshot
 from streamclf.text.block import Block
@@ -27,7 +27,7 @@ from streamclf.text.encoders import Encoders
 
 Members = Mapping[str, Learner[Any]]
 
-_REHEARSALS_IN_RUN, _REHEARSALS_IF_SUSPECT = 3, 16
+_REHEARSALS_IF_SUSPECT = 16
 """How many earlier examples follow each new one."""
 _SUSPECT_BELOW = 0.1
 _CONFIDENT = 0.8
@@ -56,6 +56,7 @@ class Ensemble:
         self.members = {
             name: prototypes[name].fresh() for name in sorted(prototypes, key=late.__contains__)
         }
+        self.reads_text = any(learner.reads_text for learner in self.members.values())
         self._multi_label, self._encoders = multi_label, encoders
         self._early = len(self.members) - len(late)
         """How many of the members, from the first on, do without the transformer."""
@@ -91,38 +92,36 @@ class Ensemble:
         return dict(zip(self.classes, chain(self._runs.shares, repeat(0.0)), strict=False))
 
     @property
-    def reads_text(self) -> bool:
-        return any(learner.reads_text for learner in self.members.values())
-
-    @property
     def in_doubt(self) -> bool:
         return self._combiner.in_doubt
 
     def predict_then_learn(self, block: Block) -> Scores:
         """Judge each row, and then learn it if it has labels."""
         targets = self._columns.targets(block)
-        weights, in_long_run = self._runs.discount(targets)
-        if self._suspect:
-            rehearsals = _REHEARSALS_IF_SUSPECT * block.learn
-        else:
-            rehearsals = _REHEARSALS_IN_RUN * in_long_run
-        longer = self._reservoir.interleave(block, targets, rehearsals, admit=not self._suspect)
-        scores = np.zeros((len(self.members), *targets.truth.shape), np.float32)
-        self._score(slice(self._early), block, targets, longer, scores)
+        discounts = self._runs.discount(targets, block.corrects)
+        weights, suspect = discounts.weights, self._suspect
+        rehearsals = _REHEARSALS_IF_SUSPECT * block.learn if suspect else discounts.rehearsals
+        longer = self._reservoir.interleave(block, targets, rehearsals, not suspect)
+        members, (rows, classes) = len(self.members), targets.truth.shape
+        scores = np.zeros((members, rows, classes), np.float32)
+        self._score(range(self._early), block, targets, longer, scores)
         if self._encoders.transformer:
             combined = self._in_two_stages(block, targets, longer, weights, scores)
         else:
             combined = self._combiner.predict_then_learn(scores, targets, block, weights)
-        best = np.empty((len(scores) + 1, len(block)), np.int64)
+        best, columns = np.empty((members + 1, rows), np.int64), self._columns
         best_columns(scores, combined.probabilities, targets.known, best)
         if self._multi_label:
-            choices = claimed_sets(self.classes, scores, combined.probabilities, targets.known)
+            choices = claimed_sets(columns.classes, scores, combined.probabilities, targets.known)
         else:
-            choices = Choices(self._columns.singletons, best)
-        fair = (weights >= FAIR) & ~block.corrects
-        untaught = self._only_described(best[-1], targets)
-        novelty = self._novelty_of(block, best[-1])
-        return Scores(self.classes, choices, targets.known, fair, untaught, combined, novelty)
+            choices = Choices(columns.singletons, best)
+        likeliest = best[-1]
+        if self._nearest:
+            novelty = self._novelty.check(self._nearest.similarities, likeliest, block)
+        else:
+            novelty = np.zeros(rows)
+        untaught, fair = self._only_described(likeliest, targets), discounts.fair
+        return Scores(columns.classes, choices, targets.known, fair, untaught, combined, novelty)
 
     def learn_descriptions(self, block: Block) -> None:
         """Teach the members the classes' descriptions. They are no tests for the combiner."""
@@ -149,7 +148,7 @@ class Ensemble:
         wanted[wanted] = ~np.isin(offered.fingerprints[wanted], held.fingerprints)
         if not wanted.any():
             return
-        self._teach(offered.examples(donor.classes, terms).rows(wanted), _REHEARSALS_IN_RUN)
+        self._teach(offered.examples(donor.classes, terms).rows(wanted), REHEARSALS)
         untaught, column_of = (donor.classes[at] for at in donor._untaught), self._columns.column_of
         self._untaught.update(
             column_of[name] for name in untaught if name in column_of and not seen[name]
@@ -159,7 +158,7 @@ class Ensemble:
         """The first stage's raw scores for unlabelled rows, summed as its combiner weighs them."""
         targets, scales = self._columns.targets(block), (self._first_stage or self._combiner).scales
         scores = np.zeros((len(scales), *targets.truth.shape), np.float32)
-        self._score(slice(len(scales)), block, targets, None, scores)
+        self._score(range(len(scales)), block, targets, None, scores)
         return np.asarray((scores * scales[:, None, None]).sum(axis=0))
 
     def fresh(self) -> Self:
@@ -226,13 +225,17 @@ class Ensemble:
         targets = self._columns.targets(block)
         longer = self._reservoir.interleave(block, targets, rehearsals * block.learn, admit=True)
         scores = np.zeros((len(self.members), *targets.truth.shape), np.float32)
-        self._score(slice(None), block, targets, longer, scores)
+        self._score(range(len(scores)), block, targets, longer, scores)
 
     def _score(
-        self, which: slice, block: Block, targets: Targets, longer: Interleaved | None, out: Floats
+        self, which: range, block: Block, targets: Targets, longer: Interleaved | None, out: Floats
     ) -> None:
         """Run these members over the block. `out` is member by row by class."""
         learners = [*self.members.values()]
+        if not longer and len(block.rich.terms) < _WORTH_A_THREAD:
+            for place in which:
+                learners[place].predict_then_learn(block, targets, out[place])
+            return
 
         def run(place: int) -> None:
             learner = learners[place]
@@ -244,7 +247,7 @@ class Ensemble:
                 learner.predict_then_learn(block, targets, out[place])
 
         each = in_parallel if len(block.rich.terms) >= _WORTH_A_THREAD else in_turn
-        each(run, range(len(learners))[which])
+        each(run, which)
 
     def _in_two_stages(
         self,
@@ -267,7 +270,7 @@ class Ensemble:
         self._encoders.complete(block.embeddings, block.documents, wanted)
         if longer:
             longer.block.embeddings[longer.own_rows] = block.embeddings
-        self._score(slice(self._early, None), block, targets, longer, scores)
+        self._score(range(self._early, len(scores)), block, targets, longer, scores)
         combined = self._combiner.predict_then_learn(scores, targets, block, weights)
         if first:
             combined.probabilities[confident] = first.probabilities[confident]
@@ -277,13 +280,9 @@ class Ensemble:
     def _only_described(self, best: Ints, targets: Targets) -> Flags:
         """The rows whose best class has had no example, counting those in the rows before."""
         untaught = np.zeros(len(best), np.bool_)
-        for row, column in enumerate(best.tolist() if self._untaught else ()):
+        if not self._untaught:
+            return untaught
+        for row, column in enumerate(best.tolist()):
             untaught[row] = column in self._untaught
             self._untaught.difference_update(np.flatnonzero(targets.truth[row]).tolist())
         return untaught
-
-    def _novelty_of(self, block: Block, best: Ints) -> Doubles:
-        if not self._nearest:
-            return np.zeros(len(block))
-        counted = block.learn & ~(block.repeats | block.corrects)
-        return self._novelty.check(self._nearest.similarities, best, counted)

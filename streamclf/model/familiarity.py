@@ -1,8 +1,7 @@
 """Tells how familiar each document is: a repeat of a recent example, or mostly unknown words."""
 
-from typing import NamedTuple
-
 import numpy as np
+from msgspec import Struct
 
 from streamclf.kernels.jit import Doubles, Flags, Floats, Hashes, leaf
 from streamclf.records import Snapshot
@@ -15,7 +14,7 @@ _LEAST_COVERAGE = 1 / 3
 _MEMORY = 1000
 
 
-class Familiar(NamedTuple):
+class Familiar(Struct, frozen=True):
     """For each row, whether it is a repeat, and whether it is mostly unknown words."""
 
     repeats: Flags
@@ -36,9 +35,9 @@ class Familiarity:
     def check(self, sketches: Hashes, coverage: Floats, learn: Flags) -> Familiar:
         """Compare each row with the examples before it, and then count it if it is one."""
         rows = len(learn)
-        out = Familiar(np.zeros(rows, np.bool_), np.empty(rows, np.bool_), np.empty(rows))
+        out = np.zeros(rows, np.bool_), np.empty(rows, np.bool_), np.empty(rows)
         _check(self._seen, self._usual, sketches, coverage, learn, *out)
-        return out
+        return Familiar(*out)
 
     def snapshot(self) -> Snapshot:
         used = np.flatnonzero(self._seen).astype(np.uint16)

@@ -1,9 +1,10 @@
 """Turns documents into blocks: removes boilerplate, vectorizes, encodes and checks familiarity."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from streamclf.kernels.jit import Doubles, Flags, Floats
 from streamclf.learners.base import DenseLearner, Learner
@@ -18,7 +19,7 @@ from streamclf.text.vectorizer import TERM_RULES, Vectorizer
 from streamclf.text.vocabulary import Vocabulary
 
 
-class Extracted(NamedTuple):
+class Extracted(Struct, frozen=True):
     """A block, and how well the words of each of its rows are known."""
 
     block: Block

@@ -4,11 +4,9 @@ It is a function of its sequence of labelled examples and class descriptions, an
 """
 
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from functools import partial
-from itertools import accumulate, chain
+from itertools import accumulate
 from operator import call
 from types import MappingProxyType
 from typing import Self
@@ -129,56 +127,30 @@ class Model:
         `review` gives the costs and the number of scores, which change only the answers.
         """
         self._admit(documents, corrections)
-        labelled = [document.labels is not None for document in documents]
-        learn, versions = (
-            np.array(labelled, np.bool_),
-            [*accumulate(labelled, initial=self.version)],
-        )
         answers = Answers(
             [document.id for document in documents],
-            np.array(versions[:-1], np.int64),
             self.learner_names,
             self.settings.multi_label,
             most_scores=min(review.top, max(3, len(self.examples))),
         )
-        cuts = list(spans(versions, BOUNDS_EVERY, 1 if explain else _LONGEST_SPAN))
-
-        def extract(span: Span) -> Extracted:
-            rows = slice(span.start, span.stop)
-            retracted = list(map(corrections.get, range(span.start, span.stop)))
-            return self._features.extract(documents[rows], learn[rows], retracted)
-
-        with closing(Prefetcher(extract, cuts)) as blocks:
-            for start, stop, due in cuts:
-                if explain:
-                    self._explain(documents[start], answers, review)
-                answers.add_familiarity(extracted := next(blocks))
-                block = extracted.block
-                # Vectorizing changes the vocabulary, so it cannot run ahead of a pruning.
-                may_prune = due and (self._near_bound or block.terms > self._most_terms)
-                if not (may_prune or explain):
-                    blocks.prefetch()
-                parts, drifts = self._challengers.predict_then_learn(
-                    block, versions[start : stop + 1]
-                )
-                answers.drifts += [(start + row, drift) for row, drift in drifts]
-                for scored in parts:
-                    answers.add(scored, review)
-                self.version = versions[stop]
-                if may_prune:
-                    self._prune()
-                if due:
-                    self._bound_weights()
+        self._process(documents, corrections, explain, review, answers, 0)
         return answers
+
+    def process_into(
+        self, answers: Answers, first: int, documents: Sequence[Document], review: ReviewSettings
+    ) -> None:
+        """As `process`, but fill in blank answers, from the row `first` on."""
+        self._admit(documents, _NO_CORRECTIONS)
+        self._process(documents, _NO_CORRECTIONS, False, review, answers, first)
 
     def cannot_refuse(self, example: Document) -> bool:
         """Whether it is sure to learn this: no class is new, and no learner is River's."""
         labels = example.labels or ()
-        return (
-            (len(labels) == 1 or self.settings.multi_label)
-            and all(map(self.examples.__contains__, labels))
-            and not (self._scoring_only or self._challengers.leader.reads_text)
-        )
+        for name in labels:
+            if name not in self.examples:
+                return False
+        fits = len(labels) == 1 or self.settings.multi_label
+        return fits and not (self._scoring_only or self._challengers.leader.reads_text)
 
     def probabilities(self, documents: Sequence[Document]) -> list[dict[str, float]]:
         """The probability of every class, for each document. Nothing is learned."""
@@ -280,32 +252,74 @@ class Model:
 
     def _admit(self, documents: Sequence[Document], corrections: Mapping[int, Labels]) -> None:
         """Count the examples, or refuse them all before anything has changed."""
-        label_sets = Counter([document.labels for document in documents])
-        del label_sets[None]
-        if not label_sets:
-            return
-        if self._scoring_only:
-            raise StateError("This model was saved for scoring only, and cannot learn.")
-        counts = dict(self.examples)
-        for labels, count in label_sets.items():
-            if len(labels or ()) != 1 and not self.settings.multi_label:
+        counts = self.examples.copy()
+        fields: set[str] = set()
+        for document in documents:
+            if (labels := document.labels) is None:
+                continue
+            if self._scoring_only:
+                raise StateError("This model was saved for scoring only, and cannot learn.")
+            if len(labels) != 1 and not self.settings.multi_label:
                 raise ValueError(
                     "A document has exactly one label, unless the model is multi-label."
                 )
-            for name in labels or ():
-                counts[name] = counts.get(name, 0) + count
+            for name in labels:
+                counts[name] = counts.get(name, 0) + 1
+            for name, _ in document.fields:
+                fields.add(name)
         if len(counts) > (most := self.settings.max_classes):
             raise ClassLimitError(
                 f"The label {list(counts)[most]!r} would pass the limit of {most} classes. "
                 "Check that the labels are classes, or raise max_classes."
             )
-        for name in chain.from_iterable(corrections.values()):
-            if name in counts:
+        for wrong in corrections.values():
+            for name in counts.keys() & wrong:
                 counts[name] -= 1
         self.examples = counts
-        with_fields = [each for each in documents if each.fields and each.labels is not None]
-        if fields := {name for example in with_fields for name, _ in example.fields}:
+        if fields:
             self.feature_fields = sorted(fields.union(self.feature_fields))[:_MOST_FIELDS]
+
+    def _process(
+        self,
+        documents: Sequence[Document],
+        corrections: Mapping[int, Labels],
+        explain: bool,
+        review: ReviewSettings,
+        answers: Answers,
+        first: int,
+    ) -> None:
+        labelled = [document.labels is not None for document in documents]
+        versions = [*accumulate(labelled, initial=self.version)]
+        retracted: list[Labels | None] = [None] * len(labelled)
+        for row, wrong in corrections.items():
+            retracted[row] = wrong
+        cuts = spans(versions, BOUNDS_EVERY, 1 if explain else _LONGEST_SPAN)
+
+        def extract(span: Span) -> Extracted:
+            start, stop, _ = span
+            learn = np.array(labelled[start:stop], np.bool_)
+            return self._features.extract(documents[start:stop], learn, retracted[start:stop])
+
+        blocks = Prefetcher(extract, cuts)
+        try:
+            for start, stop, due in cuts:
+                if explain:
+                    self._explain(documents[start], answers, review)
+                extracted = next(blocks)
+                block = extracted.block
+                # Vectorizing changes the vocabulary, so it cannot run ahead of a pruning.
+                may_prune = due and (self._near_bound or block.terms > self._most_terms)
+                if not (may_prune or explain):
+                    blocks.prefetch()
+                parts = self._challengers.predict_then_learn(block, versions[start : stop + 1])
+                answers.add(first + start, self.version, extracted, parts, review)
+                self.version = versions[stop]
+                if may_prune:
+                    self._prune()
+                if due:
+                    self._bound_weights()
+        finally:
+            blocks.close()
 
     def _explain(self, document: Document, answers: Answers, review: ReviewSettings) -> None:
         """Append the reasons for the answer that the document is about to get."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from streamclf.kernels.jit import Doubles, Flags, Floats, Ints, leaf
 from streamclf.records import Snapshot
+from streamclf.text.block import Block
 
 _BINS = 256
 _KEPT = 1 - 1 / 1000
@@ -34,13 +35,13 @@ class Novelty:
         self._at_most = np.zeros(_BINS)
         """For each bin, the faded count of the examples in it or below it."""
 
-    def check(self, cosines: Floats, best: Ints, counted: Flags) -> Doubles:
-        """Rank each row among those before it, and then add it if it is `counted`.
+    def check(self, cosines: Floats, best: Ints, block: Block) -> Doubles:
+        """Rank each row among those before it, and then add it if it is a new example.
 
         `cosines` is row by class, and `best` has each row's likeliest class, or -1.
         """
         novelty = np.empty(len(best))
-        _check(self._at_most, cosines, best, counted, novelty)
+        _check(self._at_most, cosines, best, (block.learn, block.repeats, block.corrects), novelty)
         return novelty
 
     def snapshot(self) -> Snapshot:
@@ -51,7 +52,14 @@ class Novelty:
 
 
 @leaf
-def _check(at_most: Doubles, cosines: Floats, best: Ints, counted: Flags, novelty: Doubles) -> None:
+def _check(
+    at_most: Doubles,
+    cosines: Floats,
+    best: Ints,
+    kinds: tuple[Flags, Flags, Flags],
+    novelty: Doubles,
+) -> None:
+    learn, repeats, corrects = kinds
     for row in range(len(best)):
         label = best[row]
         if label < 0:
@@ -61,5 +69,6 @@ def _check(at_most: Doubles, cosines: Floats, best: Ints, counted: Flags, novelt
         rank = (at_most[place] + 0.5) / (at_most[-1] + 1)  # The row itself counts as half of one.
         odds = _MIDPOINT * (1 - rank)
         novelty[row] = odds / (odds + (1 - _MIDPOINT) * rank)
-        for other in range(_BINS if counted[row] else 0):
+        counted = learn[row] and not (repeats[row] or corrects[row])
+        for other in range(_BINS if counted else 0):
             at_most[other] = at_most[other] * _KEPT + (other >= place)

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import UNSET, UnsetType
 
 from streamclf.kernels.codes import Codes
-from streamclf.kernels.jit import Doubles, Flags, Ints, leaf
+from streamclf.kernels.jit import Doubles, Flags, Floats, Ints, leaf
 from streamclf.model.combiner import Combined
 from streamclf.model.decisions import decide
 from streamclf.model.features import Extracted
@@ -31,19 +31,16 @@ class Answers:
     """The model's output as columns, with an item for each document, made before it was learned."""
 
     def __init__(
-        self,
-        ids: list[str],
-        versions: Ints,
-        learners: Sequence[str],
-        multi_label: bool,
-        most_scores: int,
+        self, ids: list[str], learners: Sequence[str], multi_label: bool, most_scores: int
     ) -> None:
-        """The columns are blank until `add` and `add_familiarity` have filled them."""
+        """The columns are blank until `add` has filled them."""
         rows = len(ids)
-        self.ids, self.versions, self.learners = ids, versions, learners
+        self.ids, self.learners = ids, learners
         self.multi_label = multi_label
         self.label_sets, self.names = Codes[Answer](), Codes[str | None]({None: _NO_CLASS})
         """What the codes in the columns stand for."""
+        self.versions = np.empty(rows, np.int64)
+        """How many examples the model had learned."""
         self.choices = np.empty((len(learners) + 1, rows), np.int64)
         """The label set that each learner chose, and in the last line the model's own."""
         self.likeliest = np.empty(rows, np.int64)
@@ -67,22 +64,24 @@ class Answers:
         self.drifts: list[tuple[int, Drift]] = []
         """The row after which each drift was noticed."""
 
-        self._unfamiliar = np.empty(rows, np.bool_)
         self._ranked = np.zeros((rows, most_scores), np.int64)
         self._probabilities = np.zeros((rows, most_scores))
         self._more_scores: dict[int, dict[str, float]] = {}
         """By row, the probabilities of chosen classes that may not be among the likeliest."""
         self._columns = _Columns(
+            self.versions,
+            self.choices,
             self._ranked,
             self._probabilities,
             self.likeliest,
             self.confidences,
             self.novelty,
-            self._unfamiliar,
+            self.unknown,
+            self.repeats,
             self.unsure,
+            self.fair,
             self.trusted,
         )
-        self._filled = 0
         self._classes: list[str] | None = None
         self._answers: list[Labels | None] | None = None
 
@@ -99,41 +98,43 @@ class Answers:
     def best(self) -> list[str | None]:
         return self.names.decode(self.likeliest)
 
+    def chosen_in(self, row: int) -> Labels | None:
+        return cast("Labels | None", list(self.label_sets)[self.choices.item(-1, row)])
+
     def labels(self, codes: Ints) -> list[Labels | None]:
         """Decode some of the choices."""
         return cast(list[Labels | None], self.label_sets.decode(codes))
 
-    def add_familiarity(self, extracted: Extracted) -> None:
-        """Fill in what is known of the next rows' words. Their scores must follow."""
-        rows = slice(self._filled, self._filled + len(extracted.unknown))
-        self.unknown[rows], self.repeats[rows] = extracted.unknown, extracted.block.repeats
-        self._unfamiliar[rows], self.novelty[rows] = extracted.unfamiliar, extracted.novelty
-
-    def add(self, scored: Scores, settings: ReviewSettings) -> None:
-        """Fill in the next rows."""
-        if scored.classes is not self._classes:
-            self._classes, self._name_codes = scored.classes, self.names.encode(scored.classes)
-        answers, places = scored.choices
-        if answers is not self._answers:
-            self._answers, self._answer_codes = answers, self.label_sets.encode(answers)
-        first, self._filled = self._filled, self._filled + len(scored.known)
-        rows = slice(first, self._filled)
-        self.choices[:, rows], self.fair[rows] = self._answer_codes[places], scored.fair
-        _fill(
-            *(self._columns, first, self._name_codes, scored.combined, scored.known),
-            *(scored.novelty, scored.untaught, self.multi_label, float(settings.target_precision)),
-        )
-        if self.multi_label:
-            self._add_sets(scored, first)
-        if settings.miss_cost:
-            decisions, risky = decide(scored, settings, self.multi_label)
-            self.unsure[rows] |= risky
-            for decision in decisions:
-                row = first + decision.row
-                self.choices[-1, row] = self.label_sets[decision.chosen]
-                self.likeliest[row] = self.names[decision.best]
-                self.confidences[row] = decision.confidence
-                self._more_scores[row] = self._more_scores.get(row, {}) | decision.scores
+    def add(
+        self,
+        first: int,
+        version: int,
+        extracted: Extracted,
+        parts: Iterable[Scores],
+        settings: ReviewSettings,
+    ) -> None:
+        """Fill in a block, from the row `first` on. The model had that version before it."""
+        block, at = extracted.block, first
+        words = block.repeats, extracted.unknown, extracted.unfamiliar, extracted.novelty
+        for scored in parts:
+            if scored.classes is not self._classes:
+                self._classes, self._name_codes = scored.classes, self.names.encode(scored.classes)
+            if (answers := scored.choices.answers) is not self._answers:
+                self._answers, self._answer_codes = answers, self.label_sets.encode(answers)
+            codes = self._name_codes, self._answer_codes, scored.choices.places
+            rows = scored.known, scored.novelty, scored.untaught, scored.fair
+            rules = self.multi_label, float(settings.target_precision)
+            place = at, at - first, version
+            version = _fill(
+                self._columns, place, block.learn, words, codes, rows, scored.combined, rules
+            )
+            if self.multi_label:
+                self._add_sets(scored, at)
+            if settings.miss_cost:
+                self._add_decisions(scored, at, settings)
+            at += len(scored.known)
+            if scored.drift:
+                self.drifts.append((at - 1, scored.drift))
 
     def scores(self, rows: Rows = ALL) -> list[dict[str, float]]:
         """The probabilities of the likeliest classes."""
@@ -188,44 +189,69 @@ class Answers:
                     for column in np.argsort(-probabilities, kind="stable")[: len(labels)]
                 }
 
+    def _add_decisions(self, scored: Scores, first: int, settings: ReviewSettings) -> None:
+        decisions, risky = decide(scored, settings, self.multi_label)
+        self.unsure[first : first + len(risky)] |= risky
+        for decision in decisions:
+            row = first + decision.row
+            self.choices[-1, row] = self.label_sets[decision.chosen]
+            self.likeliest[row] = self.names[decision.best]
+            self.confidences[row] = decision.confidence
+            self._more_scores[row] = self._more_scores.get(row, {}) | decision.scores
+
 
 class _Columns(NamedTuple):
     """The columns of `Answers` that its kernel fills."""
 
+    versions: Ints
+    choices: Ints
     ranked: Ints
     probabilities: Doubles
     likeliest: Ints
     confidences: Doubles
     novelty: Doubles
-    unfamiliar: Flags
+    unknown: Floats
+    repeats: Flags
     unsure: Flags
+    fair: Flags
     trusted: Flags
 
 
 @leaf
 def _fill(
     out: _Columns,
-    first: int,
-    names: Ints,
+    place: tuple[int, int, int],
+    learn: Flags,
+    words: tuple[Flags, Floats, Flags, Doubles],
+    codes: tuple[Ints, Ints, Ints],
+    scored: tuple[Ints, Doubles, Flags, Flags],
     combined: Combined,
-    known: Ints,
-    novelty: Doubles,
-    untaught: Flags,
-    multi_label: bool,
-    target: float,
-) -> None:
-    """With multi-label data, the confidence is the probability that the whole list is right."""
+    rules: tuple[bool, float],
+) -> int:
+    """Fill in a part of a block, and return the model's version after it.
+
+    `learn` and `words` are of the whole block. With multi-label data, the confidence is the
+    probability that the whole list is right.
+    """
+    (first, first_in_block, version), (multi_label, target) = place, rules
+    repeats, unknown, unfamiliar, word_novelty = words
+    (names, label_sets, choices), (known, novelty, untaught, fair) = codes, scored
     for row in range(len(known)):
-        at, probabilities = first + row, combined.probabilities[row]
-        flattened = flatten_if_unsure(probabilities, known[row], out.unfamiliar[at], multi_label)
+        at, in_block, probabilities = first + row, first_in_block + row, combined.probabilities[row]
+        out.versions[at], version = version, version + learn[in_block]
+        out.repeats[at], out.unknown[at] = repeats[in_block], unknown[in_block]
+        out.fair[at], out.trusted[at] = fair[row], combined.trusted[row]
+        for line in range(len(choices)):
+            out.choices[line, at] = label_sets[choices[line, row]]
+        flattened = flatten_if_unsure(probabilities, known[row], unfamiliar[in_block], multi_label)
         too_novel = needs_review(novelty[row], combined.confidences[row], target)
         out.unsure[at] = flattened | too_novel | combined.in_doubt[row] | untaught[row]
-        out.trusted[at] = combined.trusted[row]
-        out.novelty[at] = _rounded(max(novelty[row], out.novelty[at]), _NOVELTY_DIGITS)
+        out.novelty[at] = _rounded(max(novelty[row], word_novelty[in_block]), _NOVELTY_DIGITS)
         _rank(probabilities, known[row], names, out.ranked[at], out.probabilities[at])
         out.likeliest[at], out.confidences[at] = out.ranked[at, 0], out.probabilities[at, 0]
         if multi_label and known[row]:
             out.confidences[at] = _rounded(combined.confidences[row], _DIGITS)
+    return version
 
 
 @leaf

@@ -11,15 +11,18 @@ With multi-label data, a run is of equal lists, and the share is that of the rar
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from streamclf.kernels.arrays import padded
 from streamclf.kernels.jit import Doubles, Flags, Ints, leaf
 from streamclf.learners.base import Targets
 from streamclf.records import Snapshot
 
-FAIR = 0.5
-"""An example that weighs at least this much counts as a test of the model."""
+REHEARSALS = 3
+"""How many earlier examples follow each one in a long run."""
 
+_FAIR = 0.5
+"""An example that weighs at least this much counts as a test of the model."""
 _ODDS = 100.0
 _SHARE_MEMORY = 2000
 _GROUPED, _GROUPED_MEMORY = 0.3, 64
@@ -27,12 +30,14 @@ _GROUPED, _GROUPED_MEMORY = 0.3, 64
 _CHANCE, _SHARE, _IN_LONG_RUNS = range(3)
 
 
-class Discounts(NamedTuple):
+class Discounts(Struct, frozen=True):
     """How much each row counts as a test of the model."""
 
     weights: Doubles
     """For each row. One without labels weighs 0."""
-    in_long_run: Flags
+    fair: Flags
+    """It weighs enough to be a test, and is no correction."""
+    rehearsals: Ints
 
 
 class _Counts(NamedTuple):
@@ -58,14 +63,15 @@ class Runs:
         """Each class's share of the recent examples."""
         return list(self._counts.shares[1:].tolist())
 
-    def discount(self, targets: Targets) -> Discounts:
+    def discount(self, targets: Targets, corrects: Flags) -> Discounts:
         """Weigh each row by the examples before it, and then count it."""
         shares, latest, run, examples = self._counts
         if len(shares) < (size := targets.truth.shape[1] + 1):
             self._counts = _Counts(padded(shares, size), padded(latest, size), run, examples)
-        out = Discounts(np.zeros(len(targets.learn)), np.zeros(len(targets.learn), np.bool_))
-        _discount(self._counts, targets.learn, targets.truth, *out)
-        return out
+        rows = len(corrects)
+        out = np.zeros(rows), np.zeros(rows, np.bool_), np.zeros(rows, np.int64)
+        _discount(self._counts, targets.learn, targets.truth, corrects, out)
+        return Discounts(*out)
 
     def snapshot(self) -> Snapshot:
         return {name: array.copy() for name, array in self._counts._asdict().items()}
@@ -76,9 +82,9 @@ class Runs:
 
 @leaf
 def _discount(
-    counts: _Counts, learn: Flags, truths: Flags, weights: Doubles, in_long_run: Flags
+    counts: _Counts, learn: Flags, truths: Flags, corrects: Flags, out: tuple[Doubles, Flags, Ints]
 ) -> None:
-    shares, latest, run, examples = counts
+    (shares, latest, run, examples), (weights, fair, rehearsals) = counts, out
     for row, truth in enumerate(truths):
         if not learn[row]:
             continue
@@ -97,5 +103,7 @@ def _discount(
         else:
             run[_CHANCE], run[_SHARE] = 1, share
         odds = 1 if run[_IN_LONG_RUNS] > _GROUPED else _ODDS
-        weights[row], in_long_run[row] = min(1, odds * run[_CHANCE]), _ODDS * run[_CHANCE] < FAIR
-        run[_IN_LONG_RUNS] += (in_long_run[row] - run[_IN_LONG_RUNS]) / _GROUPED_MEMORY
+        weights[row], in_long_run = min(1, odds * run[_CHANCE]), _ODDS * run[_CHANCE] < _FAIR
+        fair[row] = weights[row] >= _FAIR and not corrects[row]
+        rehearsals[row] = REHEARSALS * in_long_run
+        run[_IN_LONG_RUNS] += (in_long_run - run[_IN_LONG_RUNS]) / _GROUPED_MEMORY

@@ -1,16 +1,16 @@
 """An ensemble's output for a block."""
 
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from streamclf.kernels.jit import Doubles, Flags, Floats, Ints, leaf
 from streamclf.model.combiner import Combined
-from streamclf.records import Labels
+from streamclf.records import Drift, Labels
 
 
-class Choices(NamedTuple):
+class Choices(Struct, frozen=True):
     """The classes that were chosen, as places in a list of answers."""
 
     answers: list[Labels | None]
@@ -21,7 +21,7 @@ class Choices(NamedTuple):
         return list(map(self.answers.__getitem__, self.places[line].tolist()))
 
 
-class Scores(NamedTuple):
+class Scores(Struct, frozen=True):
     """What an ensemble made of each row of a block, before it learned that row."""
 
     classes: list[str]
@@ -34,6 +34,8 @@ class Scores(NamedTuple):
     """Its likeliest class had been described, but had had no example."""
     combined: Combined
     novelty: Doubles
+    drift: Drift | None = None
+    """One that was noticed after the last row."""
 
     @property
     def chosen(self) -> list[Labels | None]:

@@ -5,24 +5,17 @@ however the stream was batched, so the edges of a batch never show in a result.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator
-from typing import NamedTuple
+
+Span = tuple[int, int, bool]
+"""A start, a stop, and whether the last row brings the examples to a multiple of the interval."""
 
 
-class Span(NamedTuple):
-    """The rows from `start` up to `stop`."""
-
-    start: int
-    stop: int
-    due: bool
-    """Its last row brings the count of examples to a multiple of the interval."""
-
-
-def spans(counts: list[int], interval: int, longest: int) -> Iterator[Span]:
+def spans(counts: list[int], interval: int, longest: int) -> list[Span]:
     """`counts` has the examples learned before each row, and last, those after the final row."""
-    start, rows = 0, len(counts) - 1
+    found, start, rows = [], 0, len(counts) - 1
     while start < rows:
         goal = (counts[start] // interval + 1) * interval
         stop = min(bisect_left(counts, goal, start), start + longest, rows)
-        yield Span(start, stop, counts[stop] == goal)
+        found.append((start, stop, counts[stop] == goal))
         start = stop
+    return found

@@ -1,6 +1,6 @@
 """A model file: a model, and the review gate that goes with it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any, Self
@@ -61,17 +61,23 @@ class Scorer:
     def learn(self, documents: Sequence[Document], corrections: Mapping[int, Labels]) -> Answers:
         """Learn those that have labels, and let the threshold follow them as in a replay."""
         answers = self.model.process(documents, corrections, review=self.gate.settings)
-        codes, chosen = answers.label_sets, answers.choices[-1]
-        truths = codes.encode([each.labels for each in documents])
-        labelled = truths != codes[None]
-        sure, chosen = labelled & ~answers.unsure, np.where(labelled, chosen, truths)
-        for row in corrections:
-            sure[row] = False  # A correction is neither traffic nor a test.
-        evidence = Evidence(
-            sure, sure & answers.fair & answers.trusted, truths == chosen, answers.repeats
-        )
-        self.gate.update(answers.confidences, evidence, (codes, chosen))
+        self.follow(answers, [each.labels for each in documents], corrections)
         return answers
+
+    def follow(
+        self, answers: Answers, labels: Sequence[Labels | None], corrected: Iterable[int] = ()
+    ) -> None:
+        """Move the threshold by the first answers, given their documents' labels."""
+        codes, rows = answers.label_sets, slice(len(labels))
+        truths = codes.encode(labels)
+        labelled = truths != codes[None]
+        sure = labelled & ~answers.unsure[rows]
+        chosen = np.where(labelled, answers.choices[-1, rows], truths)
+        for row in corrected:
+            sure[row] = False  # A correction is neither traffic nor a test.
+        tested = sure & answers.fair[rows] & answers.trusted[rows]
+        evidence = Evidence(sure, tested, truths == chosen, answers.repeats[rows])
+        self.gate.update(answers.confidences[rows], evidence, (codes, chosen))
 
     def snapshot(self, scoring_only: bool = False) -> Snapshot:
         """The content of a model file, for `MODEL.write`."""

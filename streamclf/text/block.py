@@ -33,8 +33,12 @@ class Block:
     """The size of the vocabulary: every term's number is below it."""
 
     def __post_init__(self) -> None:
-        self.corrects = np.array([labels is not None for labels in self.retracted], np.bool_)
+        self.examples = self.learn.tobytes().count(1)
+        """How many rows have labels."""
+        self.corrects = np.zeros(len(self.retracted), np.bool_)
         """The rows that are corrections."""
+        if self.retracted.count(None) < len(self.retracted):
+            self.corrects[:] = [labels is not None for labels in self.retracted]
 
     def __len__(self) -> int:
         return len(self.documents)

@@ -38,11 +38,8 @@ class Encoders:
 
             files = msgspec.convert(saved["transformer"], TransformerFiles) if saved else None
             self.transformer = load_transformer(name, files)
-
-    @property
-    def width(self) -> int:
         extra = self.transformer.width if self.transformer else 0
-        return STATIC_WIDTH + extra if self._static else 0
+        self.width = STATIC_WIDTH + extra if self._static else 0
 
     def encode(
         self, documents: Sequence[Document], texts: PackedText, examples: Flags
@@ -51,14 +48,15 @@ class Encoders:
         embeddings = np.zeros((len(documents), self.width), np.int8)
         if self._static:
             self._static.encode(texts, embeddings)
-        self.complete(embeddings, documents, examples)
+        if self.transformer:
+            self.complete(embeddings, documents, examples)
         return embeddings
 
     def complete(self, embeddings: Embeddings, documents: Sequence[Document], rows: Flags) -> None:
         """Fill in the transformer's columns for these rows."""
-        if self.transformer:
-            texts = [document.text for document in compress(documents, rows.tolist())]
-            embeddings[rows, STATIC_WIDTH:] = self.transformer.encode(texts)
+        assert self.transformer
+        texts = [document.text for document in compress(documents, rows.tolist())]
+        embeddings[rows, STATIC_WIDTH:] = self.transformer.encode(texts)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # Nothing in it ever changes.

@@ -65,11 +65,13 @@ def test_a_very_long_example_is_kept_as_its_heaviest_terms():
 def test_run_weights_are_those_of_the_formula(seed):
     rng = random.Random(seed)
     labels = [label for _ in range(300) for label in [rng.randrange(4)] * rng.choice([1, 1, 1, 9])]
-    _, targets = as_block([Row({}, {label}) for label in labels], 4)
+    block, targets = as_block([Row({}, {label}) for label in labels], 4)
     expected, run, grouped = [], 0, 0
     for at, label in enumerate(labels):
         run = run + 1 if at and labels[at - 1] == label else 0
         chance = (labels[: at - run].count(label) / (at - run + 1)) ** run
         expected.append(min(1, (1 if grouped > 0.3 else 100) * chance))
         grouped += ((100 * chance < 0.5) - grouped) / 64
-    np.testing.assert_allclose(Runs().discount(targets).weights, expected, atol=1e-9)
+    np.testing.assert_allclose(
+        Runs().discount(targets, block.corrects).weights, expected, atol=1e-9
+    )

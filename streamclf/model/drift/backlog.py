@@ -16,34 +16,36 @@ class Backlog:
 
     def __init__(self, needs_text: bool) -> None:
         self._needs_text = needs_text
-        self._blocks: deque[tuple[Block, int]] = deque()
-        """Each with its number of examples. The other rows are dropped when it is read."""
+        self._blocks: deque[Block] = deque()
+        """Their unlabelled rows are dropped when it is read."""
         self._examples = 0
 
     def __len__(self) -> int:
         return min(self._examples, LENGTH)
 
-    def add(self, block: Block, examples: int) -> None:
+    def add(self, block: Block) -> None:
         """Cutting a block down takes time, so it is done only where that saves much memory."""
-        if len(block) > 2 * examples:
+        if len(block.documents) > 2 * block.examples:
             block = block.rows(block.learn)
-        size = sum([len(document.text) for document in block.documents])
-        if size > _LONG_TEXT * examples and not self._needs_text:
+        size = 0
+        for document in block.documents:
+            size += len(document.text)
+        if size > _LONG_TEXT * block.examples and not self._needs_text:
             block = block.without_text()
-        self._blocks.append((block, examples))
-        self._examples += examples
-        while self._examples - self._blocks[0][1] >= LENGTH:
-            self._examples -= self._blocks.popleft()[1]
+        self._blocks.append(block)
+        self._examples += block.examples
+        while self._examples - self._blocks[0].examples >= LENGTH:
+            self._examples -= self._blocks.popleft().examples
 
     def latest(self, count: int) -> Block:
-        whole = Block.stacked([block for block, _ in self._blocks])
+        whole = Block.stacked(self._blocks)
         earlier = self._examples - min(count, LENGTH)
         return whole.rows(whole.learn & (whole.learn.cumsum() > earlier))
 
     @property
     def terms(self) -> int:
         """The size of the vocabulary at the latest example."""
-        return self._blocks[-1][0].terms
+        return self._blocks[-1].terms
 
     def keep(self, kept: Flags) -> None:
-        self._blocks = deque((block.keeping(kept), examples) for block, examples in self._blocks)
+        self._blocks = deque(block.keeping(kept) for block in self._blocks)

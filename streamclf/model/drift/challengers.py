@@ -16,7 +16,7 @@ Only fair tests count, so neither corrections nor a run of one class can begin o
 from dataclasses import dataclass, field
 from itertools import compress
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -60,15 +60,6 @@ class _Candidate:
     """Each was given before it learned that example."""
 
 
-class Results(NamedTuple):
-    """The leader's scores for a block, and the drifts detected in it."""
-
-    parts: list[Scores]
-    """For one run of rows after another."""
-    drifts: list[tuple[int, Drift]]
-    """The row after which each was noticed."""
-
-
 class Challengers:
     """The leading ensemble, and during a trial the others that may replace it."""
 
@@ -89,19 +80,24 @@ class Challengers:
     def nbytes(self) -> int:
         return sum(ensemble.nbytes for ensemble in self._ensembles())
 
-    def predict_then_learn(self, block: Block, versions: list[int]) -> Results:
-        """Answer and learn a block. `versions` counts the examples before each row, and after."""
-        if versions[0] == versions[-1]:
-            return Results([self.leader.predict_then_learn(block)], [])
-        parts, drifts = [], []
-        for start, stop, due in spans(versions, _CHECK_EVERY, len(block)):
-            part = block if stop - start == len(block) else block.part(start, stop)
-            parts.append(self._teach(part, versions[stop] - versions[start]))
-            for candidate in self._candidates if due else ():
-                candidate.ensemble.check_trust()
-            if due and self._adapt and (rise := self._check_for_drift()):
-                drifts.append((stop - 1, Drift(versions[stop], rise.before, rise.after)))
-        return Results(parts, drifts)
+    def predict_then_learn(self, block: Block, versions: list[int]) -> list[Scores]:
+        """Learn a block, and give the leader's scores for one run of its rows after another.
+
+        `versions` counts the examples before each row, and after the last.
+        """
+        if not block.examples:
+            return [self.leader.predict_then_learn(block)]
+        parts = []
+        for start, stop, due in spans(versions, _CHECK_EVERY, len(versions)):
+            scored = self._teach(block.part(start, stop))
+            if due:
+                for candidate in self._candidates:
+                    candidate.ensemble.check_trust()
+                if self._adapt and (rise := self._check_for_drift()):
+                    drift = Drift(versions[stop], rise.before, rise.after)
+                    scored = msgspec.structs.replace(scored, drift=drift)
+            parts.append(scored)
+        return parts
 
     def learn_descriptions(self, block: Block) -> None:
         for ensemble in self._ensembles():
@@ -116,15 +112,15 @@ class Challengers:
         """Truncate the weights of the largest ensemble. Of equals, the leader's are spared."""
         max(reversed(self._ensembles()), key=attrgetter("nbytes")).truncate()
 
-    def _teach(self, block: Block, labelled: int) -> Scores:
+    def _teach(self, block: Block) -> Scores:
         """Give the leader's scores, and let every candidate learn."""
         leader, *others = self._candidates
         scored = leader.ensemble.predict_then_learn(block)
-        if labelled and self._adapt:
+        if block.examples and self._adapt:
             leader.answers += compress(scored.chosen, block.learn.tolist())
             self._recent.add(block, scored.fair, scored.combined.confidences)
-            self._backlog.add(block, labelled)
-            if others and labelled < len(block):
+            self._backlog.add(block)
+            if others and block.examples < len(block):
                 block = block.rows(block.learn)
             for candidate in others:
                 candidate.answers += candidate.ensemble.predict_then_learn(block).chosen
@@ -277,8 +273,7 @@ class Challengers:
         self._former = snapshot["former"] and ensemble(snapshot["former"])
         self._detector = DriftDetector(snapshot["watch"]["history"].tobytes())
         if snapshot["backlog"]:
-            block = Block.restore(snapshot["backlog"])
-            self._backlog.add(block, len(block))
+            self._backlog.add(Block.restore(snapshot["backlog"]))
         self._recent = RecentLabels(
             labels(snapshot["truths"]),
             snapshot["fingerprints"].tolist(),

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -43,19 +42,23 @@ class RecentLabels:
 
     def add(self, block: Block, fair: Flags, confidences: Doubles) -> None:
         """Take in a block's examples. A correction mends the label of the one that it corrects."""
-        first, learn = len(self.labels), block.learn.tolist()
-        tested = compress(zip(block.documents, fair.tolist(), strict=True), learn)
-        self.labels += [example.labels if is_fair else None for example, is_fair in tested]
-        self.fingerprints += compress(block.fingerprints.tolist(), learn)
-        self.confidences += compress(confidences.tolist(), learn)
-        if block.retracted.count(None) == len(learn):
-            return
-        examples = compress(zip(block.documents, block.retracted, strict=True), learn)
-        for place, (example, wrong) in enumerate(examples, first):
-            for at in reversed(range(0 if wrong is None else place)):
-                if (self.fingerprints[at], self.labels[at]) == (self.fingerprints[place], wrong):
-                    self.labels[at] = example.labels
-                    break
+        numbers = fair.tolist(), block.fingerprints.tolist(), confidences.tolist()
+        for example, wrong, is_fair, fingerprint, confidence in zip(
+            block.documents, block.retracted, *numbers, strict=True
+        ):
+            if example.labels is None:
+                continue
+            if wrong is not None:
+                self._mend(fingerprint, wrong, example.labels)
+            self.labels.append(example.labels if is_fair else None)
+            self.fingerprints.append(fingerprint)
+            self.confidences.append(confidence)
+
+    def _mend(self, fingerprint: int, wrong: Labels, right: Labels) -> None:
+        for at in reversed(range(len(self.labels))):
+            if (self.fingerprints[at], self.labels[at]) == (fingerprint, wrong):
+                self.labels[at] = right
+                return
 
     def keep_latest(self, count: int) -> None:
         del self.labels[:-count], self.fingerprints[:-count], self.confidences[:-count]
