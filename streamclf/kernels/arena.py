@@ -79,42 +79,41 @@ def _fetch(arena: Arena, run: np.void, classes: np.uint64) -> None:
 
 
 @kernel
-def locate(arena: Arena, terms: Indices, classes: Ints) -> Indices:
-    """Return the cell of each class and term, class by term. Missing cells are made, as zeros."""
-    found = np.empty((len(classes), len(terms)), np.uint32)
+def locate(arena: Arena, terms: Indices, key: int, room: Indices) -> Indices:
+    """Return each term's cell for a key, written in `room`. Missing cells are made, as zeros.
+
+    They hold until the table next gains a cell, which may move a run.
+    """
+    cells, made = room[: len(terms)], 0
     for at in range(len(terms)):
-        _find(arena, terms[at], classes, found, at)
-    for side, label in enumerate(classes):
-        made = 0
-        for at in range(len(terms)):
-            made += arena.keys[found[side, at]] == ABSENT
-            arena.keys[found[side, at]] = label
-        arena.counts[LIVE] += made
-    return found
+        cells[at] = _find(arena, terms[at], key)
+        prefetch(arena.keys, _if_blank(arena, cells[at]))
+        prefetch(arena.notes, cells[at] * np.uint64(len(arena.notes) > 0))
+    for at in range(len(cells)):
+        cell = _if_blank(arena, cells[at])
+        made += arena.keys[cell] == ABSENT
+        arena.keys[cell] = key
+    arena.counts[LIVE] += made
+    return cells
 
 
 @leaf
-def _find(arena: Arena, term: int, classes: Ints, found: Indices, at: int) -> None:
+def _if_blank(arena: Arena, cell: np.uint32) -> np.uint64:
+    """A cell that has a weight has its key too. For it, cell 0 stands in, which is in no run."""
+    return np.uint64(cell) * np.uint64(arena.weights[cell] == 0)
+
+
+@leaf
+def _find(arena: Arena, term: int, key: int) -> int:
     run = arena.runs[term]
-    if not _is_full(arena, run) and is_crowded(arena, run["length"] + len(classes)):
+    if not _is_full(arena, run):
+        for cell in range(np.uint64(run["start"]), np.uint64(run["start"] + run["length"])):
+            if arena.keys[cell] == key:
+                return int(np.int64(cell))
+        if not is_crowded(arena, run["length"] + 1):
+            return append(arena, term, key)
         _move(arena, run, arena.width)
-    for side in range(len(classes)):
-        full = _is_full(arena, run)
-        found[side, at] = classes[side] if full else _offset(arena, term, classes[side])
-    for side in range(len(classes)):  # Only now has the run stopped moving.
-        found[side, at] += run["start"]
-        prefetch(arena.keys, found[side, at])
-        if len(arena.notes):
-            prefetch(arena.notes, found[side, at])
-
-
-@leaf
-def _offset(arena: Arena, term: int, key: int) -> int:
-    run = arena.runs[term]
-    for offset in range(run["length"]):
-        if arena.keys[np.uint64(run["start"] + offset)] == key:
-            return offset
-    return int(append(arena, term, key) - run["start"])
+    return int(run["start"] + key)
 
 
 @leaf

@@ -3,6 +3,8 @@
 Floats that are not below zero order as their bits do, and comparing the bits is faster.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,15 +20,30 @@ _STRIDE = 64
 """SIMD loops take a multiple of this with nothing left over."""
 
 
+class Room(NamedTuple):
+    """Buffers for selecting. The places that one selection returns hold until the next."""
+
+    bits: Bits
+    places: Ints
+
+
 @kernel
-def heaviest(values: Floats, most: int) -> Ints:
+def room_to_select(values: int) -> Room:
+    """Room to select among so many values."""
+    size = max(values + _STRIDE, _FEWEST_COLUMNS)
+    return Room(np.empty(size, np.int32), np.empty(size, np.int64))
+
+
+@kernel
+def heaviest(values: Floats, most: int, room: Room) -> Ints:
     """The places of the largest values above zero, in order of place; of equals, the first."""
-    own, bits = values.view(np.int32), np.zeros(len(values) + -len(values) % _STRIDE, np.int32)
+    own, bits = values.view(np.int32), room.bits[: len(values) + -len(values) % _STRIDE]
+    bits[-_STRIDE:] = 0
     for at in range(len(own)):
         bits[at] = own[at]
     bar = _bar(bits, most)
     ties = most - _count_from(bits, np.int32(bar + 1))
-    places, found = np.empty(len(own), np.int64), np.uint64(0)
+    places, found = room.places, np.uint64(0)
     for at, value in enumerate(own):
         tied = (value == bar) & (ties > 0)
         places[found] = at
@@ -36,16 +53,17 @@ def heaviest(values: Floats, most: int) -> Ints:
 
 
 @kernel
-def ranked(values: Floats, most: int) -> Ints:
+def ranked(values: Floats, most: int, room: Room) -> Ints:
     """The places of the largest values above zero, largest first; of equals, the last.
 
     The values are laid out in columns, and only the columns with the highest peaks are searched.
     """
     bits, columns = values.view(np.int32), max(_FEWEST_COLUMNS, min(4 * most, len(values)))
-    peaks = np.zeros(columns, np.int32)
+    peaks = room.bits[:columns]
+    peaks[:] = 0
     for start in range(0, len(bits), columns):
         _raise(peaks, bits[start : start + columns])
-    bar, places, found = _bar(peaks, most), np.empty(min(most, len(bits)) + 1, np.int64), 0
+    bar, places, found = _bar(peaks, most), room.places, 0
     for column in range(columns):
         if peaks[column] >= bar:
             for at in range(np.uint64(column), np.uint64(len(bits)), np.uint64(columns)):
@@ -56,7 +74,7 @@ def ranked(values: Floats, most: int) -> Ints:
 
 
 @kernel
-def smallest(values: Bytes, most: int) -> Ints:
+def smallest(values: Bytes, most: int, room: Room) -> Ints:
     """The places of the smallest values under `LEFT_OUT`, in order of place; of equals, the last.
 
     The number of values is a multiple of 64.
@@ -66,7 +84,7 @@ def smallest(values: Bytes, most: int) -> Ints:
         bar |= (_count_below(values, bar | 1 << bit) < most) << bit
     bar = min(bar, LEFT_OUT - 1)
     reaching = _count_below(values, bar + 1)
-    places, found = np.empty(reaching + 1, np.int64), np.uint64(0)
+    places, found = room.places, np.uint64(0)
     for at in range(0, len(values), MASK_WIDTH):
         mask = between(values, at, 0, bar)
         while True:

@@ -5,6 +5,8 @@ class leads its best rival by less than 1, each weight moves in proportion to it
 terms so learn fast and settled ones hardly move, and a wrong label does little harm.
 """
 
+import numpy as np
+
 from streamclf.kernels.arena import Arena, add_scores, locate
 from streamclf.kernels.jit import Floats, kernel
 from streamclf.learners.base import (
@@ -15,7 +17,7 @@ from streamclf.learners.base import (
     sign,
     violations,
 )
-from streamclf.text.vectors import Vectors, row_of
+from streamclf.text.vectors import Vectors, longest_row, row_of
 
 _MARGIN = 1.0
 
@@ -41,18 +43,18 @@ def _predict_then_learn(
     table: Arena, vectors: Vectors, targets: Targets, caution: float, scores: Floats
 ) -> None:
     evidence = table.notes  # A weight's variance is 1 / (1 + evidence).
+    room = np.empty(longest_row(vectors), np.uint32)
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])
         for classes in violations(scores[row], targets, row, _MARGIN):
-            cells = locate(table, terms, classes)
             loss, variance = _MARGIN, 0.0
-            for side, label in enumerate(classes):
+            for label in classes:
                 loss -= sign(targets.truth[row, label]) * scores[row, label]
-                for at, cell in enumerate(cells[side]):
+                for at, cell in enumerate(locate(table, terms, label, room)):
                     variance += values[at] ** 2 / (1 + evidence[cell])
-            for side, label in enumerate(classes):
+            for label in classes:
                 step = sign(targets.truth[row, label]) * loss / (variance + caution)
-                for at, cell in enumerate(cells[side]):
+                for at, cell in enumerate(locate(table, terms, label, room)):
                     table.weights[cell] += step * values[at] / (1 + evidence[cell])
                     evidence[cell] += values[at] ** 2 / caution

@@ -20,7 +20,7 @@ from streamclf.kernels.intrinsics import prefetch
 from streamclf.kernels.jit import Doubles, Floats, Indices, Ints, Records, kernel
 from streamclf.learners.base import LearnerSettings, TableLearner, Targets
 from streamclf.records import Snapshot
-from streamclf.text.vectors import Vectors, row_of
+from streamclf.text.vectors import Vectors, longest_row, row_of
 
 _GROUP = np.dtype([("count", "u4"), ("terms", "u4")], align=True)
 _FEWEST_DOCUMENTS = 1e-3
@@ -106,6 +106,7 @@ def _predict_then_learn(
     scores: Floats,
 ) -> int:
     """Run from the `first` row until a tally needs more room, and return the next row."""
+    room = np.empty(longest_row(vectors), np.uint32)
     for row in range(first, len(scores)):
         terms, _ = row_of(vectors, row)
         _score(table, classes, terms, smoothing, scores[row])
@@ -115,7 +116,7 @@ def _predict_then_learn(
         for label in range(scores.shape[1]):
             change = int(targets.truth[row, label]) - int(targets.retracted[row, label])
             if change and 0 <= classes.documents[label] + change <= _MOST_DOCUMENTS:
-                _count(table, classes, terms, label, change)
+                _count(table, classes, locate(table, terms, label, room), label, change)
                 _sum_absences(classes, label, smoothing)
                 cramped |= not _has_room(classes.tallies, classes.groups[label])
         if cramped:
@@ -151,10 +152,10 @@ def _score(table: Arena, classes: _Classes, terms: Indices, smoothing: float, ou
 
 
 @kernel
-def _count(table: Arena, classes: _Classes, terms: Indices, label: int, change: int) -> None:
+def _count(table: Arena, classes: _Classes, cells: Indices, label: int, change: int) -> None:
     classes.documents[label] += change
     tally, groups = classes.tallies[label], classes.groups[label]
-    for cell in locate(table, terms, np.full(1, label))[0]:
+    for cell in cells:
         before = int(table.weights[cell])
         after = max(0, before + change)
         table.weights[cell] = after

@@ -18,7 +18,7 @@ from streamclf.kernels.arrays import aligned_zeros, padded
 from streamclf.kernels.byte_lanes import MASK_WIDTH, between
 from streamclf.kernels.intrinsics import popcount, prefetch
 from streamclf.kernels.jit import Bytes, Flags, Floats, Hashes, Ints, kernel, leaf
-from streamclf.kernels.top_k import LEFT_OUT, ranked, smallest
+from streamclf.kernels.top_k import LEFT_OUT, Room, ranked, room_to_select, smallest
 from streamclf.learners.base import DenseLearner, DenseSettings, Targets
 from streamclf.records import Snapshot
 from streamclf.text.block import Block
@@ -46,6 +46,14 @@ class _Window(NamedTuple):
     group_sizes: Ints
     counts: Ints
     """The slots in use, the slot to look at next for replacing, and the groups seen."""
+
+
+class _Scratch(NamedTuple):
+    """Buffers for one search after another."""
+
+    distances: Bytes
+    cosines: Floats
+    selection: Room
 
 
 class DenseNeighbours(DenseLearner[DenseNeighboursSettings]):
@@ -98,7 +106,8 @@ class DenseNeighbours(DenseLearner[DenseNeighboursSettings]):
 
     def neighbours(self, block: Block) -> list[str]:
         rule = self.settings.k, self.reads_transformer(block)
-        slots, cosines = _nearest(self._window, *rule, self.embeddings(block)[0])
+        scratch = _scratch(self._window)
+        slots, cosines = _nearest(self._window, *rule, self.embeddings(block)[0], scratch)
         return [self._ids[slot] for slot in slots[np.lexsort((-slots, -cosines))]]
 
     def snapshot(self, scoring_only: bool) -> Snapshot:
@@ -142,8 +151,9 @@ def _predict_then_learn(
     stored: Ints,
 ) -> None:
     """Also fills in the slot that each row was stored in, or -1."""
+    scratch = _scratch(window)
     for row, known in enumerate(targets.known):
-        slots, cosines = _nearest(window, k, exact, embeddings[row])
+        slots, cosines = _nearest(window, k, exact, embeddings[row], scratch)
         least = cosines[0] if len(slots) else np.float32(0)
         for each in cosines:
             least = min(least, each)
@@ -166,23 +176,31 @@ def _predict_then_learn(
 
 
 @kernel
-def _nearest(window: _Window, k: int, exact: bool, embedding: Embeddings) -> tuple[Ints, Floats]:
+def _scratch(window: _Window) -> _Scratch:
+    size = len(window.groups) + MASK_WIDTH
+    return _Scratch(np.empty(size, np.uint8), np.empty(size, np.float32), room_to_select(size))
+
+
+@kernel
+def _nearest(
+    window: _Window, k: int, exact: bool, embedding: Embeddings, scratch: _Scratch
+) -> tuple[Ints, Floats]:
     """The slots of about the `k` nearest examples, and their cosines. No text has no neighbours."""
     used = window.counts[_USED] if cosine(embedding, embedding) else 0
     if exact:
-        closeness = np.empty(used, np.float32)
+        closeness = scratch.cosines[:used]
         for slot in range(used):
             closeness[slot] = 2 + cosine(embedding, window.embeddings[slot])
-        slots = ranked(closeness, k)
+        slots = ranked(closeness, k, scratch.selection)
     else:
-        distances = np.empty(used + -used % MASK_WIDTH, np.uint8)
+        distances = scratch.distances[: used + -used % MASK_WIDTH]
         distances[used:] = LEFT_OUT
         _count_other_signs(window.signs, embedding, distances[:used])
-        slots = smallest(distances, k)
+        slots = smallest(distances, k, scratch.selection)
     for slot in slots:
         for line in range(0, len(embedding), 64):
             prefetch(window.embeddings, slot * len(embedding) + line)
-    cosines = np.empty(len(slots), np.float32)
+    cosines = scratch.cosines[: len(slots)]
     for at, slot in enumerate(slots):
         cosines[at] = cosine(embedding, window.embeddings[slot])
     return slots, cosines

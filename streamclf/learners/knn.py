@@ -14,14 +14,15 @@ import numpy as np
 
 from streamclf.kernels.arena import Arena, append
 from streamclf.kernels.arrays import padded, with_room
+from streamclf.kernels.byte_lanes import MASK_WIDTH, between
 from streamclf.kernels.intrinsics import prefetch
 from streamclf.kernels.jit import Flags, Floats, Hashes, Indices, Ints, kernel, leaf
 from streamclf.kernels.sparse_table import Table
-from streamclf.kernels.top_k import heaviest, ranked
+from streamclf.kernels.top_k import Room, heaviest, ranked, room_to_select
 from streamclf.learners.base import Count, Learner, LearnerSettings, Targets, violations
 from streamclf.records import Snapshot
 from streamclf.text.block import Block
-from streamclf.text.vectors import Vectors, row_of
+from streamclf.text.vectors import Vectors, longest_row, row_of
 
 _NEARLY_WRONG = 0.5
 """An edited window keeps an example unless its class led by more than this share of the votes."""
@@ -54,6 +55,15 @@ class _Examples(NamedTuple):
     truth: Flags
     fingerprints: Hashes
     withdrawn: Flags
+
+
+class _Scratch(NamedTuple):
+    """Buffers for one search after another."""
+
+    sums: Floats
+    """For each example. All zeros from the oldest on, before a search and after."""
+    shared: Floats
+    selection: Room
 
 
 class NearestNeighbours(Learner[NearestNeighboursSettings]):
@@ -102,9 +112,9 @@ class NearestNeighbours(Learner[NearestNeighboursSettings]):
 
     def neighbours(self, block: Block) -> list[str]:
         self._index.reserve(block.terms, 0, 1)
-        count, query = len(self._ids), row_of(self.vectors(block), 0)
-        sums = np.zeros(count, np.float32)
-        nearest, _ = _nearest(self._index.arena, self._examples, count, self._rule, *query, sums)
+        count, (terms, values) = len(self._ids), row_of(self.vectors(block), 0)
+        index, scratch = self._index.arena, _scratch(count, len(terms))
+        nearest, _ = _nearest(index, self._examples, count, self._rule, terms, values, scratch)
         return [self._ids[example] for example in nearest]
 
     def keep(self, kept: Flags) -> None:
@@ -150,14 +160,14 @@ def _predict_then_learn(
     stored: Flags,
 ) -> None:
     """Also fills in which rows were stored as examples."""
-    sums = np.zeros(count + len(scores), np.float32)
+    scratch = _scratch(count + len(scores), longest_row(vectors))
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         oldest = max(0, count - rule.window)
         if targets.rehearsed[row]:
             stored[row] = not _holds(examples.fingerprints[oldest:count], fingerprints[row])
         else:
-            nearest, similarities = _nearest(index, examples, count, rule, terms, values, sums)
+            nearest, similarities = _nearest(index, examples, count, rule, terms, values, scratch)
             votes = _vote(examples, nearest, similarities, rule, targets.multi_label, scores[row])
             if corrects[row]:
                 _withdraw(examples, oldest, count, fingerprints[row], targets, row)
@@ -165,12 +175,18 @@ def _predict_then_learn(
             easy = rule.edited and not len(violations(scores[row], targets, row, margin))
             stored[row] = targets.learn[row] and not easy
         if stored[row]:
-            for at in heaviest(values, rule.terms):
+            for at in heaviest(values, rule.terms, scratch.selection):
                 index.weights[append(index, terms[at], count)] = values[at]
             for label in range(scores.shape[1]):
                 examples.truth[count, label] = targets.truth[row, label]
             examples.fingerprints[count] = fingerprints[row]
             count += 1
+
+
+@kernel
+def _scratch(examples: int, terms: int) -> _Scratch:
+    sums, shared = np.zeros(examples, np.float32), np.empty(terms, np.float32)
+    return _Scratch(sums, shared, room_to_select(max(examples, terms)))
 
 
 @leaf
@@ -211,22 +227,19 @@ def _nearest(
     rule: _Parameters,
     terms: Indices,
     values: Floats,
-    sums: Floats,
+    scratch: _Scratch,
 ) -> tuple[Ints, Floats]:
-    """The nearest examples and their similarities, nearest first; of equals, the newest.
-
-    `sums` is scratch space, all zeros from the oldest example on, before and after.
-    """
-    oldest = max(0, count - rule.window)
-    places = heaviest(_shared(index, oldest, terms, values), rule.terms)
+    """The nearest examples and their similarities, nearest first; of equals, the newest."""
+    oldest, sums, shared = max(0, count - rule.window), scratch.sums, scratch.shared[: len(terms)]
+    _share(index, oldest, terms, values, shared)
+    places = heaviest(shared, rule.terms, scratch.selection)
     for at in places:
         _fetch_list(index, terms[at])
     for at in places:
         _add_list(index, terms[at], values[at], oldest, rule.depth, sums)
-    window, withdrawn = sums[oldest:count], examples.withdrawn[oldest:count]
-    for example in range(len(window)):
-        window[example] = np.float32(0) if withdrawn[example] else window[example]
-    nearest = ranked(window, rule.k)
+    window = sums[oldest:count]
+    _clear(window, examples.withdrawn[oldest:count])
+    nearest = ranked(window, rule.k, scratch.selection)
     similarities = np.empty(len(nearest), np.float32)
     for at, example in enumerate(nearest):
         nearest[at], similarities[at] = oldest + example, window[example]
@@ -234,10 +247,20 @@ def _nearest(
     return nearest, similarities
 
 
-@kernel
-def _shared(index: Arena, oldest: int, terms: Indices, values: Floats) -> Floats:
-    """The values, with zero for each term that no example in the window has."""
-    runs, keys, shared = index.runs, index.keys, np.empty_like(values)
+@leaf
+def _clear(sums: Floats, withdrawn: Flags) -> None:
+    """Few examples are ever withdrawn, so they are looked for 64 at a time."""
+    whole = len(sums) - len(sums) % MASK_WIDTH
+    for start in range(0, len(sums), MASK_WIDTH):
+        if start == whole or between(withdrawn, start, 1, 1):
+            for example in range(start, min(start + MASK_WIDTH, len(sums))):
+                sums[example] *= np.float32(not withdrawn[example])
+
+
+@leaf
+def _share(index: Arena, oldest: int, terms: Indices, values: Floats, shared: Floats) -> None:
+    """Copy the values, with zero for each term that no example in the window has."""
+    runs, keys = index.runs, index.keys
     for term in terms:
         prefetch(runs, term)
     for term in terms:
@@ -245,7 +268,6 @@ def _shared(index: Arena, oldest: int, terms: Indices, values: Floats) -> Floats
     for at, term in enumerate(terms):
         in_window = (runs[term]["length"] > 0) & (keys[_newest(index, term)] >= oldest)
         shared[at] = values[at] * np.float32(in_window)
-    return shared
 
 
 @leaf

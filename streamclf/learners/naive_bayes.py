@@ -20,7 +20,7 @@ from streamclf.kernels.jit import Doubles, Floats, Indices, Ints, kernel, leaf
 from streamclf.kernels.math import log
 from streamclf.learners.base import LearnerSettings, Positive, TableLearner, Targets
 from streamclf.records import Snapshot
-from streamclf.text.vectors import Vectors, row_of
+from streamclf.text.vectors import Vectors, longest_row, row_of
 
 _FADES_PER_HALF_LIFE = 4
 """Fading visits every cell, so it is done in a few steps and not at each example."""
@@ -84,6 +84,8 @@ def _predict_then_learn(
     scores: Floats,
 ) -> None:
     fade_every = max(1, half_life // _FADES_PER_HALF_LIFE)
+    room = np.empty(longest_row(vectors), np.uint32)
+    counts = np.empty(len(room), np.float32)
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])
@@ -93,7 +95,8 @@ def _predict_then_learn(
         for label in range(scores.shape[1]):
             change = int(targets.truth[row, label]) - int(targets.retracted[row, label])
             if change:
-                _count(table, totals, terms, values, label, change, smoothing)
+                cells = locate(table, terms, label, room)
+                _count(table, totals, cells, values, label, change, smoothing, counts)
         totals.examples[0] += 1
         if half_life and totals.examples[0] % fade_every == 0:
             _fade(table, totals, 0.5 ** (fade_every / half_life), smoothing)
@@ -113,17 +116,18 @@ def _add_rest(
         scores[label] += prior - length * whole
 
 
-@kernel
+@leaf
 def _count(
     table: Arena,
     totals: _Totals,
-    terms: Indices,
+    cells: Indices,
     values: Floats,
     label: int,
     change: int,
     smoothing: float,
+    counts: Floats,
 ) -> None:
-    cells, counts = locate(table, terms, np.full(1, label))[0], np.empty_like(values)
+    """`counts` is room in which the logarithms are worked out side by side."""
     totals.documents[label] = max(0.0, totals.documents[label] + change)
     total = totals.counts[label]
     for at, cell in enumerate(cells):
@@ -131,7 +135,7 @@ def _count(
         counts[at] = table.notes[cell] = table.notes[cell] + step
         total += step
     totals.counts[label] = total
-    for at in range(len(counts)):
+    for at in range(len(cells)):
         counts[at] = _weight(counts[at], smoothing)
     for at, cell in enumerate(cells):
         table.weights[cell] = counts[at]

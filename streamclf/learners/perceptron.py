@@ -4,6 +4,8 @@ When the true class does not lead its best rival by more than the margin, the do
 the true class's weights and taken from the rival's. With a margin of 0 this is Rosenblatt's rule.
 """
 
+import numpy as np
+
 from streamclf.kernels.arena import Arena, add_scores, locate
 from streamclf.kernels.jit import Floats, kernel
 from streamclf.learners.base import (
@@ -14,7 +16,7 @@ from streamclf.learners.base import (
     sign,
     violations,
 )
-from streamclf.text.vectors import Vectors, row_of
+from streamclf.text.vectors import Vectors, longest_row, row_of
 
 
 class PerceptronSettings(LearnerSettings, frozen=True):
@@ -35,12 +37,12 @@ class Perceptron(TableLearner[PerceptronSettings]):
 def _predict_then_learn(
     table: Arena, vectors: Vectors, targets: Targets, margin: float, scores: Floats
 ) -> None:
+    room = np.empty(longest_row(vectors), np.uint32)
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])
         for classes in violations(scores[row], targets, row, margin):
-            cells = locate(table, terms, classes)
-            for side, label in enumerate(classes):
+            for label in classes:
                 step = sign(targets.truth[row, label])
-                for at, cell in enumerate(cells[side]):
+                for at, cell in enumerate(locate(table, terms, label, room)):
                     table.weights[cell] += step * values[at]

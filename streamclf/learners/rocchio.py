@@ -7,7 +7,7 @@ from streamclf.kernels.arrays import padded
 from streamclf.kernels.jit import Doubles, Floats, kernel
 from streamclf.learners.base import LearnerSettings, TableLearner, Targets
 from streamclf.records import Snapshot
-from streamclf.text.vectors import Vectors, row_of
+from streamclf.text.vectors import Vectors, longest_row, row_of
 
 
 class Rocchio(TableLearner[LearnerSettings]):
@@ -41,6 +41,7 @@ class Rocchio(TableLearner[LearnerSettings]):
 def _predict_then_learn(
     table: Arena, squared_lengths: Doubles, vectors: Vectors, targets: Targets, scores: Floats
 ) -> None:
+    room = np.empty(longest_row(vectors), np.uint32)
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])
@@ -49,7 +50,7 @@ def _predict_then_learn(
                 scores[row, label] /= np.sqrt(squared_lengths[label])
         if targets.learn[row]:
             actual = np.argmax(targets.truth[row])
-            for at, cell in enumerate(locate(table, terms, np.full(1, actual))[0]):
+            for at, cell in enumerate(locate(table, terms, int(actual), room)):
                 before = table.weights[cell]
                 table.weights[cell] += values[at]
                 squared_lengths[actual] += values[at] * (2 * before + values[at])

@@ -20,7 +20,7 @@ from streamclf.learners.base import (
     violations,
 )
 from streamclf.records import Snapshot
-from streamclf.text.vectors import Vectors, row_of
+from streamclf.text.vectors import Vectors, longest_row, row_of
 
 _MARGIN = 1.0
 
@@ -65,6 +65,7 @@ def _predict_then_learn(
     regularisation: float,
     scores: Floats,
 ) -> None:
+    room = np.empty(longest_row(vectors), np.uint32)
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         shrink = 1 / (1 + regularisation * examples[0])
@@ -79,8 +80,7 @@ def _predict_then_learn(
             for value in values:
                 squared_length += value**2
             size = min(cost, loss / (shrink * squared_length * len(classes)))
-            cells = locate(table, terms, classes)
-            for side, label in enumerate(classes):
+            for label in classes:
                 step = size * sign(targets.truth[row, label])
-                for at, cell in enumerate(cells[side]):
+                for at, cell in enumerate(locate(table, terms, label, room)):
                     table.weights[cell] += step * values[at]

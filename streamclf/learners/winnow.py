@@ -11,7 +11,7 @@ The two weights start at 1 and stay each other's inverse, so one exponent stands
 import numpy as np
 
 from streamclf.kernels.arena import Arena, add_scores, locate
-from streamclf.kernels.jit import Floats, Indices, kernel
+from streamclf.kernels.jit import Floats, Indices, kernel, leaf
 from streamclf.kernels.math import exp
 from streamclf.learners.base import (
     LearnerSettings,
@@ -22,7 +22,7 @@ from streamclf.learners.base import (
     sign,
     violations,
 )
-from streamclf.text.vectors import Vectors, row_of
+from streamclf.text.vectors import Vectors, longest_row, row_of
 
 _LARGEST_EXPONENT = np.float32(30)
 """Keeps every score finite."""
@@ -50,22 +50,25 @@ class Winnow(TableLearner[WinnowSettings]):
 def _predict_then_learn(
     table: Arena, vectors: Vectors, targets: Targets, rate: float, margin: float, scores: Floats
 ) -> None:
+    room = np.empty(longest_row(vectors), np.uint32)
+    votes = np.empty(len(room), np.float32)
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])
         for classes in violations(scores[row], targets, row, margin):
-            cells = locate(table, terms, classes)
-            for side, label in enumerate(classes):
-                _multiply(table, cells[side], values, rate * sign(targets.truth[row, label]))
+            for label in classes:
+                cells = locate(table, terms, label, room)
+                _multiply(table, cells, values, rate * sign(targets.truth[row, label]), votes)
 
 
-@kernel
-def _multiply(table: Arena, cells: Indices, values: Floats, step: float) -> None:
-    exponents, votes = table.notes, np.empty_like(values)
+@leaf
+def _multiply(table: Arena, cells: Indices, values: Floats, step: float, votes: Floats) -> None:
+    """`votes` is room in which the powers are worked out side by side."""
+    exponents = table.notes
     for at, cell in enumerate(cells):
         exponent = np.float32(exponents[cell] + step * values[at])
         votes[at] = exponents[cell] = min(max(exponent, -_LARGEST_EXPONENT), _LARGEST_EXPONENT)
-    for at in range(len(votes)):
+    for at in range(len(cells)):
         positive = exp(votes[at])
         votes[at] = positive - np.float32(1) / positive
     for at, cell in enumerate(cells):

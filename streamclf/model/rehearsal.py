@@ -12,12 +12,12 @@ import numpy as np
 
 from streamclf.kernels.arrays import padded
 from streamclf.kernels.jit import Flags, Floats, Hashes, Indices, Ints, kernel, leaf
-from streamclf.kernels.top_k import heaviest
+from streamclf.kernels.top_k import Room, heaviest, room_to_select
 from streamclf.learners.base import Targets
 from streamclf.records import Document, Snapshot
 from streamclf.text.block import Block
 from streamclf.text.embeddings import Embeddings
-from streamclf.text.vectors import Vectors, row_of
+from streamclf.text.vectors import Vectors, longest_row, row_of
 
 _MOST_TERMS = 384
 """A longer example is kept as this many of its heaviest terms."""
@@ -323,12 +323,14 @@ def _random(draw: int) -> np.uint64:
 
 @kernel
 def _store_rows(kept: _Rows, vectors: Vectors, slots: Ints) -> None:
+    room = room_to_select(longest_row(vectors))
     for row in range(len(slots)):
-        _store(kept, slots[row], vectors, row)
+        _store(kept, slots[row], vectors, row, room)
 
 
 @kernel
 def _exchange_rows(kept: _Rows, vectors: Vectors, slots: Ints, sources: Ints, out: Vectors) -> None:
+    room = room_to_select(longest_row(vectors))
     for at in range(len(sources)):
         source = sources[at]
         if source < 0:
@@ -336,7 +338,7 @@ def _exchange_rows(kept: _Rows, vectors: Vectors, slots: Ints, sources: Ints, ou
             terms, values = kept.terms[-1 - source][:length], kept.values[-1 - source][:length]
         else:
             terms, values = row_of(vectors, source)
-            _store(kept, slots[source], vectors, source)
+            _store(kept, slots[source], vectors, source, room)
         start = out.starts[at]
         out.starts[at + 1] = start + len(terms)
         _copy(terms, values, out.terms[start:], out.values[start:])
@@ -360,7 +362,7 @@ def _copy_embedding(embedding: Embeddings, to: Embeddings) -> None:
 
 
 @kernel
-def _store(kept: _Rows, slot: int, vectors: Vectors, row: int) -> None:
+def _store(kept: _Rows, slot: int, vectors: Vectors, row: int, room: Room) -> None:
     if slot < 0:
         return
     terms, values = row_of(vectors, row)
@@ -368,7 +370,7 @@ def _store(kept: _Rows, slot: int, vectors: Vectors, row: int) -> None:
         kept.lengths[slot] = len(terms)
         _copy(terms, values, kept.terms[slot], kept.values[slot])
         return
-    places = heaviest(values, _MOST_TERMS)
+    places = heaviest(values, _MOST_TERMS, room)
     kept.lengths[slot] = len(places)
     for at in range(len(places)):
         kept.terms[slot, at], kept.values[slot, at] = terms[places[at]], values[places[at]]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamclf.kernels.jit import Hashes, Records, kernel, leaf
+from streamclf.kernels.jit import Hashes, Records, leaf
 from streamclf.text.tfidf import idf
 from streamclf.text.tokens import FIELD, WORD
 
@@ -42,15 +42,15 @@ def summarize(
     return float((read - found) / read), float(coverage), fingerprint, int(np.int64(found))
 
 
-@kernel
-def sketch(fingerprint: np.uint64, known: Hashes, sketches: Hashes) -> None:
+@leaf
+def sketch(fingerprint: np.uint64, known: Hashes, room: Hashes, sketches: Hashes) -> None:
     """Fill in hashes of which two near-duplicates probably share one.
 
     The first is of all the words. Each other is a bottom-k MinHash (Broder, 1997) of the known
     words alone, so the numbers and names in a template's blanks make no difference.
     """
     sketches[0] = fingerprint * _MULTIPLIERS[0]
-    ranks = np.empty((len(known) // _STRIDE + 1) * _STRIDE, np.uint64)
+    ranks = room[: (len(known) // _STRIDE + 1) * _STRIDE]
     ranks[-_STRIDE:] = _NONE
     for which in range(1, SKETCHES):
         multiplier = _MULTIPLIERS[which]

@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.kernels.jit import Bytes, Indices, Records, kernel, leaf
+from streamclf.kernels.jit import Bytes, Floats, Hashes, Indices, Records, kernel, leaf
 from streamclf.text.characters import UNSPACED, character_kinds
 from streamclf.text.packing import PackedText, read
 from streamclf.text.words import MULTIPLIER, Words, find_words, rotated
@@ -50,6 +50,9 @@ class Scratch(NamedTuple):
     """The first stands for no token."""
     places: NDArray[np.uint16]
     """A hash table of places in `tokens`."""
+    weights: Floats
+    hashes: Hashes
+    """Two lines. These and the weights are for the steps that follow, and have room to spare."""
 
     @classmethod
     def with_room(cls, characters: int, punctuation: bool) -> Self:
@@ -60,6 +63,8 @@ class Scratch(NamedTuple):
             Words.with_room(room, character_kinds(punctuation)),
             np.zeros(MOST_TERMS + 2, TOKEN),
             np.empty(4 * MOST_TERMS, np.uint16),
+            np.empty(MOST_TERMS, np.float32),
+            np.empty((2, 2 * MOST_TERMS), np.uint64),
         )
 
     @property

@@ -105,13 +105,13 @@ def _vectorize(
 ) -> int:
     """Go on from the row `first` while there is room. Returns how many rows are done."""
     words = 1 << WORD | 1 << FIELD | tf_idf << LENGTH
+    weights, known, ranks = scratch.weights, scratch.hashes[0], scratch.hashes[1]
     for row in range(first, len(learn)):
         tokens, text_start = tokenize(pieces, row, subwords, scratch)
         cells = max(out.words.starts[row], out.rich.starts[row]) + len(tokens)
         if cells > len(out.words.terms) or not has_room(store, len(tokens)):
             return row
         documents = look_up(store, tokens, scratch.characters, learn[row])
-        weights, known = np.empty(len(tokens), np.float32), np.empty(len(tokens), np.uint64)
         if tf_idf:
             fixed = weigh(tokens, text_start, documents, np.float32(count_weight), weights)
         else:
@@ -123,5 +123,5 @@ def _vectorize(
             add_row(out.rich, row, tokens, weights, fixed, words | 1 << PAIR | 1 << GRAM)
         unknown, coverage, fingerprint, count = summarize(tokens, documents, known)
         out.unknown[row], out.coverage[row], out.fingerprints[row] = unknown, coverage, fingerprint
-        sketch(fingerprint, known[:count], out.sketches[row])
+        sketch(fingerprint, known[:count], ranks, out.sketches[row])
     return len(learn)

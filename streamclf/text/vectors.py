@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamclf.kernels.jit import Flags, Floats, Indices, Ints, kernel
+from streamclf.kernels.jit import Flags, Floats, Indices, Ints, kernel, leaf
 
 
 class Vectors(NamedTuple):
@@ -52,3 +52,12 @@ class Vectors(NamedTuple):
 def row_of(vectors: Vectors, row: int) -> tuple[Indices, Floats]:
     start, stop = vectors.starts[row], vectors.starts[row + 1]
     return vectors.terms[start:stop], vectors.values[start:stop]
+
+
+@leaf
+def longest_row(vectors: Vectors) -> int:
+    """Room for so many terms, made once, saves a kernel from asking for memory at every row."""
+    longest = 0
+    for row in range(len(vectors.starts) - 1):
+        longest = max(longest, vectors.starts[row + 1] - vectors.starts[row])
+    return longest

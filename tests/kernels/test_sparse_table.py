@@ -37,11 +37,16 @@ def scored(table, values):
     return scores.tolist()
 
 
+def cells_of(table, terms, key):
+    return locate(table.arena, np.array(terms, np.uint32), key, np.empty(len(terms), np.uint32))
+
+
 def add(table, terms, keys, amount):
     table.reserve(TERMS, len(terms), len(keys), max(keys) + 1)
-    cells = locate(table.arena, np.array(terms, np.uint32), np.array(keys))
-    table.arena.weights[cells] += amount
-    table.arena.notes[cells] -= amount
+    for key in keys:
+        cells = cells_of(table, terms, key)
+        table.arena.weights[cells] += amount
+        table.arena.notes[cells] -= amount
 
 
 def contents(table):
@@ -93,7 +98,7 @@ def test_one_reservation_is_room_enough_for_runs_that_keep_moving(keys):
     for table in (rows, runs):
         table.reserve(TERMS, TERMS * keys, 1, keys)
     for key in range(keys):
-        assert locate(rows.arena, terms, np.array([key])).max() < len(rows.arena.keys)
+        assert cells_of(rows, terms, key).max() < len(rows.arena.keys)
         assert max(append(runs.arena, term, key) for term in range(TERMS)) < len(runs.arena.keys)
     for table in (rows, runs):
         assert table.cells().keys.tolist() == list(range(keys)) * TERMS
@@ -117,7 +122,7 @@ def test_a_snapshot_whose_columns_disagree_is_refused():
 def test_a_copy_has_the_cells_and_not_the_blank_room():
     table = by_class()
     table.reserve(TERMS, touches=1000, keys_per_touch=2, classes=KEYS)
-    table.arena.weights[locate(table.arena, np.array([3], "u4"), np.array([5]))] = 2
+    table.arena.weights[cells_of(table, [3], 5)] = 2
     copied = deepcopy(table)
     np.testing.assert_equal(copied.snapshot(False), table.snapshot(False))
     assert len(copied.arena.keys) < 1000 < len(table.arena.keys)

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamclf.kernels.top_k import LEFT_OUT, heaviest, ranked, smallest
+from streamclf.kernels.top_k import LEFT_OUT, heaviest, ranked, room_to_select, smallest
 
 
 @st.composite
@@ -17,17 +17,17 @@ def values_with_ties(draw):
 @given(values_with_ties(), st.integers(1, 100))
 def test_the_heaviest_are_in_order_of_place_and_the_first_of_equals_win(values, most):
     best = sorted(values.nonzero()[0], key=lambda at: (-values[at], at))[:most]
-    assert heaviest(values, most).tolist() == sorted(best)
+    assert heaviest(values, most, room_to_select(len(values))).tolist() == sorted(best)
 
 
 @given(values_with_ties(), st.integers(1, 100))
 def test_the_ranked_are_in_order_of_value_and_the_last_of_equals_win(values, most):
     best = sorted(values.nonzero()[0], key=lambda at: (-values[at], -at))[:most]
-    assert ranked(values, most).tolist() == best
+    assert ranked(values, most, room_to_select(len(values))).tolist() == best
 
 
 @given(values_with_ties(), st.integers(1, 100))
 def test_the_smallest_are_in_order_of_place_and_the_last_of_equals_win(fractions, most):
     values = (LEFT_OUT - np.ceil(255 * fractions[: len(fractions) // 64 * 64])).astype(np.uint8)
     best = sorted((values < LEFT_OUT).nonzero()[0], key=lambda at: (values[at], -at))[:most]
-    assert smallest(values, most).tolist() == sorted(best)
+    assert smallest(values, most, room_to_select(len(values))).tolist() == sorted(best)
