@@ -11,7 +11,8 @@ from msgspec.structs import asdict
 from streamclf.errors import ClassLimitError
 from streamclf.evaluation import Answered, Evaluation, Figures, Outcomes
 from streamclf.feedback.entries import EARLY, WAITING, Served
-from streamclf.feedback.join import Host, Join
+from streamclf.feedback.host import Host
+from streamclf.feedback.join import Join
 from streamclf.feedback.notices import Notices
 from streamclf.feedback.outcomes import judge
 from streamclf.feedback.step import Step

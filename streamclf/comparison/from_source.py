@@ -6,7 +6,8 @@ from typing import NoReturn
 from streamclf.comparison.sample import Sample
 from streamclf.errors import ClassLimitError
 from streamclf.feedback.classes import ClassLimit
-from streamclf.feedback.join import Host, Join
+from streamclf.feedback.host import Host
+from streamclf.feedback.join import Join
 from streamclf.ports import Source
 from streamclf.records import Reason
 from streamclf.settings import ModelSettings, PipelineSettings

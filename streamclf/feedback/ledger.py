@@ -94,6 +94,8 @@ class Ledger:
         self._store, self._spool = store, Spool()
         self.multi_label = multi_label
         self._absent: set[str] = set()
+        self._found: dict[str, Entry | None] = {}
+        """These two hold what `look_up` learned of the ids that have not been used since."""
         self._cached: dict[str, Entry | None] = {}
         self._added: list[Entry] = []
         self._died: list[tuple[int, int]] = []
@@ -120,7 +122,9 @@ class Ledger:
     def look_up(self, ids: Sequence[str]) -> bool:
         """Find ids at one go, so that `get` is quick. Returns whether all are new and different."""
         store = self._store if self._spool.ids.isdisjoint(ids) else self.store
-        self._absent = set(ids) - store.known_ids(ids)
+        self._found = store.newest_of(ids, _MOST_IN_MEMORY // 2)
+        self._absent = set(ids)
+        self._absent.difference_update(self._found)
         return len(self._absent) == len(ids)
 
     def get(self, id: str) -> Entry | None:
@@ -163,7 +167,7 @@ class Ledger:
         marks, sizes = self.marks, _sizes(documents)
         if self._is_over_a_cap(size := sum(sizes)):
             return False
-        examples = NewExamples(marks.end, documents, list(labelled_at), arrivals, sizes)
+        examples = NewExamples(marks.end, list(documents), list(labelled_at), arrivals, sizes)
         if self._store.is_temporary and len(self._spool.ids) < _MOST_SPOOLED:
             self._spool.add(examples)
         else:
@@ -237,6 +241,8 @@ class Ledger:
         if self._added or self._died:
             self._store.write(self._added, self._died)
         self._absent.difference_update(self._cached)
+        for id in self._found.keys() & self._cached.keys():
+            del self._found[id]
         self._cached, self._added, self._died, self._in_memory = {}, [], [], 0
 
     def make_room(self) -> int:
@@ -282,8 +288,9 @@ class Ledger:
         if id not in self._cached:
             if id in self._absent:
                 return None
-            store = self.store if id in self._spool.ids else self._store
-            entry = self._cached[id] = store.newest(id)
+            if not (entry := self._found.get(id)):
+                entry = (self.store if id in self._spool.ids else self._store).newest(id)
+            self._cached[id] = entry
             self._in_memory += len(entry.text or "") if entry else 0
         return self._cached[id]
 

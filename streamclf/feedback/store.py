@@ -141,13 +141,22 @@ class Store:
         pages, free = (self._all(f"PRAGMA {each}_count")[0][0] for each in ("page", "freelist"))
         return int(pages - free) * _PAGE_BYTES
 
-    def known_ids(self, ids: Sequence[str]) -> set[str]:
-        """Those of the ids that have any row."""
+    def newest_of(self, ids: Sequence[str], most_bytes: int) -> dict[str, Entry | None]:
+        """As `newest`, for those of the ids that have an entry. Past so many bytes, it is None."""
+        found: dict[str, Entry | None] = {}
         if not self._all("SELECT 1 FROM entries LIMIT 1"):
-            return set()
-        parts = (ids[at : at + _ROWS_AT_ONCE] for at in range(0, len(ids), _ROWS_AT_ONCE))
-        query = "SELECT DISTINCT id FROM entries WHERE id IN ({})"
-        return {id for part in parts for (id,) in self._all(query.format(_slots(len(part))), *part)}
+            return found
+        query = """SELECT id, max(number), size FROM entries
+            WHERE id IN ({}) AND died IS NULL AND NOT displaced GROUP BY id"""
+        for start in range(0, len(ids), _ROWS_AT_ONCE):
+            part, numbers = ids[start : start + _ROWS_AT_ONCE], []
+            for id, number, size in self._all(query.format(_slots(len(part))), *part):
+                found.setdefault(id)
+                if (most_bytes := most_bytes - size) >= 0:
+                    numbers.append(number)
+            if numbers:
+                found |= {entry.id: entry for entry in self._with_numbers(numbers)}
+        return found
 
     def newest(self, id: str) -> Entry | None:
         """The entry that a label for this id belongs to, even if it has expired."""
@@ -159,7 +168,7 @@ class Store:
 
     def numbered(self, numbers: Sequence[int]) -> list[Entry]:
         """The entries with these numbers, in the same order."""
-        found = self._with_text(f"entries.number IN ({_slots(len(numbers))})", *numbers)
+        found = self._with_numbers(numbers)
         if len(found) < len(numbers):
             raise self._damaged("a row is missing")
         return list(map({entry.number: entry for entry in found}.__getitem__, numbers))
@@ -321,12 +330,15 @@ class Store:
         while (start := self._all(query, first)[0][0]) is not None and start < end:
             yield start, (first := min(start + 4 * _ROWS_AT_ONCE, end))
 
+    def _with_numbers(self, numbers: Sequence[int]) -> list[Entry]:
+        return self._with_text(f"entries.number IN ({_slots(len(numbers))})", *numbers)
+
     def _with_text(self, condition: str, *arguments: object) -> list[Entry]:
-        entries = []
-        for row in self._all(f"{_WITH_TEXT} WHERE {condition}", *arguments):
-            entries.append(entry := _decode_entry(self._verified(*row[:2])))
+        entries, rows = [], self._all(f"{_WITH_TEXT} WHERE {condition}", *arguments)
+        for of_data, data, of_content, content in rows:
+            entries.append(entry := _decode_entry(self._verified(of_data, data)))
             if entry.document is not None:
-                entry.text, entry.fields = _decode_content(self._verified(*row[2:]))
+                entry.text, entry.fields = _decode_content(self._verified(of_content, content))
         return entries
 
     def _verified(self, expected: int, content: bytes) -> bytes:

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from streamclf.feedback import ledger, store
 from streamclf.feedback.classes import ClassLimit
 from streamclf.feedback.entries import EARLY, WAITING, Served
-from streamclf.feedback.join import Host, Join
+from streamclf.feedback.host import Host
+from streamclf.feedback.join import Join
 from streamclf.feedback.ledger import Ledger, LedgerState, Limits
 from streamclf.feedback.store import Store
 from streamclf.ports import NO_TIME, Batch

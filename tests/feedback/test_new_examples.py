@@ -5,9 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamclf.errors import StateError
+from streamclf.feedback import new_examples
 from streamclf.feedback.classes import ClassLimit
 from streamclf.feedback.entries import Served
-from streamclf.feedback.join import Host, Join
+from streamclf.feedback.host import Host
+from streamclf.feedback.join import Join
 from streamclf.feedback.ledger import Ledger, LedgerState, Limits
 from streamclf.feedback.store import NEVER, Store
 from streamclf.ports import NO_TIME, Batch
@@ -63,6 +65,17 @@ def joined(join, batches, limits, rebuilds):
 )
 def test_examples_taken_at_one_go_are_stored_as_if_taken_one_by_one(batches, limits, rebuilds):
     assert joined(Join, batches, limits, rebuilds) == joined(OneByOne, batches, limits, rebuilds)
+
+
+def test_examples_come_back_from_memory_and_from_the_file_in_their_order(monkeypatch):
+    monkeypatch.setattr(new_examples, "_IN_MEMORY", 1000)
+    ledger = Ledger(Store(None), LedgerState())
+    documents = [Document(str(size), "é" * size, ("a",)) for size in (1, 2000, 2, 3)]
+    for document in documents:
+        assert ledger.put_examples([document], [0.0], [0.0])
+    [stored] = ledger.store.in_parts(ledger.examples())
+    assert [Document(each.id, each.text, each.labels) for each in stored] == documents
+    ledger.close()
 
 
 def test_only_a_large_replay_needs_a_temporary_directory_and_its_lack_is_named(monkeypatch):
