@@ -1,10 +1,9 @@
 """Messages to documents and labels, and back."""
 
-import math
 import reprlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import compress, repeat
+from itertools import compress, islice, repeat
 from typing import Any
 
 import msgspec
@@ -14,6 +13,7 @@ from streamclf.messages.parsing import (
     Message,
     UnreadableError,
     nested_value,
+    parse_lines,
     parse_message,
     parse_regular,
     too_large,
@@ -111,13 +111,23 @@ class Decoder:
         self, raws: Sequence[bytes], origins: Sequence[str], default_ids: Sequence[str]
     ) -> Sequence[Record]:
         """As `document` for each, but faster."""
-        return self._batch(self.document, raws, origins, default_ids)
+        with suppress(ValueError, UnreadableError):
+            self._check_size(max(raws, key=len))
+            return self._by_columns(
+                parse_regular(raws),
+                default_ids,
+                lambda at, _, id: self.document(raws[at], origins[at], id),
+            )
+        return list(map(self.document, raws, origins, default_ids))
 
-    def lines(
-        self, raws: Sequence[bytes], origins: Sequence[str], default_ids: Sequence[str]
-    ) -> Sequence[Record]:
-        """As `line` for each, but faster."""
-        return self._batch(self.line, raws, origins, default_ids)
+    def block(self, block: bytes, default_ids: Iterable[str]) -> Sequence[Record]:
+        """As `line` for each line, but faster. Empty if any is blank, irregular or rejected."""
+        with suppress(ValueError, UnreadableError):
+            self._check_size(block)
+            return self._by_columns(
+                parse_lines(block), default_ids, lambda _, message, id: self._record(message, id)
+            )
+        return []
 
     def row(self, message: Message, raw: bytes, origin: str, default_id: str) -> Record:
         """Read what the reader of some other format has made of these bytes."""
@@ -127,43 +137,42 @@ class Decoder:
         except UnreadableError as error:
             return error.rejected(origin, raw)
 
-    def _batch(
+    def _by_columns(
         self,
-        read_one: Callable[[bytes, str, str], Record],
-        raws: Sequence[bytes],
-        origins: Sequence[str],
-        default_ids: Sequence[str],
+        messages: list[Message],
+        default_ids: Iterable[str],
+        read_other: Callable[[int, Message, str], Record],
     ) -> Sequence[Record]:
-        """Read the documents by columns. If any of them is irregular, read all one by one."""
-        with suppress(ValueError, UnreadableError):
-            self._check_size(max(raws, key=len))
-            messages = parse_regular(raws)
-            if self._nested_fields:
-                messages = list(map(self._unnested, messages))
-            if not self._where.fields:
-                return self._documents(messages, default_ids)
-            chosen = [self._where.unmet(each) is None for each in messages]
-            ids = list(compress(default_ids, chosen))
-            found = iter(self._documents(list(compress(messages, chosen)), ids))
-            return [
-                next(found) if is_chosen else read_one(raw, origin, id)
-                for is_chosen, raw, origin, id in zip(
-                    chosen, raws, origins, default_ids, strict=True
-                )
-            ]
-        return list(map(read_one, raws, origins, default_ids))
+        """Read the documents together. `read_other` gets each other message, with its index."""
+        if self._nested_fields:
+            messages = list(map(self._unnested, messages))
+        texts = _column(messages, self._text_fields[0])
+        if not self._where.fields and _are_texts(texts):
+            return self._documents(messages, texts, default_ids)
+        chosen = [
+            type(text) is str and self._where.unmet(message) is None
+            for text, message in zip(texts, messages, strict=True)
+        ]
+        ids = list(islice(default_ids, len(messages)))
+        columns = list(compress(messages, chosen)), list(compress(texts, chosen))
+        found = iter(self._documents(*columns, compress(ids, chosen)))
+        return [
+            next(found) if is_chosen else read_other(at, messages[at], ids[at])
+            for at, is_chosen in enumerate(chosen)
+        ]
 
-    def _documents(self, messages: Sequence[Message], default_ids: Sequence[str]) -> list[Document]:
+    def _documents(
+        self, messages: Sequence[Message], texts: list[str], default_ids: Iterable[str]
+    ) -> list[Document]:
         """As `_document` for each. A column of plain texts needs no look at each of its values."""
         present = set().union(*messages)
-        texts = _column(messages, self._text_fields[0])
-        if len(self._text_fields) > 1 or not _are_texts(texts):
+        if len(self._text_fields) > 1:
             texts = list(map(self._required_text, messages))
         ids = _column(messages, self._id_fields[0])
         if present.isdisjoint(self._id_fields):
-            ids = list(default_ids)
+            ids = list(islice(default_ids, len(messages)))
         elif len(self._id_fields) > 1 or not (_are_texts(ids, MAX_ID_LENGTH) and all(ids)):
-            ids = [self._id(each) or id for each, id in zip(messages, default_ids, strict=True)]
+            ids = [self._id(each) or id for each, id in zip(messages, default_ids, strict=False)]
         nothing, has_times = repeat(None), self._read_time and self._time_field in present
         return list(
             map(
@@ -372,8 +381,8 @@ def _column(messages: Sequence[Message], name: str) -> list[Any]:
     return list(map(dict.get, messages, repeat(name)))
 
 
-def _are_texts(values: Sequence[Any], longest: float = math.inf) -> bool:
-    return set(map(type, values)) == {str} and max(map(len, values)) <= longest
+def _are_texts(values: Sequence[Any], longest: int | None = None) -> bool:
+    return set(map(type, values)) == {str} and (not longest or max(map(len, values)) <= longest)
 
 
 def encode(record: Document | Label | Edit, multi_label: bool) -> bytes:

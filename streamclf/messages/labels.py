@@ -7,7 +7,7 @@ import reprlib
 import unicodedata
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from streamclf.messages.parsing import UnreadableError, well_formed
 from streamclf.messages.values import as_text
@@ -49,7 +49,10 @@ class LabelReader:
         self._multi_label, self._label_map = multi_label, label_map
         self._separators = [separator] if separator else _separators_in(sample) if cells else []
         self._item_separator = separator or ","
-        self._vectors = _are_vectors([self._unpacked(value) for value in sample])
+        unpacked = cache(self._unpacked)  # Most labels are texts that come again and again.
+        self._vectors = _are_vectors(
+            [unpacked(value) if type(value) is str else self._unpacked(value) for value in sample]
+        )
         self.read_short = lru_cache(4096, typed=True)(self._read)
         """`read` with a cache, for a number or a text of at most `MAX_LABEL_LENGTH`."""
 
@@ -156,6 +159,8 @@ def _separators_in(sample: Sequence[object]) -> list[str]:
 def _are_vectors(values: Sequence[object]) -> bool | None:
     """Whether the lists among these values are multi-hot vectors. None if they do not show."""
     lists = [value for value in values if isinstance(value, list) and value]
+    if not lists:
+        return None
     vectors = [tuple(flags) for each in lists if (flags := _flags(each))]
     if 2 * len(vectors) < len(lists):
         return False

@@ -1,10 +1,12 @@
 """Bytes to a JSON object, or to the reason why they hold none."""
 
+import io
 import json
 import re
 import reprlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache
+from itertools import repeat
 from typing import Any, cast
 
 import msgspec
@@ -61,16 +63,30 @@ def parse_message(raw: bytes) -> Message:
 
 def parse_regular(raws: Iterable[bytes]) -> list[Message]:
     """Several at once. Raises ValueError unless all are strict JSON objects of a few levels."""
-    return list(map(_shallow_decoder(), raws))
+    return list(map(_shallow_decoder().decode, raws))
+
+
+def parse_lines(block: bytes) -> list[Message]:
+    """As `parse_regular` for each line, but faster. None of them may be blank."""
+    messages, lines = _shallow_decoder().decode_lines(block), io.BytesIO(block).readlines()
+    # The parser takes any white space between objects, and line feeds within one. But no object
+    # holds "}" and "{" with only a line's end between, so such lines hold one or more each.
+    if not (
+        len(messages) == len(lines)
+        and all(map(bytes.startswith, lines, repeat(b"{")))
+        and all(map(bytes.endswith, lines, repeat((b"}\n", b"}\r\n", b"}"))))
+    ):
+        raise ValueError("The lines are not one object each.")
+    return messages
 
 
 @cache
-def _shallow_decoder() -> Callable[[bytes], Message]:
+def _shallow_decoder() -> msgspec.json.Decoder[Message]:
     """Its type limits the nesting, so that no value has to be looked at again."""
     scalar = value = cast(Any, str | int | float | bool | None)
     for _ in range(_SHALLOW):
         value = scalar | list[value] | dict[str, value]  # type: ignore[valid-type]
-    return msgspec.json.Decoder(dict[str, value]).decode  # type: ignore[valid-type]
+    return msgspec.json.Decoder(dict[str, value])  # type: ignore[valid-type]
 
 
 def strict_json(raw: bytes) -> bytes:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from streamclf.errors import SettingsError
 from streamclf.messages import MAX_NESTING, Decoder, MessageSettings, encode
-from streamclf.records import Document, Label, Rejected
+from streamclf.records import Document, Edit, Label, Rejected
 
 PREFIX = b"\0\0\0\0\x07"
 
@@ -234,8 +234,34 @@ def test_any_bytes_give_a_record_that_can_be_published(prefix, raw, multi_label)
 def test_reading_by_columns_changes_no_result(raws, multi_label, shape):
     quick = decoder(multi_label, **shape)
     names = list("abcd"[: len(raws)])
-    assert quick.lines(raws, names, names) == list(map(quick.line, raws, names, names))
     assert quick.documents(raws, names, names) == list(map(quick.document, raws, names, names))
+    lines = b"\n".join(raws).split(b"\n")
+    assert quick.block(b"\n".join(raws), names) in ([], list(map(quick.line, lines, names, names)))
+
+
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
+def test_a_block_of_documents_labels_and_edits_is_read_at_one_go(ending):
+    lines = b'{"text": "hi"}', b'{"id": "a", "label": "x"}', b'{"id": "a", "forget": true}'
+    assert decoder().block(ending.join(lines) + ending, "abc") == [
+        Document("a", "hi"),
+        Label("a", ("x",)),
+        Edit("forget", ("a",), yes=True),
+    ]
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        b'{"text": "a"} {"text": "b"}\n',
+        b'{"text": "a"}\n\n{"text": "b"}\n',
+        b'{"text": "a"} {"text": "b", "x":\n{}}\n',
+        b'{"text": "a"} {"text": "b", "x": {}\n}\n',
+        b'{"text": "a"} {"text": "}\n{"}\n',
+        b'\n{"text": "a"} {"text": "b"}',
+    ],
+)
+def test_a_block_is_not_read_at_one_go_unless_each_line_is_one_object(block):
+    assert decoder().block(block, "abc") == []
 
 
 def test_several_fields_make_one_key_that_no_others_share():

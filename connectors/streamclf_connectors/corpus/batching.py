@@ -2,32 +2,47 @@
 
 import queue
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from typing import NamedTuple, Self
 
 from streamclf.records import Record
 from streamclf_connectors.corpus.context import Located
 
-_BATCH_RECORDS = 1024
-_BATCH_BYTES = 2_000_000
+_BATCH_RECORDS = 4096
+_BATCH_BYTES = 4_000_000
+_CHUNK_RECORDS = 256
+_CHUNK_BYTES = 1 << 18
+_MOST_READ_AHEAD = 1024
+"""Records of a pipe."""
 _IDLE_SECONDS = 1.0
 
 
 class Chunk(NamedTuple):
-    """Consecutive `Located` records, by columns."""
+    """Consecutive records."""
 
     records: Sequence[Record]
-    origins: Sequence[str]
-    raws: Sequence[bytes]
+    size: int
+    """The bytes that they were read from."""
+    located: Callable[[], Iterable[Located]]
+    """Gives the records with their origins and bytes, which are seldom needed."""
 
     @classmethod
     def of(cls, located: Sequence[Located]) -> Self:
-        return cls(*map(list, zip(*located, strict=True))) if located else cls([], [], [])
+        size = sum([len(raw) for _, _, raw in located])
+        return cls([record for record, _, _ in located], size, lambda: located)
+
+    @classmethod
+    def joined(cls, chunks: Sequence["Chunk"]) -> Self:
+        records: list[Record] = []
+        for chunk in chunks:
+            records += chunk.records
+        return cls(records, sum(chunk.size for chunk in chunks), partial(one_by_one, chunks))
 
 
 def one_by_one(chunks: Iterable[Chunk]) -> Iterator[Located]:
-    return chain.from_iterable(zip(*chunk, strict=True) for chunk in chunks)
+    return chain.from_iterable(chunk.located() for chunk in chunks)
 
 
 def in_chunks(located: Iterable[Located], live: bool) -> Iterator[Chunk]:
@@ -36,7 +51,7 @@ def in_chunks(located: Iterable[Located], live: bool) -> Iterator[Chunk]:
     for item in located:
         held.append(item)
         size += len(item[2])
-        if live or size >= _BATCH_BYTES or len(held) == _BATCH_RECORDS:
+        if live or size >= _CHUNK_BYTES or len(held) == _CHUNK_RECORDS:
             yield Chunk.of(held)
             held, size = [], 0
     if held:
@@ -44,26 +59,20 @@ def in_chunks(located: Iterable[Located], live: bool) -> Iterator[Chunk]:
 
 
 def full_batches(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-    records: list[Record] = []
-    origins: list[str] = []
-    raws: list[bytes] = []
-    size, most = 0, _BATCH_RECORDS
+    held, count, size = [], 0, 0
     for chunk in chunks:
-        records += chunk.records
-        origins += chunk.origins
-        raws += chunk.raws
-        size += sum(map(len, chunk.raws))
-        while size >= _BATCH_BYTES or len(records) >= most:
-            yield Chunk(records[:most], origins[:most], raws[:most])
-            del records[:most], origins[:most], raws[:most]
-            size = sum(map(len, raws))
-    if records:
-        yield Chunk(records, origins, raws)
+        held.append(chunk)
+        count, size = count + len(chunk.records), size + chunk.size
+        if size >= _BATCH_BYTES or count >= _BATCH_RECORDS:
+            yield Chunk.joined(held)
+            held, count, size = [], 0, 0
+    if count:
+        yield Chunk.joined(held)
 
 
 def prompt_batches(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
     """Batches that do not wait to be full, since a pipe's writer may be waiting for an answer."""
-    ready: queue.Queue[Located | BaseException | None] = queue.Queue(_BATCH_RECORDS)
+    ready: queue.Queue[Located | BaseException | None] = queue.Queue(_MOST_READ_AHEAD)
 
     def read() -> None:
         try:

@@ -15,7 +15,8 @@ _SUPERSETS = {"gbk": "gb18030", "euc_jp": "euc_jis_2004", "iso2022_jp": "iso2022
 
 def detect_encoding(content: bytes) -> str:
     if content.isascii() and b"\0" not in content:
-        return "iso2022_jp_ext" if b"\x1b$B" in content else "utf-8"
+        escapes = b"\x1b" in content  # One byte is found many times as fast as three.
+        return "iso2022_jp_ext" if escapes and b"\x1b$B" in content else "utf-8"
     found = chardet.detect(
         content,
         max_bytes=1 << 20,

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import compress, count
+from itertools import count
 from pathlib import PurePath
 from select import select
 from typing import IO, Any, AnyStr
@@ -21,6 +21,7 @@ MAX_BLANK_BYTES = 50_000_000
 UNDECODED = re.compile("[\udc80-\udcff]")
 
 _BLOCK_BYTES = 1 << 16
+_LINE_BLOCK_BYTES = 1 << 18
 _PIPE_WAIT_SECONDS = 1.0
 _COMPRESSION_SUFFIX = re.compile(r"\.(gz|bz2|xz|zst|lz4)$", re.IGNORECASE)
 
@@ -43,10 +44,10 @@ class File:
     stream: IO[bytes]
     declared_encoding: str | None
 
-    def ids(self) -> Iterator[str]:
+    def ids(self, first: int = 1) -> Iterator[str]:
         """Default ids, one for each record. Blank lines and titles do not count."""
         name = self.short_name
-        return (f"{name}#{number}" for number in count(1))
+        return (f"{name}#{number}" for number in count(first))
 
     @property
     def path(self) -> PurePath:
@@ -85,18 +86,11 @@ class File:
         encoding = "utf-8-sig" if self.encoding.lower() in ("utf_8", "utf-8") else self.encoding
         return io.TextIOWrapper(self.stream, encoding, "surrogateescape")
 
-    def line_blocks(self, limit: int) -> Iterator[tuple[list[bytes], list[str]]]:
-        """The lines that are not blank, in UTF-8, and their origins, a block at a time."""
+    def line_blocks(self, limit: int) -> Iterator[bytes]:
+        """Whole lines in UTF-8, many at a time. One that is over the limit is cut."""
         if self.encoding == "utf-8" and b"\n" in self.head:
-            blocks = _blocks(self.stream, limit)
-        else:
-            blocks = ([line.encode("utf-8", "surrogateescape")] for line in self.lines(limit))
-        name, first = self.name, 1
-        for block in blocks:
-            raws = list(map(bytes.rstrip, block))
-            numbers = compress(count(first), raws)
-            yield list(filter(None, raws)), [f"{name}:{number}" for number in numbers]
-            first += len(block)
+            return _blocks(self.stream, limit)
+        return (line.encode("utf-8", "surrogateescape") for line in self.lines(limit))
 
     def seekable(self) -> IO[bytes]:
         """For the formats whose index is at the end. A stream is copied to a nameless file."""
@@ -132,18 +126,17 @@ def bounded_lines(stream: IO[AnyStr], newline: AnyStr, limit: int) -> Iterator[A
             line = read_line()
 
 
-def _blocks(stream: IO[bytes], limit: int) -> Iterator[list[bytes]]:
+def _blocks(stream: IO[bytes], limit: int) -> Iterator[bytes]:
     read = getattr(stream, "read1", stream.read)  # Not to wait for more than a pipe has.
     unfinished = b""
-    while chunk := read(_BLOCK_BYTES):
-        lines = io.BytesIO(chunk).readlines()  # Several times as fast as split.
-        rest = b"" if chunk.endswith(b"\n") else lines.pop()
-        if lines:
-            lines[0], unfinished = unfinished + lines[0], b""
-            yield lines
+    while chunk := read(_LINE_BLOCK_BYTES):
+        if end := chunk.rfind(b"\n") + 1:
+            yield unfinished + memoryview(chunk)[:end]
+            unfinished = b""
         if len(unfinished) <= limit + 2:
-            unfinished += rest
-    yield [unfinished]
+            unfinished += chunk[end:]
+    if unfinished:
+        yield unfinished
 
 
 def peek(stream: IO[bytes], live: IO[bytes] | None) -> tuple[bytes, bool, IO[bytes]]:

@@ -34,6 +34,7 @@ class Corpus:
         self._progress = Progress()
         self._file_names: set[str] = set()
         self._latest = Chunk.of([])
+        self._located: list[Located] = []
         self._filtered = 0
 
     @property
@@ -45,7 +46,7 @@ class Corpus:
         group = prompt_batches if self._finder.live else full_batches
         counted = 0
         for chunk in group(self._arranged()):
-            self._latest, records = chunk, chunk.records
+            self._latest, self._located, records = chunk, [], chunk.records
             times = list(map(_time_of, records)) if self._timed else [NO_TIME] * len(records)
             filtered = self._filtered - counted
             counted += filtered
@@ -58,7 +59,8 @@ class Corpus:
         return id.rpartition("#")[0] in self._file_names or id in self._file_names
 
     def origin(self, index: int) -> tuple[str, bytes]:
-        return self._latest.origins[index], self._latest.raws[index]
+        self._located = self._located or list(self._latest.located())
+        return self._located[index][1:]
 
     def progress(self) -> tuple[int, int | None]:
         """Bytes done, and in all. Input that is put in another order is gone through twice."""

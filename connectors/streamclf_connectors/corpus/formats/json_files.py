@@ -1,13 +1,17 @@
 """JSON Lines, and JSON as one array, as objects one after another, or wrapped in an object."""
 
+import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain, islice
+from typing import NamedTuple
 
 from streamclf.messages import Decoder, Message, UnreadableError, nested_value, parse_message
 from streamclf.messages.parsing import MAX_NESTING, parse_regular
+from streamclf.records import Record
 from streamclf_connectors.corpus.batching import Chunk
 from streamclf_connectors.corpus.context import SAMPLE_SIZE, Located, ReadContext
 from streamclf_connectors.corpus.file import HEAD_BYTES, File, FileError
@@ -19,11 +23,38 @@ _VALUE = re.compile(r"[^\s,]")
 
 def read_lines(file: File, context: ReadContext) -> Iterator[Chunk]:
     sample = [line.encode() for line in file.sample.split("\n", SAMPLE_SIZE)[:SAMPLE_SIZE] if line]
-    decode, ids = _decoder_for(file, context, sample).lines, file.ids()
-    return (
-        Chunk(decode(raws, origins, list(islice(ids, len(raws)))), origins, raws)
-        for raws, origins in file.line_blocks(context.limit)
-    )
+    return _chunks(file, file.line_blocks(context.limit), _decoder_for(file, context, sample))
+
+
+def _chunks(file: File, blocks: Iterable[bytes], decoder: Decoder) -> Iterator[Chunk]:
+    first_line = first_record = 1
+    for block in blocks:
+        lines = _Lines(file.name, first_line, block)
+        records = decoder.block(block, file.ids(first_record))
+        first_line += len(records) if records else block.count(b"\n")
+        if not records:
+            records = list(map(decoder.line, lines.raws(), lines.origins(), file.ids(first_record)))
+        first_record += len(records)
+        yield Chunk(records, len(block), partial(lines.located, records))
+
+
+class _Lines(NamedTuple):
+    """A block of a file's lines, which is split only on demand. Blank lines are left out."""
+
+    file: str
+    first: int
+    block: bytes
+
+    def raws(self) -> Iterator[bytes]:
+        return filter(None, map(bytes.rstrip, io.BytesIO(self.block)))
+
+    def origins(self) -> Iterator[str]:
+        for number, line in enumerate(io.BytesIO(self.block), self.first):
+            if not line.isspace():
+                yield f"{self.file}:{number}"
+
+    def located(self, records: Iterable[Record]) -> Iterator[Located]:
+        return zip(records, self.origins(), self.raws(), strict=True)
 
 
 def read_values(file: File, context: ReadContext) -> Iterator[Located]:
