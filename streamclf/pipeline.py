@@ -143,7 +143,7 @@ class Pipeline(_Loop):
                 self._notices.take(step.events, state.evaluation.wrong_run.only_mistakes_labelled)
         state.evaluation.count("filtered", batch.filtered)
         self._log_doubt()
-        if self._live and self._reporting.due():
+        if state.service and self._live and self._reporting.due():
             output.reports.append(self.figures().error_message())
         return output
 

@@ -53,15 +53,18 @@ class ErrorCurves(Struct):
         self.tallies = {name: self.tallies.get(name, ErrorCounter()) for name in names}
 
     def add(self, marks: Mapping[str, bytes], count: int, window: int) -> None:
+        for name, tally in self.tallies.items():
+            tally.add(marks[name], window)
+        self.labelled += count
+
+    def add_with_points(self, marks: Mapping[str, bytes], count: int, window: int) -> None:
         recent_step = max(1, window // RECENT_POINTS_PER_WINDOW)
         start = 0
         while start < count:
             to_point = self.curve_step - self.labelled % self.curve_step
             to_recent_point = recent_step - self.labelled % recent_step
             stop = min(count, start + to_point, start + to_recent_point)
-            for name, tally in self.tallies.items():
-                tally.add(marks[name][start:stop], window)
-            self.labelled += stop - start
+            self.add({name: its[start:stop] for name, its in marks.items()}, stop - start, window)
             start = stop
             if self.labelled % recent_step == 0:
                 self.recent_curve.append(self.point())

@@ -94,6 +94,8 @@ class Evaluation:
         self._window = (settings or EvaluationSettings()).window
         self._traffic = Traffic(self._window)
         self._counts = _Counts()
+        self.draws_curves = True
+        """Their points take longer than all the other figures. Without them they stay empty."""
         self.follow(learners)
 
     @property
@@ -119,7 +121,7 @@ class Evaluation:
 
     def add(self, answered: Answered, outcomes: Outcomes | None = None) -> None:
         """Count some predictions, and the labels that came among them."""
-        self._traffic.add(answered, outcomes)
+        self._traffic.add(answered, outcomes, self.draws_curves)
         if answered.labels:
             self._add_answers(answered)
         if outcomes is not None and len(outcomes.truths):
@@ -146,7 +148,8 @@ class Evaluation:
             marks[name] = (
                 bytes([NOT_ASKED]) * len(truths) if answers is None else outcomes.marks(answers)
             )
-        counts.mistakes.add(marks, len(truths), self._window)
+        add = counts.mistakes.add_with_points if self.draws_curves else counts.mistakes.add
+        add(marks, len(truths), self._window)
         counts.automatic.add(
             bytes(compress(marks[SERVED], outcomes.confident.tobytes())), self._window
         )

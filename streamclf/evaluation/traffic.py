@@ -124,7 +124,7 @@ class Traffic:
         for confidence, count, errors in labels:
             self._inherited[[_LABELS, _ERRORS], bins_of([confidence])[0]] += count, errors
 
-    def add(self, answered: Answered, outcomes: Outcomes | None) -> None:
+    def add(self, answered: Answered, outcomes: Outcomes | None, draws_curves: bool) -> None:
         """Count documents and labels in the order in which they came, up to each point in turn."""
         first, start, label_start = self._saved.documents, 0, 0
         documents, labels = _Documents.of(answered), _Labels.of(outcomes, first)
@@ -134,7 +134,9 @@ class Traffic:
             label_stop = bisect_right(labels.positions, first + stop)
             self._add_documents(documents, slice(start, stop))
             self._add_labels(labels, slice(label_start, label_stop))
-            self._add_point()
+            if draws_curves:
+                self._add_point()
+            self._end_step()
             start, label_start = stop, label_stop
         self._add_documents(documents, slice(start, None))
         self._add_labels(labels, slice(label_start, None))
@@ -221,6 +223,9 @@ class Traffic:
             if len(saved.curve) == CURVE_POINTS:
                 del saved.curve[::2]
                 saved.curve_every *= 2
+
+    def _end_step(self) -> None:
+        saved = self._saved
         unlabelled, unknown = self._unknown_in_last(self._step)
         saved.unlabelled += unlabelled
         saved.unknown += unknown

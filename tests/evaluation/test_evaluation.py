@@ -34,6 +34,14 @@ def test_neither_batches_nor_saving_between_them_change_any_figure(cuts):
     assert evaluation.figures() == evaluated(SPARSE, SETTINGS.window).figures()
 
 
+def test_leaving_out_the_curves_changes_no_other_figure():
+    evaluation = Evaluation(LEARNERS, SETTINGS)
+    evaluation.draws_curves = False
+    plain, drawn = count_in(evaluation, SPARSE).figures(), evaluated(SPARSE, 70).figures()
+    assert (plain.curve, plain.traffic.curve) == (drawn.curve[-1:], drawn.traffic.curve[-1:])
+    assert (plain.summary(), plain.error_message()) == (drawn.summary(), drawn.error_message())
+
+
 def test_a_reading_does_not_change_as_counting_goes_on():
     evaluation = evaluated(ROWS)
     figures = evaluation.figures()

@@ -74,7 +74,7 @@ def replay(
     """
     from streamclf.cli.distinct_ids import DistinctIds
     from streamclf.cli.outputs import PredictionLines, check_outputs, writing
-    from streamclf.cli.views.progress import progress_bar
+    from streamclf.cli.views.progress import progress_bar, shows_progress
     from streamclf.cli.views.summary import so_far, warn_of_misleading
     from streamclf.pipeline import Pipeline
     from streamclf.state import State, lock
@@ -111,14 +111,17 @@ def replay(
         remember_text_fields(state.model, fields)
         warn_of_mapped_classes(state.model, fields)
         source = DistinctIds(corpus, state.texts) if output.state else corpus
+        has_page = bool(results.report) or monitoring.metrics_port is not None
+        state.evaluation.draws_curves, is_watched = has_page, has_page or shows_progress()
         pipeline = Pipeline(
             state,
             rules,
             explain=output.explain and output.predictions is not None,
             label_field=lambda: corpus.label_field,
-            watch=status.update,
+            watch=status.update if is_watched else None,
         )
-        status.update(pipeline.figures())
+        if is_watched:
+            status.update(pipeline.figures())
         try:
             with (
                 serve(status, monitoring),

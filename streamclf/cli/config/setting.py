@@ -7,6 +7,7 @@ the name and the placeholder that would be derived.
 import re
 import shlex
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -152,8 +153,9 @@ class Setting:
                 return f"given as {self.metavar}"
 
 
-def settings_of(struct: type[Struct]) -> list[Setting]:
-    return [_setting(field) for field in msgspec.structs.fields(struct)]
+@cache
+def settings_of(struct: type[Struct]) -> tuple[Setting, ...]:
+    return tuple(map(_setting, msgspec.structs.fields(struct)))
 
 
 def _setting(field: msgspec.structs.FieldInfo) -> Setting:

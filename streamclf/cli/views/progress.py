@@ -14,6 +14,10 @@ from rich.table import Table
 from streamclf.cli.views.summary import plain_console
 
 
+def shows_progress() -> bool:
+    return plain_console(stderr=True).is_interactive
+
+
 @contextmanager
 def progress_bar(
     progress: Callable[[], tuple[int, int | None]],
@@ -24,11 +28,10 @@ def progress_bar(
 
     Nothing is shown if `beside`, a file written meanwhile, may go to the same terminal.
     """
-    console = plain_console(stderr=True)
-    if not console.is_interactive or (beside and not beside.seekable()):
+    if not shows_progress() or (beside and not beside.seekable()):
         yield
         return
-    started = time.monotonic()
+    console, started = plain_console(stderr=True), time.monotonic()
 
     def line() -> Table:
         done, total = progress()
