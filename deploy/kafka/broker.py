@@ -17,7 +17,7 @@ import time
 import uuid
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -46,11 +46,19 @@ def missing_tools() -> list[str]:
 
 
 def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        listeners = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [listener.getsockname()[1] for listener in listeners]
+    """Ports on loopback that the system gives to no other process for the next minute.
+
+    Each is left in TIME_WAIT, so a server must bind it with SO_REUSEADDR, as nearly all do.
+    """
+    ports = []
+    for _ in range(count):
+        with (
+            socket.create_server(("127.0.0.1", 0)) as listener,
+            socket.create_connection(address := listener.getsockname()),
+        ):
+            listener.accept()[0].close()  # The end that closes first is the one that waits.
+            ports.append(address[1])
+    return ports
 
 
 def fetch_jars() -> Path:

@@ -104,7 +104,9 @@ class Process:
         return self.exits(0)
 
     def freeze(self):
+        """Returns once every thread has stopped."""
         self.popen.send_signal(signal.SIGSTOP)
+        os.waitpid(self.popen.pid, os.WUNTRACED)
 
     def thaw(self):
         self.popen.send_signal(signal.SIGCONT)

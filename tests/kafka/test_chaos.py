@@ -4,18 +4,17 @@ import json
 import os
 import random
 import resource
+import signal
 import sys
 import time
 from collections import Counter
 from itertools import pairwise
 
 import pytest
-from kafka import TopicPartition
 
 from streamclf.state import load_scorer
 from tests.kafka.deployment import LIGHT, messages, write_corpus
 from tests.kafka.load import Load, assert_exactly_once, key_and_headers
-from tests.kafka.process import Process
 
 KILLS = int(os.environ.get("CHAOS_KILLS", "20"))
 
@@ -97,21 +96,28 @@ def test_on_one_partition_kills_change_no_prediction(deployment, streamclf, tmp_
     assert served == [json.loads(line) for line in replayed.read_text().splitlines()]
 
 
+SIGNAL_DURING_A_COMMIT = """
+import os
+from streamclf_connectors.kafka.stream import KafkaStream
+publish, overlaps = KafkaStream.publish, []
+def publish_and_signal(stream, batch, output):
+    receipt = publish(stream, batch, output)
+    overlaps.append(receipt.in_flight)
+    if receipt.in_flight and sum(overlaps) == 2:
+        os.kill(os.getpid(), %d)
+    return receipt
+KafkaStream.publish = publish_and_signal
+"""
+
+
 def test_a_kill_and_a_sigterm_in_a_backlog_where_commits_overlap_learning_lose_nothing(deployment):
-    documents, topic = messages(30_000), TopicPartition(deployment.topic("documents"), 0)
+    """The service signals itself, since it could finish the backlog before a signal from here."""
+    documents = messages(30_000)
     deployment.create("documents")
     deployment.send("documents", documents)
-
-    def answered():
-        return deployment.admin.list_group_offsets({deployment.name: [topic]})[deployment.name][
-            topic
-        ].offset
-
-    for end in (Process.kill, Process.stop):
-        service = deployment.run(*LIGHT, "--checkpoint-every", "10ms").says("Running")
-        mark = answered()
-        spin_until(service, lambda mark=mark: answered() > mark, 0.02)
-        end(service)
+    for number, code in ((signal.SIGKILL, -signal.SIGKILL), (signal.SIGTERM, 0)):
+        prelude = SIGNAL_DURING_A_COMMIT % number
+        deployment.run(*LIGHT, "--checkpoint-every", "10ms", prelude=prelude).exits(code)
     saved = load_scorer(deployment.state).model.version
     assert saved == len(deployment.read("predictions", saved)) < len(documents)
     assert_exactly_once(deployment, deployment.run(*LIGHT), documents)

@@ -4,19 +4,20 @@ from tests.kafka.deployment import labels_of, messages, unlabelled, write_corpus
 
 
 def test_delayed_labels_go_to_their_own_topic_at_the_pace_that_is_asked(deployment, streamclf):
-    documents = messages(21)
+    documents = messages(41)
     corpus = write_corpus(deployment.folder / "corpus.jsonl", documents)
     done = streamclf("feed", corpus, *deployment.options, "--label-delay", 5, "--rate", 20)
 
     assert done.stdout == (
-        f"Published 21 documents to {deployment.topic('documents')} "
-        f"and 21 labels to {deployment.topic('labels')}.\n"
+        f"Published 41 documents to {deployment.topic('documents')} "
+        f"and 41 labels to {deployment.topic('labels')}.\n"
     )
     assert deployment.read("documents") == unlabelled(documents)
     assert deployment.read("labels") == labels_of(documents)
     records = deployment.records("documents")
     assert [record.key.decode() for record in records] == [each["id"] for each in documents]
-    assert records[-1].timestamp - records[0].timestamp > 500
+    # Two seconds, less the half that it may make up for if the first is slow to go.
+    assert records[-1].timestamp - records[0].timestamp > 1400
 
 
 def test_what_cannot_be_read_or_is_too_large_for_the_topic_is_reported(deployment, streamclf):

@@ -83,6 +83,11 @@ def tile(page, name):
     return page.locator("#tiles div", has=page.get_by_text(name, exact=True)).locator("dd").first
 
 
+def keep_fresh(status):
+    """However slow the machine, the page does not take the latest figures for stale."""
+    status.updated = time.time() + 3600
+
+
 def test_the_live_page_draws_its_charts_and_follows_the_stream(status, url, visit):
     page = visit(url)
     expect(page.locator("#notice")).to_contain_text("No figures yet")
@@ -98,6 +103,7 @@ def test_the_live_page_draws_its_charts_and_follows_the_stream(status, url, visi
 
     evaluation.drifted(Drift(600, 0.2, 0.9), document=600, labelled=600)
     status.update(count_in(evaluation, [Row(("a",), ("b",))] * 1000).figures())
+    keep_fresh(status)
     status.lag({"documents": 1200, "labels": 34})
     status.health = lambda: Health(ready=False, detail="the broker is away")
     expect(tile(page, "Error on labels")).to_have_text("100.0%")
@@ -121,7 +127,7 @@ def test_the_whole_page_looks_stale_when_a_gateway_answers_or_the_process_is_gon
     with browser.new_page() as page:
         with serve(status, MonitorSettings(metrics_port=0)) as url:
             status.update(evaluated(rows).figures())
-            status.updated = time.time() + 3600  # However slow the machine, it does not age.
+            keep_fresh(status)
             page.goto(url)
             for code in (503, 200):
                 expect(page.locator("#state")).to_have_text("running")
@@ -213,7 +219,7 @@ def test_a_refresh_loses_no_selection_click_or_key_press(status, url, visit):
         figures = evaluation.figures()
         rarer = (figures.by_class.classes[1].name,)
         status.update(count_in(evaluation, [Row(rarer, rarer)] * 50).figures())
-        status.updated = time.time() + 3600
+        keep_fresh(status)
         return f"{figures.documents + 50}"
 
     opener = page.locator("#classes").get_by_role("button", name="a", exact=True)

@@ -102,8 +102,7 @@ serving.warm_up = lambda settings: print("Slow.", flush=True) or time.sleep({SIL
     second = deployment.run(*LIGHT, state=tmp_path / "copy", prelude=slow + ahead)
     deployment.send("documents", documents[100:])
     first.reaches("scored_total", 200)
-    assert "Waiting as a standby" in second.log
-    assert "Slow." not in second.log
+    assert "Slow." not in second.says("Waiting as a standby").log
     assert "Trying again" not in first.log
 
     # The copy's checkpoint is from before the slow start, so it recovers across the heartbeats.

@@ -26,8 +26,9 @@ def test_an_open_transaction_shows_as_lag_and_expires_nothing(deployment):
     upstream.init_transactions()
     upstream.begin_transaction()
     deployment.send("labels", [{"id": "aborted", "label": "none"}], upstream)
-    deployment.send("documents", unlabelled(documents))
-    deployment.send("labels", labels_of(documents))
+    now = round(time.time() * 1000)  # However long the sending takes.
+    deployment.send("documents", unlabelled(documents), timestamp_ms=now)
+    deployment.send("labels", labels_of(documents), timestamp_ms=now + 1000)
 
     def is_blocked():
         deployment.send("documents", [{"text": "never labelled"}])
