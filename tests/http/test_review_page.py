@@ -203,6 +203,18 @@ def test_a_doubted_label_is_offered_and_its_correction_can_be_undone(tmp_path, v
             assert labelled_by(served.state, by) == {"slip": label}
 
 
+def test_the_list_can_be_changed_while_the_page_looks_for_new_documents(served, visit):
+    ana, looks = visit(served.start()).sign_in("ana"), []
+    ana.sees("All caught up")
+    ana.page.route("**/review/next", lambda route: looks.append(route))
+    while not looks:
+        ana.page.wait_for_timeout(50)
+    ana.page.keyboard.press("d")
+    ana.page.route("**/review/next", lambda route: route.continue_())
+    looks[0].continue_()
+    ana.sees("No label is in doubt")
+
+
 def test_the_first_class_is_made_on_a_phone_and_markup_stays_text(served, visit):
     long_word = {"id": "x" * 300, "text": "w" * 100_000}
     served.start().post("/documents", [{"id": MARKUP, "text": MARKUP}, long_word])

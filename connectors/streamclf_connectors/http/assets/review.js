@@ -10,6 +10,7 @@ let offer = null;
 let ticked = null;
 let busy = false;
 let undoesDue = 0;
+let listDue = null;
 let signedIn = false;
 let labelled = Number(sessionStorage.getItem("labelled"));
 let lookTimer;
@@ -39,6 +40,7 @@ async function act(action) {
     undoesDue -= 1;
     undo();
   }
+  if (listDue) changeList(listDue);
 }
 
 async function fetchNext(options = {}) {
@@ -151,6 +153,8 @@ function search() {
 }
 
 function changeList(name) {
+  // An empty list is looked at again and again, which must not swallow the request for the other.
+  listDue = busy ? name : null;
   act(async () => {
     listName = name;
     await fetchNext();
