@@ -1,13 +1,13 @@
 """Detects a rise in the error rate with River's ADWIN (Bifet and Gavaldà, 2007)."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.records import Snapshot
+# The core of `river.drift.ADWIN`, whose import takes a second and 50 MB.
+from river._river_rust.drift import AdaptiveWindowing
 
-if TYPE_CHECKING:
-    from river.drift import ADWIN
+from streamclf.records import Snapshot
 
 _LONGEST_HISTORY = 1 << 14
 _SHORTEST_SIDE = 8
@@ -29,19 +29,17 @@ class DriftDetector:
 
     def __init__(self, history: bytes = b"") -> None:
         self._history = history
-        self._adwin: ADWIN | None = None
+        self._adwin: _Adwin | None = None
 
     def check(self, mistakes: bytes) -> Rise | None:
         """Take in the latest examples, 1 for each mistake. A fall is not reported."""
         if len(self._history) >= _LONGEST_HISTORY:
             self._history, self._adwin = self._history[_LONGEST_HISTORY // 2 :], None
         if self._adwin is None:
-            from river import drift  # Imported late, since that takes a second.
-
-            self._adwin = drift.ADWIN(clock=_CLOCK)
-            _detects(self._adwin, self._history)
+            self._adwin = _Adwin()
+            self._adwin.detects(self._history)
         self._history += mistakes
-        if not _detects(self._adwin, mistakes):
+        if not self._adwin.detects(mistakes):
             return None
         change = _likeliest_change(self._history)
         rose = change.after > change.before
@@ -52,12 +50,24 @@ class DriftDetector:
         return {"history": np.frombuffer(self._history, np.uint8).copy()}
 
 
-def _detects(adwin: "ADWIN", mistakes: bytes) -> bool:
-    detected = False
-    for mistake in mistakes:
-        adwin.update(mistake)
-        detected |= adwin.drift_detected
-    return detected
+class _Adwin:
+    """ADWIN with River's default settings. It starts afresh after each change."""
+
+    def __init__(self) -> None:
+        self._restart()
+
+    def detects(self, mistakes: bytes) -> bool:
+        detected = False
+        for mistake in mistakes:
+            if self._window.update(mistake):
+                detected = True
+                self._restart()
+        return detected
+
+    def _restart(self) -> None:
+        self._window = AdaptiveWindowing(
+            delta=0.002, clock=_CLOCK, max_buckets=5, min_window_length=5, grace_period=10
+        )
 
 
 def _likeliest_change(history: bytes) -> Rise:
