@@ -11,6 +11,7 @@ import msgspec
 from benchmarks.scaling import BLOCK, synthetic
 from benchmarks.tables import print_table
 from benchmarks.trial import peak_megabytes
+from streamclf.kernels.arrays import return_freed_memory
 from streamclf.pipeline import Pipeline
 from streamclf.ports import Batch, Output
 from streamclf.records import Document, Edit, Record
@@ -55,6 +56,7 @@ class Stream:
 
 @click.command(help=__doc__)
 def main() -> None:
+    return_freed_memory()  # As every service does.
     checkpoints = CheckpointSettings(checkpoint_every=5)
     with (
         TemporaryDirectory() as folder,

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
+from streamclf.kernels.arrays import return_freed_memory
 from streamclf.model.model import Model
 from streamclf.model.review import ReviewGate
 from streamclf.records import Document
@@ -41,8 +42,9 @@ def hold_state(
             yield
 
 
-def shorten_pauses() -> None:
-    """Tune the interpreter for latency. Call it once all is imported."""
+def tune_process() -> None:
+    """Shorten pauses, and hold less memory. Call it once all is imported."""
+    return_freed_memory()
     gc.freeze()  # A full collection would walk the imports, for a tenth of a second.
     # A batch gives up the GIL hundreds of times. Beside a busy thread, each would cost it 5 ms.
     sys.setswitchinterval(0.0005)

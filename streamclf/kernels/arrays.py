@@ -1,6 +1,8 @@
 """Arrays that grow as terms and classes appear."""
 
+import ctypes
 import mmap
+import platform
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
@@ -13,6 +15,18 @@ _SPARE = 4
 _AMPLE = 64 << 20
 """Up to so many bytes, room is reserved more freely still, to save copying."""
 _CACHE_LINE, _LARGE, _HUGE_PAGE = 64, 1 << 20, 2 << 20
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def return_freed_memory() -> None:
+    """Have malloc give large blocks back to the system, for the rest of the process's life.
+
+    Left alone, glibc learns to keep blocks of up to 32 MB, in a separate heap for each thread.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, _HUGE_PAGE)
+        libc.mallopt(_M_TRIM_THRESHOLD, 4 * _HUGE_PAGE)
 
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:

@@ -28,20 +28,18 @@ class Cells(NamedTuple):
 
     @classmethod
     def zeros(cls, terms: int, cells: int) -> Self:
-        weights, notes = aligned_zeros(cells, "f4"), aligned_zeros(cells, "f4")
-        return cls(aligned_zeros(terms, "u4"), aligned_zeros(cells, "u4"), weights, notes)
-
-    def where(self, wanted: Flags) -> Self:
-        places, held = np.flatnonzero(wanted), np.flatnonzero(self.lengths)
-        lengths, counts = np.zeros_like(self.lengths), self.lengths[held]
-        lengths[held] = np.add.reduceat(wanted, counts.cumsum(dtype="i8") - counts, dtype="u4")
-        return type(self)(lengths, self.keys[places], self.weights[places], self.notes[places])
+        """In one array, which is likelier to get huge pages and so is quicker to fill."""
+        whole = aligned_zeros(terms + 3 * cells, "u4")
+        keys, weights, notes = whole[terms:].reshape(3, cells)
+        return cls(whole[:terms], keys, weights.view("f4"), notes.view("f4"))
 
 
 class Table:
     arena: Arena
     _terms: int
     """The runs past so many are spare."""
+    _classes: int
+    """A full row has no cell past so many."""
 
     def __init__(self, full_rows: bool = False, noted: bool = False) -> None:
         """Where it has `full_rows`, its keys must be classes. Only a `noted` table has notes."""
@@ -64,20 +62,25 @@ class Table:
         """Make room for a block that touches so many terms, and may add so many keys each time."""
         if self._full_rows and classes > self.arena.width:
             self.hold(self.cells(), classes)
+        self._classes = max(self._classes, classes)
         used, live, _ = self.arena.counts.tolist()
         width, cells = self.arena.width, live + touches * keys_per_touch
         # A run's moves take less than four times its final length, unless it ends as a full row.
         room = min((4 + CROWDED) * cells, 2 * width * touches) if width else 4 * cells
         self._make_room(terms, used, room)
 
-    def cells(self) -> Cells:
-        out = Cells.zeros(self._terms, self.arena.counts[LIVE] + 1)
-        terms, cells = _gather(self.arena, out) if self.arena.counts[LIVE] else (0, 0)
+    def cells(self, first_key: int = 0, heavier_than: float = -1.0) -> Cells:
+        """Those from a key on, renumbered from zero, whose weights are further from zero."""
+        out, terms, cells = Cells.zeros(self._terms, self.arena.counts[LIVE] + 1), 0, 0
+        if self.arena.counts[LIVE]:
+            bounds = np.uint32(first_key), np.float32(heavier_than)
+            terms, cells = _gather(self.arena, self._classes, *bounds, out)
         return Cells(out.lengths[:terms], out.keys[:cells], out.weights[:cells], out.notes[:cells])
 
     def hold(self, entries: Cells, classes: int = 0) -> None:
         """Replace the contents."""
-        width = self._width(max(classes, int(entries.keys.max(initial=0)) + 1))
+        self._classes = max(classes, int(entries.keys.max(initial=0)) + 1)
+        width = self._width(self._classes)
         self._terms = terms = len(entries.lengths)
         first = np.zeros(width + LANES, np.float32)  # Terms with no run are scored with these.
         notes, counts = first if self._noted else first[:0], np.array([len(first), 0, 0])
@@ -93,26 +96,29 @@ class Table:
         """Drop the terms that are not kept, and close the gaps."""
         self.arena = self.arena._replace(runs=padded(self.arena.runs, len(kept))[: len(kept)][kept])
         self._terms = len(self.arena.runs)
-        self.hold(self.cells(), self.arena.width)
+        self.hold(self.cells(), self._classes)
 
     def truncate(self) -> None:
         """Drop the quarter of the cells whose weights are nearest zero, and any that tie."""
-        entries = self.cells()
-        if len(sizes := np.abs(entries.weights)):
-            wanted = sizes > np.partition(sizes, len(sizes) // 4)[len(sizes) // 4]
-            self.hold(entries.where(wanted), self.arena.width)
+        if self.arena.counts[LIVE]:
+            self.hold(self.cells(heavier_than=self._lowest_quartile()), self._classes)
 
     def snapshot(self, scoring_only: bool) -> Snapshot:
         snapshot = self.cells()._asdict()
-        if scoring_only or not snapshot["notes"].any():
+        if scoring_only or not (self._noted and snapshot["notes"].any()):
             del snapshot["notes"]
         return snapshot
 
     def restore(self, snapshot: Snapshot) -> None:
-        entries = Cells(**{"notes": np.zeros_like(snapshot["weights"]), **snapshot})
+        entries = Cells(**{"notes": aligned_zeros(len(snapshot["weights"]), "f4"), **snapshot})
         if {len(column) for column in entries[1:]} != {entries.lengths.sum()}:
             raise ValueError("a table's columns differ in length")
         self.hold(entries)
+
+    def _lowest_quartile(self) -> float:
+        sizes = self.cells().weights
+        np.abs(sizes, out=sizes).partition(len(sizes) // 4)
+        return float(sizes[len(sizes) // 4])
 
     def _width(self, classes: int) -> int:
         return 1 << max(1, classes - 1).bit_length() if self._full_rows else 0
@@ -128,23 +134,33 @@ class Table:
 
 
 @leaf
-def _gather(arena: Arena, out: Cells) -> tuple[int, int]:
+def _gather(
+    arena: Arena, classes: int, first_key: np.uint32, bar: np.float32, out: Cells
+) -> tuple[int, int]:
     """Returns how many terms and cells it has written. One more cell is scribbled on."""
-    terms, at = 0, np.uint64(0)
+    terms, at, noted = 0, np.uint64(0), len(arena.notes) > 0
+    longest = np.uint64(classes if arena.width else ABSENT)
     for term, run in enumerate(arena.runs[: len(out.lengths)]):
-        coming = arena.runs[min(term + _AHEAD, len(arena.runs) - 1)]["start"]
-        prefetch(arena.keys, coming)
-        prefetch(arena.weights, coming)
-        prefetch(arena.notes, coming * np.uint64(len(arena.notes) > 0))
+        coming = arena.runs[min(term + _AHEAD, len(arena.runs) - 1)]
+        _fetch(arena, np.uint64(coming["start"]))
+        _fetch(arena, np.uint64(coming["start"]) + min(np.uint64(coming["length"]), longest))
         start, first = np.uint64(run["start"]), at
-        for cell in range(start, start + run["length"]):
-            out.keys[at], out.weights[at] = arena.keys[cell], arena.weights[cell]
-            if len(arena.notes):
+        for cell in range(start, start + min(np.uint64(run["length"]), longest)):
+            key, weight = arena.keys[cell], arena.weights[cell]
+            out.keys[at], out.weights[at] = key - first_key, weight
+            if noted:
                 out.notes[at] = arena.notes[cell]
-            at += np.uint64(arena.keys[cell] != ABSENT)
-        if at > first:
-            out.lengths[term], terms = at - first, term + 1
+            at += np.uint64((key != ABSENT) & (key >= first_key) & (abs(weight) > bar))
+        out.lengths[term] = at - first
+        terms = term + 1 if at > first else terms
     return terms, int(np.int64(at))
+
+
+@leaf
+def _fetch(arena: Arena, cell: np.uint64) -> None:
+    prefetch(arena.keys, cell)
+    prefetch(arena.weights, cell)
+    prefetch(arena.notes, cell * np.uint64(len(arena.notes) > 0))
 
 
 @leaf

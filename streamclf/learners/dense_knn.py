@@ -122,7 +122,8 @@ class DenseNeighbours(DenseLearner[DenseNeighboursSettings]):
 
     def restore(self, snapshot: Snapshot) -> None:
         (used, classes), size = snapshot["truth"].shape, self.settings.window
-        groups = (snapshot["truth"] * np.arange(1, classes + 1, dtype="i4")).max(axis=1, initial=0)
+        numbers = np.broadcast_to(np.arange(1, classes + 1), (used, classes))
+        groups = numbers.max(axis=1, initial=0, where=snapshot["truth"])
         positive = snapshot["embeddings"][:, :STATIC_WIDTH] > 0
         signs = np.packbits(positive, axis=1, bitorder="little").view(np.uint64)
         self._window = _Window(
@@ -130,7 +131,7 @@ class DenseNeighbours(DenseLearner[DenseNeighboursSettings]):
             padded(np.ascontiguousarray(signs.reshape(used, _SIGN_WORDS).T), size, axis=1),
             padded(snapshot["truth"], size),
             padded(snapshot["fingerprints"], size),
-            padded(groups.astype(np.int64), size),
+            padded(groups, size),
             np.bincount(groups, minlength=classes + 1),
             snapshot["counts"],
         )

@@ -98,9 +98,7 @@ class KernelPerceptron(Learner[KernelPerceptronSettings]):
         return terms_held(self._votes.arena)
 
     def _drop_oldest(self, count: int) -> None:
-        entries = self._index.cells()
-        entries = entries.where(entries.keys >= count)
-        self._index.hold(entries._replace(keys=entries.keys - np.uint32(count)))
+        self._index.hold(self._index.cells(first_key=count))
         self._votes.keep(np.arange(self._supports) >= count)
 
 

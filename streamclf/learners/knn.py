@@ -127,15 +127,10 @@ class NearestNeighbours(Learner[NearestNeighboursSettings]):
     def snapshot(self, scoring_only: bool) -> Snapshot:
         """Only what is in the window."""
         oldest, count = max(0, len(self._ids) - self.settings.window), len(self._ids)
-        entries = self._index.cells()
-        entries = entries.where(entries.keys >= oldest)
+        lengths, keys, weights, _ = self._index.cells(first_key=oldest)
         examples = self._examples._asdict().items()
         return {
-            "index": {
-                "lengths": entries.lengths,
-                "keys": entries.keys - np.uint32(oldest),
-                "weights": entries.weights,
-            },
+            "index": {"lengths": lengths, "keys": keys, "weights": weights},
             "examples": {name: column[oldest:count].copy() for name, column in examples},
             "ids": self._ids[oldest:],
         }

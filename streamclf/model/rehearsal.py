@@ -188,7 +188,8 @@ class Reservoir:
 
     def restore(self, snapshot: Snapshot) -> None:
         (count, classes), size = snapshot["truth"].shape, self.size
-        groups = (snapshot["truth"] * np.arange(1, classes + 1)).max(axis=1, initial=0)
+        numbers = np.broadcast_to(np.arange(1, classes + 1), (count, classes))
+        groups = numbers.max(axis=1, initial=0, where=snapshot["truth"])
         self._labels = _Labels(
             padded(snapshot["truth"], size),
             padded(snapshot["fingerprints"], size),

@@ -31,6 +31,7 @@ _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
     *(KeyError, IndexError, TypeError, ValueError),
 )
+_SCALARS = {str, int, float, bool, type(None)}
 
 Place = tuple[str | int, ...]
 
@@ -45,19 +46,23 @@ class Format:
     def version(self) -> int:
         return len(self.migrations) + 1
 
-    def write(self, content: Snapshot, file: IO[bytes]) -> None:
+    def write(self, content: Snapshot, file: IO[bytes], consume: bool = False) -> None:
+        """With `consume` the content is emptied, so that each array is freed once it is written."""
         arrays: dict[Place, np.ndarray[Any, Any]] = {}
         manifest = {
             "kind": self.kind,
             "format": self.version,
             "content": _lift(content, (), arrays),
         }
+        if consume:
+            content.clear()
         with zipfile.ZipFile(file, "w") as archive:
             with archive.open(_MANIFEST, "w") as member:
                 member.write(json.dumps({**manifest, "arrays": list(arrays)}).encode())
-            for number, array in enumerate(arrays.values()):
+            largest_first = sorted(enumerate(arrays), key=lambda each: -arrays[each[1]].nbytes)
+            for number, place in largest_first:
                 with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
-                    _write_array(array, member)
+                    _write_array(arrays.pop(place), member)
 
     def read(self, file: IO[bytes], name: object) -> Snapshot:
         with self.understanding(name), zipfile.ZipFile(file) as archive:
@@ -136,6 +141,6 @@ def _lift(node: object, place: Place, arrays: dict[Place, np.ndarray[Any, Any]])
         return None
     if isinstance(node, dict):
         return {key: _lift(child, (*place, key), arrays) for key, child in node.items()}
-    if isinstance(node, list | tuple):
+    if isinstance(node, list | tuple) and not _SCALARS.issuperset(map(type, node)):
         return [_lift(child, (*place, key), arrays) for key, child in enumerate(node)]
     return node

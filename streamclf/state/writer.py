@@ -91,7 +91,7 @@ class CheckpointWriter:
         generation = marks.schedule.generation
         new = SavedModel(number, model.version, checkpoint.saved_at, generation, marks.end)
         with replacing(new.path(directory)) as file:
-            MODEL.write(model.content, file)
+            MODEL.write(model.content, file, consume=True)
         return new
 
     def _with_model(self, checkpoint: Checkpoint, new: SavedModel) -> Checkpoint:

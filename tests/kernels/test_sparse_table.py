@@ -49,11 +49,13 @@ def add(table, terms, keys, amount):
         table.arena.notes[cells] -= amount
 
 
-def contents(table):
-    lengths, *columns = table.cells()
+def contents(table, **bounds):
+    lengths, *columns = table.cells(**bounds)
     terms = np.repeat(np.arange(len(lengths)), lengths)
     found = defaultdict(dict)
-    for term, key, weight, note in zip(terms, *columns, strict=True):
+    for term, key, weight, note in zip(
+        terms.tolist(), *(each.tolist() for each in columns), strict=True
+    ):
         assert note == -weight
         found[term][key] = weight
     return found
@@ -102,6 +104,23 @@ def test_one_reservation_is_room_enough_for_runs_that_keep_moving(keys):
         assert max(append(runs.arena, term, key) for term in range(TERMS)) < len(runs.arena.keys)
     for table in (rows, runs):
         assert table.cells().keys.tolist() == list(range(keys)) * TERMS
+
+
+@given(st.lists(updates, max_size=25), st.integers(0, KEYS))
+def test_cells_can_be_chosen_by_key_and_truncation_drops_the_lightest_quarter(steps, first_key):
+    table = by_class()
+    for amount, (terms, keys, _) in enumerate(steps, 1):
+        add(table, terms, keys, amount * (-1) ** amount)
+
+    def cells(**bounds):
+        return {(t, k): w for t, row in contents(table, **bounds).items() for k, w in row.items()}
+
+    before = cells()
+    later = {(term, key - first_key): w for (term, key), w in before.items() if key >= first_key}
+    assert cells(first_key=first_key) == later
+    table.truncate()
+    sizes = sorted(map(abs, before.values()))
+    assert cells() == {at: w for at, w in before.items() if abs(w) > sizes[len(sizes) // 4]}
 
 
 def test_the_size_of_a_table_follows_from_its_cells_and_not_from_its_history():

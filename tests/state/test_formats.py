@@ -1,5 +1,7 @@
+import copy
 import io
 import math
+import weakref
 import zipfile
 
 import numpy as np
@@ -30,6 +32,21 @@ def test_whichever_byte_is_damaged_a_file_is_refused_or_reads_the_same():
             except StateError:
                 refused += 1
     assert refused > 2 * len(whole)
+
+
+def test_content_that_is_consumed_is_freed_while_it_is_written_and_reads_the_same():
+    content = {"small": np.ones(10), "parts": [{"large": np.ones(10_000)}]}
+    expected, large, alive = copy.deepcopy(content), weakref.ref(content["parts"][0]["large"]), []
+
+    class Disk(io.BytesIO):
+        def write(self, data):
+            if bytes(data) == expected["small"].tobytes():
+                alive.append(large() is not None)
+            return super().write(data)
+
+    MODEL.write(content, file := Disk(), consume=True)
+    assert alive == [False]
+    np.testing.assert_equal(read(file.getvalue()), expected)
 
 
 def test_a_file_cut_short_anywhere_is_refused():

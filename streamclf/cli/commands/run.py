@@ -71,7 +71,7 @@ def run(
 
     from streamclf.api.handover import absorb_request_log
     from streamclf.cli.http_api import Api
-    from streamclf.cli.serving import hold_state, shorten_pauses, warm_up
+    from streamclf.cli.serving import hold_state, tune_process, warm_up
     from streamclf.pipeline import Pipeline
     from streamclf.state import State
     from streamclf_connectors.kafka.client.cluster import Connector
@@ -119,7 +119,7 @@ def run(
                 with api.following(state, decoding.messages, stream, label_fields) as sink:
                     pipeline.run(stream, sink)
 
-    shorten_pauses()
+    tune_process()
     with hold_state(service.state, status, monitoring, health), api:
         absorb_request_log(service.state)
         api.write_labels_to(kafka, topics.topic("labels"))

@@ -51,7 +51,7 @@ def score(
     health.stop_on_signals()  # Before the slow imports, which a SIGTERM may well interrupt.
 
     from streamclf.cli.http_api import Api
-    from streamclf.cli.serving import shorten_pauses
+    from streamclf.cli.serving import tune_process
     from streamclf.state import Scorer
     from streamclf_connectors.http.access import stateless_directory
     from streamclf_connectors.kafka.client.cluster import Connector
@@ -78,7 +78,7 @@ def score(
         api.answer_from_copy(scorer, ours)
         return Decoding(ours, theirs.multi_label, id_from_key, labels=theirs.labels)
 
-    shorten_pauses()
+    tune_process()
     status = ProcessStatus(topics.name, health.health)
     models = ModelSubscriber(Connector(kafka), topics.topic("model"), prepare)
     api = Api("score", http, stateless_directory(topics.name), scoring.explain, status)

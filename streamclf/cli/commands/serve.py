@@ -45,7 +45,7 @@ def serve(
     health.stop_on_signals()  # Before the slow imports, which a SIGTERM may well interrupt.
 
     from streamclf.cli.http_service import HttpService
-    from streamclf.cli.serving import hold_state, shorten_pauses
+    from streamclf.cli.serving import hold_state, tune_process
     from streamclf_connectors.monitor.status import ProcessStatus
 
     rules = PipelineSettings(labels, review, classes=classes.read())
@@ -55,5 +55,5 @@ def serve(
         with state:
             server = HttpService(service.state, state, http, service.explain, status)
             with server.listening():
-                shorten_pauses()
+                tune_process()
                 server.run(rules, fields, health)
