@@ -194,7 +194,7 @@ class Ensemble:
         }
 
     def restored(self, snapshot: Snapshot) -> Self:
-        """One like it that has learned what the snapshot holds."""
+        """One like it that has learned what the snapshot holds. It uses the snapshot up."""
         ensemble = self.fresh()
         ensemble._columns = ClassColumns(snapshot["classes"], self._multi_label)
         ensemble._combiner.restore(snapshot["combiner"])
@@ -206,9 +206,9 @@ class Ensemble:
         ensemble._runs.restore(snapshot["runs"])
         ensemble._suspect = snapshot["suspect"]
         if snapshot["reservoir"]:
-            ensemble._reservoir.restore(snapshot["reservoir"])
+            ensemble._reservoir.restore(snapshot.pop("reservoir"))
         for place, learner in enumerate(ensemble.members.values()):
-            learner.restore(snapshot["members"][str(place)])
+            learner.restore(snapshot["members"].pop(str(place)))
         return ensemble
 
     def _start_combiners(self, one_shot_factor: float) -> None:

@@ -1,5 +1,6 @@
-"""Finds out whether `--adopt-model` names a new model, and whether that fits the state."""
+"""Finds the model that `--adopt-model` names, checks that it fits, and makes it the base."""
 
+import copy
 import hashlib
 import logging
 from collections import Counter
@@ -10,6 +11,8 @@ from streamclf.errors import SettingsError
 from streamclf.feedback.ledger import Ledger
 from streamclf.state.checkpoints import Adoption, Checkpoint, SavedModel, current_model
 from streamclf.state.models import Scorer, load_scorer
+from streamclf.state.rebuild import Base
+from streamclf.state.renaming import possible_renames
 
 _RECENT_LABELS = 1000
 
@@ -64,6 +67,18 @@ def check_classes(successor: Successor, ledger: Ledger) -> None:
             f"{len(classes):,} classes in recent labels, and lacks "
             f"{', '.join(map(repr, unknown[:3]))}. Give --force-adopt if it is the right model."
         )
+
+
+def make_base(successor: Successor, base: Base, ledger: Ledger) -> None:
+    """Let later rebuilds begin from the adopted model, and learn only what comes after it."""
+    marks, schedule = ledger.marks, ledger.marks.schedule
+    schedule.erases, schedule.edited, schedule.corrections = False, False, 0
+    base.scorer = copy.deepcopy(successor.scorer)
+    marks.base_changes += 1
+    # A model from before a rename must follow it, since the labels that come still do.
+    schedule.due = bool(possible_renames(marks.renamed, base.classes))
+    marks.inherited = marks.adopted = marks.end
+    marks.lacking = successor.own.end if successor.own else 0
 
 
 def _digest(path: Path) -> str:

@@ -4,7 +4,6 @@ import copy
 import logging
 import math
 import time
-import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -12,16 +11,15 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from streamclf.errors import StateError
 from streamclf.evaluation import Evaluation, EvaluationSettings, ModelStatus
 from streamclf.feedback.classes import ClassLimit
 from streamclf.feedback.edits import shuffle
-from streamclf.feedback.entries import EARLY, LABELLED, WAITING
+from streamclf.feedback.entries import EARLY, WAITING
 from streamclf.feedback.ledger import Limits
 from streamclf.feedback.outcomes import OWN
-from streamclf.feedback.schedule import Plan, seconds_allowed
 from streamclf.model.model import Model
 from streamclf.model.review import ReviewGate
+from streamclf.records import Snapshot
 from streamclf.settings import (
     KEEP_EXAMPLES,
     SERVICE_RETENTION,
@@ -29,19 +27,13 @@ from streamclf.settings import (
     ModelSettings,
     PipelineSettings,
 )
-from streamclf.state.adoption import Successor, check_classes, check_kind_of_labels, find_successor
-from streamclf.state.checkpoints import (
-    MODELS,
-    Adoption,
-    Checkpoint,
-    read_checkpoint,
-    write_checkpoint,
-)
+from streamclf.state.adoption import Successor, check_classes, make_base
+from streamclf.state.checkpointer import Checkpointer
+from streamclf.state.checkpoints import MODELS, Adoption, write_checkpoint
 from streamclf.state.examples import delete_store, open_ledger
-from streamclf.state.models import Scorer, load_scorer
-from streamclf.state.rebuild import Base, Rebuild
-from streamclf.state.renaming import possible_renames
-from streamclf.state.writer import CheckpointWriter, ModelCopy
+from streamclf.state.models import Scorer
+from streamclf.state.opening import read_state
+from streamclf.state.rebuilder import Rebuilder
 
 _LONGEST_PAUSE, _LONGEST_STOP = 0.05, 5.0
 """Seconds that a service spends on work that can wait: between batches, and at a stop."""
@@ -67,23 +59,11 @@ class State:
         evaluation: EvaluationSettings | None = None,
     ) -> None:
         """`settings` are for a new model. Nothing on disk changes unless all of it is sound."""
-        found = read_checkpoint(directory) if directory else None
-        saved = found or Checkpoint(lineage=uuid.uuid4().hex)
-        if saved.service and not service:
-            raise StateError(
-                f"{directory} belongs to a service, which could not recover if a replay changed "
-                "it. Replay into a new directory, and give that to `run --adopt-model`."
-            )
+        saved, is_new, scorer, base, self._successor = read_state(
+            directory, settings, service, adopt
+        )
         self.service, self.lineage, self.position = service, saved.lineage, saved.position
         self.rules, self._directory, self.adoption = saved.rules, directory, saved.adoption
-        self._successor = find_successor(adopt, directory, saved) if adopt else None
-        if directory and saved.model:
-            scorer = load_scorer(directory)
-            if self._successor:
-                check_kind_of_labels(self._successor, scorer.model.settings.multi_label)
-        else:
-            first = self._successor.scorer.model.settings if self._successor else settings
-            scorer = Scorer(Model(first), ReviewGate(self.rules.review))
         self.model, self.gate = scorer.model, scorer.gate
         # Figures belong to one replay, or to one service through all its restarts.
         self.evaluation = (
@@ -93,9 +73,6 @@ class State:
         )
         if not saved.service:
             self.evaluation.inherit(self.gate.labels())
-        base = load_scorer(saved.base.path(directory)) if directory and saved.base else None
-        self._base, self._new_settings = Base(base, self._untrained), self.model.settings
-        self._rebuild: Rebuild | None = None
         self.while_waiting: Callable[[], None] = lambda: None
         """Called twice a second while the stream waits for a rebuild."""
         self.while_blocked: Callable[[], AbstractContextManager[object]] = nullcontext
@@ -107,7 +84,7 @@ class State:
         """
 
         if directory:
-            if found is None:
+            if is_new:
                 write_checkpoint(directory, saved)
             (directory / MODELS).mkdir(mode=0o700, exist_ok=True)
         self.ledger = open_ledger(directory, saved, self.model.settings.multi_label)
@@ -118,12 +95,13 @@ class State:
             self.ledger.marks.clock.change_source()
             self.ledger.marks.assumed = self.ledger.marks.end
 
-        checkpoints = checkpoints or CheckpointSettings()
-        self._writer = CheckpointWriter(
-            directory, saved, self.ledger.store, checkpoints.keep_models
+        self._rebuilder = Rebuilder(
+            self.ledger, base, self.model.settings, lambda: ReviewGate(self.rules.review), service
         )
-        self._interval = checkpoints.checkpoint_every
-        self._due = time.monotonic() + self._interval
+        self._base = self._rebuilder.base
+        self._checkpointer = Checkpointer(
+            directory, saved, self.ledger, checkpoints or CheckpointSettings()
+        )
         if self._successor and not force_adopt:
             try:
                 check_classes(self._successor, self.ledger)
@@ -135,9 +113,9 @@ class State:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop_rebuild()
-        self._writer.close()
-        last = self._writer.last
+        self._rebuilder.stop()
+        self._checkpointer.close()
+        last = self._checkpointer.last
         try:
             if self._directory and not (self.service or last.first_log):
                 # A replay that failed must leave no text behind.
@@ -160,7 +138,7 @@ class State:
     @property
     def saved_position(self) -> bytes:
         """The position in the newest checkpoint that is on disk."""
-        return self._writer.last.position
+        return self._checkpointer.last.position
 
     @property
     def next_adoption(self) -> Adoption | None:
@@ -192,7 +170,7 @@ class State:
             waiting_labels=marks.counts[EARLY],
             waiting_bytes=self.ledger.waiting_bytes,
             review_threshold=self.gate.threshold,
-            checkpoint_time=self._writer.last.saved_at or None,
+            checkpoint_time=self._checkpointer.last.saved_at or None,
         )
 
     def base_classes(self) -> Mapping[str, int]:
@@ -224,45 +202,30 @@ class State:
         self.evaluation.follow(self._predictors())
         if rules.labels.assume_correct_after:
             self.evaluation.wrong_run.end()
-        if self.service and (changed or not self._writer.last.service):
+        if self.service and (changed or not self._checkpointer.last.service):
             self.checkpoint()
         elif self.service:
-            self._due = -math.inf  # So that a service that keeps crashing has ever less to redo.
+            self._checkpointer.make_due()  # So that one that keeps crashing has ever less to redo.
 
     def start_rebuild(self) -> None:
         """Begin to learn the committed examples afresh, in place of any rebuild under way."""
-        marks, schedule = self.ledger.marks, self.ledger.marks.schedule
-        examples, size = marks.counts[LABELLED], marks.sizes[LABELLED]
-        seconds = seconds_allowed(examples, size, len(self.model.examples), self._new_settings)
-        takeover = marks.clock.confirmed + seconds
-        self._stop_rebuild()
-        schedule.abandon_plan()
-        self._base.follow_classes(self.ledger)
-        first = marks.first_example, marks.first_unlearned
-        schedule.begin(
-            Plan(marks.end, *first, takeover, schedule.erases, schedule.edited), examples
-        )
-        self.follow_rebuild()
+        self._rebuilder.start(len(self.model.examples))
 
     def follow_rebuild(self) -> None:
-        """Keep a planned rebuild going, and abreast of the committed examples."""
-        if plan := self.ledger.marks.schedule.plan:
-            self._rebuild = self._rebuild or Rebuild(self.ledger, plan, self._base, self.service)
-            self._rebuild.catch_up(self.ledger.marks.end)
+        self._rebuilder.follow()
 
     def finish_rebuild(self) -> None:
         """Wait for the planned rebuild, and put its model in place of the present one."""
         self.follow_rebuild()
-        schedule = self.ledger.marks.schedule
-        assert self._rebuild
-        assert schedule.plan
+        plan = self.ledger.marks.schedule.plan
+        assert plan
         with self.while_blocked():
-            scorer = self._rebuild.result(self.while_waiting)
+            scorer = self._rebuilder.result(self.while_waiting)
         scorer.model.text_fields = self.model.text_fields
-        if schedule.plan.erases and self._interval < math.inf:
-            self._due = -math.inf  # It is a checkpoint that erases the files.
+        if plan.erases:
+            self._checkpointer.make_due()  # It is a checkpoint that erases the files.
         with self.using_model():
-            self._replace_model(scorer, schedule.plan.erases)
+            self._replace_model(scorer, plan.erases)
 
     def settle(self) -> bool:
         """At the end of a run, do any rebuild that should not wait. Returns whether one was done.
@@ -274,9 +237,9 @@ class State:
         if schedule.edited if self.service else schedule.due:
             self.start_rebuild()
         self.follow_rebuild()
-        if not (schedule.plan and self._rebuild):
+        if not schedule.plan:
             return False
-        if self.service and not (schedule.plan.edited and self._rebuild.is_ready(_LONGEST_STOP)):
+        if self.service and not (schedule.plan.edited and self._rebuilder.is_ready(_LONGEST_STOP)):
             return False
         self.finish_rebuild()
         return True
@@ -289,17 +252,10 @@ class State:
         self.finish_rebuild()
 
     def rebuild_progress(self) -> tuple[int, int]:
-        """The examples that the rebuild under way has learned, and how many it has."""
-        rebuild = self._rebuild
-        return (rebuild.done, max(rebuild.total, 1)) if rebuild else (0, 1)
+        return self._rebuilder.progress()
 
     def drop_base(self, settings: ModelSettings) -> None:
-        """Let the next rebuild learn every kept example and nothing else, with these settings."""
-        marks = self.ledger.marks
-        marks.schedule.erases |= bool(self._base.scorer)  # It may hold what was forgotten.
-        self._base.scorer, self._new_settings = None, settings
-        marks.inherited = marks.adopted = marks.lacking = 0
-        marks.first_unlearned = marks.first_example
+        self._rebuilder.drop_base(settings)
 
     def shuffle_sorted_input(self) -> None:
         """Rebuild the saved model with this replay's examples in a random order."""
@@ -316,32 +272,26 @@ class State:
 
     def checkpoint_if_due(self) -> None:
         """Only the copying is done here. A write that fails is reported, and tried again later."""
-        self._learn_expired(_LONGEST_PAUSE)
-        if self._writer.busy:
+        self._rebuilder.learn_expired(_LONGEST_PAUSE, saved=bool(self._directory))
+        if self._checkpointer.busy:
             return
-        self._finish_background_write()
-        self.ledger.release(self._writer.last.ledger)
-        if time.monotonic() >= self._due:
+        self._checkpointer.finish_or_report()
+        self.ledger.release(self._checkpointer.last.ledger)
+        if self._checkpointer.is_due():
             self._start_checkpoint()
 
     def checkpoint(self) -> None:
         """Return once everything is on disk."""
-        self._finish_background_write()
-        self._learn_expired(_LONGEST_STOP)
+        self._checkpointer.finish_or_report()
+        self._rebuilder.learn_expired(_LONGEST_STOP, saved=bool(self._directory))
         self._start_checkpoint()
-        if failure := self._writer.finish():
-            raise failure
-
-    def _finish_background_write(self) -> None:
-        if failure := self._writer.finish():
-            log.error("%s", failure)
+        self._checkpointer.finish()
 
     def _start_checkpoint(self) -> None:
-        last, base = self._writer.last, self._base.scorer
         with self.using_model():
             gate = self.gate.state()
         checkpoint = replace(
-            last,
+            self._checkpointer.last,
             saved_at=time.time(),
             service=self.service,
             position=self.position if self.service else b"",
@@ -350,38 +300,12 @@ class State:
             figures=self.evaluation.to_bytes(),
             gate=gate,
             adoption=self.adoption,
-            base=last.base if base else None,
-            first_log=None,
         )
-        model_copy = base_copy = None
-        if self._directory:
-            self.ledger.store.commit(checkpoint.ledger.end)
-            on_disk = (last.model.version, last.model.generation) if last.model else None
-            if on_disk != (self.model.version, self.generation):
-                with self.using_model():
-                    snapshot = Scorer(self.model, self.gate).snapshot()
-                model_copy = ModelCopy(self.model.version, snapshot)
-            on_disk_base = (last.base.version, last.ledger.base_changes) if last.base else None
-            if base and on_disk_base != (base.model.version, checkpoint.ledger.base_changes):
-                base_copy = ModelCopy(base.model.version, base.snapshot())
-        self._writer.start(checkpoint, model_copy, base_copy)
-        self._due = time.monotonic() + self._interval
+        self._checkpointer.start(checkpoint, self.model.version, self._snapshot, self._base.scorer)
 
-    def _learn_expired(self, seconds: float) -> None:
-        """Teach the base model, so that expired examples can be deleted."""
-        marks, (_, max_waiting, max_examples) = self.ledger.marks, self.ledger.limits
-        if marks.first_unlearned == marks.first_example:
-            return
-        if self.service:
-            self._base.learn_expired(self.ledger, seconds)
-        # Where nothing is saved, only the room on disk is a reason to learn them a second time.
-        elif self._directory or self.ledger.store.size() > max_waiting + (max_examples or 0):
-            self._base.learn_expired(self.ledger, math.inf)
-
-    def _untrained(self) -> Scorer:
-        model = Model(self._new_settings)
-        model.describe_classes(self.ledger.marks.schedule.described)
-        return Scorer(model, ReviewGate(self.rules.review))
+    def _snapshot(self) -> Snapshot:
+        with self.using_model():
+            return Scorer(self.model, self.gate).snapshot()
 
     def _describe_classes(self) -> bool:
         """Teach the model the classes of the rules. Returns whether that changed it."""
@@ -402,32 +326,22 @@ class State:
         marks.schedule.generation += 1
         return True
 
-    def _stop_rebuild(self) -> None:
-        if self._rebuild:
-            self._rebuild.close()
-        self._rebuild = None
-
     def _replace_model(self, scorer: Scorer, erased: bool) -> None:
-        self._stop_rebuild()
-        self.model, self.gate, self._new_settings = scorer.model, scorer.gate, scorer.model.settings
+        self._rebuilder.stop()
+        self.model, self.gate = scorer.model, scorer.gate
+        self._rebuilder.settings = scorer.model.settings
         self.gate.aim(self.rules.review)
         self.evaluation.follow(self._predictors())
         self.ledger.marks.schedule.replaced_model(erased)
 
     def _adopt(self, successor: Successor) -> None:
-        if self._writer.last.model:
+        if self._checkpointer.last.model:
             self.checkpoint()  # The way back is to the very model that is replaced.
-        marks, schedule = self.ledger.marks, self.ledger.marks.schedule
+        schedule = self.ledger.marks.schedule
         schedule.abandon_plan()
         self._replace_model(successor.scorer, schedule.erases)
-        schedule.erases, schedule.edited, schedule.corrections = False, False, 0
-        self._base.scorer = copy.deepcopy(successor.scorer)
-        marks.base_changes += 1
-        # A model from before a rename must follow it, since the labels that come still do.
-        schedule.due = bool(possible_renames(marks.renamed, self._base.classes))
+        make_base(successor, self._base, self.ledger)
         self.adoption, self._successor = successor.adoption, None
-        marks.inherited = marks.adopted = marks.end
-        marks.lacking = successor.own.end if successor.own else 0
         log.info("Adopted %s, at version %d.", successor.adoption.path, self.model.version)
 
     def _apply_limits(self) -> None:

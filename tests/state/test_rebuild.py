@@ -11,7 +11,7 @@ from streamclf.learners import NAMES
 from streamclf.pipeline import Pipeline
 from streamclf.records import Document, Edit, Label
 from streamclf.settings import CheckpointSettings, LabelSettings, ModelSettings, PipelineSettings
-from streamclf.state import Scorer, State, describe, load_scorer, rebuild
+from streamclf.state import Scorer, State, checkpointer, describe, load_scorer, rebuild
 from tests.corpus_streams import documents
 from tests.streams import SMALL, CrashError, Script, tickets, ticking
 
@@ -182,6 +182,31 @@ def test_the_old_model_answers_while_the_new_one_learns_and_catches_up(tmp_path,
     assert script.run(tmp_path).events["rebuilds"] == 1
     assert script.predictions[-1].model_version == 299
     assert load_scorer(tmp_path).answer(PROBES) == fresh_replay(first[:7] + first[8:] + meanwhile)
+
+
+@pytest.mark.parametrize(
+    ("large", "patience", "waits"), [(1, 3600, True), (1 << 40, 3600, False), (1, 0, False)]
+)
+def test_the_checkpoint_of_a_large_model_waits_for_a_rebuild_but_not_for_ever(
+    tmp_path, monkeypatch, large, patience, waits
+):
+    monkeypatch.setattr(checkpointer, "_LARGE_MODEL", large)
+    monkeypatch.setattr(checkpointer, "_LONGEST_DELAY", patience)
+    always, new = CheckpointSettings(1e-9), iter(tickets(2, prefix="new"))
+    Script(ticking(tickets(50))).run(tmp_path)
+    with State(tmp_path, SMALL, service=True, checkpoints=always) as state:
+
+        def learn_and_save():
+            Scorer(state.model, state.gate).learn([next(new)], {})
+            state.checkpoint_if_due()
+            state._checkpointer.finish()
+            return load_scorer(tmp_path).model.version
+
+        state.start_rebuild()
+        assert learn_and_save() == (50 if waits else 51)
+        state.finish_rebuild()
+        state.start_rebuild()
+        assert learn_and_save() == 51
 
 
 def test_a_service_that_stops_after_an_edit_saves_the_rebuilt_model(tmp_path):

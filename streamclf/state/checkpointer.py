@@ -1,0 +1,101 @@
+"""Decides when a checkpoint is taken, and which models it has to copy."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from streamclf.feedback.ledger import Ledger
+from streamclf.records import Snapshot
+from streamclf.settings import CheckpointSettings
+from streamclf.state.checkpoints import Checkpoint
+from streamclf.state.models import Scorer
+from streamclf.state.writer import CheckpointWriter, ModelCopy
+
+_LARGE_MODEL = 100 << 20
+"""The bytes of a model file from which a checkpoint waits for a rebuild to end."""
+_LONGEST_DELAY = 300.0
+
+log = logging.getLogger(__name__)
+
+
+class Checkpointer:
+    """Takes checkpoints on the stream's thread, and hands them to the writer's."""
+
+    def __init__(
+        self, directory: Path | None, last: Checkpoint, ledger: Ledger, settings: CheckpointSettings
+    ) -> None:
+        self._directory, self._ledger = directory, ledger
+        self._writer = CheckpointWriter(directory, last, ledger.store, settings.keep_models)
+        self._interval = settings.checkpoint_every
+        self._due = time.monotonic() + self._interval
+
+    @property
+    def last(self) -> Checkpoint:
+        """The newest checkpoint that is on disk."""
+        return self._writer.last
+
+    @property
+    def busy(self) -> bool:
+        return self._writer.busy
+
+    def is_due(self) -> bool:
+        late = time.monotonic() - self._due
+        return late >= 0 and (late >= _LONGEST_DELAY or not self._would_hold_three_models())
+
+    def make_due(self) -> None:
+        """Unless checkpoints are only taken at the end."""
+        if self._interval < math.inf:
+            self._due = -math.inf
+
+    def start(
+        self,
+        checkpoint: Checkpoint,
+        version: int,
+        snapshot: Callable[[], Snapshot],
+        base: Scorer | None,
+    ) -> None:
+        """Begin to write it, with whichever of the serving model and the base has changed."""
+        last, marks = self.last, checkpoint.ledger
+        model_copy = base_copy = None
+        if self._directory:
+            self._ledger.store.commit(marks.end)
+            on_disk = (last.model.version, last.model.generation) if last.model else None
+            if on_disk != (version, marks.schedule.generation):
+                model_copy = ModelCopy(version, snapshot())
+            on_disk_base = (last.base.version, last.ledger.base_changes) if last.base else None
+            if base and on_disk_base != (base.model.version, marks.base_changes):
+                base_copy = ModelCopy(base.model.version, base.snapshot())
+        checkpoint = replace(checkpoint, base=last.base if base else None, first_log=None)
+        self._writer.start(checkpoint, model_copy, base_copy)
+        self._due = time.monotonic() + self._interval
+
+    def finish(self) -> None:
+        """Wait for the write in hand, and raise if it failed."""
+        if failure := self._writer.finish():
+            raise failure
+
+    def finish_or_report(self) -> None:
+        if failure := self._writer.finish():
+            log.error("%s", failure)
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _would_hold_three_models(self) -> bool:
+        """Whether a large model's copy would be in memory beside it and its rebuilt successor.
+
+        One checkpoint is let through after each takeover, in case the rebuilds never stop.
+        """
+        schedule, saved = self._ledger.marks.schedule, self.last.model
+        if not (self._directory and saved and schedule.plan):
+            return False
+        if saved.generation != schedule.generation:
+            return False
+        try:
+            return saved.path(self._directory).stat().st_size >= _LARGE_MODEL
+        except OSError:  # It is for the checkpoint to report trouble with the disk.
+            return False
