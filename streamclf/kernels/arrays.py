@@ -16,6 +16,7 @@ _AMPLE = 64 << 20
 """Up to so many bytes, room is reserved more freely still, to save copying."""
 _CACHE_LINE, _LARGE, _HUGE_PAGE = 64, 1 << 20, 2 << 20
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def return_freed_memory() -> None:
@@ -23,10 +24,15 @@ def return_freed_memory() -> None:
 
     Left alone, glibc learns to keep blocks of up to 32 MB, in a separate heap for each thread.
     """
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, _HUGE_PAGE)
-        libc.mallopt(_M_TRIM_THRESHOLD, 4 * _HUGE_PAGE)
+    if _GLIBC:
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, _HUGE_PAGE)
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 4 * _HUGE_PAGE)
+
+
+def trim_heaps() -> None:
+    """Give the free pages between smaller blocks back too, once. It takes some milliseconds."""
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)
 
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:

@@ -16,12 +16,14 @@ from streamclf.feedback.classes import ClassLimit
 from streamclf.feedback.entries import Entry
 from streamclf.feedback.ledger import Ledger
 from streamclf.feedback.schedule import Plan
+from streamclf.kernels.arrays import trim_heaps
 from streamclf.kernels.threads import work_alone
 from streamclf.records import Document, Labels
 from streamclf.state.models import Scorer
 from streamclf.state.renaming import possible_renames, renamed
 
 _EXPIRED_AT_ONCE = 256
+_TRIM_EVERY = 4096
 
 
 class Base:
@@ -119,6 +121,8 @@ class Rebuild:
         for entries in takewhile(lambda _: not self._cancelled, self._store.in_parts(rows)):
             _teach(scorer, entries, correcting=False)
             self.done += len(entries)
+            if self.done % _TRIM_EVERY < len(entries):
+                trim_heaps()  # Memory is scarcest while there are two models.
         return scorer
 
     def _learn_added(self, first: int, end: int) -> None:
