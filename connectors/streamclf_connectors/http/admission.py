@@ -6,7 +6,7 @@ from http import HTTPStatus
 
 from starlette.exceptions import HTTPException
 
-from streamclf.feedback.classes import nearest_class
+from streamclf.feedback.classes import AllowedClasses, nearest_class
 from streamclf.records import Edit, Rejected
 from streamclf.state import State
 from streamclf_connectors.http.shared_model import SharedModel, unavailable
@@ -35,11 +35,12 @@ def allowed_classes(state: State) -> dict[str, str]:
 
 
 def _check_classes(state: State, names: Sequence[str]) -> None:
-    labels, allowed = state.ledger.present_names(tuple(names)), allowed_classes(state)
-    for name in labels:
-        if allowed and name not in allowed:
-            cause = f"The label {name!r} is not in --classes.{nearest_class(name, allowed)}"
-            raise HTTPException(HTTPStatus.BAD_REQUEST, cause)
+    labels = state.ledger.present_names(tuple(names))
+    allowed = AllowedClasses(state.rules.classes, state.ledger.present_names)
+    if unlisted := allowed.unlisted(labels):
+        nearest = nearest_class(unlisted[0], allowed_classes(state))
+        cause = f"The label {unlisted[0]!r} is not in --classes.{nearest}"
+        raise HTTPException(HTTPStatus.BAD_REQUEST, cause)
     if not (room := state.class_limit()).fits(labels):
         new = next(name for name in labels if name not in room.examples)
         cause = f"New labels, such as {new!r}, would pass the limit of {room.most} classes."
