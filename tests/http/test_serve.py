@@ -133,6 +133,16 @@ def test_a_request_with_a_key_is_applied_once_across_a_kill_and_a_checkpoint(ser
     assert {(id, "second"), ("other", "new")} < set(kept(served.state))
 
 
+def test_an_undo_that_names_its_label_can_be_repeated_without_a_key(served):
+    served.start().post("/documents", TICKETS[:5])
+    id = TICKETS[0]["id"]
+    served.post("/labels", {"id": id, "label": "spam"})
+    undo = {"edit": {"action": "undo", "ids": [id], "name": "spam"}}
+    assert [served.post("/labels", undo)["status"] for _ in range(2)] == ["accepted", "refused"]
+    served.process.stop()
+    assert (id, TICKETS[0]["label"]) in kept(served.state)
+
+
 def test_the_edit_commands_reach_a_running_service_with_the_token_that_it_made(streamclf, tmp_path):
     with Served(tmp_path, *LIGHT, token=None) as served:
         served.start("--log-level", "debug")

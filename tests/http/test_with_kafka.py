@@ -32,6 +32,24 @@ def test_a_state_moves_from_replay_to_serve_and_after_a_kill_on_to_run(
     assert "belongs to a deployment on Kafka" in served.launch().exits(1)
 
 
+def test_run_writes_a_request_with_a_key_once_even_across_a_kill(deployment):
+    api, id = Client(), TICKETS[0]["id"]
+    deployment.create("documents", "labels", partitions=3)
+    service = deployment.run(*LIGHT, *api.flags, forked=True).ready()
+    api.post("/labels", [TICKETS[0], {"id": id, "label": "second"}, {"id": id, "label": "third"}])
+    body, keyed = [{"id": id, "retract": True}, *TICKETS[1:10]], {"Idempotency-Key": "one"}
+    for _ in range(2):
+        for _ in range(2):
+            assert len(api.post("/labels", body, headers=keyed)) == 10
+        service.kill()
+        service = deployment.run(*LIGHT, *api.flags, forked=True).ready()
+    api.post("/labels", TICKETS[10], headers=keyed)
+    assert len(deployment.read("labels", 14)) == 14
+    service.wait_until(lambda: service.metric("rebuilds_total"), "the rebuilt model")
+    service.reaches("model_version", 11).stop()
+    assert {each["id"]: each["label"] for each in KeptExamples(deployment.state)}[id] == "second"
+
+
 def test_a_scorer_answers_as_its_learner_does_and_takes_no_labels(deployment, tmp_path):
     learning, scoring = Client(), Client(token=None)
     deployment.run(*LIGHT, "--learn-only", "--publish-every", "100ms", *learning.flags).ready()

@@ -26,7 +26,7 @@ _ERRORS = {
 _KEY = {
     "name": "Idempotency-Key",
     "in": "header",
-    "description": "`serve` applies a request with the same key and body only once.",
+    "description": "A request with the same key and body is applied only once.",
     "schema": {"type": "string"},
 }
 

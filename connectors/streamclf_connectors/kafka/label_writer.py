@@ -1,8 +1,10 @@
 """Writes the labels and edits that come over HTTP to the labels topic, where recovery sees them."""
 
 import logging
+from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from threading import Event, Thread
 
 import msgspec
@@ -11,14 +13,18 @@ from streamclf.errors import StreamclfError
 from streamclf.messages import encode
 from streamclf.records import Document, Edit, Label
 from streamclf_connectors.inbox import Inbox, Submission
-from streamclf_connectors.kafka.client.cluster import Connector
+from streamclf_connectors.kafka.client.cluster import Cluster, Connector
 from streamclf_connectors.kafka.client.types import OutgoingRecord
+from streamclf_connectors.kafka.reading.reader import Reader
 from streamclf_connectors.kafka.settings import ConnectionSettings
 
 log = logging.getLogger(__name__)
 
 _AT_ONCE = 2000
 _LOOK_EVERY = 0.25
+_REMEMBERED = 50_000
+_REQUEST_HEADER = "request"
+"""It has a digest of the request's key and body, and the record's place in that."""
 
 
 @contextmanager
@@ -29,12 +35,11 @@ def writing_labels(inbox: Inbox, connection: ConnectionSettings, topic: str) -> 
 
     def write(submissions: list[Submission]) -> None:
         with connector.connect() as cluster:
-            producer = cluster.producer(linger_ms=0)
+            producer, written = cluster.producer(linger_ms=0), _Written(cluster, topic)
             while not stop.is_set():
                 for each in submissions:
-                    for record in each.records:
-                        # One key keeps a document's labels and edits in order.
-                        producer.enqueue(OutgoingRecord(topic, _value(record), record.id.encode()))
+                    for record in written.lacking(each):
+                        producer.enqueue(record)
                 if submissions:
                     producer.confirm()
                 for each in submissions:
@@ -60,6 +65,46 @@ def writing_labels(inbox: Inbox, connection: ConnectionSettings, topic: str) -> 
     finally:
         stop.set()
         thread.join(4 * _LOOK_EVERY)
+
+
+class _Written:
+    """The latest records of requests with a key that the topic has, or is about to have.
+
+    It serves one connection. After a failure, only the topic knows which records reached it.
+    """
+
+    def __init__(self, cluster: Cluster, topic: str) -> None:
+        self._cluster, self._topic = cluster, topic
+
+    def lacking(self, submission: Submission) -> Iterator[OutgoingRecord]:
+        """Its records, less those that an earlier request with the same key has written."""
+        for place, record in enumerate(submission.records):
+            headers = []
+            if submission.key:
+                if (mark := b"%s-%d" % (submission.key.hex().encode(), place)) in self._marks:
+                    continue
+                self._marks[mark] = None
+                if len(self._marks) > _REMEMBERED:
+                    self._marks.popitem(last=False)
+                headers.append((_REQUEST_HEADER, mark))
+            # One key keeps a document's labels and edits in order.
+            yield OutgoingRecord(self._topic, _value(record), record.id.encode(), headers)
+
+    @cached_property
+    def _marks(self) -> OrderedDict[bytes, None]:
+        """Oldest first. The topic is read only once a request has a key."""
+        extent, reader = self._cluster.admin.watermarks(self._topic), Reader(self._cluster, 1)
+        found: list[tuple[int, bytes]] = []
+        for partition, end in extent.ends.items():
+            start = max(extent.starts[partition], end - _REMEMBERED)
+            for records, _ in reader.chunks(partition, start, end):
+                found += [
+                    (record.timestamp, value)
+                    for record in records
+                    for name, value in record.headers
+                    if name == _REQUEST_HEADER and value
+                ]
+        return OrderedDict.fromkeys(mark for _, mark in sorted(found)[-_REMEMBERED:])
 
 
 def _value(record: Document | Label | Edit) -> bytes:
