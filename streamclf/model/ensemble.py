@@ -171,9 +171,8 @@ class Ensemble:
         self._columns = ClassColumns(renamed, self._multi_label)
 
     def keep(self, kept: Flags) -> None:
-        self._reservoir.keep(kept)
-        for learner in self.members.values():
-            learner.keep(kept)
+        parts: list[Reservoir | Learner[Any]] = [self._reservoir, *self.members.values()]
+        in_parallel(lambda part: part.keep(kept), parts)
 
     def truncate(self) -> None:
         for learner in self.members.values():

@@ -42,10 +42,20 @@ class Vectors(NamedTuple):
 
     def keeping(self, kept: Flags) -> Self:
         """The same rows, once the vocabulary has dropped the other terms and closed the gaps."""
-        cells = kept[self.terms]
-        starts = np.concatenate([[0], np.cumsum(cells)])[self.starts]
-        renumbered = np.cumsum(kept, dtype=np.uint32)[self.terms[cells]] - np.uint32(1)
-        return type(self)(starts, renumbered, self.values[cells])
+        starts, terms, values = out = type(self)(*map(np.zeros_like, self))
+        _keep(self, kept, np.cumsum(kept, dtype=np.uint32), out)
+        return type(self)(starts, terms[: starts[-1]], values[: starts[-1]])
+
+
+@leaf
+def _keep(vectors: Vectors, kept: Flags, kept_so_far: Indices, out: Vectors) -> None:
+    at = 0
+    for row in range(1, len(vectors.starts)):
+        for cell in range(vectors.starts[row - 1], vectors.starts[row]):
+            term = vectors.terms[cell]
+            out.terms[at], out.values[at] = kept_so_far[term] - 1, vectors.values[cell]
+            at += kept[term]
+        out.starts[row] = at
 
 
 @kernel

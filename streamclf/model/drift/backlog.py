@@ -48,4 +48,6 @@ class Backlog:
         return self._blocks[-1].terms
 
     def keep(self, kept: Flags) -> None:
-        self._blocks = deque(block.keeping(kept) for block in self._blocks)
+        if self._blocks:
+            whole = self.latest(LENGTH).keeping(kept)
+            self._blocks, self._examples = deque([whole]), whole.examples
