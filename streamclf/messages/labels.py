@@ -22,6 +22,8 @@ _BRACKETED = re.compile(
     r"""\[(.*)\]|\{(.*)\}|c?\((['"].*|[\d.]++,[\d., ]*+)\)|array\(\[(.*)\][^][]*\)""", re.DOTALL
 )
 """A list as JSON, Python, NumPy, R or SQL writes it."""
+_TAGS = re.compile(r"(?:<[^<>]++>)++")
+"""As in Stack Exchange's exports."""
 _QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
 _QUOTED_ITEMS = re.compile(rf"\s*+(?:{_QUOTED}[\s,;|]*+)++")
 _NUMBERS = re.compile(r"[\d.\s,]*|(?:\s|,|true|false)*", re.IGNORECASE)
@@ -141,6 +143,8 @@ class LabelReader:
             return items if self._multi_label or quoted or not items or _flags(items) else text
         if self._multi_label and re.fullmatch(r"[01]( [01])++", text):
             return text.split()
+        if self._multi_label and _TAGS.fullmatch(text):
+            return text[1:-1].split("><")
         if not (self._multi_label and self._separators and text):
             return text
         if _QUOTED_ITEMS.fullmatch(text):

@@ -307,6 +307,8 @@ def test_settings_from_a_journal_of_the_first_format_are_read(saved, id):
         ("['a b' \"it's\"]", ("a b", "it's")),
         ("[np.str_('a'), np.str_('b')]", ("a", "b")),
         ('c("a", "b")', ("a", "b")),
+        ("<c++><a b>", ("a b", "c++")),
+        ("<a>", ("a",)),
         ('{a,"b, c"}', ("a", "b, c")),
         ("a,b", ("a,b",)),
     ],

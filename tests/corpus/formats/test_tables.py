@@ -108,6 +108,12 @@ def test_columns_of_one_name_are_joined(save):
     assert found[0].fields == (("Watcher", "ann"), ("Watcher", "bob"))
 
 
+def test_label_columns_that_pandas_has_numbered_are_joined_in_multi_label_data(save):
+    path = save("a.csv", "text,Labels,Labels.1,Labels.2,text.1\nOne,a,b,c,x\nTwo,,,b,y\n")
+    assert gist(read(path, multi_label=True)) == [("One", ("a", "b", "c")), ("Two", ("b",))]
+    assert gist(read(path)) == [("One", ("a",)), ("Two", None)]
+
+
 def test_several_columns_make_one_key(save):
     documents = save("a.csv", "Source,ID,text\nweb,1,Hi\nmail,1,Ho\n")
     labels = save("b.csv", "Source,ID,label\nmail,1,a\n")

@@ -63,6 +63,11 @@ class _Table:
         self._fields = fields = Roles(file, context, columns).in_table(bool(self._header))
         if repeated := [name for name in fields.id_fields if len(places.get(name, ())) > 1]:
             raise FileError(f"Several columns are called {repeated[0]!r}. Rename all but one.")
+        for name, others in places.items() if context.multi_label else ():
+            # pandas numbers the further columns of one name.
+            first, _, number = name.rpartition(".")
+            if first in fields.label_fields and number.isdecimal() and name not in context.named:
+                places.get(first, []).extend(others)
         readers = cell_readers(fields, columns.values)
         self._readers = [(name, readers[name], places[name]) for name in places if name in readers]
         labels = [at for name in fields.label_fields for at in places.get(name, ())]
