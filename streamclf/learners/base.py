@@ -122,7 +122,7 @@ class TableLearner(Learner[S]):
 
     def predict_then_learn(self, block: Block, targets: Targets, scores: Floats) -> None:
         vectors, classes = self.vectors(block), scores.shape[1]
-        touches = len(vectors.terms) if np.count_nonzero(targets.learn) else 0
+        touches = len(vectors.terms) if block.examples else 0
         updates = min(classes, MOST_UPDATES) if targets.multi_label else 2
         self.table.reserve(block.terms, touches, updates, classes)
         self._run_kernel(vectors, targets, scores)

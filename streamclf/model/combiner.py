@@ -128,13 +128,13 @@ class Combiner:
         self, scores: Floats, targets: Targets, block: Block, run_weights: Doubles
     ) -> Combined:
         """From scores (learner by row by class) give probabilities, learning after each row."""
-        state, classes = self._state, scores.shape[2]
+        state, (_, count, classes) = self._state, scores.shape
         if state.past_signals.shape[2] < classes:
             wider = padded(state.past_signals, -(-classes // 8) * 8, axis=2)
             self._state = state._replace(past_signals=wider)
         rows = _Rows(block.fingerprints, block.corrects, block.repeats, run_weights)
-        trusted, in_doubt = np.zeros((2, len(block)), np.bool_)
-        out = Combined(np.zeros(scores.shape[1:]), np.zeros(len(block)), trusted, in_doubt)
+        trusted, in_doubt = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
+        out = Combined(np.zeros((count, classes)), np.zeros(count), trusted, in_doubt)
         _predict_then_learn(self._state, scores, targets, rows, out)
         return out
 

@@ -59,6 +59,11 @@ class _Plan(NamedTuple):
     truth: Flags
     fingerprints: Hashes
 
+    @classmethod
+    def empty(cls, rows: int, most: int, classes: int) -> Self:
+        slots, sources, known = (np.empty(size, np.int64) for size in (rows, most, most))
+        return cls(slots, sources, known, np.empty((most, classes), "?"), np.empty(most, "u8"))
+
 
 class _Rows(NamedTuple):
     """A vector for each slot."""
@@ -75,12 +80,12 @@ class _Rows(NamedTuple):
     def vectors(self, count: int) -> Vectors:
         return self.exchange(Vectors.empty(), np.zeros(0, np.int64), -1 - np.arange(count))
 
-    def hold(self, vectors: Vectors, slots: Ints | None = None) -> None:
-        """Put each row into its slot, if it has one. By default they fill the first slots."""
-        _store_rows(self, vectors, np.arange(len(vectors.starts) - 1) if slots is None else slots)
+    def hold(self, vectors: Vectors) -> None:
+        """Put the rows into the first slots."""
+        _store_rows(self, vectors, np.arange(len(vectors.starts) - 1))
 
     def exchange(self, vectors: Vectors, slots: Ints, sources: Ints) -> Vectors:
-        """As `hold`, and return the sources' vectors, reading each slot as it stood just then."""
+        """Put rows into their slots, and return the sources' vectors as they stood just then."""
         room = len(vectors.terms) + _MOST_TERMS * (len(sources) - len(slots))
         starts = np.zeros(len(sources) + 1, np.int64)
         out = Vectors(starts, np.empty(room, np.uint32), np.empty(room, np.float32))
@@ -101,11 +106,13 @@ class Reservoir:
             np.zeros(1, np.int64),
             np.zeros(2, np.int64),
         )
-        self._vectors = [_Rows.empty(size) for _ in range(1 + subwords)]
+        self._vectors = tuple(_Rows.empty(size) for _ in range(1 + subwords))
         """The words first, and the rich vectors last."""
         self._embeddings = np.zeros((size + 1, width), np.int8)
         self._ids = [""] * (size + 1)
         """These two have a last place for the slot -1, to which rows that are not kept go."""
+        self._plan = _Plan.empty(0, 0, 0)
+        """The latest that rehearsed nothing, to be filled in again."""
 
     def __len__(self) -> int:
         return int(self._labels.counts[0])
@@ -126,30 +133,27 @@ class Reservoir:
 
         A correction always mends the example that it corrects. With nothing to rehearse, None.
         """
-        if not self.size or not np.count_nonzero(block.learn):
+        if not self.size or not block.examples:
             return None
-        classes = targets.truth.shape[1]
+        count, classes = targets.truth.shape
         if self._labels.truth.shape[1] < classes:
             self._labels = self._labels._replace(
                 truth=padded(self._labels.truth, classes, axis=1),
                 group_sizes=padded(self._labels.group_sizes, classes + 1),
             )
-        most = len(block) + sum(rehearsals.tolist())
-        plan = _Plan(
-            np.empty(len(block), np.int64),
-            np.empty(most, np.int64),
-            np.empty(most, np.int64),
-            np.empty((most, classes), np.bool_),
-            np.empty(most, np.uint64),
-        )
+        most = count + sum(rehearsals.tolist())
+        plan = self._plan
+        if len(plan.slots) != count or plan.truth.shape != (most, classes):
+            plan = _Plan.empty(count, most, classes)
         rows = _fill_plan(
             self._labels, targets, block.fingerprints, block.corrects, rehearsals, admit, plan
         )
-        if rows > len(block):
+        if rows > count:
             return self._interleaved(block, targets, plan, rows)
-        for kept, vectors in zip(self._vectors, (block.words, block.rich), strict=False):
-            kept.hold(vectors, plan.slots)
-        self._embeddings[plan.slots] = block.embeddings
+        if most == count:
+            self._plan = plan
+        vectors = block.words, block.rich
+        _store_block(self._vectors, self._embeddings, vectors, block.embeddings, plan.slots)
         for slot, document in zip(plan.slots.tolist(), block.documents, strict=True):
             self._ids[slot] = document.id
         return None
@@ -320,6 +324,20 @@ def _random(draw: int) -> np.uint64:
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
     return bits ^ bits >> np.uint64(31)
+
+
+@kernel
+def _store_block(
+    kept: tuple[_Rows, ...],
+    kept_embeddings: Embeddings,
+    vectors: tuple[Vectors, Vectors],
+    embeddings: Embeddings,
+    slots: Ints,
+) -> None:
+    for kind in range(len(kept)):
+        _store_rows(kept[kind], vectors[kind], slots)
+    for row in range(len(slots)):
+        _copy_embedding(embeddings[row], kept_embeddings[slots[row]])
 
 
 @kernel

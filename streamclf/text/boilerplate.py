@@ -52,17 +52,19 @@ class Boilerplate:
         self._table = aligned_zeros(_SLOTS, _CHUNK)
         self._stream = np.zeros(3)
 
-    def remove(self, documents: Sequence[Document], learn: Flags) -> list[Document]:
+    def remove(self, documents: Sequence[Document], learn: Flags) -> Sequence[Document]:
         """Each document without what was boilerplate before it. Examples are then counted."""
-        encoded = [
-            each.text.strip().encode("utf-8", "surrogatepass")
-            if len(each.text) > _SHORTEST
-            else b""
-            for each in documents
-        ]
+        encoded, hashes = [], []
+        for each in documents:
+            long = len(each.text) > _SHORTEST
+            encoded.append(each.text.strip().encode("utf-8", "surrogatepass") if long else b"")
+            hashes.append(_label_hash(each.labels))
+        labels = np.array(hashes, np.uint32)
+        if not any(encoded):
+            _count_labels(self._stream, learn, labels)
+            return documents
         edges = np.array([0, *accumulate(map(len, encoded))], np.int64)
         content = np.frombuffer(bytearray().join([*encoded, _PADDING]), np.uint8)
-        labels = np.array([_label_hash(each.labels) for each in documents], np.uint32)
         stops, shorter = np.zeros(len(documents), np.int64), list(documents)
         if _remove(self._table, self._stream, content, edges, learn, labels, stops):
             for row in stops.nonzero()[0].tolist():
@@ -151,11 +153,23 @@ def _is_shared(table: Records, stream: Doubles, chunk: np.uint64) -> bool:
 
 
 @leaf
-def _count(table: Records, stream: Doubles, hashes: Hashes, label: np.uint32) -> None:
-    """A chunk takes a slot once others have worn down its holder (Misra and Gries, 1982)."""
+def _count_labels(stream: Doubles, learn: Flags, labels: Indices) -> None:
+    for row in range(len(learn)):
+        if learn[row]:
+            _count_label(stream, labels[row])
+
+
+@leaf
+def _count_label(stream: Doubles, label: np.uint32) -> None:
     stream[_EXAMPLES] += 1
     changed, stream[_LABEL] = label != stream[_LABEL], label
     stream[_CHANGE_RATE] += (changed - stream[_CHANGE_RATE]) / min(stream[_EXAMPLES], _MEMORY)
+
+
+@leaf
+def _count(table: Records, stream: Doubles, hashes: Hashes, label: np.uint32) -> None:
+    """A chunk takes a slot once others have worn down its holder (Misra and Gries, 1982)."""
+    _count_label(stream, label)
     example = np.uint32(np.int64(stream[_EXAMPLES]))
     for chunk in hashes:
         slot = table[_slot(table, chunk)]

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from streamclf.kernels.arrays import with_room
-from streamclf.kernels.jit import Flags, Floats, Hashes, kernel
+from streamclf.kernels.jit import Flags, Floats, Hashes, Indices, Ints, Records, kernel
 from streamclf.text.packing import PackedText
 from streamclf.text.sketches import SKETCHES, sketch, summarize
 from streamclf.text.tfidf import add_row, weigh
@@ -29,7 +30,7 @@ TERM_RULES = {1: TermRules(1.0, False, False), 2: TermRules(0.3, True, True)}
 """By the model format that brought them."""
 
 
-class Vectorized(NamedTuple):
+class Vectorized(Struct, frozen=True):
     """The vectors of some documents, and summaries of their terms."""
 
     words: Vectors
@@ -55,17 +56,19 @@ class Vectorizer:
         self._rules = rules
         # Room is kept, since fresh pages for each call would cost more than the work.
         self._scratch = Scratch.with_room(_LEAST_ROOM, rules.punctuation)
-        self._cells = [np.zeros(0, kind) for kind in ("u4", "f4", "u4", "f4")]
+        self._room = self._scratch.room
+        self._cells = tuple(np.zeros(0, kind) for kind in ("u4", "f4", "u4", "f4"))
 
     def __reduce__(self) -> tuple[object, ...]:
         """A copy makes room of its own."""
         return type(self), (self._vocabulary, self._subwords, self._tf_idf, self._rules)
 
     def vectorize(self, pieces: PackedText, learn: Flags) -> Vectorized:
-        rows, room = len(learn), self._scratch.room
-        if len(pieces.content) > room and (longest := pieces.longest) > room:
+        if len(pieces.content) > self._room and (longest := pieces.longest) > self._room:
             self._scratch = Scratch.with_room(2 * longest, self._rules.punctuation)
-        word_starts, rich_starts = np.zeros(rows + 1, np.int64), np.zeros(rows + 1, np.int64)
+            self._room = self._scratch.room
+        rows = len(learn)
+        starts = np.zeros(rows + 1, np.int64), np.zeros(rows + 1, np.int64)
         summaries = (
             np.empty(rows, np.float32),
             np.empty(rows, np.float32),
@@ -75,20 +78,21 @@ class Vectorizer:
         done, rules = 0, (self._subwords, self._tf_idf, self._rules.count_weight)
         while True:
             cells, store = self._cells, self._vocabulary.store
-            words, rich = Vectors(word_starts, *cells[:2]), Vectors(rich_starts, *cells[2:])
-            out = Vectorized(words, rich, *summaries)
-            done = _vectorize(pieces, learn, done, store, *rules, self._scratch, out)
+            done = _vectorize(
+                pieces, learn, done, store, rules, self._scratch, starts, cells, summaries
+            )
             if done == rows:
-                words = _copied(words)
-                return Vectorized(words, _copied(rich) if self._subwords else words, *summaries)
+                words = _copied(starts[0], cells[0], cells[1])
+                rich = _copied(starts[1], cells[2], cells[3]) if self._subwords else words
+                return Vectorized(words, rich, *summaries)
             self._vocabulary.reserve(MOST_TERMS)
-            used = max(word_starts[done], rich_starts[done])
-            self._cells = [with_room(array, used + MOST_TERMS, used) for array in cells]
+            used = max(each[done] for each in starts)
+            self._cells = tuple(with_room(array, used + MOST_TERMS, used) for array in cells)
 
 
-def _copied(vectors: Vectors) -> Vectors:
-    used = vectors.starts[-1]
-    return Vectors(vectors.starts, vectors.terms[:used].copy(), vectors.values[:used].copy())
+def _copied(starts: Ints, terms: Indices, values: Floats) -> Vectors:
+    used = slice(starts.item(-1))
+    return Vectors(starts, terms[used].copy(), values[used].copy())
 
 
 @kernel
@@ -97,19 +101,22 @@ def _vectorize(
     learn: Flags,
     first: int,
     store: VocabularyArrays,
-    subwords: int,
-    tf_idf: bool,
-    count_weight: float,
+    rules: tuple[int, bool, float],
     scratch: Scratch,
-    out: Vectorized,
+    starts: tuple[Ints, Ints],
+    room: tuple[Records, ...],
+    summaries: tuple[Floats, Floats, Hashes, Hashes],
 ) -> int:
     """Go on from the row `first` while there is room. Returns how many rows are done."""
+    subwords, tf_idf, count_weight = rules
+    unknowns, coverages, fingerprints, sketches = summaries
+    plain, rich = Vectors(starts[0], room[0], room[1]), Vectors(starts[1], room[2], room[3])
     words = 1 << WORD | 1 << FIELD | tf_idf << LENGTH
     weights, known, ranks = scratch.weights, scratch.hashes[0], scratch.hashes[1]
     for row in range(first, len(learn)):
         tokens, text_start = tokenize(pieces, row, subwords, scratch)
-        cells = max(out.words.starts[row], out.rich.starts[row]) + len(tokens)
-        if cells > len(out.words.terms) or not has_room(store, len(tokens)):
+        cells = max(plain.starts[row], rich.starts[row]) + len(tokens)
+        if cells > len(plain.terms) or not has_room(store, len(tokens)):
             return row
         documents = look_up(store, tokens, scratch.characters, learn[row])
         if tf_idf:
@@ -118,10 +125,10 @@ def _vectorize(
             fixed = len(tokens)
             for at, token in enumerate(tokens):
                 weights[at] = token["count"]
-        add_row(out.words, row, tokens, weights, fixed, words)
+        add_row(plain, row, tokens, weights, fixed, words)
         if subwords:
-            add_row(out.rich, row, tokens, weights, fixed, words | 1 << PAIR | 1 << GRAM)
+            add_row(rich, row, tokens, weights, fixed, words | 1 << PAIR | 1 << GRAM)
         unknown, coverage, fingerprint, count = summarize(tokens, documents, known)
-        out.unknown[row], out.coverage[row], out.fingerprints[row] = unknown, coverage, fingerprint
-        sketch(fingerprint, known[:count], ranks, out.sketches[row])
+        unknowns[row], coverages[row], fingerprints[row] = unknown, coverage, fingerprint
+        sketch(fingerprint, known[:count], ranks, sketches[row])
     return len(learn)

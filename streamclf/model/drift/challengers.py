@@ -85,8 +85,8 @@ class Challengers:
 
         `versions` counts the examples before each row, and after the last.
         """
-        if not block.examples:
-            return [self.leader.predict_then_learn(block)]
+        if versions[0] // _CHECK_EVERY == versions[-1] // _CHECK_EVERY:
+            return [self._teach(block)]
         parts = []
         for start, stop, due in spans(versions, _CHECK_EVERY, len(versions)):
             scored = self._teach(block.part(start, stop))
