@@ -16,6 +16,7 @@ from streamclf.feedback.new_examples import NewExamples, Spool
 from streamclf.feedback.schedule import Schedule
 from streamclf.feedback.store import Garbage, Store
 from streamclf.kernels.jit import Ints
+from streamclf.kernels.threads import Background
 from streamclf.records import Document, Labels
 
 ALLOWANCE = 300
@@ -25,6 +26,8 @@ _MOST_IN_MEMORY = 32 << 20
 """Bytes of entries, read or made, after which a commit is due."""
 _MOST_EVICTED = 1 << 20
 """Bytes freed beyond the need at an eviction, so that the next record does not bring another."""
+_WORTH_A_THREAD = 1 << 16
+"""Bytes of new examples."""
 _MOST_SPOOLED = 1 << 19
 """Examples. The spool keeps their ids in memory, at about 100 bytes each."""
 
@@ -92,6 +95,8 @@ class Ledger:
     def __init__(self, store: Store, marks: LedgerState, multi_label: bool = False) -> None:
         self.marks, self.limits = copy.deepcopy(marks), Limits()
         self._store, self._spool = store, Spool()
+        self._writing = Background("examples")
+        """Stores a step of new examples while the model learns them."""
         self.multi_label = multi_label
         self._absent: set[str] = set()
         self._found: dict[str, Entry | None] = {}
@@ -105,6 +110,7 @@ class Ledger:
     @property
     def store(self) -> Store:
         """The store, with every committed example in it."""
+        self._writing.finish()
         self._spool.drain(self._store_examples)
         return self._store
 
@@ -121,6 +127,7 @@ class Ledger:
 
     def look_up(self, ids: Sequence[str]) -> bool:
         """Find ids at one go, so that `get` is quick. Returns whether all are new and different."""
+        self._writing.finish()
         store = self._store if self._spool.ids.isdisjoint(ids) else self.store
         self._found = store.newest_of(ids, _MOST_IN_MEMORY // 2)
         self._absent = set(ids)
@@ -163,15 +170,17 @@ class Ledger:
     def put_examples(
         self, documents: list[Document], labelled_at: Sequence[float], arrivals: list[float]
     ) -> bool:
-        """Store and commit labelled documents with new ids, unless they would pass a size cap."""
+        """Store labelled documents with new ids as a whole step, unless they would pass a cap."""
         marks, sizes = self.marks, _sizes(documents)
         if self._is_over_a_cap(size := sum(sizes)):
             return False
         examples = NewExamples(marks.end, list(documents), list(labelled_at), arrivals, sizes)
-        if self._store.is_temporary and len(self._spool.ids) < _MOST_SPOOLED:
-            self._spool.add(examples)
+        spooled = self._store.is_temporary and len(self._spool.ids) < _MOST_SPOOLED
+        keep = self._spool.add if spooled else self._store_examples
+        if size < _WORTH_A_THREAD:
+            keep(examples)
         else:
-            self._store_examples(examples)
+            self._writing.start(keep, examples)
         marks.end += len(documents)
         marks.counts[LABELLED] += len(documents)
         marks.sizes[LABELLED] += size
@@ -235,6 +244,7 @@ class Ledger:
         return expired
 
     def write(self, served: Mapping[int, Served]) -> None:
+        self._writing.finish()
         for entry in self._added:
             if isinstance(entry.served, int):
                 entry.served = served[entry.served]
@@ -266,6 +276,7 @@ class Ledger:
             self._store.release(self.marks.garbage(), saved.end)
 
     def close(self) -> None:
+        self._writing.close()
         self._spool.close()
         self._store.close()
 
@@ -289,6 +300,7 @@ class Ledger:
             if id in self._absent:
                 return None
             if not (entry := self._found.get(id)):
+                self._writing.finish()
                 entry = (self.store if id in self._spool.ids else self._store).newest(id)
             self._cached[id] = entry
             self._in_memory += len(entry.text or "") if entry else 0

@@ -35,6 +35,37 @@ class Prefetcher(Generic[Item, Result]):
             wait([self._coming])
 
 
+class Background:
+    """Runs one job at a time that mostly waits for the disk, on a thread of its own."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._worker: ThreadPoolExecutor | None = None
+        self._job: Future[None] | None = None
+
+    def start(self, work: Callable[[Item], None], item: Item) -> None:
+        """Without a second core, it is done at once."""
+        self.finish()
+        if _spare_worker():
+            self._worker = self._worker or ThreadPoolExecutor(1, self._name)
+            self._job = _submit(self._worker, work, item)
+        if not self._job:
+            work(item)
+
+    def finish(self) -> None:
+        """Return once the job is done, or raise its error."""
+        if job := self._job:
+            wait([job])
+            self._job = None
+            job.result()
+
+    def close(self) -> None:
+        """Let the job end, whatever comes of it."""
+        if self._worker:
+            self._worker.shutdown()
+        self._worker = self._job = None
+
+
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Work on items that have nothing in common, with another thread's help if there is a core.
 

@@ -81,7 +81,12 @@ def test_examples_come_back_from_memory_and_from_the_file_in_their_order(monkeyp
 def test_only_a_large_replay_needs_a_temporary_directory_and_its_lack_is_named(monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", "/dev/null/missing")
     ledger = Ledger(Store(None), LedgerState())
-    assert ledger.put_examples([Document("1", "x", ("a",))], [0.0], [0.0])
+
+    def store(text):
+        assert ledger.put_examples([Document(str(len(text)), text, ("a",))], [0.0], [0.0])
+        ledger.commit({})
+
+    store("x")
     with pytest.raises(StateError, match="temporary directory: Not a directory"):
-        ledger.put_examples([Document("2", "x" * 20_000_000, ("a",))], [0.0], [0.0])
+        store("x" * 20_000_000)
     ledger.close()
