@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,8 +13,8 @@ from msgspec.structs import replace
 from streamclf.feedback.clock import Clock
 from streamclf.feedback.entries import EARLY, LABELLED, WAITING, Entry, Served
 from streamclf.feedback.labellers import LabellerCounts
-from streamclf.feedback.new_examples import NewExamples, Spool
 from streamclf.feedback.schedule import Schedule
+from streamclf.feedback.spool import Changes, NewExamples, Spool, Write
 from streamclf.feedback.store import Garbage, Store
 from streamclf.kernels.jit import Ints
 from streamclf.kernels.threads import Background
@@ -28,8 +29,6 @@ _MOST_EVICTED = 1 << 20
 """Bytes freed beyond the need at an eviction, so that the next record does not bring another."""
 _WORTH_A_THREAD = 1 << 16
 """Bytes of new examples."""
-_MOST_SPOOLED = 1 << 19
-"""Examples. The spool keeps their ids in memory, at about 100 bytes each."""
 
 
 class Limits(NamedTuple):
@@ -109,9 +108,9 @@ class Ledger:
 
     @property
     def store(self) -> Store:
-        """The store, with every committed example in it."""
+        """The store, with all that was committed in it."""
         self._writing.finish()
-        self._spool.drain(self._store_examples)
+        self._spool.drain(partial(_write_to, self._store))
         return self._store
 
     @property
@@ -128,8 +127,11 @@ class Ledger:
     def look_up(self, ids: Sequence[str]) -> bool:
         """Find ids at one go, so that `get` is quick. Returns whether all are new and different."""
         self._writing.finish()
-        store = self._store if self._spool.ids.isdisjoint(ids) else self.store
-        self._found = store.newest_of(ids, _MOST_IN_MEMORY // 2)
+        waiting = self._spool.waiting
+        found = {id: waiting[id] for id in ids if id in waiting} if waiting else {}
+        others = [id for id in ids if id not in found] if found else ids
+        store = self._store if self._spool.ids.isdisjoint(others) else self.store
+        self._found = store.newest_of(others, _MOST_IN_MEMORY // 2) | found
         self._absent = set(ids)
         self._absent.difference_update(self._found)
         return len(self._absent) == len(ids)
@@ -175,8 +177,7 @@ class Ledger:
         if self._is_over_a_cap(size := sum(sizes)):
             return False
         examples = NewExamples(marks.end, list(documents), list(labelled_at), arrivals, sizes)
-        spooled = self._store.is_temporary and len(self._spool.ids) < _MOST_SPOOLED
-        keep = self._spool.add if spooled else self._store_examples
+        keep = self._spool.add_examples if self._may_spool() else partial(_write_to, self._store)
         if size < _WORTH_A_THREAD:
             keep(examples)
         else:
@@ -214,19 +215,19 @@ class Ledger:
     def overdue(self, until: float) -> Iterator[Entry]:
         """The committed documents that have waited since `until`, oldest first, each only once."""
         marks = self.marks
-        for row in self._store.queue(False, max(marks.assumed, marks.first_waiting)):
+        for row in self.store.queue(False, max(marks.assumed, marks.first_waiting)):
             if row.arrival > until:
                 return
             marks.assumed = row.turn + 1
             # The caller may have committed and made room since the rows were read.
             if row.document is not None and row.turn >= marks.first_waiting:
-                entry = self.get(self._store.numbered([row.number])[0].id)
+                entry = self.get(self.store.numbered([row.number])[0].id)
                 if entry and entry.number == row.number and not entry.passed:
                     yield entry
 
     def waiting(self, after: int, count: int) -> list[Entry]:
         """The committed documents that have no label, oldest first, after this turn."""
-        rows = self._store.queue(False, max(after + 1, self.marks.first_waiting))
+        rows = self.store.queue(False, max(after + 1, self.marks.first_waiting))
         numbers = (row.number for row in rows if row.document is not None)
         return self._store.numbered(list(islice(numbers, count)))
 
@@ -249,7 +250,12 @@ class Ledger:
             if isinstance(entry.served, int):
                 entry.served = served[entry.served]
         if self._added or self._died:
-            self._store.write(self._added, self._died)
+            changes = Changes(self._added, self._died)
+            # With a retention, every commit looks in the store for what has expired.
+            if self.limits.retention == math.inf and self._may_spool():
+                self._spool.add_changes(changes, self._cached)
+            else:
+                _write_to(self.store, changes)
         self._absent.difference_update(self._cached)
         for id in self._found.keys() & self._cached.keys():
             del self._found[id]
@@ -280,8 +286,9 @@ class Ledger:
         self._spool.close()
         self._store.close()
 
-    def _store_examples(self, examples: NewExamples) -> None:
-        self._store.write(examples.entries(), ())
+    def _may_spool(self) -> bool:
+        """A rebuild reads the store by itself, as the stream goes on."""
+        return self._store.is_temporary and not (self.marks.schedule.plan or self._spool.is_full)
 
     def _is_over_a_cap(self, more_examples: int) -> bool:
         """Whether it is, or would be with so many more bytes of examples."""
@@ -299,7 +306,7 @@ class Ledger:
         if id not in self._cached:
             if id in self._absent:
                 return None
-            if not (entry := self._found.get(id)):
+            if not (entry := self._found.get(id) or self._spool.waiting.get(id)):
                 self._writing.finish()
                 entry = (self.store if id in self._spool.ids else self._store).newest(id)
             self._cached[id] = entry
@@ -328,7 +335,7 @@ class Ledger:
         """Drop the oldest entries: all that arrived before a time, and at least so many bytes."""
         marks = self.marks
         first = marks.first_example if examples else marks.first_waiting
-        for row in (self.store if examples else self._store).queue(examples, first):
+        for row in self.store.queue(examples, first):
             if row.arrival >= before and size <= 0:
                 first = row.turn
                 break
@@ -344,6 +351,10 @@ class Ledger:
             marks.first_example = first
         else:
             marks.first_waiting = first
+
+
+def _write_to(store: Store, write: Write) -> None:
+    store.write(write.added, write.died)
 
 
 def _sizes(entries: Sequence[Entry] | Sequence[Document]) -> list[int]:

@@ -41,10 +41,11 @@ def kept_examples(directory: Path) -> Iterator[Entry]:
     saved, path = current_model(directory)[0], directory / EXAMPLES
     if not (saved.first_log or path.is_file()):
         raise damaged(path, "the file is missing")
-    with closing(Store(None if saved.first_log else path)) as store:
+    with closing(Ledger(Store(None if saved.first_log else path), saved.ledger)) as ledger:
         if saved.first_log:
-            copy_log(directory, saved.first_log, Ledger(store, saved.ledger), saved.saved_at)
+            copy_log(directory, saved.first_log, ledger, saved.saved_at)
         else:
-            store.hold_still()
+            ledger.store.hold_still()
+        store = ledger.store
         for entries in store.in_parts(store.examples(NEVER, saved.ledger.first_example, 0, 0)):
             yield from entries

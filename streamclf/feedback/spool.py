@@ -1,7 +1,7 @@
-"""Runs of new examples as columns, and a spool that holds them until the store is asked for one."""
+"""Writes to the store, and a spool that holds them back until something needs them there."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import count
 from tempfile import TemporaryFile
@@ -11,14 +11,25 @@ import msgspec
 from msgspec import Struct
 
 from streamclf.errors import StateError
-from streamclf.feedback.entries import Entry, Labelling
+from streamclf.feedback.entries import LABELLED, Entry, Labelling
 from streamclf.records import Document
 
 _IN_MEMORY = 16 << 20
 """Bytes. As with the store's cache, a small replay needs no temporary directory."""
+_MOST_IDS = 1 << 19
+"""They are kept in memory, at about 100 bytes each."""
+_MOST_WAITING = 32 << 20
+"""Bytes."""
 
 
-class NewExamples(Struct, array_like=True):
+class Changes(Struct, array_like=True, tag=0):
+    """The arguments of `Store.write`."""
+
+    added: list[Entry]
+    died: list[tuple[int, int]]
+
+
+class NewExamples(Struct, array_like=True, tag=1):
     """Labelled documents whose ids were not known, under consecutive numbers."""
 
     first: int
@@ -26,8 +37,10 @@ class NewExamples(Struct, array_like=True):
     labelled_at: list[float]
     arrivals: list[float]
     sizes: list[int]
+    died: tuple[()] = ()
 
-    def entries(self) -> list[Entry]:
+    @property
+    def added(self) -> list[Entry]:
         columns = count(self.first), self.documents, self.labelled_at, self.arrivals, self.sizes
         return [
             Entry(
@@ -46,50 +59,74 @@ class NewExamples(Struct, array_like=True):
         ]
 
 
+Write = Changes | NewExamples
+_decode = msgspec.msgpack.Decoder(Write).decode
+
+
 class Spool:
-    """New examples in front of a store that is not saved: the first in memory, the rest in a file.
+    """Writes in front of a store that is not saved: the first in memory, the rest in a file.
 
     Most replays never look back at an example, and indexing one takes longer than learning it.
     """
 
     def __init__(self) -> None:
         self.ids: set[str] = set()
-        self._first: list[NewExamples] = []
-        self._size = 0
+        """Those on which the store may be out of date."""
+        self.waiting: dict[str, Entry] = {}
+        """The newest entry of those of them that wait for a label or a document."""
+        self._first: list[Write] = []
+        self._size = self._waiting_size = 0
         self._file: IO[bytes] | None = None
         self._lengths: list[int] = []
         self._buffer, self._encoder = bytearray(), msgspec.msgpack.Encoder()
         self._lock = threading.Lock()
 
-    def add(self, examples: NewExamples) -> None:
+    @property
+    def is_full(self) -> bool:
+        return len(self.ids) >= _MOST_IDS or self._waiting_size > _MOST_WAITING
+
+    def add_examples(self, examples: NewExamples) -> None:
         with self._lock:
-            self._size += sum(examples.sizes)
-            if self._size <= _IN_MEMORY:
-                self._first.append(examples)
-            else:
-                self._write(examples)
+            self._add(examples, sum(examples.sizes))
             self.ids.update([document.id for document in examples.documents])
 
-    def drain(self, take: Callable[[NewExamples], None]) -> None:
+    def add_changes(self, changes: Changes, newest: Mapping[str, Entry | None]) -> None:
+        """`newest` has the entry that each of their ids is left with."""
         with self._lock:
-            for examples in self._first:
-                take(examples)
+            self._add(changes, sum([entry.size for entry in changes.added]))
+            self.ids.update(newest)
+            for id, entry in newest.items():
+                if earlier := self.waiting.pop(id, None):
+                    self._waiting_size -= earlier.size
+                if entry and entry.kind != LABELLED:
+                    self.waiting[id] = entry
+                    self._waiting_size += entry.size
+
+    def drain(self, take: Callable[[Write], None]) -> None:
+        with self._lock:
+            for write in self._first:
+                take(write)
             if self._file:
                 self._file.seek(0)
                 for length in self._lengths:
-                    take(msgspec.msgpack.decode(self._file.read(length), type=NewExamples))
+                    take(_decode(self._file.read(length)))
             self.close()
 
     def close(self) -> None:
         """Drop what it holds."""
         file, self._file, self._lengths = self._file, None, []
-        self.ids, self._first, self._size = set(), [], 0
+        self.ids, self.waiting, self._first = set(), {}, []
+        self._size = self._waiting_size = 0
         if file:
             with suppress(OSError):  # After a failed write, it would try to flush again.
                 file.close()
 
-    def _write(self, examples: NewExamples) -> None:
-        self._encoder.encode_into(examples, self._buffer)
+    def _add(self, write: Write, size: int) -> None:
+        self._size += size
+        if self._size <= _IN_MEMORY:
+            self._first.append(write)
+            return
+        self._encoder.encode_into(write, self._buffer)
         try:
             self._file = self._file or TemporaryFile()  # noqa: SIM115
             self._file.write(self._buffer)
