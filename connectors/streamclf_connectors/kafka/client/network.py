@@ -22,6 +22,8 @@ from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
 
+from streamclf_connectors.kafka.client.frames import FrameReader
+
 _WATCH_EVERY = 0.5
 _READ_BYTES = 1 << 20
 
@@ -90,6 +92,16 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
         except UnknownBrokerIdError:
             self.cluster.request_update()
             raise NodeNotReadyError(node_id) from None
+
+    async def _connect(self, node: Any, connection: Any, **options: Any) -> None:
+        make_parser = connection.connection_made
+
+        def connection_made(transport: Any) -> None:
+            make_parser(transport)
+            connection.parser.receive_bytes = FrameReader(connection.parser).receive
+
+        connection.connection_made = connection_made
+        await super()._connect(node, connection, **options)
 
     async def _build_transport(self, node: Any, timeout_at: float) -> Any:
         """The client sets no time limit on a TLS handshake."""
