@@ -7,6 +7,7 @@ its plain listener lets anyone on this machine do anything.
 import argparse
 import base64
 import hashlib
+import os
 import shutil
 import signal
 import socket
@@ -201,7 +202,10 @@ class Node:
         self._end(signal.SIGKILL)
 
     def freeze(self) -> None:
+        """Return once every thread has stopped. It must not be frozen already."""
         self._signal(signal.SIGSTOP)
+        if self._process and self.running:
+            os.waitpid(self._process.pid, os.WUNTRACED)
 
     def thaw(self) -> None:
         self._signal(signal.SIGCONT)
