@@ -132,6 +132,7 @@ def test_a_request_to_a_frozen_broker_fails_as_soon_as_kafka_has_dropped_that_br
 
 def test_a_start_does_not_wait_on_a_frozen_broker(cluster, deployment):
     deployment.create(*ROLES)
+    deployment.run(*LIGHT).ready().stop()  # Kafka needs all three to create its own topics.
     frozen = cluster.nodes[0]
     frozen.freeze()
     wait_until(lambda: all(frozen.id not in p["isr_nodes"] for p in partitions(deployment)), "it")
