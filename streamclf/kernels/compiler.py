@@ -9,6 +9,7 @@ on classes of numba's that are not public, so its version is pinned.
 
 from collections.abc import Callable
 from functools import partial
+from inspect import iscode
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -16,9 +17,12 @@ from numba.core import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
+from numba.core.typed_passes import NopythonRewrites
 from numba.core.typing.typeof import typeof
+from numba.core.untyped_passes import InlineClosureLikes, WithLifting
 
 from streamclf.kernels.entry import add_entry_point, expected_of
+from streamclf.kernels.patches import patched
 
 
 class Kernel(CPUDispatcher):
@@ -27,7 +31,8 @@ class Kernel(CPUDispatcher):
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         options |= {"nopython": True, "no_cfunc_wrapper": True}
         super().__init__(function, targetoptions=options, pipeline_class=_EntryCompiler)
-        self._callee = _Callee(function, targetoptions=options | {"no_cpython_wrapper": True})
+        options = options | {"no_cpython_wrapper": True}
+        self._callee = _Callee(function, targetoptions=options, pipeline_class=_Compiler)
         self.typingctx._remove_global(self)
         self._entry_points: list[tuple[Callable[..., Any], tuple[object, ...]]] = []
         """One for each set of types that it has been called with."""
@@ -38,8 +43,15 @@ class Kernel(CPUDispatcher):
                 return result
         expected = tuple(expected_of(arguments))
         entry_point = self.compile(tuple(map(typeof, arguments)))
+        if (result := entry_point(expected, arguments)) is NotImplemented:
+            raise TypeError(f"The kernel {self.py_func.__name__} cannot take these arguments.")
         self._entry_points.append((entry_point, expected))
-        return entry_point(expected, arguments)
+        return result
+
+    @property
+    def is_cached(self) -> bool:
+        """Whether the disk cache, which must be enabled, has it for some types."""
+        return bool(self._cache._cache_file._load_index())  # type: ignore[attr-defined]
 
     @property
     def _numba_type_(self) -> Any:
@@ -52,19 +64,25 @@ class _Callee(CPUDispatcher):
         return super().get_call_template(tuple(map(types.unliteral, args)), kws)
 
 
-class _EntryCompiler(Compiler):
+class _Compiler(Compiler):
+    def define_pipelines(self) -> Any:
+        """Without the slow passes for `with`, for fusing array expressions, and for closures."""
+        [pipeline], needless = super().define_pipelines(), {WithLifting, NopythonRewrites}
+        if not any(map(iscode, self.state.func_id.code.co_consts)):
+            needless.add(InlineClosureLikes)
+        pipeline.passes = [each for each in pipeline.passes if each[0] not in needless]
+        return [pipeline]
+
+
+class _EntryCompiler(_Compiler):
     def compile_extra(self, func: Callable[..., Any]) -> Any:
         """Whatever is compiled meanwhile is a callee, as numba holds its lock throughout."""
         context = self.state.targetctx  # A copy, for this function alone.
         context.create_cpython_wrapper = partial(add_entry_point, context)
-        codegen = context.codegen()
-        self.state.library = _EntryLibrary(codegen, func.__qualname__)
+        self.state.library = _EntryLibrary(context.codegen(), func.__qualname__)
         self.state.library.enable_object_caching()
-        codegen._library_class = _CalleeLibrary
-        try:
+        with patched((type(context.codegen()), "_library_class", _CalleeLibrary)):
             return super().compile_extra(func)
-        finally:
-            del codegen._library_class
 
 
 class _Library(JITCodeLibrary):

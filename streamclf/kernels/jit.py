@@ -14,7 +14,7 @@ from numba.core.extending import _Intrinsic, is_jitted
 from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest
 
-from streamclf.kernels import compiler, entry
+from streamclf.kernels import compiler, entry, patches
 
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
@@ -50,7 +50,7 @@ def leaf(function: Function) -> Function:
 def _compiled(function: Function, **options: Any) -> Function:
     # numba's cache notices edits to a kernel's own file only. Its key includes the qualified
     # name, so a digest there makes it notice edits to the code and constants that it imports, too.
-    shared = _digest(__file__), _digest(compiler.__file__), _digest(entry.__file__)
+    shared = map(_digest, (__file__, compiler.__file__, entry.__file__, patches.__file__))
     inputs = sorted({*shared, *_dependencies(function.__globals__, set())})
     function.__qualname__ += "_" + xxh3_64_hexdigest(b"".join(inputs))
     options |= {"nogil": True, "error_model": "numpy"}
@@ -107,21 +107,29 @@ class _FirstCompilation(event.Listener):
     on_cache_miss: Callable[[], None] | None = None
     """Called then too, if what is compiled can be cached."""
 
+    def foresee(self, needed: Callable[..., Any]) -> None:
+        """Begin at once if a kernel that is sure to be needed is not in the cache."""
+        if not self.told and self.cached and not cast(compiler.Kernel, needed).is_cached:
+            self._begin()
+
     def on_start(self, started: Any) -> None:
         if not self.told and started.data["dispatcher"].__module__.startswith("streamclf"):
-            self.told = True
-            if self.cached:
-                log.info("Compiling kernels. They are cached, so later runs start at once.")
-                if self.on_cache_miss:
-                    self.on_cache_miss()
-            else:
-                log.warning(
-                    "Compiling kernels, with nowhere to cache them. Set NUMBA_CACHE_DIR to a "
-                    "writable directory, and later runs will start at once."
-                )
+            self._begin()
 
     def on_end(self, ended: Any) -> None:
         pass
+
+    def _begin(self) -> None:
+        self.told = True
+        if self.cached:
+            log.info("Compiling kernels. They are cached, so later runs start at once.")
+            if self.on_cache_miss:
+                self.on_cache_miss()
+        else:
+            log.warning(
+                "Compiling kernels, with nowhere to cache them. Set NUMBA_CACHE_DIR to a "
+                "writable directory, and later runs will start at once."
+            )
 
 
 first_compilation = _FirstCompilation()

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 from msgspec import Meta, Struct
 
-from streamclf.kernels.jit import Flags, Floats, Ints, kernel
+from streamclf.kernels.jit import Doubles, Flags, Floats, Ints, kernel, leaf
 from streamclf.kernels.sparse_table import Table
 from streamclf.records import Snapshot
 from streamclf.text.block import Block
@@ -199,11 +199,10 @@ def violations(scores: Floats, targets: Targets, row: int, margin: float) -> Int
             actual = label
         elif label < known and (rival < 0 or scores[label] > scores[rival]):
             rival = label
-    if rival < 0:
-        return np.full((int(scores[actual] <= margin), 1), actual)
-    lines = np.empty((int(scores[actual] - scores[rival] <= margin), 2), np.int64)
+    lead = scores[actual] - (scores[rival] if rival >= 0 else np.float32(0))
+    lines = np.empty((int(lead <= margin), 2 if rival >= 0 else 1), np.int64)
     for line in lines:
-        line[0], line[1] = actual, rival
+        line[-1], line[0] = rival, actual
     return lines
 
 
@@ -213,14 +212,22 @@ def _worst_classes(scores: Floats, truth: Flags, known: int, margin: float) -> I
     for label in range(len(truth)):
         lead = sign(truth[label]) * scores[label]
         if lead <= margin and (truth[label] or label < known):
-            place = count if count < MOST_UPDATES else np.argmax(leads)
+            place = count if count < MOST_UPDATES else _place_of_largest(leads)
             if count < MOST_UPDATES or lead < leads[place]:
                 lines[place, 0], leads[place] = label, lead
                 count = min(count + 1, MOST_UPDATES)
     return lines[:count]
 
 
-@kernel
+@leaf
+def _place_of_largest(values: Doubles) -> int:
+    best = 0
+    for place in range(len(values)):
+        best = place if values[place] > values[best] else best
+    return best
+
+
+@leaf
 def sign(belongs: bool) -> float:
     """The direction in which a class's score should move."""
     return 1.0 if belongs else -1.0

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from streamclf.kernels.codes import Codes
-from streamclf.kernels.jit import Doubles, Flags, Floats, Ints, kernel
+from streamclf.kernels.jit import Doubles, Flags, Floats, Ints, leaf
 from streamclf.records import Answer
 
 _BINS = 32
@@ -55,12 +55,12 @@ class ClassPrecision:
         confidences: Doubles,
         evidence: tuple[Flags, Flags, Flags],
         passed: Flags,
-    ) -> Flags:
-        """`passed`, changed for the classes with a target. `evidence` is as for the review gate."""
+    ) -> None:
+        """Change `passed` for the classes with a target. `evidence` is as for the review gate."""
         aims = np.full(len(self._rows), _NO_TARGET)
         for name in targets.keys() & self._rows.keys():
             aims[self._rows[name]] = targets[name]
-        return _update(self._counts, aims, rows, confidences, evidence, passed)
+        _update(self._counts, aims, rows, confidences, evidence, passed)
 
     def labels(self) -> list[tuple[float, float, float]]:
         """Over all classes, for each confidence above 0.5: the labels, and the errors in them."""
@@ -71,7 +71,7 @@ class ClassPrecision:
         return {name: self._counts[row].astype("<f4").tobytes() for name, row in self._rows.items()}
 
 
-@kernel
+@leaf
 def _update(
     counts: Floats,
     targets: Doubles,
@@ -79,8 +79,8 @@ def _update(
     confidences: Doubles,
     evidence: tuple[Flags, Flags, Flags],
     passed: Flags,
-) -> Flags:
-    (traffic, tested, right), passed = evidence, passed.copy()
+) -> None:
+    traffic, tested, right = evidence
     for row, confidence in enumerate(confidences):
         if classes[row] < 0:
             continue
@@ -96,18 +96,20 @@ def _update(
             own[_LABELS, place] += 1
             own[_ERRORS, place] += not right[row]
             _fade(own, _LABELS, _ERRORS)
-    return passed
 
 
-@kernel
+@leaf
 def _fade(own: Floats, first: int, last: int) -> None:
-    if own[first].sum() > _REMEMBERED:
+    total = np.float32(0)
+    for count in own[first]:
+        total += count
+    if total > _REMEMBERED:
         for line in range(first, last + 1):
             for place in range(_BINS):
                 own[line, place] *= _KEPT
 
 
-@kernel
+@leaf
 def _first_to_pass(own: Floats, target: float) -> int:
     first, total, wrong = _BINS, 0.0, 0.0
     expected, found = _PRIOR_EXPECTED, _PRIOR_FOUND

@@ -173,7 +173,7 @@ def _predict_then_learn(
         if rows.corrects[row]:
             _correct(state, rows, row, targets)
         elif targets.learn[row] and (
-            known > 0 if targets.multi_label else known > 1 and np.argmax(truth) < known
+            known > 0 if targets.multi_label else known > 1 and _is_any(truth[:known])
         ):
             step = state.past_steps[_remember(state, signals, known)]
             step["fingerprint"], step["repeat"] = rows.fingerprints[row], rows.repeats[row]
@@ -318,6 +318,14 @@ def _follow_spreads(state: _State, spreads: Doubles, size: float) -> None:
     state.evidence[0] = min(state.evidence[0] + size, _SPREAD_MEMORY)
     for learner, spread in enumerate(spreads):
         state.spreads[learner] += size / state.evidence[0] * (spread - state.spreads[learner])
+
+
+@leaf
+def _is_any(classes: Flags) -> bool:
+    found = False
+    for belongs in classes:
+        found |= belongs
+    return found
 
 
 @leaf

@@ -1,10 +1,11 @@
 """On a first run, compiles a model's later kernels in a second process, into the disk cache.
 
-That process begins with those that the model needs last, so the two meet in the middle. The model
-never waits for it: whatever is missing, it compiles itself.
+The model begins with the kernels for text, and that process with the learners. The model never
+waits for it: whatever is missing, it compiles itself.
 """
 
 import atexit
+import gc
 import os
 import subprocess
 import sys
@@ -19,9 +20,13 @@ from streamclf.kernels.codes import Codes
 from streamclf.kernels.jit import first_compilation
 from streamclf.kernels.threads import cores
 from streamclf.learners import build
-from streamclf.learners.base import Targets
-from streamclf.model.combiner import Combiner
+from streamclf.learners.base import DenseLearner, Targets
+from streamclf.model.combiner import Combined, Combiner
+from streamclf.model.features import Extracted
+from streamclf.model.novelty import Novelty
+from streamclf.model.predictions import Answers
 from streamclf.model.review import Evidence, ReviewGate
+from streamclf.model.scores import Choices, Scores, best_columns
 from streamclf.settings import LearnerSpec, ReviewSettings
 from streamclf.text.block import Block
 from streamclf.text.embeddings import STATIC_WIDTH
@@ -32,6 +37,7 @@ def share_compiling(specs: Sequence[LearnerSpec]) -> None:
     """If kernels turn out to need compiling, let another core see to some of them."""
     if specs and cores() > 1 and not getattr(sys, "frozen", False):
         first_compilation.on_cache_miss = partial(_start, specs)
+        first_compilation.foresee(best_columns)
 
 
 def _start(specs: Sequence[LearnerSpec]) -> None:
@@ -48,17 +54,31 @@ def _start(specs: Sequence[LearnerSpec]) -> None:
 
 
 def compile_ahead(specs: Sequence[LearnerSpec]) -> None:
-    """Run the review gate, the combiner and the learners over no rows."""
+    """Run the learners, and then all that follows them, over no rows.
+
+    Learners of terms share most of their code, so they come first. The rest go from the last to
+    the first, so that this process and the model meet in the middle.
+    """
     block = Block.of_vectors(Vectors.empty(), Vectors.empty(), np.zeros((0, STATIC_WIDTH), "i1"), 0)
-    truth = np.zeros((0, 1), np.bool_)
-    targets = Targets(block.learn, truth, truth, np.zeros(0, np.int64), False, block.learn)
-    numbers, evidence = np.zeros(0), Evidence(*[block.learn] * len(Evidence._fields))
-    ReviewGate(ReviewSettings()).update(numbers, evidence, (Codes(), targets.known))
-    scores = np.zeros((1, *truth.shape), np.float32)
+    flags, integers, numbers = block.learn, np.zeros(0, np.int64), np.zeros(0)
+    truth, scores = np.zeros((0, 1), np.bool_), np.zeros((1, 0, 1), np.float32)
+    targets = Targets(flags, truth, truth, integers, False, flags)
+    learners = list(map(build, specs))
+    dense = [each for each in learners if isinstance(each, DenseLearner)]
+    for learner in [each for each in learners if each not in dense] + dense[::-1]:
+        learner.predict_then_learn(block, targets, scores[0])
+
+    review = ReviewSettings()
+    ReviewGate(review).update(numbers, Evidence(flags, flags, flags, flags), (Codes(), integers))
+    combined, best = Combined(np.zeros((0, 1)), numbers, flags, flags), np.zeros((2, 0), np.int64)
+    scored = Scores([], Choices([], best), integers, flags, flags, combined, numbers)
+    extracted = Extracted(block, np.zeros(0, np.float32), flags, numbers)
+    Answers([], specs, False, 1).add(0, 0, extracted, [scored], review)
+    Novelty().check(scores[0], integers, block)
+    best_columns(scores, combined.probabilities, integers, best)
     Combiner([1.0], multi_label=False).predict_then_learn(scores, targets, block, numbers)
-    for spec in reversed(specs):
-        build(spec).predict_then_learn(block, targets, scores[0])
 
 
 if __name__ == "__main__":
+    gc.set_threshold(20_000)  # Compiling makes many objects that live long.
     compile_ahead(sys.argv[1:])

@@ -19,7 +19,7 @@ from msgspec import Struct
 
 from streamclf.kernels.codes import Codes
 from streamclf.kernels.hashing import id_hashes
-from streamclf.kernels.jit import Doubles, Flags, Ints, kernel
+from streamclf.kernels.jit import Doubles, Flags, Ints, leaf
 from streamclf.model.class_precision import ClassPrecision
 from streamclf.model.predictions import Answers
 from streamclf.records import Answer
@@ -107,11 +107,12 @@ class ReviewGate:
     ) -> Flags:
         """Whether each answer passes the threshold of its moment, learning from each in turn."""
         target, by_class = self._settings.target_precision, self._settings.class_precision
-        passed = _update(self._histories, float(target), confidences, evidence)
-        if not chosen:
-            return passed
-        rows = self._by_class.rows(by_class, *chosen)
-        return self._by_class.update(by_class, rows, confidences, evidence[:3], passed)
+        passed = np.empty(len(confidences), np.bool_)
+        _update(self._histories, float(target), confidences, evidence, passed)
+        if chosen:
+            rows = self._by_class.rows(by_class, *chosen)
+            self._by_class.update(by_class, rows, confidences, evidence[:3], passed)
+        return passed
 
     def confident(self, answers: Answers) -> Flags:
         """Which answers need no review, by the present thresholds."""
@@ -152,12 +153,11 @@ class ReviewGate:
             )
 
 
-@kernel
+@leaf
 def _update(
-    histories: _Histories, target: float, confidences: Doubles, evidence: Evidence
-) -> Flags:
+    histories: _Histories, target: float, confidences: Doubles, evidence: Evidence, passed: Flags
+) -> None:
     traffic, labels, surplus, counts = histories
-    passed = np.empty(len(confidences), np.bool_)
     for row, confidence in enumerate(confidences):
         place = max(0, min(int(confidence * _BINS), _BINS - 1))
         passed[row] = place >= max(counts[0, 2], counts[1, 2])
@@ -179,16 +179,15 @@ def _update(
                     due = True
             if due:
                 counts[line, 2] = _first_to_pass(histories, line, target)
-    return passed
 
 
-@kernel
+@leaf
 def _fade(history: Doubles) -> None:
     for place in range(len(history)):
         history[place] *= _KEPT
 
 
-@kernel
+@leaf
 def _first_to_pass(histories: _Histories, line: int, target: float) -> int:
     traffic, labels = histories.traffic[line], histories.labels[line]
     surplus = histories.surplus[line]

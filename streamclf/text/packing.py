@@ -11,6 +11,8 @@ from streamclf.records import Document
 from streamclf.text.characters import normalize
 from streamclf.text.fields import field_terms
 
+CAPITAL_A, CAPITAL_Z = b"AZ"
+
 
 class PackedText(NamedTuple):
     """A document is a piece for each term of its fields, and then one for its text."""
@@ -69,5 +71,5 @@ def read(pieces: PackedText, piece: int, characters: Indices) -> int:
 
 @leaf
 def _lower(character: np.uint32) -> np.uint32:
-    capital = (character >= ord("A")) & (character <= ord("Z"))
+    capital = (character >= CAPITAL_A) & (character <= CAPITAL_Z)
     return np.uint32(character | np.uint32(32) * capital)

@@ -14,7 +14,7 @@ from streamclf.kernels.byte_lanes import MASK_WIDTH, between
 from streamclf.kernels.intrinsics import prefetch
 from streamclf.kernels.jit import Bytes, Hashes, Indices, Ints, Records, kernel, leaf
 from streamclf.kernels.scanning import append_places, first_bits, polynomial, powers_of
-from streamclf.text.packing import PackedText, read
+from streamclf.text.packing import CAPITAL_A, CAPITAL_Z, PackedText, read
 
 _FIRST_BYTE, _FIRST_PIECE = 3, 259
 """Tokens are three special ones, one for each byte, and then the pieces of words."""
@@ -77,7 +77,7 @@ def _index(letters: Indices, stops: Ints, prefixes: Hashes) -> None:
     for piece, stop in enumerate(stops):
         prefix = slot = np.uint64(0)
         for at in range(start, stop):
-            if ord("A") <= letters[at] <= ord("Z"):  # Text is read in lower case.
+            if CAPITAL_A <= letters[at] <= CAPITAL_Z:  # Text is read in lower case.
                 break
             prefix = _extended(prefix, letters[at])
             slot = _slot(prefixes, prefix)

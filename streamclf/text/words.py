@@ -17,6 +17,7 @@ from streamclf.text.characters import LETTER, SYMBOL, UNSPACED
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 _NOT_ASCII, _NOT_ASCII_BITS = 0x80, np.uint64(0x8080808080808080)
+_A, _Z = b"az"
 _ONE = np.uint64(1)
 
 
@@ -51,7 +52,7 @@ def find_words(characters: Indices, start: int, stop: int, kinds: Bytes, words: 
     count = stopped = 0
     last_letter = last_single = np.uint64(0)
     for at in range(start, stop + 1, MASK_WIDTH):
-        letters = between(outline, at, ord("a"), ord("z")) | between(outline, at, 0x30, 0x39)
+        letters = between(outline, at, _A, _Z) | between(outline, at, 0x30, 0x39)
         letters |= between(outline, at, _NOT_ASCII + LETTER, _NOT_ASCII + LETTER)
         singles = between(outline, at, _NOT_ASCII + UNSPACED, _NOT_ASCII + SYMBOL)
         for symbol in symbols:
