@@ -99,7 +99,7 @@ class Classifier(base.MiniBatchClassifier):
         wrong = None if instead_of is None else names_of(read_labels(instead_of, self.multi_label))
         if (classes := read_labels(y, self.multi_label)) is None:
             return
-        with self._lock:
+        with self._lock.held:
             example = self._document(x, str(self._buffer.version))
             example.labels = names_of(classes)
             self._buffer.learn([example], {} if wrong is None else {0: wrong})
@@ -113,7 +113,7 @@ class Classifier(base.MiniBatchClassifier):
         self._label_columns |= find_label_columns(X, y, labels)
         given = zip(texts, read_many_labels(labels, self.multi_label), strict=True)
         examples = [(x, classes) for x, classes in given if classes is not None]
-        with self._lock:
+        with self._lock.held:
             documents = self._documents([x for x, _ in examples])
             for document, (_, classes) in zip(documents, examples, strict=True):
                 document.labels = names_of(classes)
@@ -123,14 +123,14 @@ class Classifier(base.MiniBatchClassifier):
 
     def predict_one(self, x: Text, **_: Any) -> Any:
         """The label, or None until one has been learned. With multi-label data, a list."""
-        with self._lock:
+        with self._lock.held:
             self._warn_of_unknown_classes()
             chosen = self._buffer.choose_one(self._document(x, str(self._buffer.version)))
         return self._answer(chosen)
 
     def predict_many(self, X: Iterable[Text]) -> Any:  # noqa: N803
         """A list of answers, or for pandas a Series."""
-        with self._lock:
+        with self._lock.held:
             self._warn_of_unknown_classes()
             chosen = self._buffer.choose(self._documents(rows_of(X)))
         return shaped_like(X, "Series", [self._answer(labels) for labels in chosen])
@@ -142,7 +142,7 @@ class Classifier(base.MiniBatchClassifier):
 
     def predict_proba_many(self, X: Iterable[Text]) -> Any:  # noqa: N803
         """A list of dicts, or for pandas a DataFrame with a column for each class."""
-        with self._lock:
+        with self._lock.held:
             rows = self._buffer.flushed().model.probabilities(self._documents(rows_of(X)))
         if not self.multi_label:
             # The model doubts its only class, but in River the known classes add up to one.
@@ -153,7 +153,7 @@ class Classifier(base.MiniBatchClassifier):
         """The prediction as the service would publish it, with the reasons for it."""
         # Spot checks are drawn by id, so a document that has none needs one of its own.
         document = self._document(x, repr(x))
-        with self._lock:
+        with self._lock.held:
             (prediction,) = self._buffer.flushed().answer([document], explain=True)
         found: dict[str, Any] = msgspec.to_builtins(prediction)
         del found["id"]
@@ -170,7 +170,7 @@ class Classifier(base.MiniBatchClassifier):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a model file, all at once or not at all."""
-        with self._lock:
+        with self._lock.held:
             notes = _Notes(
                 self.text_fields,
                 self.feature_fields,
@@ -263,13 +263,7 @@ class _Lock:
     """A lock that can be copied and pickled. Kernels release the GIL, so calls need one."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-
-    def __enter__(self) -> None:
-        self._lock.acquire()
-
-    def __exit__(self, *_: object) -> None:
-        self._lock.release()
+        self.held = threading.Lock()
 
     def __reduce__(self) -> tuple[type[Self], tuple[()]]:
         return type(self), ()

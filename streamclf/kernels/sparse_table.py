@@ -60,9 +60,10 @@ class Table:
 
     def reserve(self, terms: int, touches: int, keys_per_touch: int, classes: int = 0) -> None:
         """Make room for a block that touches so many terms, and may add so many keys each time."""
-        if self._full_rows and classes > self.arena.width:
-            self.hold(self.cells(), classes)
-        self._classes = max(self._classes, classes)
+        if classes > self._classes:
+            if self._full_rows and classes > self.arena.width:
+                self.hold(self.cells(), classes)
+            self._classes = classes
         used, live, _ = self.arena.counts.tolist()
         width, cells = self.arena.width, live + touches * keys_per_touch
         # A run's moves take less than four times its final length, unless it ends as a full row.
@@ -125,7 +126,8 @@ class Table:
 
     def _make_room(self, terms: int, used: int, more: int) -> None:
         runs, keys, weights, notes, counts, width = self.arena
-        self._terms = max(self._terms, terms)
+        if terms > self._terms:
+            self._terms = terms
         size = used + more + LANES  # Scoring reads a few cells past the end of a short row.
         if len(runs) < terms or len(keys) < size:
             keys, weights = with_ample_room(keys, size, used), with_ample_room(weights, size, used)

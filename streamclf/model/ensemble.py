@@ -6,6 +6,7 @@ and answers where it is confident. Only the remaining rows wait for the transfor
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import chain, repeat
 from typing import Any, Self
 
@@ -230,23 +231,13 @@ class Ensemble:
         self, which: range, block: Block, targets: Targets, longer: Interleaved | None, out: Floats
     ) -> None:
         """Run these members over the block. `out` is member by row by class."""
-        learners = [*self.members.values()]
-        if not longer and len(block.rich.terms) < _WORTH_A_THREAD:
+        learners, threaded = [*self.members.values()], len(block.rich.terms) >= _WORTH_A_THREAD
+        if not (longer or threaded):
             for place in which:
                 learners[place].predict_then_learn(block, targets, out[place])
             return
-
-        def run(place: int) -> None:
-            learner = learners[place]
-            if longer and learner.rehearses:
-                scores = np.zeros(longer.targets.truth.shape, np.float32)
-                learner.predict_then_learn(longer.block, longer.targets, scores)
-                out[place] = scores[longer.own_rows]
-            else:
-                learner.predict_then_learn(block, targets, out[place])
-
-        each = in_parallel if len(block.rich.terms) >= _WORTH_A_THREAD else in_turn
-        each(run, which)
+        each = in_parallel if threaded else in_turn
+        each(partial(_run, learners, block, targets, longer, out), which)
 
     def _in_two_stages(
         self,
@@ -285,3 +276,21 @@ class Ensemble:
             untaught[row] = column in self._untaught
             self._untaught.difference_update(np.flatnonzero(targets.truth[row]).tolist())
         return untaught
+
+
+def _run(
+    learners: Sequence[Learner[Any]],
+    block: Block,
+    targets: Targets,
+    longer: Interleaved | None,
+    out: Floats,
+    place: int,
+) -> None:
+    """Run one of the learners over the block, or over the longer one if it rehearses."""
+    learner = learners[place]
+    if longer and learner.rehearses:
+        scores = np.zeros(longer.targets.truth.shape, np.float32)
+        learner.predict_then_learn(longer.block, longer.targets, scores)
+        out[place] = scores[longer.own_rows]
+    else:
+        learner.predict_then_learn(block, targets, out[place])

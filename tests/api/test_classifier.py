@@ -295,3 +295,19 @@ def test_one_at_a_time_gives_the_answers_and_the_file_of_learning_each_at_once(t
     one, other = (load_scorer(tmp_path / name) for name in ("held-back", "prompt"))
     assert (one.model.version, one.gate.state()) == (400, other.gate.state())
     assert one.answer(topical(50, seed=1)) == other.answer(topical(50, seed=1))
+
+
+@pytest.mark.parametrize("options", [{}, {"multi_label": True}, {"miss_cost": {"x": 20}}])
+def test_a_threshold_that_waits_ends_where_one_that_follows_each_answer_does(options, tmp_path):
+    single, batched = Classifier(**options), Classifier(**options)
+    for place, example in enumerate(topical(400, noise=0.3)):
+        assert [single.predict_one(example.text)] == batched.predict_many([example.text])
+        for model in (single, batched):
+            model.learn_one(example.text, example.labels[0] if place % 9 else "x")
+        if place == 200:
+            single = copy.deepcopy(single)
+    single.save(tmp_path / "single")
+    batched.save(tmp_path / "batched")
+    one, other = (load_scorer(tmp_path / name).gate.state() for name in ("single", "batched"))
+    assert one == other
+    assert sum(one.labels) > 0
