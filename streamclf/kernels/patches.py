@@ -1,6 +1,6 @@
 """Replacements for parts of numba that do needless work, in force only while a kernel compiles.
 
-None of them changes the machine code that comes out.
+None of them changes what a kernel computes.
 """
 
 # mypy: allow-untyped-calls
