@@ -71,7 +71,7 @@ class Ensemble:
         """The member whose cosines tell novelty."""
         self._untaught: set[int] = set()
         """The columns of the classes that have only a description."""
-        self._suspect = False
+        self.is_suspicious = False
         """Whether labels contradicted the model at the last `check_trust`."""
         self._columns = ClassColumns([], multi_label)
 
@@ -100,7 +100,7 @@ class Ensemble:
         """Judge each row, and then learn it if it has labels."""
         targets = self._columns.targets(block)
         discounts = self._runs.discount(targets, block.corrects)
-        weights, suspect = discounts.weights, self._suspect
+        weights, suspect = discounts.weights, self.is_suspicious
         rehearsals = _REHEARSALS_IF_SUSPECT * block.learn if suspect else discounts.rehearsals
         longer = self._reservoir.interleave(block, targets, rehearsals, not suspect)
         members, (rows, classes) = len(self.members), targets.truth.shape
@@ -133,7 +133,7 @@ class Ensemble:
 
     def check_trust(self) -> None:
         """Decide whether the next labels are suspect. Call it at fixed counts of examples."""
-        self._suspect = self._combiner.trust < _SUSPECT_BELOW
+        self.is_suspicious = self._combiner.trust < _SUSPECT_BELOW
 
     def learn_from(self, donor: Self, classes: Sequence[str], terms: int) -> None:
         """Teach the members what another keeps of these classes, where they have seen very few."""
@@ -189,7 +189,7 @@ class Ensemble:
             "untaught": sorted(self._untaught),
             "runs": self._runs.snapshot(),
             "reservoir": None if scoring_only else self._reservoir.snapshot(),
-            "suspect": self._suspect,
+            "suspect": self.is_suspicious,
             "members": {str(place): member for place, member in enumerate(members)},
         }
 
@@ -204,7 +204,7 @@ class Ensemble:
             ensemble._novelty.restore(snapshot["novelty"])
         ensemble._untaught = set(snapshot["untaught"])
         ensemble._runs.restore(snapshot["runs"])
-        ensemble._suspect = snapshot["suspect"]
+        ensemble.is_suspicious = snapshot["suspect"]
         if snapshot["reservoir"]:
             ensemble._reservoir.restore(snapshot.pop("reservoir"))
         for place, learner in enumerate(ensemble.members.values()):

@@ -1,14 +1,17 @@
 """Turns documents into blocks: removes boilerplate, vectorizes, encodes and checks familiarity."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from xxhash import xxh3_64_intdigest
 
-from streamclf.kernels.jit import Doubles, Flags, Floats
+from streamclf.kernels.jit import Doubles, Flags, Floats, Indices
 from streamclf.learners.base import DenseLearner, Learner
 from streamclf.model.familiarity import Familiarity
+from streamclf.model.sentinel import Sentinel
 from streamclf.records import Document, Labels, Snapshot, without_labels
 from streamclf.settings import NO_ENCODER, STATIC, ModelSettings
 from streamclf.text.block import Block
@@ -27,6 +30,8 @@ class Extracted(Struct, frozen=True):
     """The share of them that were never learned."""
     unfamiliar: Flags
     novelty: Doubles
+    alarms: Flags
+    """Whether the sentinel's alarm is on after the row."""
 
 
 class Features:
@@ -48,8 +53,11 @@ class Features:
         self._vectorizer = Vectorizer(self.vocabulary, subwords, tf_idf, rules)
         self._boilerplate = Boilerplate() if rules.removes_boilerplate else None
         self._familiarity = Familiarity()
+        self._sentinel = Sentinel()
         if saved:
             self._familiarity.restore(saved["familiarity"])
+        if saved and saved["sentinel"]:
+            self._sentinel.restore(saved["sentinel"])
         if saved and self._boilerplate:
             self._boilerplate.restore(saved["boilerplate"])
 
@@ -57,9 +65,10 @@ class Features:
         self, documents: Sequence[Document], learn: Flags, retracted: Sequence[Labels | None]
     ) -> Extracted:
         """Each row is judged by the examples before it, and then counted if it is one."""
+        labels = label_hashes(documents)
         if self._boilerplate:
-            documents = self._boilerplate.remove(documents, learn)
-        return self._extract(documents, learn, retracted, counted=learn)
+            documents = self._boilerplate.remove(documents, learn, labels)
+        return self._extract(documents, learn, retracted, labels, counted=learn)
 
     def extract_unlabelled(self, documents: Sequence[Document]) -> Extracted:
         bare = without_labels(documents)
@@ -68,15 +77,17 @@ class Features:
     def extract_descriptions(self, descriptions: Sequence[Document]) -> Block:
         """Their terms join the vocabulary, but they are no sample of what documents are like."""
         learn = np.ones(len(descriptions), np.bool_)
-        return self._extract(descriptions, learn, [None] * len(learn), counted=~learn).block
+        labels = label_hashes(descriptions)
+        return self._extract(descriptions, learn, [None] * len(learn), labels, counted=~learn).block
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self, scoring_only: bool) -> Snapshot:
         return {
             "term_rules": self._term_rules,
             "encoders": self.encoders.snapshot(),
             "vocabulary": self.vocabulary.snapshot(),
             "familiarity": self._familiarity.snapshot(),
             "boilerplate": self._boilerplate and self._boilerplate.snapshot(),
+            "sentinel": None if scoring_only else self._sentinel.snapshot(),
         }
 
     def _extract(
@@ -84,6 +95,7 @@ class Features:
         documents: Sequence[Document],
         learn: Flags,
         retracted: Sequence[Labels | None],
+        labels: Indices,
         counted: Flags,
     ) -> Extracted:
         texts = pack(documents)
@@ -100,4 +112,14 @@ class Features:
             familiar.repeats,
             len(self.vocabulary),
         )
-        return Extracted(block, rows.unknown, familiar.unfamiliar, familiar.novelty)
+        alarms = self._sentinel.alarms(rows.keywords, labels, counted)
+        return Extracted(block, rows.unknown, familiar.unfamiliar, familiar.novelty, alarms)
+
+
+def label_hashes(documents: Sequence[Document]) -> Indices:
+    return np.array([_label_hash(each.labels) for each in documents], np.uint32)
+
+
+@lru_cache(4096)
+def _label_hash(labels: Labels | None) -> int:
+    return xxh3_64_intdigest(ascii(labels).encode()) & 0xFFFFFFFF

@@ -3,10 +3,9 @@
 It is a function of its sequence of labelled examples and class descriptions, and of nothing else.
 """
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from operator import call
 from types import MappingProxyType
 from typing import Self
@@ -18,6 +17,7 @@ from streamclf.errors import ClassLimitError, SettingsError, StateError
 from streamclf.kernels.threads import Prefetcher, in_parallel
 from streamclf.learners import build, default_learners
 from streamclf.learners.base import DenseLearner
+from streamclf.model.bounds import Bounds
 from streamclf.model.descriptions import as_examples
 from streamclf.model.drift.challengers import Challengers
 from streamclf.model.ensemble import Ensemble, Members
@@ -25,16 +25,12 @@ from streamclf.model.explain import explain_row, strongest_terms
 from streamclf.model.features import Extracted, Features
 from streamclf.model.precompile import share_compiling
 from streamclf.model.predictions import Answers, flatten_if_unsure
-from streamclf.model.spans import Span, spans
 from streamclf.records import Document, Labels, Snapshot
 from streamclf.settings import NO_ENCODER, ModelSettings, ReviewSettings
 
-BOUNDS_EVERY = 128
-"""The examples between two checks of the bounds."""
-_LONGEST_SPAN = 256
-_KEPT_AT_PRUNING = 0.75
-_BYTES_A_TERM = 64
-_NEAR = 0.7
+_LONGEST_BLOCK = 512
+_MOST_SCORES = 1 << 16
+"""Rows times classes, in a block."""
 _MOST_FIELDS = 1000
 _NO_COSTS = ReviewSettings()
 _NO_CORRECTIONS: Mapping[int, Labels] = MappingProxyType({})
@@ -72,9 +68,7 @@ class Model:
         )
         self._challengers = Challengers(ensemble, adapt=settings.drift)
         self._scoring_only = False
-        self._truncates = all(learner.truncates for learner in members.values())
-        self._near_bound = not self._truncates
-        """Whether terms may have to be dropped for the weights' sake at the next check."""
+        self._bounds = Bounds(settings, all(learner.truncates for learner in members.values()))
 
     @property
     def classes(self) -> list[str]:
@@ -155,11 +149,12 @@ class Model:
     def probabilities(self, documents: Sequence[Document]) -> list[dict[str, float]]:
         """The probability of every class, for each document. Nothing is learned."""
         found: list[dict[str, float]] = []
-        for start in range(0, len(documents), _LONGEST_SPAN):
-            extracted = self._features.extract_unlabelled(documents[start : start + _LONGEST_SPAN])
+        rows = self._longest_block
+        for start in range(0, len(documents), rows):
+            extracted = self._features.extract_unlabelled(documents[start : start + rows])
             scored = self._challengers.leader.predict_then_learn(extracted.block)
-            rows = zip(scored.combined.probabilities, extracted.unfamiliar.tolist(), strict=True)
-            for row, unfamiliar in rows:
+            pairs = zip(scored.combined.probabilities, extracted.unfamiliar.tolist(), strict=True)
+            for row, unfamiliar in pairs:
                 flatten_if_unsure(row, len(row), unfamiliar, self.settings.multi_label)
                 found.append(dict(zip(scored.classes, row.tolist(), strict=True)))
         return found
@@ -197,8 +192,11 @@ class Model:
         scoring_only |= self._scoring_only
         leader = self._challengers.leader
         learned = partial(leader.snapshot, True) if scoring_only else self._challengers.snapshot
-        # A service answers nothing meanwhile.
-        features, weights = in_parallel(call, [self._features.snapshot, learned])
+        parts: list[Callable[[], Snapshot]] = [
+            partial(self._features.snapshot, scoring_only),
+            learned,
+        ]
+        features, weights = in_parallel(call, parts)  # A service answers nothing meanwhile.
         return {
             "settings": msgspec.to_builtins(self.settings),
             "learner_settings": [
@@ -210,7 +208,7 @@ class Model:
             "feature_fields": list(self.feature_fields),
             "version": self.version,
             **features,
-            "near_bound": self._near_bound,
+            "bounds": self._bounds.snapshot(),
             "scoring_only": scoring_only,
             "learned": weights,
         }
@@ -225,7 +223,7 @@ class Model:
             model.text_fields = snapshot["text_fields"]
             model.feature_fields = snapshot["feature_fields"]
             model._scoring_only = snapshot["scoring_only"]
-            model._near_bound = snapshot["near_bound"]
+            model._bounds.restore(snapshot["bounds"])
             if model._scoring_only:
                 leader = model._challengers.leader.restored(snapshot["learned"])
                 model._challengers = Challengers(leader, adapt=False)
@@ -242,13 +240,8 @@ class Model:
         return self._challengers.leader.members
 
     @property
-    def _most_bytes(self) -> int:
-        return self.settings.max_memory << 20
-
-    @property
-    def _most_terms(self) -> int:
-        """A term takes room in every table even when it has no weights."""
-        return min(self.settings.max_terms, self._most_bytes // _BYTES_A_TERM)
+    def _longest_block(self) -> int:
+        return max(1, min(_LONGEST_BLOCK, _MOST_SCORES // (len(self.examples) + 1)))
 
     def _admit(self, documents: Sequence[Document], corrections: Mapping[int, Labels]) -> None:
         """Count the examples, or refuse them all before anything has changed."""
@@ -293,31 +286,34 @@ class Model:
         retracted: list[Labels | None] = [None] * len(labelled)
         for row, wrong in corrections.items():
             retracted[row] = wrong
-        cuts = spans(versions, BOUNDS_EVERY, 1 if explain else _LONGEST_SPAN)
+        checks = self._bounds.plan(documents, labelled, versions)
+        spans = _spans([0, *checks, len(labelled)], 1 if explain else self._longest_block)
 
-        def extract(span: Span) -> Extracted:
-            start, stop, _ = span
-            learn = np.array(labelled[start:stop], np.bool_)
-            return self._features.extract(documents[start:stop], learn, retracted[start:stop])
+        def extract(span: tuple[int, int]) -> Extracted:
+            rows = slice(*span)
+            learn = np.array(labelled[rows], np.bool_)
+            return self._features.extract(documents[rows], learn, retracted[rows])
 
-        blocks = Prefetcher(extract, cuts)
+        blocks = Prefetcher(extract, spans)
         try:
-            for start, stop, due in cuts:
+            for start, stop in spans:
                 if explain:
                     self._explain(documents[start], answers, review)
-                extracted = next(blocks)
+                extracted, due = next(blocks), stop in checks
                 block = extracted.block
                 # Vectorizing changes the vocabulary, so it cannot run ahead of a pruning.
-                may_prune = due and (self._near_bound or block.terms > self._most_terms)
+                may_prune = due and self._bounds.may_prune(block.terms)
                 if not (may_prune or explain):
                     blocks.prefetch()
-                parts = self._challengers.predict_then_learn(block, versions[start : stop + 1])
+                parts = self._challengers.predict_then_learn(
+                    block, versions[start : stop + 1], extracted.alarms
+                )
                 answers.add(first + start, self.version, extracted, parts, review)
                 self.version = versions[stop]
                 if may_prune:
-                    self._prune()
+                    self._bounds.prune(self._features.vocabulary, self._challengers)
                 if due:
-                    self._bound_weights()
+                    self._bounds.truncate(self._challengers)
         finally:
             blocks.close()
 
@@ -328,19 +324,14 @@ class Model:
         answers.terms.append(terms.get(label or "", {}))
         answers.neighbours.append(neighbours)
 
-    def _bound_weights(self) -> None:
-        """Dropping the smallest weights costs far fewer errors than dropping terms does."""
-        while self._truncates and self._challengers.nbytes > self._most_bytes:
-            self._challengers.truncate()
-        self._near_bound = (
-            not self._truncates and self._challengers.nbytes > _NEAR * self._most_bytes
-        )
 
-    def _prune(self) -> None:
-        most, room = self._most_terms, math.inf if self._truncates else self._most_bytes
-        while self.terms > most or (self.terms and self._challengers.nbytes > room):
-            kept = self._features.vocabulary.prune(int(_KEPT_AT_PRUNING * min(self.terms, most)))
-            self._challengers.keep(kept)
+def _spans(cuts: list[int], longest: int) -> list[tuple[int, int]]:
+    """The start and stop of each block. None goes across a cut."""
+    return [
+        (start, min(start + longest, stop))
+        for first, stop in pairwise(cuts)
+        for start in range(first, stop, longest)
+    ]
 
 
 def _build_members(settings: ModelSettings, saved: Snapshot | None) -> Members:

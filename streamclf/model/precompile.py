@@ -72,7 +72,7 @@ def compile_ahead(specs: Sequence[LearnerSpec]) -> None:
     ReviewGate(review).update(numbers, Evidence(flags, flags, flags, flags), (Codes(), integers))
     combined, best = Combined(np.zeros((0, 1)), numbers, flags, flags), np.zeros((2, 0), np.int64)
     scored = Scores([], Choices([], best), integers, flags, flags, combined, numbers)
-    extracted = Extracted(block, np.zeros(0, np.float32), flags, numbers)
+    extracted = Extracted(block, np.zeros(0, np.float32), flags, numbers, flags)
     Answers([], specs, False, 1).add(0, 0, extracted, [scored], review)
     Novelty().check(scores[0], integers, block)
     best_columns(scores, combined.probabilities, integers, best)

@@ -22,7 +22,7 @@ from numpy.lib.format import header_data_from_array_1_0, read_array, write_array
 
 from streamclf.errors import StateError
 from streamclf.records import Snapshot
-from streamclf.state.migrations import checkpoint_1_to_2, model_1_to_2
+from streamclf.state.migrations import checkpoint_1_to_2, model_1_to_2, model_2_to_3
 
 PARTIAL = ".partial"
 
@@ -99,7 +99,7 @@ class Format:
             )
 
 
-MODEL = Format("model", (model_1_to_2,))
+MODEL = Format("model", (model_1_to_2, model_2_to_3))
 CHECKPOINT = Format("checkpoint", (checkpoint_1_to_2,))
 """Its version also stands for the layout of the store of examples that goes with it."""
 

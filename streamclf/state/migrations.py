@@ -48,6 +48,15 @@ def model_1_to_2(content: Snapshot) -> Snapshot:
     return content
 
 
+def model_2_to_3(content: Snapshot) -> Snapshot:
+    """Adds the sentinel, which starts untaught, and what decides when the next checks come."""
+    model = content["model"]
+    model["sentinel"], model["bounds"] = None, {"near": model.pop("near_bound"), "characters": 0}
+    if not model["scoring_only"]:
+        model["learned"]["checked"] = model["version"] - model["version"] % 32
+    return content
+
+
 def _protect(ensemble: Snapshot, model: Snapshot) -> None:
     old, examples = ensemble["combiner"], dict(model["examples"])
     signals = len(old["weights"]) - len(old["recent"])

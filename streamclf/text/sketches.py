@@ -1,6 +1,7 @@
 """Summaries of a document's tokens, by which it is compared with the examples before it."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamclf.kernels.jit import Hashes, Records, leaf
 from streamclf.text.tfidf import idf
@@ -9,7 +10,13 @@ from streamclf.text.tokens import FIELD, WORD
 SKETCHES = 3
 SAMPLE = 8
 """The words that one MinHash sketch is made of."""
+KEYWORDS, KEYWORD_BITS, NO_KEYWORD = 32, 14, 0
 
+Keywords = NDArray[np.uint16]
+"""For each row, short hashes of its first words that are known and not common, and then padding."""
+
+_COMMON = 0.2
+"""A word is common if more than this share of the examples have it."""
 _MULTIPLIERS = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64)
 _NONE = np.uint64(2**64 - 1)
 _WORDS_AND_FIELDS = 1 << WORD | 1 << FIELD
@@ -40,6 +47,19 @@ def summarize(
         return 1.0, 0.0, fingerprint, 0
     coverage = known_weight / (known_weight + (read - found) * rarest)
     return float((read - found) / read), float(coverage), fingerprint, int(np.int64(found))
+
+
+@leaf
+def find_keywords(tokens: Records, documents: int, keywords: Keywords) -> None:
+    found, most = 0, int(_COMMON * documents) + 5
+    keywords[:] = NO_KEYWORD
+    for token in tokens:
+        is_telling = (token["frequency"] > 0) & (token["frequency"] <= most)
+        wanted = _WORDS_AND_FIELDS >> token["kind"] & is_telling
+        keywords[found] = wanted * max(np.int64(token["hash"] >> np.uint64(64 - KEYWORD_BITS)), 1)
+        found += wanted
+        if found == KEYWORDS:
+            return
 
 
 @leaf

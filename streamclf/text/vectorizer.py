@@ -8,7 +8,7 @@ from msgspec import Struct
 from streamclf.kernels.arrays import with_room
 from streamclf.kernels.jit import Flags, Floats, Hashes, Indices, Ints, Records, kernel
 from streamclf.text.packing import PackedText
-from streamclf.text.sketches import SKETCHES, sketch, summarize
+from streamclf.text.sketches import KEYWORDS, SKETCHES, Keywords, find_keywords, sketch, summarize
 from streamclf.text.tfidf import add_row, weigh
 from streamclf.text.tokens import FIELD, GRAM, LENGTH, MOST_TERMS, PAIR, WORD, Scratch, tokenize
 from streamclf.text.vectors import Vectors
@@ -45,6 +45,7 @@ class Vectorized(Struct, frozen=True):
     """Equal for rows with the same words and fields."""
     sketches: Hashes
     """Row by sketch. Near-duplicates probably have one in common."""
+    keywords: Keywords
 
 
 class Vectorizer:
@@ -74,6 +75,7 @@ class Vectorizer:
             np.empty(rows, np.float32),
             np.empty(rows, np.uint64),
             np.empty((rows, SKETCHES), np.uint64),
+            np.empty((rows, KEYWORDS), np.uint16),
         )
         done, rules = 0, (self._subwords, self._tf_idf, self._rules.count_weight)
         while True:
@@ -105,11 +107,11 @@ def _vectorize(
     scratch: Scratch,
     starts: tuple[Ints, Ints],
     room: tuple[Records, ...],
-    summaries: tuple[Floats, Floats, Hashes, Hashes],
+    summaries: tuple[Floats, Floats, Hashes, Hashes, Keywords],
 ) -> int:
     """Go on from the row `first` while there is room. Returns how many rows are done."""
     subwords, tf_idf, count_weight = rules
-    unknowns, coverages, fingerprints, sketches = summaries
+    unknowns, coverages, fingerprints, sketches, keywords = summaries
     plain, rich = Vectors(starts[0], room[0], room[1]), Vectors(starts[1], room[2], room[3])
     words = 1 << WORD | 1 << FIELD | tf_idf << LENGTH
     weights, known, ranks = scratch.weights, scratch.hashes[0], scratch.hashes[1]
@@ -131,4 +133,5 @@ def _vectorize(
         unknown, coverage, fingerprint, count = summarize(tokens, documents, known)
         unknowns[row], coverages[row], fingerprints[row] = unknown, coverage, fingerprint
         sketch(fingerprint, known[:count], ranks, sketches[row])
+        find_keywords(tokens, documents, keywords[row])
     return len(learn)

@@ -18,7 +18,8 @@ from numba.core.runtime import _nrt_python, rtsys
 
 from streamclf.errors import ClassLimitError, SettingsError, StateError
 from streamclf.learners import NAMES, learner_class
-from streamclf.model.model import BOUNDS_EVERY, Model
+from streamclf.model.bounds import SOONEST
+from streamclf.model.model import Model
 from streamclf.records import Document
 from streamclf.settings import ModelSettings
 from tests.model.answers import all_of
@@ -236,7 +237,7 @@ def test_a_class_past_the_limit_is_refused_and_changes_nothing(chosen):
 
 @pytest.mark.parametrize("chosen", models(NAMES, max_terms=2000, drift=False, rehearsal=20))
 def test_a_flood_of_new_words_neither_fills_memory_nor_pushes_out_the_useful(chosen):
-    documents = tickets(8 * BOUNDS_EVERY, chosen.multi_label, new_words=12)
+    documents = tickets(8 * SOONEST, chosen.multi_label, new_words=12)
     bounded, roomy = Model(chosen), Model(msgspec.structs.replace(chosen, max_terms=10**6))
     for model in (bounded, roomy):
         model.process(documents[:-200])
@@ -252,7 +253,7 @@ def test_a_flood_of_new_words_neither_fills_memory_nor_pushes_out_the_useful(cho
 @pytest.mark.parametrize("chosen", models(NAMES, max_memory=1, rehearsal=0))
 def test_pruning_for_memory_is_the_same_for_any_batch_and_cut(chosen):
     rng = random.Random(0)
-    documents = tickets(3 * BOUNDS_EVERY, chosen.multi_label, new_words=200)
+    documents = tickets(3 * SOONEST, chosen.multi_label, new_words=200)
     steps = [Step(relabelled(document, (rng.choice(TOPICS),))) for document in documents]
     whole, broken = Model(chosen), Model(chosen)
     said = answer(broken, steps[:150], batch=13)

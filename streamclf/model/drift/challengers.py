@@ -22,6 +22,7 @@ import msgspec
 import numpy as np
 
 from streamclf.kernels.jit import Flags
+from streamclf.model.cuts import multiples
 from streamclf.model.drift import backlog
 from streamclf.model.drift.detector import DriftDetector, Rise
 from streamclf.model.drift.dormancy import dormant_classes
@@ -30,13 +31,13 @@ from streamclf.model.drift.renaming import best_renaming
 from streamclf.model.drift.trial import MOSTLY_WRONG, Trial
 from streamclf.model.ensemble import Ensemble
 from streamclf.model.scores import Scores
-from streamclf.model.spans import spans
 from streamclf.records import Drift, Snapshot
 from streamclf.text.block import Block
 
 Role = Literal["incumbent", "fresh", "former", "renamed"]
 
-_CHECK_EVERY = 32
+_SOONEST, _LATEST = 32, 512
+"""The examples between two checks for doubt and drift: where either may be near, and otherwise."""
 _RECORD = 256
 """Candidates are compared on this many of their latest answers."""
 _TO_LEAD, _TO_DROP = 1.0, 4.0
@@ -71,6 +72,8 @@ class Challengers:
         self._backlog = backlog.Backlog(incumbent.reads_text)
         self._recent = RecentLabels([], [], [])
         self._trial: Trial | None = None
+        self._checked = 0
+        """How many examples had been learned at the last check."""
 
     @property
     def leader(self) -> Ensemble:
@@ -80,23 +83,21 @@ class Challengers:
     def nbytes(self) -> int:
         return sum(ensemble.nbytes for ensemble in self._ensembles())
 
-    def predict_then_learn(self, block: Block, versions: list[int]) -> list[Scores]:
+    def predict_then_learn(self, block: Block, versions: list[int], alarms: Flags) -> list[Scores]:
         """Learn a block, and give the leader's scores for one run of its rows after another.
 
-        `versions` counts the examples before each row, and after the last.
+        `versions` counts the examples before each row, and after the last. `alarms` are the
+        sentinel's.
         """
-        if versions[0] // _CHECK_EVERY == versions[-1] // _CHECK_EVERY:
-            return [self._teach(block)]
-        parts = []
-        for start, stop, due in spans(versions, _CHECK_EVERY, len(versions)):
-            scored = self._teach(block.part(start, stop))
-            if due:
-                for candidate in self._candidates:
-                    candidate.ensemble.check_trust()
-                if self._adapt and (rise := self._check_for_drift()):
-                    drift = Drift(versions[stop], rise.before, rise.after)
-                    scored = msgspec.structs.replace(scored, drift=drift)
-            parts.append(scored)
+        parts, start = [], 0
+        for stop in multiples(versions, _SOONEST):
+            is_watchful = self._trial or self.leader.is_suspicious or alarms[stop - 1]
+            if is_watchful or versions[stop] % _LATEST == 0:
+                scored = self._teach(block.part(start, stop))
+                parts.append(msgspec.structs.replace(scored, drift=self._check(versions[stop])))
+                start = stop
+        if start < len(block):
+            parts.append(self._teach(block.part(start, len(block))))
         return parts
 
     def learn_descriptions(self, block: Block) -> None:
@@ -126,11 +127,18 @@ class Challengers:
                 candidate.answers += candidate.ensemble.predict_then_learn(block).chosen
         return scored
 
-    def _check_for_drift(self) -> Rise | None:
-        """Look at the examples since the last review. Returns a rise in error that is news."""
-        rise = self._detector.check(self._recent.marks(self._candidates[0].answers, _CHECK_EVERY))
+    def _check(self, version: int) -> Drift | None:
+        for candidate in self._candidates:
+            candidate.ensemble.check_trust()
+        count, self._checked = version - self._checked, version
+        rise = self._check_for_drift(count) if self._adapt else None
+        return Drift(version, rise.before, rise.after) if rise else None
+
+    def _check_for_drift(self, count: int) -> Rise | None:
+        """Look at so many of the latest examples. Returns a rise in error that is news."""
+        rise = self._detector.check(self._recent.marks(self._candidates[0].answers, count))
         if self._trial:
-            self._trial.age += _CHECK_EVERY
+            self._trial.age += count
         news = rise if not self._trial or self._trial.recovered else None
         if news:
             self._begin_trial(news)
@@ -258,6 +266,7 @@ class Challengers:
             "fingerprints": np.array(self._recent.fingerprints, np.uint64),
             "confidences": np.array(self._recent.confidences),
             "trial": msgspec.to_builtins(self._trial),
+            "checked": self._checked,
         }
 
     def restore(self, snapshot: Snapshot) -> None:
@@ -280,3 +289,4 @@ class Challengers:
             snapshot["confidences"].tolist(),
         )
         self._trial = msgspec.convert(snapshot["trial"], Trial | None)
+        self._checked = snapshot["checked"]

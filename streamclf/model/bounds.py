@@ -1,0 +1,78 @@
+"""Keeps a model's terms and weights within their bounds."""
+
+import math
+from collections.abc import Sequence
+from itertools import compress
+from operator import attrgetter
+
+from streamclf.model.cuts import multiples
+from streamclf.model.drift.challengers import Challengers
+from streamclf.records import Document, Snapshot
+from streamclf.settings import ModelSettings
+from streamclf.text.vocabulary import Vocabulary
+
+SOONEST, LATEST = 128, 512
+"""The examples between two checks."""
+_CHARACTERS_A_TERM = 2
+"""A check comes sooner than the latest once the examples since the last one have so many
+characters for each term that is allowed."""
+_KEPT_AT_PRUNING = 0.75
+_BYTES_A_TERM = 64
+"""A term takes room in every table even when it has no weights."""
+_NEAR = 0.7
+_text = attrgetter("text")
+
+
+class Bounds:
+    """Says when the bounds are checked, and drops terms or weights then."""
+
+    def __init__(self, settings: ModelSettings, truncates: bool) -> None:
+        """Unless every learner `truncates`, only dropping terms frees their memory."""
+        self._most_bytes = settings.max_memory << 20
+        self._most_terms = min(settings.max_terms, self._most_bytes // _BYTES_A_TERM)
+        self._truncates = truncates
+        self._near = not truncates
+        """Whether terms may have to be dropped for the weights' sake at the next check."""
+        self._characters = 0
+        """Those of the examples since the last check."""
+
+    def plan(
+        self, documents: Sequence[Document], labelled: list[bool], versions: list[int]
+    ) -> list[int]:
+        """Count in a batch, and return the places just after the rows that a check follows."""
+
+        def count(start: int, stop: int) -> None:
+            examples = compress(documents[start:stop], labelled[start:stop])
+            self._characters += sum(map(len, map(_text, examples)))
+
+        checks, start = [], 0
+        for stop in multiples(versions, SOONEST):
+            count(start, stop)
+            is_early = self._characters >= _CHARACTERS_A_TERM * self._most_terms
+            if is_early or versions[stop] % LATEST == 0:
+                checks.append(stop)
+                self._characters = 0
+            start = stop
+        count(start, len(documents))
+        return checks
+
+    def may_prune(self, terms: int) -> bool:
+        """Whether a check may drop terms, if there are then so many."""
+        return self._near or terms > self._most_terms
+
+    def prune(self, vocabulary: Vocabulary, challengers: Challengers) -> None:
+        most, room = self._most_terms, math.inf if self._truncates else self._most_bytes
+        while (terms := len(vocabulary)) > most or (terms and challengers.nbytes > room):
+            challengers.keep(vocabulary.prune(int(_KEPT_AT_PRUNING * min(terms, most))))
+
+    def truncate(self, challengers: Challengers) -> None:
+        """Dropping the smallest weights costs far fewer errors than dropping terms does."""
+        while self._truncates and challengers.nbytes > self._most_bytes:
+            challengers.truncate()
+        self._near = not self._truncates and challengers.nbytes > _NEAR * self._most_bytes
+
+    def snapshot(self) -> Snapshot:
+        return {"near": self._near, "characters": self._characters}
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self._near, self._characters = snapshot["near"], snapshot["characters"]

@@ -1,0 +1,36 @@
+import random
+
+import pytest
+
+from streamclf.model.bounds import LATEST, SOONEST, Bounds
+from streamclf.model.model import Model
+from streamclf.records import Document
+from streamclf.settings import ModelSettings
+
+
+def checks(lengths, batch):
+    """The counts of examples at which checks come. A length of None is an unlabelled document."""
+    bounds, version, found = Bounds(ModelSettings(max_terms=10_000), True), 0, []
+    for start in range(0, len(lengths), batch):
+        part, versions = lengths[start : start + batch], [version]
+        for length in part:
+            versions.append(versions[-1] + (length is not None))
+        documents = [Document("", "x" * (length or 1000)) for length in part]
+        labelled = [length is not None for length in part]
+        found += [versions[stop] for stop in bounds.plan(documents, labelled, versions)]
+        version = versions[-1]
+    return found
+
+
+@pytest.mark.parametrize("batch", [1, 77, 5000])
+def test_only_long_examples_bring_a_check_forward(batch):
+    assert checks([10, None] * 2 * LATEST, batch) == [LATEST, 2 * LATEST]
+    assert checks([100] * LATEST, batch) == [2 * SOONEST, LATEST]
+    assert checks([1000] * LATEST, batch) == list(range(SOONEST, LATEST + 1, SOONEST))
+
+
+def test_long_documents_of_new_words_are_pruned_at_the_soonest_check():
+    rng, model = random.Random(0), Model(ModelSettings(("perceptron",), max_terms=5000))
+    texts = (" ".join(f"{rng.getrandbits(40):x}" for _ in range(200)) for _ in range(SOONEST))
+    model.process([Document("", text, (rng.choice("ab"),)) for text in texts])
+    assert 0 < model.terms <= 5000
