@@ -12,8 +12,8 @@ from numpy.typing import DTypeLike, NDArray
 Array = TypeVar("Array", bound=NDArray[Any])
 
 _SPARE = 4
-_AMPLE = 64 << 20
-"""Up to so many bytes, room is reserved more freely still, to save copying."""
+_AMPLE = 128 << 20
+"""Bytes of address space that a large array reserves at once, to save copying."""
 _CACHE_LINE, _LARGE, _HUGE_PAGE = 64, 1 << 20, 2 << 20
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
@@ -78,5 +78,7 @@ def with_ample_room(array: Array, size: int, used: int) -> Array:
     """Like `with_room`, for a flat array that is filled from the front and may grow far."""
     if len(array) >= size:
         return array
-    ample = min(_SPARE**2 * size, _AMPLE // array.itemsize)
-    return padded(cast(Array, array[:used]), max(_SPARE * size, ample))
+    room = _SPARE * size
+    if room * array.itemsize >= _LARGE:
+        room = max(room, _AMPLE // array.itemsize)
+    return padded(cast(Array, array[:used]), room)

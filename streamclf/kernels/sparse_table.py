@@ -7,15 +7,19 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamclf.kernels.arena import ABSENT, CROWDED, LIVE, RUN, USED, Arena, place, start_run
+from streamclf.kernels.arena import ABSENT, CROWDED, LIVE, RUN, TERMS, USED, Arena, place, start_run
 from streamclf.kernels.arrays import aligned_zeros, padded, with_ample_room, with_room
 from streamclf.kernels.intrinsics import LANES, prefetch
-from streamclf.kernels.jit import Flags, Floats, Indices, leaf
+from streamclf.kernels.jit import Flags, Floats, Indices, Records, leaf
 from streamclf.records import Snapshot
 
 _AHEAD = 16
 _BYTES_A_CELL = 24
 """About what the arena holds for each live cell, with spare room and vacated runs."""
+_MOST_DEAD = 0.25
+"""The arena is compacted once the cells of dropped terms come to this share of the live ones."""
+_MOST_STALE = 4
+"""Memory is not used again for contents that need under one part in so many."""
 
 
 class Cells(NamedTuple):
@@ -33,6 +37,11 @@ class Cells(NamedTuple):
         keys, weights, notes = whole[terms:].reshape(3, cells)
         return cls(whole[:terms], keys, weights.view("f4"), notes.view("f4"))
 
+    def first(self, terms: int, cells: int) -> Self:
+        return type(self)(
+            self.lengths[:terms], self.keys[:cells], self.weights[:cells], self.notes[:cells]
+        )
+
 
 class Table:
     arena: Arena
@@ -40,10 +49,15 @@ class Table:
     """The runs past so many are spare."""
     _classes: int
     """A full row has no cell past so many."""
+    _written: int
+    """The most cells that earlier contents took up in this memory."""
+    _dead: int
+    """The cells of dropped terms that still take up room."""
 
     def __init__(self, full_rows: bool = False, noted: bool = False) -> None:
         """Where it has `full_rows`, its keys must be classes. Only a `noted` table has notes."""
         self._full_rows, self._noted = full_rows, noted
+        self._release()
         self.hold(Cells.zeros(0, 0))
 
     def __getstate__(self) -> dict[str, object]:
@@ -70,39 +84,49 @@ class Table:
         room = min((4 + CROWDED) * cells, 2 * width * touches) if width else 4 * cells
         self._make_room(terms, used, room)
 
-    def cells(self, first_key: int = 0, heavier_than: float = -1.0) -> Cells:
-        """Those from a key on, renumbered from zero, whose weights are further from zero."""
-        out, terms, cells = Cells.zeros(self._terms, self.arena.counts[LIVE] + 1), 0, 0
-        if self.arena.counts[LIVE]:
-            bounds = np.uint32(first_key), np.float32(heavier_than)
-            terms, cells = _gather(self.arena, self._classes, *bounds, out)
-        return Cells(out.lengths[:terms], out.keys[:cells], out.weights[:cells], out.notes[:cells])
+    def cells(self, first_key: int = 0) -> Cells:
+        """Those from a key on, which are renumbered from zero."""
+        return self._cells_of(self.arena.runs[: self._terms], first_key)
 
     def hold(self, entries: Cells, classes: int = 0) -> None:
-        """Replace the contents."""
+        """Replace the contents. Their memory is used again, unless it is far too much."""
         self._classes = max(classes, int(entries.keys.max(initial=0)) + 1)
         width = self._width(self._classes)
         self._terms = terms = len(entries.lengths)
-        first = np.zeros(width + LANES, np.float32)  # Terms with no run are scored with these.
-        notes, counts = first if self._noted else first[:0], np.array([len(first), 0, 0])
-        self.arena = Arena(
-            np.zeros(terms, RUN), first.astype("u4"), first.copy(), notes, counts, width
-        )
+        self._dead = 0
         crowded = int(np.count_nonzero(entries.lengths > width // CROWDED))
-        self._make_room(terms, len(first), 2 * len(entries.keys) + crowded * width)
+        first, room = width + LANES, 2 * len(entries.keys) + crowded * width
+        self._written = max(self._written, int(self.arena.counts[USED]))
+        if self._written > _MOST_STALE * room:
+            self._release()
+        runs, counts = np.zeros(terms, RUN), np.array([first, 0, 0])
+        self.arena = self.arena._replace(runs=runs, counts=counts, width=width)
+        self._make_room(terms, 0, first + room)
+        for column in self.arena.keys, self.arena.weights, self.arena.notes:
+            column[:first] = 0  # Terms with no run are scored with these.
         if terms:
             _scatter(entries, self.arena)
 
-    def keep(self, kept: Flags) -> None:
-        """Drop the terms that are not kept, and close the gaps."""
-        self.arena = self.arena._replace(runs=padded(self.arena.runs, len(kept))[: len(kept)][kept])
+    def keep(self, kept: Flags) -> Cells:
+        """Drop the terms that are not kept, and return their cells."""
+        runs, counts = padded(self.arena.runs, len(kept))[: len(kept)].view("u8"), self.arena.counts
+        dropped = self._cells_of(runs.compress(~kept).view(RUN), 0)
+        self.arena = self.arena._replace(runs=runs.compress(kept).view(RUN))
         self._terms = len(self.arena.runs)
-        self.hold(self.cells(), self._classes)
+        counts[LIVE] -= len(dropped.keys)
+        counts[TERMS] -= np.count_nonzero(dropped.lengths)
+        self._dead += len(dropped.keys)
+        if self._dead > _MOST_DEAD * counts[LIVE]:
+            self.hold(self.cells(), self._classes)
+        return dropped
 
     def truncate(self) -> None:
         """Drop the quarter of the cells whose weights are nearest zero, and any that tie."""
         if self.arena.counts[LIVE]:
-            self.hold(self.cells(heavier_than=self._lowest_quartile()), self._classes)
+            entries = self.cells()
+            self._release()
+            count = _keep_heavier(entries, _lowest_quartile(entries.weights))
+            self.hold(entries.first(len(entries.lengths), count), self._classes)
 
     def snapshot(self, scoring_only: bool) -> Snapshot:
         snapshot = self.cells()._asdict()
@@ -116,10 +140,18 @@ class Table:
             raise ValueError("a table's columns differ in length")
         self.hold(entries)
 
-    def _lowest_quartile(self) -> float:
-        sizes = self.cells().weights
-        np.abs(sizes, out=sizes).partition(len(sizes) // 4)
-        return float(sizes[len(sizes) // 4])
+    def _release(self) -> None:
+        """Give the arena's memory back. The table is unusable until the next `hold`."""
+        self.arena = Arena(
+            *(np.zeros(0, kind) for kind in (RUN, "u4", "f4", "f4")), np.zeros(3, "i8"), 0
+        )
+        self._written = 0
+
+    def _cells_of(self, runs: Records, first_key: int) -> Cells:
+        live = self.arena.counts[LIVE]
+        out, arena = Cells.zeros(len(runs), live + 1), self.arena._replace(runs=runs)
+        terms, cells = _gather(arena, self._classes, np.uint32(first_key), out) if live else (0, 0)
+        return out.first(terms, cells)
 
     def _width(self, classes: int) -> int:
         return 1 << max(1, classes - 1).bit_length() if self._full_rows else 0
@@ -135,10 +167,28 @@ class Table:
             self.arena = Arena(with_room(runs, terms), keys, weights, notes, counts, width)
 
 
+def _lowest_quartile(weights: Floats) -> np.float32:
+    sizes = np.abs(weights, out=aligned_zeros(len(weights), np.float32))
+    sizes.partition(len(sizes) // 4)
+    return np.float32(sizes[len(sizes) // 4])
+
+
 @leaf
-def _gather(
-    arena: Arena, classes: int, first_key: np.uint32, bar: np.float32, out: Cells
-) -> tuple[int, int]:
+def _keep_heavier(entries: Cells, bar: np.float32) -> int:
+    """Close up the cells over those whose weights are no further from zero. Returns their count."""
+    (lengths, keys, weights, notes), start, at = entries, np.uint64(0), np.uint64(0)
+    for term, length in enumerate(lengths):
+        first = at
+        for cell in range(start, start + length):
+            weight = weights[cell]
+            keys[at], weights[at], notes[at] = keys[cell], weight, notes[cell]
+            at += np.uint64(abs(weight) > bar)
+        lengths[term], start = at - first, start + length
+    return int(np.int64(at))
+
+
+@leaf
+def _gather(arena: Arena, classes: int, first_key: np.uint32, out: Cells) -> tuple[int, int]:
     """Returns how many terms and cells it has written. One more cell is scribbled on."""
     terms, at, noted = 0, np.uint64(0), len(arena.notes) > 0
     longest = np.uint64(classes if arena.width else ABSENT)
@@ -152,7 +202,7 @@ def _gather(
             out.keys[at], out.weights[at] = key - first_key, weight
             if noted:
                 out.notes[at] = arena.notes[cell]
-            at += np.uint64((key != ABSENT) & (key >= first_key) & (abs(weight) > bar))
+            at += np.uint64((key != ABSENT) & (key >= first_key))
         out.lengths[term] = at - first
         terms = term + 1 if at > first else terms
     return terms, int(np.int64(at))

@@ -16,7 +16,7 @@ from msgspec import Meta
 
 from streamclf.kernels.arena import Arena, add_scores, locate, terms_held
 from streamclf.kernels.arrays import padded
-from streamclf.kernels.jit import Doubles, Floats, Indices, Ints, kernel, leaf
+from streamclf.kernels.jit import Doubles, Flags, Floats, Indices, Ints, kernel, leaf
 from streamclf.kernels.math import log
 from streamclf.learners.base import LearnerSettings, Positive, TableLearner, Targets
 from streamclf.records import Snapshot
@@ -59,6 +59,10 @@ class NaiveBayes(TableLearner[NaiveBayesSettings]):
         _predict_then_learn(
             self.table.arena, self._totals, vectors, targets, smoothing, half_life, scores
         )
+
+    def keep(self, kept: Flags) -> None:
+        dropped, counts = self.table.keep(kept), self._totals.counts
+        counts -= np.bincount(dropped.keys, dropped.notes, len(counts))
 
     def _recount(self) -> None:
         entries = self.table.cells()

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamclf.kernels.arena import add_scores, append, locate, terms_held
+from streamclf.kernels.arena import USED, add_scores, append, locate, terms_held
 from streamclf.kernels.sparse_table import Table
 
 TERMS, KEYS = 6, 70
@@ -71,11 +71,12 @@ def test_a_table_holds_what_a_dictionary_would(steps):
         if then == "restore":
             table = restored(table)
         elif then == "prune":
-            table.keep(np.arange(TERMS) != 2)
-            expected.pop(2, None)
+            dropped = table.keep(np.arange(TERMS) != 2)
+            assert dict(zip(dropped.keys, dropped.weights, strict=True)) == expected.pop(2, {})
             expected = defaultdict(Counter, {t - (t > 2): row for t, row in expected.items()})
         assert contents(table) == expected
         assert terms_held(table.arena) == len(expected)
+        assert table.nbytes == restored(table).nbytes
 
     products = [sum((t + 1) * row[key] for t, row in expected.items()) for key in range(KEYS)]
     assert scored(table, np.arange(TERMS) + 1) == products
@@ -128,6 +129,14 @@ def test_the_size_of_a_table_follows_from_its_cells_and_not_from_its_history():
     for key in range(KEYS):
         add(table, [0, 3], [key], 1)
     assert restored(table).nbytes == table.nbytes > 0
+
+
+def test_the_room_of_dropped_terms_is_used_again():
+    table = by_class()
+    for _ in range(200):
+        add(table, range(TERMS), [0, 1], 1)
+        table.keep(np.arange(TERMS) > 0)
+    assert table.arena.counts[USED] < 10 * TERMS
 
 
 def test_a_snapshot_whose_columns_disagree_is_refused():
