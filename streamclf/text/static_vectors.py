@@ -19,12 +19,13 @@ from streamclf.kernels.intrinsics import prefetch
 from streamclf.kernels.jit import Hashes, kernel
 from streamclf.text.embeddings import STATIC_WIDTH, Embeddings, quantize
 from streamclf.text.packing import PackedText
-from streamclf.text.static_tokens import Tokenizer, prefix_table, tokenize
+from streamclf.text.static_tokens import MOST_TOKENS, Tokenizer, prefix_table, tokenize
 
 _TABLE = "weights/l2_supercat_256.safetensors"
 _TOKENIZER = "tokenizers/l2_supercat_tokenizer_config.json"
 _TABLE_SCALE = 15.5
 """The table's values are within ±8.1, so this fits them into 8 bits."""
+_AHEAD = 12
 
 
 class _Model(msgspec.Struct):
@@ -87,16 +88,23 @@ def static_vectors() -> StaticVectors:
 def _encode(
     table: NDArray[np.int8], tokenizer: Tokenizer, texts: PackedText, out: Embeddings
 ) -> None:
+    """All rows are tokenized first, since reading the table pushes the tokenizer out of cache."""
+    starts = np.empty(len(out) * MOST_TOKENS + _AHEAD, np.uint32)  # Of the tokens' vectors.
+    edges = np.zeros(len(out) + 1, np.int64)
+    for row in range(len(out)):
+        count = tokenize(texts, row, tokenizer)
+        for at in range(count):
+            starts[edges[row] + at] = tokenizer.tokens[at] * STATIC_WIDTH
+        edges[row + 1] = edges[row] + count
     sums, vector = np.empty(STATIC_WIDTH, np.int16), np.empty(STATIC_WIDTH, np.float32)
     for row in range(len(out)):
-        tokens = tokenizer.tokens[: tokenize(texts, row, tokenizer)]
-        for token in tokens:
-            for line in range(0, STATIC_WIDTH, 64):
-                prefetch(table, token * STATIC_WIDTH + line)
         sums[:] = 0
-        for token in tokens:
+        for token in range(edges[row], edges[row + 1]):
+            for line in range(0, STATIC_WIDTH, 64):
+                prefetch(table, starts[token + _AHEAD] + line)
+            start = starts[token]
             for at in range(STATIC_WIDTH):
-                sums[at] += table[np.uint64(token * STATIC_WIDTH + at)]
+                sums[at] += table[np.uint64(start + at)]
         for at in range(len(sums)):
             vector[at] = sums[at]
         quantize(vector, out[row])

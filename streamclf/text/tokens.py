@@ -13,6 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from streamclf.kernels.intrinsics import prefetch
 from streamclf.kernels.jit import Bytes, Floats, Hashes, Indices, Records, kernel, leaf
 from streamclf.text.characters import UNSPACED, character_kinds
 from streamclf.text.packing import PackedText, read
@@ -76,19 +77,23 @@ class Scratch(NamedTuple):
 class _TokenCounts(NamedTuple):
     tokens: Records
     places: NDArray[np.uint16]
+    vocabulary: Records
 
 
 @kernel
-def tokenize(pieces: PackedText, row: int, subwords: int, scratch: Scratch) -> tuple[Records, int]:
+def tokenize(
+    pieces: PackedText, row: int, subwords: int, scratch: Scratch, vocabulary: Records
+) -> tuple[Records, int]:
     """A document's tokens, with its fields and its length first, and where its text starts.
 
-    Subwords come from at most `subwords` characters.
+    Subwords come from at most `subwords` characters. Meanwhile their slots in the `vocabulary`'s
+    hash table start to load.
     """
     characters, first, text = scratch.characters, pieces.firsts[row], pieces.firsts[row + 1] - 1
     size, slots = pieces.edges[text + 1] - pieces.edges[first], 1024
     while slots < min(len(scratch.places), 2 * size + 16 * min(size, subwords)):
         slots *= 2
-    tally, used, start = _TokenCounts(scratch.tokens, scratch.places[:slots]), _ONE, 0
+    tally, used, start = _TokenCounts(scratch.tokens, scratch.places[:slots], vocabulary), _ONE, 0
     tally.places[:] = 0
     for piece in range(first, text):
         stop = start + read(pieces, piece, characters[start:])
@@ -166,7 +171,8 @@ def _count(
     tally: _TokenCounts, used: np.uint64, term: np.uint64, start: int, stop: int, kind: int
 ) -> np.uint64:
     """Count one occurrence, and return the first place that is still free."""
-    tokens, places = tally
+    tokens, places, vocabulary = tally
+    prefetch(vocabulary, home_slot(term, len(vocabulary)))
     mask = np.uint64(len(places) - 1)
     slot = (term >> np.uint64(40)) & mask
     tokens[0]["hash"] = term  # So a free slot ends the search, as the term's own does.
@@ -180,6 +186,12 @@ def _count(
     places[slot] = place
     tokens[place]["count"] += 1
     return used + new
+
+
+@leaf
+def home_slot(term: np.uint64, size: int) -> np.uint64:
+    """The hash's top bits pick the slot, so a larger table is filled in the same order."""
+    return ((term >> np.uint64(32)) * np.uint64(size)) >> np.uint64(32)
 
 
 @leaf

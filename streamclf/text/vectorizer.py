@@ -116,7 +116,7 @@ def _vectorize(
     words = 1 << WORD | 1 << FIELD | tf_idf << LENGTH
     weights, known, ranks = scratch.weights, scratch.hashes[0], scratch.hashes[1]
     for row in range(first, len(learn)):
-        tokens, text_start = tokenize(pieces, row, subwords, scratch)
+        tokens, text_start = tokenize(pieces, row, subwords, scratch, store.slots)
         cells = max(plain.starts[row], rich.starts[row]) + len(tokens)
         if cells > len(plain.terms) or not has_room(store, len(tokens)):
             return row

@@ -8,7 +8,7 @@ from streamclf.kernels.arrays import with_ample_room
 from streamclf.kernels.intrinsics import prefetch
 from streamclf.kernels.jit import Flags, Floats, Hashes, Indices, Ints, Records, leaf
 from streamclf.records import Snapshot
-from streamclf.text.tokens import GRAM, LENGTH
+from streamclf.text.tokens import GRAM, LENGTH, home_slot
 
 UNKNOWN = 0xFFFFFFFF
 
@@ -153,8 +153,6 @@ def look_up(store: VocabularyArrays, tokens: Records, characters: Indices, learn
     """
     slots, entries, letters, counts = store
     for token in tokens:
-        prefetch(slots, _home(token["hash"], len(slots)))
-    for token in tokens:
         slot = slots[_probe(slots, token["hash"])]
         if learn and not slot["documents"]:
             slot["hash"], slot["term"] = token["hash"], counts[_TERMS]
@@ -174,15 +172,9 @@ def look_up(store: VocabularyArrays, tokens: Records, characters: Indices, learn
 
 
 @leaf
-def _home(wanted: np.uint64, size: int) -> np.uint64:
-    """The hash's top bits pick the slot, so a larger table is filled in the same order."""
-    return ((wanted >> np.uint64(32)) * np.uint64(size)) >> np.uint64(32)
-
-
-@leaf
 def _probe(slots: Records, wanted: np.uint64) -> np.uint64:
     """The slot that holds this hash, or the free one where it belongs."""
-    at = _home(wanted, len(slots))
+    at = home_slot(wanted, len(slots))
     while slots[at]["hash"] != wanted and slots[at]["documents"]:
         at = (at + np.uint64(1)) & np.uint64(len(slots) - 1)
     return at
@@ -191,7 +183,7 @@ def _probe(slots: Records, wanted: np.uint64) -> np.uint64:
 @leaf
 def _rehash(slots: Records, table: Records) -> None:
     for at, slot in enumerate(slots):
-        prefetch(table, _home(slots[min(at + _AHEAD, len(slots) - 1)]["hash"], len(table)))
+        prefetch(table, home_slot(slots[min(at + _AHEAD, len(slots) - 1)]["hash"], len(table)))
         if slot["documents"]:
             table[_probe(table, slot["hash"])] = slot
 

@@ -8,6 +8,7 @@ from streamclf.records import Document
 from streamclf.text.fields import field_terms
 from streamclf.text.packing import pack
 from streamclf.text.tokens import FIELD, MOST_TERMS, WORD, Scratch, tokenize
+from streamclf.text.vocabulary import Vocabulary
 from tests.text import slow_text
 
 MIXED = st.text("aB É1 .\n申请ก้🎉$?。「\u200d\u0301", max_size=500)
@@ -18,7 +19,10 @@ def tokenized(documents, subwords=200):
     pieces = pack(documents)
     scratch = Scratch.with_room(pieces.longest, punctuation=True)
     for row in range(len(documents)):
-        yield *tokenize(pieces, row, subwords, scratch), scratch.characters
+        yield (
+            *tokenize(pieces, row, subwords, scratch, Vocabulary().store.slots),
+            scratch.characters,
+        )
 
 
 def found(text, kind=WORD, fields=()):
