@@ -10,7 +10,9 @@ on classes of numba's that are not public, so its version is pinned.
 from collections.abc import Callable
 from functools import partial
 from inspect import iscode
-from typing import Any
+from itertools import chain
+from operator import attrgetter
+from typing import Any, NoReturn
 
 import llvmlite.binding as llvm
 from numba.core import types
@@ -34,19 +36,22 @@ class Kernel(CPUDispatcher):
         options = options | {"no_cpython_wrapper": True}
         self._callee = _Callee(function, targetoptions=options, pipeline_class=_Compiler)
         self.typingctx._remove_global(self)
-        self._entry_points: list[tuple[Callable[..., Any], tuple[object, ...]]] = []
-        """One for each set of types that it has been called with."""
+        self._enter: Callable[..., Any] = self._compile_and_call
+        """The latest entry point. It passes arguments of other types on to the one before it."""
 
-    def __call__(self, *arguments: Any) -> Any:
-        for entry_point, expected in self._entry_points:
-            if (result := entry_point(expected, arguments)) is not NotImplemented:
-                return result
-        expected = tuple(expected_of(arguments))
+    __call__: Any = property(
+        attrgetter("_enter")
+    )  # A method's frame costs as much as a short kernel.
+
+    def _compile_and_call(self, *arguments: Any) -> Any:
+        expected = tuple(chain.from_iterable(map(expected_of, arguments)))
         entry_point = self.compile(tuple(map(typeof, arguments)))
-        if (result := entry_point(expected, arguments)) is NotImplemented:
-            raise TypeError(f"The kernel {self.py_func.__name__} cannot take these arguments.")
-        self._entry_points.append((entry_point, expected))
+        result = entry_point(self._refuse, expected, *arguments)
+        self._enter = partial(entry_point, self._enter, expected)
         return result
+
+    def _refuse(self, *arguments: Any) -> NoReturn:
+        raise TypeError(f"The kernel {self.py_func.__name__} cannot take these arguments.")
 
     @property
     def is_cached(self) -> bool:

@@ -4,7 +4,8 @@ numba works out the type of every argument at every call, and allocates a refere
 array. For a few rows that takes longer than the kernel does. An entry point here only confirms that
 the arguments are of the types that it was compiled for, and borrows the arrays.
 
-It is called as `entry(expected, arguments)`, and returns `NotImplemented` if a type differs.
+It is called as `entry(otherwise, expected, *arguments)`. If a type differs, it returns
+`otherwise(*arguments)`.
 """
 
 # mypy: allow-untyped-calls
@@ -30,10 +31,12 @@ _DATA, _NDIM, _SHAPE, _STRIDES, _BASE, _DTYPE, _FLAGS = range(7)
 _C_ORDER, _F_ORDER, _WRITEABLE = 0x1, 0x2, 0x400
 _EQUAL = 2
 """`Py_EQ`."""
+_OTHERWISE, _EXPECTED, _ARGUMENTS = range(3)
+"""Places in what an entry point is called with."""
 
 
 def expected_of(value: object) -> Iterator[object]:
-    """The classes and dtypes in the arguments, in the order in which an entry point checks them."""
+    """The classes and dtypes in an argument, in the order in which an entry point checks them."""
     yield type(value)
     if isinstance(value, np.ndarray):
         yield value.dtype
@@ -57,25 +60,37 @@ def add_entry_point(
 
 class _EntryPoint(PyCallWrapper):
     def build_wrapper(self, api: Any, builder: Any, closure: Any, args: Any, kws: Any) -> None:
-        expected, arguments = _item(builder, args, 0), _item(builder, args, 1)
-        _Checks(api, expected).check(arguments, types.Tuple(self.fndesc.argtypes))
+        kinds, checks = self.fndesc.argtypes, _Checks(api, args)
+        checks.check_length(args, _ARGUMENTS + len(kinds))
+        arguments = [_item(builder, args, _ARGUMENTS + place) for place in range(len(kinds))]
+        for argument, kind in zip(arguments, kinds, strict=True):
+            checks.check(argument, kind)
+        api.unpack_tuple = partial(_unpack, builder, arguments)
         # An array that is returned may be a view of an argument, and must then keep that alive.
         if not self.context.data_model_manager[self.fndesc.restype].contains_nrt_meminfo():
             api.to_native_value = partial(_borrowed, api)
-        super().build_wrapper(api, builder, closure, arguments, kws)
+        super().build_wrapper(api, builder, closure, args, kws)
+
+
+def _unpack(builder: Any, arguments: list[ir.Value], *parameters: Any) -> ir.Value:
+    """Takes the place of `PyArg_UnpackTuple`, whose last parameters receive the arguments."""
+    for argument, place in zip(arguments[::-1], parameters[::-1], strict=False):
+        builder.store(argument, place)
+    return _INT(1)
 
 
 class _Checks:
-    """Emits code that returns `NotImplemented` unless values have their numba types."""
+    """Emits code that passes the call on unless values have their numba types."""
 
-    def __init__(self, api: Any, expected: ir.Value) -> None:
+    def __init__(self, api: Any, call: ir.Value) -> None:
+        """`call` is the tuple that the entry point was called with."""
         self._builder = builder = api.builder
+        expected = _item(builder, call, _EXPECTED)
         self._expected = (_item(builder, expected, place) for place in count())
         self._is_array = _define_is_array(builder.module)
         self._refuse = builder.append_basic_block("refuse")
         with builder.goto_block(self._refuse):
-            api.incref(refusal := api.get_c_object("_Py_NotImplementedStruct"))
-            builder.ret(refusal)
+            builder.ret(_pass_on(api, call))
 
     def check(self, value: ir.Value, kind: Any) -> None:
         builder = self._builder
@@ -88,15 +103,29 @@ class _Checks:
             return
         self._require(builder.icmp_unsigned("==", _class(builder, value), next(self._expected)))
         if isinstance(kind, types.BaseTuple):
-            length = builder.load(_at(builder, value, object.__basicsize__, _SIZE))
-            self._require(builder.icmp_signed("==", length, _SIZE(len(kind))))
+            self.check_length(value, len(kind))
             for item, its_kind in _items(builder, value, kind):
                 self.check(item, its_kind)
+
+    def check_length(self, value: ir.Value, length: int) -> None:
+        self._require(self._builder.icmp_signed("==", _length(self._builder, value), _SIZE(length)))
 
     def _require(self, condition: ir.Value) -> None:
         passed = self._builder.append_basic_block()
         self._builder.cbranch(condition, passed, self._refuse)
         self._builder.position_at_end(passed)
+
+
+def _pass_on(api: Any, call: ir.Value) -> ir.Value:
+    """Emit `otherwise(*arguments)`."""
+    builder, signature = api.builder, ir.FunctionType(_OBJECT, [_OBJECT, _SIZE, _SIZE])
+    get_slice = ir.Function(builder.module, signature, "PyTuple_GetSlice")
+    arguments = builder.call(get_slice, [call, _SIZE(_ARGUMENTS), _length(builder, call)])
+    with builder.if_then(cgutils.is_null(builder, arguments)):
+        builder.ret(arguments)
+    result = api.call(_item(builder, call, _OTHERWISE), arguments)
+    api.decref(arguments)
+    return result
 
 
 def _define_is_array(module: ir.Module) -> ir.Function:
@@ -147,6 +176,11 @@ def _borrowed(api: Any, kind: Any, value: ir.Value) -> NativeValue:
 
 def _class(builder: Any, value: ir.Value) -> ir.Value:
     return builder.load(_at(builder, value, object.__basicsize__ - tuple.__itemsize__, _OBJECT))
+
+
+def _length(builder: Any, value: ir.Value) -> ir.Value:
+    """That of a tuple."""
+    return builder.load(_at(builder, value, object.__basicsize__, _SIZE))
 
 
 def _item(builder: Any, value: ir.Value, place: int) -> ir.Value:

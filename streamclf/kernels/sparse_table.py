@@ -78,11 +78,15 @@ class Table:
             if self._full_rows and classes > self.arena.width:
                 self.hold(self.cells(), classes)
             self._classes = classes
-        used, live, _ = self.arena.counts.tolist()
-        width, cells = self.arena.width, live + touches * keys_per_touch
+        runs, keys, _, _, counts, width = self.arena
+        used, live, _ = counts.tolist()
+        cells = live + touches * keys_per_touch
         # A run's moves take less than four times its final length, unless it ends as a full row.
         room = min((4 + CROWDED) * cells, 2 * width * touches) if width else 4 * cells
-        self._make_room(terms, used, room)
+        if terms > self._terms:
+            self._terms = terms
+        if len(runs) < terms or len(keys) < used + room + LANES:
+            self._make_room(terms, used, room)
 
     def cells(self, first_key: int = 0) -> Cells:
         """Those from a key on, which are renumbered from zero."""
@@ -158,13 +162,10 @@ class Table:
 
     def _make_room(self, terms: int, used: int, more: int) -> None:
         runs, keys, weights, notes, counts, width = self.arena
-        if terms > self._terms:
-            self._terms = terms
         size = used + more + LANES  # Scoring reads a few cells past the end of a short row.
-        if len(runs) < terms or len(keys) < size:
-            keys, weights = with_ample_room(keys, size, used), with_ample_room(weights, size, used)
-            notes = with_ample_room(notes, size, used) if self._noted else notes
-            self.arena = Arena(with_room(runs, terms), keys, weights, notes, counts, width)
+        keys, weights = with_ample_room(keys, size, used), with_ample_room(weights, size, used)
+        notes = with_ample_room(notes, size, used) if self._noted else notes
+        self.arena = Arena(with_room(runs, terms), keys, weights, notes, counts, width)
 
 
 def _lowest_quartile(weights: Floats) -> np.float32:

@@ -2,10 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import compress
-from operator import attrgetter
 
-from streamclf.model.cuts import multiples
 from streamclf.model.drift.challengers import Challengers
 from streamclf.records import Document, Snapshot
 from streamclf.settings import ModelSettings
@@ -20,7 +17,6 @@ _KEPT_AT_PRUNING = 0.75
 _BYTES_A_TERM = 64
 """A term takes room in every table even when it has no weights."""
 _NEAR = 0.7
-_text = attrgetter("text")
 
 
 class Bounds:
@@ -36,24 +32,22 @@ class Bounds:
         self._characters = 0
         """Those of the examples since the last check."""
 
-    def plan(
-        self, documents: Sequence[Document], labelled: list[bool], versions: list[int]
-    ) -> list[int]:
-        """Count in a batch, and return the places just after the rows that a check follows."""
+    def plan(self, documents: Sequence[Document], version: int) -> list[int]:
+        """Count in a batch, and return the places just after the rows that a check follows.
 
-        def count(start: int, stop: int) -> None:
-            examples = compress(documents[start:stop], labelled[start:stop])
-            self._characters += sum(map(len, map(_text, examples)))
-
-        checks, start = [], 0
-        for stop in multiples(versions, SOONEST):
-            count(start, stop)
-            is_early = self._characters >= _CHARACTERS_A_TERM * self._most_terms
-            if is_early or versions[stop] % LATEST == 0:
+        `version` counts the examples before it. The checks so fall alike in any batches.
+        """
+        checks = []
+        for stop, document in enumerate(documents, 1):
+            if document.labels is None:
+                continue
+            version += 1
+            self._characters += len(document.text)
+            if version % SOONEST:
+                continue
+            if version % LATEST == 0 or self._characters >= _CHARACTERS_A_TERM * self._most_terms:
                 checks.append(stop)
                 self._characters = 0
-            start = stop
-        count(start, len(documents))
         return checks
 
     def may_prune(self, terms: int) -> bool:

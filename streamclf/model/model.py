@@ -5,7 +5,7 @@ It is a function of its sequence of labelled examples and class descriptions, an
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from operator import call
 from types import MappingProxyType
 from typing import Self
@@ -286,8 +286,8 @@ class Model:
         retracted: list[Labels | None] = [None] * len(labelled)
         for row, wrong in corrections.items():
             retracted[row] = wrong
-        checks = self._bounds.plan(documents, labelled, versions)
-        spans = _spans([0, *checks, len(labelled)], 1 if explain else self._longest_block)
+        checks = self._bounds.plan(documents, self.version)
+        spans = _spans([*checks, len(labelled)], 1 if explain else self._longest_block)
 
         def extract(span: tuple[int, int]) -> Extracted:
             rows = slice(*span)
@@ -327,11 +327,11 @@ class Model:
 
 def _spans(cuts: list[int], longest: int) -> list[tuple[int, int]]:
     """The start and stop of each block. None goes across a cut."""
-    return [
-        (start, min(start + longest, stop))
-        for first, stop in pairwise(cuts)
-        for start in range(first, stop, longest)
-    ]
+    spans, start = [], 0
+    for cut in cuts:
+        while start < cut:
+            spans.append((start, start := min(start + longest, cut)))
+    return spans
 
 
 def _build_members(settings: ModelSettings, saved: Snapshot | None) -> Members:

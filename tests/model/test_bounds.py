@@ -15,9 +15,8 @@ def checks(lengths, batch):
         part, versions = lengths[start : start + batch], [version]
         for length in part:
             versions.append(versions[-1] + (length is not None))
-        documents = [Document("", "x" * (length or 1000)) for length in part]
-        labelled = [length is not None for length in part]
-        found += [versions[stop] for stop in bounds.plan(documents, labelled, versions)]
+        documents = [Document("", "x" * (length or 1000), length and ("a",)) for length in part]
+        found += [versions[stop] for stop in bounds.plan(documents, version)]
         version = versions[-1]
     return found
 

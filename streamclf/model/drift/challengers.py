@@ -13,6 +13,7 @@ come up since. A false alarm so costs some time, and no knowledge.
 Only fair tests count, so neither corrections nor a run of one class can begin or win a trial.
 """
 
+from bisect import bisect_left
 from dataclasses import dataclass, field
 from itertools import compress
 from operator import attrgetter
@@ -22,7 +23,6 @@ import msgspec
 import numpy as np
 
 from streamclf.kernels.jit import Flags
-from streamclf.model.cuts import multiples
 from streamclf.model.drift import backlog
 from streamclf.model.drift.detector import DriftDetector, Rise
 from streamclf.model.drift.dormancy import dormant_classes
@@ -90,14 +90,15 @@ class Challengers:
         sentinel's.
         """
         parts, start = [], 0
-        for stop in multiples(versions, _SOONEST):
+        for version in range(_SOONEST * (versions[0] // _SOONEST + 1), versions[-1] + 1, _SOONEST):
+            stop = bisect_left(versions, version)
             is_watchful = self._trial or self.leader.is_suspicious or alarms[stop - 1]
-            if is_watchful or versions[stop] % _LATEST == 0:
+            if is_watchful or version % _LATEST == 0:
                 scored = self._teach(block.part(start, stop))
-                parts.append(msgspec.structs.replace(scored, drift=self._check(versions[stop])))
+                parts.append(msgspec.structs.replace(scored, drift=self._check(version)))
                 start = stop
-        if start < len(block):
-            parts.append(self._teach(block.part(start, len(block))))
+        if start < len(alarms):
+            parts.append(self._teach(block.part(start, len(alarms)) if start else block))
         return parts
 
     def learn_descriptions(self, block: Block) -> None:
