@@ -57,6 +57,7 @@ class Ensemble:
         self.members = {
             name: prototypes[name].fresh() for name in sorted(prototypes, key=late.__contains__)
         }
+        self._learners = [*self.members.values()]
         self.reads_text = any(learner.reads_text for learner in self.members.values())
         self._multi_label, self._encoders = multi_label, encoders
         self._early = len(self.members) - len(late)
@@ -66,7 +67,7 @@ class Ensemble:
         subwords = any(learner.reads_subwords for learner in self.members.values())
         self._reservoir = Reservoir(rehearsal, encoders.width, subwords)
         self._novelty = Novelty()
-        on_every_row = [*self.members.values()][: self._early or None]
+        on_every_row = self._learners[: self._early or None]
         self._nearest = next((it for it in on_every_row if isinstance(it, DenseNeighbours)), None)
         """The member whose cosines tell novelty."""
         self._untaught: set[int] = set()
@@ -180,7 +181,7 @@ class Ensemble:
             learner.truncate()
 
     def snapshot(self, scoring_only: bool = False) -> Snapshot:
-        members = in_parallel(lambda each: each.snapshot(scoring_only), [*self.members.values()])
+        members = in_parallel(lambda each: each.snapshot(scoring_only), self._learners)
         return {
             "classes": list(self.classes),
             "combiner": self._combiner.snapshot(scoring_only),
@@ -231,7 +232,7 @@ class Ensemble:
         self, which: range, block: Block, targets: Targets, longer: Interleaved | None, out: Floats
     ) -> None:
         """Run these members over the block. `out` is member by row by class."""
-        learners, threaded = [*self.members.values()], len(block.rich.terms) >= _WORTH_A_THREAD
+        learners, threaded = self._learners, len(block.rich.terms) >= _WORTH_A_THREAD
         if not (longer or threaded):
             for place in which:
                 learners[place].predict_then_learn(block, targets, out[place])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from streamclf.text.encoders import Encoders
 from streamclf.text.packing import pack
 from streamclf.text.vectorizer import TERM_RULES, Vectorizer
 from streamclf.text.vocabulary import Vocabulary
+
+_labels = attrgetter("labels")
 
 
 class Extracted(Struct, frozen=True):
@@ -117,7 +120,7 @@ class Features:
 
 
 def label_hashes(documents: Sequence[Document]) -> Indices:
-    return np.array([_label_hash(each.labels) for each in documents], np.uint32)
+    return np.fromiter(map(_label_hash, map(_labels, documents)), np.uint32, len(documents))
 
 
 @lru_cache(4096)

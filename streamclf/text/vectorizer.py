@@ -93,8 +93,8 @@ class Vectorizer:
 
 
 def _copied(starts: Ints, terms: Indices, values: Floats) -> Vectors:
-    used = slice(starts.item(-1))
-    return Vectors(starts, terms[used].copy(), values[used].copy())
+    used = starts.item(-1)
+    return Vectors(starts, terms[:used].copy(), values[:used].copy())
 
 
 @kernel

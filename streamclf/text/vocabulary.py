@@ -42,7 +42,7 @@ class Vocabulary:
         )
 
     def __len__(self) -> int:
-        return int(self.store.counts[_TERMS])
+        return self.store.counts.item(_TERMS)
 
     def __getstate__(self) -> dict[str, object]:
         """A copy leaves out the blank room."""
