@@ -18,7 +18,7 @@ from streamclf.text.packing import CAPITAL_A, CAPITAL_Z, PackedText, read
 
 _FIRST_BYTE, _FIRST_PIECE = 3, 259
 """Tokens are three special ones, one for each byte, and then the pieces of words."""
-MOST_TOKENS, _MOST_CHARACTERS = 128, 2048
+_MOST_TOKENS, _MOST_CHARACTERS = 128, 2048
 _SPACE = ord(" ")
 _SLOT_BITS = 17
 _TOKEN_MASK = np.uint64(0xFFFF)
@@ -53,9 +53,9 @@ class Tokenizer(NamedTuple):
             characters,
             characters.view(np.uint8),
             np.zeros(len(characters), np.uint8),
-            np.zeros(2 * MOST_TOKENS + 2 * MASK_WIDTH, np.uint32),
-            np.zeros(MOST_TOKENS + MASK_WIDTH, np.uint64),
-            np.zeros(MOST_TOKENS + _MOST_CACHED, np.int64),
+            np.zeros(2 * _MOST_TOKENS + 2 * MASK_WIDTH, np.uint32),
+            np.zeros(_MOST_TOKENS + MASK_WIDTH, np.uint64),
+            np.zeros(_MOST_TOKENS + _MOST_CACHED, np.int64),
         )
 
 
@@ -99,15 +99,15 @@ def tokenize(texts: PackedText, row: int, tokenizer: Tokenizer) -> int:
         prefetch(cache, hashes[word] >> np.uint64(64 - _CACHE_BITS))
     for word in range(words):
         cached, first = cache[hashes[word] >> np.uint64(64 - _CACHE_BITS)], count
-        if cached["hash"] == hashes[word] and 0 < cached["count"] <= MOST_TOKENS - count:
+        if cached["hash"] == hashes[word] and 0 < cached["count"] <= _MOST_TOKENS - count:
             for token in range(_MOST_CACHED):
                 tokens[np.uint64(count + token)] = cached["tokens"][token]
             count += cached["count"]
-        elif count < MOST_TOKENS:
+        elif count < _MOST_TOKENS:
             space = edges[2 * word] - 1
             characters[space] = _SPACE
             count = _match(prefixes, characters[space : edges[2 * word + 1]], tokens, count)
-            if count < MOST_TOKENS and count - first <= _MOST_CACHED:
+            if count < _MOST_TOKENS and count - first <= _MOST_CACHED:
                 cached["hash"], cached["count"] = hashes[word], count - first
                 for token in range(_MOST_CACHED):
                     cached["tokens"][token] = tokens[np.uint64(first + token)]
@@ -127,8 +127,8 @@ def _split(characters: Indices, visible: Bytes, edges: Indices) -> int:
         inside = between(visible, at, 1, 1)
         changes = (inside ^ (inside << np.uint64(1) | last)) & first_bits(len(characters) - at)
         count, last = append_places(changes, at, edges, count), inside >> np.uint64(63)
-        if count >= 2 * MOST_TOKENS:
-            return MOST_TOKENS
+        if count >= 2 * _MOST_TOKENS:
+            return _MOST_TOKENS
     edges[count] = edges[count + 1] = len(characters)
     return count // 2 + (count > 0)
 
@@ -137,7 +137,7 @@ def _split(characters: Indices, visible: Bytes, edges: Indices) -> int:
 def _match(prefixes: Hashes, characters: Indices, tokens: Ints, count: int) -> int:
     """Append the longest token at each step, and return the new count."""
     start = 0
-    while start < len(characters) and count < MOST_TOKENS:
+    while start < len(characters) and count < _MOST_TOKENS:
         prefix, token, stop = np.uint64(0), 0, start + 1
         for at in range(start, len(characters)):
             prefix = _extended(prefix, characters[np.uint64(at)])

@@ -19,7 +19,7 @@ from streamclf.kernels.intrinsics import prefetch
 from streamclf.kernels.jit import Hashes, kernel
 from streamclf.text.embeddings import STATIC_WIDTH, Embeddings, quantize
 from streamclf.text.packing import PackedText
-from streamclf.text.static_tokens import MOST_TOKENS, Tokenizer, prefix_table, tokenize
+from streamclf.text.static_tokens import Tokenizer, prefix_table, tokenize
 
 _TABLE = "weights/l2_supercat_256.safetensors"
 _TOKENIZER = "tokenizers/l2_supercat_tokenizer_config.json"
@@ -89,7 +89,7 @@ def _encode(
     table: NDArray[np.int8], tokenizer: Tokenizer, texts: PackedText, out: Embeddings
 ) -> None:
     """All rows are tokenized first, since reading the table pushes the tokenizer out of cache."""
-    starts = np.empty(len(out) * MOST_TOKENS + _AHEAD, np.uint32)  # Of the tokens' vectors.
+    starts = np.empty(len(out) * len(tokenizer.tokens) + _AHEAD, np.uint32)  # In the table.
     edges = np.zeros(len(out) + 1, np.int64)
     for row in range(len(out)):
         count = tokenize(texts, row, tokenizer)

@@ -75,3 +75,8 @@ def test_texts_that_mean_the_same_are_near_though_they_share_no_word():
 def test_only_the_start_of_a_huge_text_is_read():
     short, huge = encoded("word " * 200, "word " * 200 + "other " * 200_000)
     assert (short == huge).all()
+
+
+def test_many_texts_whose_last_character_runs_past_the_token_limit(plain_encoder):
+    text = "🎉" * 100  # Each is spelled in four tokens, after one for the space.
+    assert encoded(*[text] * 500) == pytest.approx(np.tile(plain_encoder(text), (500, 1)), abs=0.02)
