@@ -57,6 +57,8 @@ class Table:
     def __init__(self, full_rows: bool = False, noted: bool = False) -> None:
         """Where it has `full_rows`, its keys must be classes. Only a `noted` table has notes."""
         self._full_rows, self._noted = full_rows, noted
+        self._room_a_cell = 4 + CROWDED * full_rows
+        """A run's moves take under four times its final length, unless it ends as a full row."""
         self._release()
         self.hold(Cells.zeros(0, 0))
 
@@ -80,9 +82,9 @@ class Table:
             self._classes = classes
         runs, keys, _, _, counts, width = self.arena
         used, live, _ = counts.tolist()
-        cells = live + touches * keys_per_touch
-        # A run's moves take less than four times its final length, unless it ends as a full row.
-        room = min((4 + CROWDED) * cells, 2 * width * touches) if width else 4 * cells
+        room = self._room_a_cell * (live + touches * keys_per_touch)
+        if width:
+            room = min(room, 2 * width * touches)
         if terms > self._terms:
             self._terms = terms
         if len(runs) < terms or len(keys) < used + room + LANES:
@@ -105,7 +107,8 @@ class Table:
             self._release()
         runs, counts = np.zeros(terms, RUN), np.array([first, 0, 0])
         self.arena = self.arena._replace(runs=runs, counts=counts, width=width)
-        self._make_room(terms, 0, first + room)
+        # With what `reserve` will ask for, since growing then would hold the cells twice.
+        self._make_room(terms, 0, first + room + self._room_a_cell * len(entries.keys))
         for column in self.arena.keys, self.arena.weights, self.arena.notes:
             column[:first] = 0  # Terms with no run are scored with these.
         if terms:
@@ -146,9 +149,8 @@ class Table:
 
     def _release(self) -> None:
         """Give the arena's memory back. The table is unusable until the next `hold`."""
-        self.arena = Arena(
-            *(np.zeros(0, kind) for kind in (RUN, "u4", "f4", "f4")), np.zeros(3, "i8"), 0
-        )
+        none, counts = np.zeros(0, np.float32), np.zeros(3, np.int64)
+        self.arena = Arena(np.zeros(0, RUN), np.zeros(0, np.uint32), none, none, counts, 0)
         self._written = 0
 
     def _cells_of(self, runs: Records, first_key: int) -> Cells:

@@ -27,6 +27,8 @@ class Bounds:
         self._most_bytes = settings.max_memory << 20
         self._most_terms = min(settings.max_terms, self._most_bytes // _BYTES_A_TERM)
         self._truncates = truncates
+        self.truncation_limit = self._most_bytes if truncates else math.inf
+        """The bytes of weights past which the smallest are dropped."""
         self._near = not truncates
         """Whether terms may have to be dropped for the weights' sake at the next check."""
         self._characters = 0
@@ -61,8 +63,7 @@ class Bounds:
 
     def truncate(self, challengers: Challengers) -> None:
         """Dropping the smallest weights costs far fewer errors than dropping terms does."""
-        while self._truncates and challengers.nbytes > self._most_bytes:
-            challengers.truncate()
+        challengers.truncate()
         self._near = not self._truncates and challengers.nbytes > _NEAR * self._most_bytes
 
     def snapshot(self) -> Snapshot:

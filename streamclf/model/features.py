@@ -1,15 +1,12 @@
 """Turns documents into blocks: removes boilerplate, vectorizes, encodes and checks familiarity."""
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
-from xxhash import xxh3_64_intdigest
 
-from streamclf.kernels.jit import Doubles, Flags, Floats, Indices
+from streamclf.kernels.jit import Doubles, Flags, Floats
 from streamclf.learners.base import DenseLearner, Learner
 from streamclf.model.familiarity import Familiarity
 from streamclf.model.sentinel import Sentinel
@@ -21,8 +18,6 @@ from streamclf.text.encoders import Encoders
 from streamclf.text.packing import pack
 from streamclf.text.vectorizer import TERM_RULES, Vectorizer
 from streamclf.text.vocabulary import Vocabulary
-
-_labels = attrgetter("labels")
 
 
 class Extracted(Struct, frozen=True):
@@ -68,10 +63,9 @@ class Features:
         self, documents: Sequence[Document], learn: Flags, retracted: Sequence[Labels | None]
     ) -> Extracted:
         """Each row is judged by the examples before it, and then counted if it is one."""
-        labels = label_hashes(documents)
         if self._boilerplate:
-            documents = self._boilerplate.remove(documents, learn, labels)
-        return self._extract(documents, learn, retracted, labels, counted=learn)
+            documents = self._boilerplate.remove(documents, learn)
+        return self._extract(documents, learn, retracted, counted=learn)
 
     def extract_unlabelled(self, documents: Sequence[Document]) -> Extracted:
         bare = without_labels(documents)
@@ -80,8 +74,7 @@ class Features:
     def extract_descriptions(self, descriptions: Sequence[Document]) -> Block:
         """Their terms join the vocabulary, but they are no sample of what documents are like."""
         learn = np.ones(len(descriptions), np.bool_)
-        labels = label_hashes(descriptions)
-        return self._extract(descriptions, learn, [None] * len(learn), labels, counted=~learn).block
+        return self._extract(descriptions, learn, [None] * len(learn), counted=~learn).block
 
     def snapshot(self, scoring_only: bool) -> Snapshot:
         return {
@@ -98,7 +91,6 @@ class Features:
         documents: Sequence[Document],
         learn: Flags,
         retracted: Sequence[Labels | None],
-        labels: Indices,
         counted: Flags,
     ) -> Extracted:
         texts = pack(documents)
@@ -115,14 +107,5 @@ class Features:
             familiar.repeats,
             len(self.vocabulary),
         )
-        alarms = self._sentinel.alarms(rows.keywords, labels, counted)
+        alarms = self._sentinel.alarms(documents, rows.keywords, counted)
         return Extracted(block, rows.unknown, familiar.unfamiliar, familiar.novelty, alarms)
-
-
-def label_hashes(documents: Sequence[Document]) -> Indices:
-    return np.fromiter(map(_label_hash, map(_labels, documents)), np.uint32, len(documents))
-
-
-@lru_cache(4096)
-def _label_hash(labels: Labels | None) -> int:
-    return xxh3_64_intdigest(ascii(labels).encode()) & 0xFFFFFFFF

@@ -66,9 +66,9 @@ class Model:
         ensemble = Ensemble(
             members, settings.multi_label, settings.rehearsal, self._features.encoders
         )
-        self._challengers = Challengers(ensemble, adapt=settings.drift)
-        self._scoring_only = False
         self._bounds = Bounds(settings, all(learner.truncates for learner in members.values()))
+        self._challengers = Challengers(ensemble, settings.drift, self._bounds.truncation_limit)
+        self._scoring_only = False
 
     @property
     def classes(self) -> list[str]:

@@ -6,6 +6,7 @@ perceptron on each example's keywords runs ahead of them, and a CUSUM test (Page
 mistakes says where stopping is worth while. A false alarm costs only time, so the test is nervous.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +14,11 @@ from numpy.typing import NDArray
 
 from streamclf.kernels.arrays import aligned_zeros
 from streamclf.kernels.intrinsics import prefetch
-from streamclf.kernels.jit import Doubles, Flags, Indices, leaf
-from streamclf.records import Snapshot
+from streamclf.kernels.jit import Doubles, Flags, Ints, leaf
+from streamclf.records import Document, Labels, Snapshot
 from streamclf.text.sketches import KEYWORD_BITS, NO_KEYWORD, Keywords
 
-_COLUMNS = 64
+_COLUMNS, _MOST_LABEL_SETS = 64, 4096
 """Any later classes share these."""
 _MARGIN, _HEAVIEST = 2, 127
 _ODDS = 4.0
@@ -33,11 +34,19 @@ _CLASSES, _EXAMPLES, _ERROR, _RATIO = range(4)
 class _State(NamedTuple):
     weights: NDArray[np.int8]
     """Keyword by column."""
-    label_hashes: Indices
-    """The first that each column was given."""
     test: Doubles
     scores: NDArray[np.int16]
     """Room for one row's."""
+
+
+class _Columns(dict[Labels | None, int]):
+    """Gives each set of labels a column, in the order in which they come."""
+
+    def __missing__(self, labels: Labels | None) -> int:
+        column = len(self) % _COLUMNS
+        if labels is not None and len(self) < _MOST_LABEL_SETS:
+            self[labels] = column
+        return column
 
 
 class Sentinel:
@@ -45,42 +54,43 @@ class Sentinel:
 
     def __init__(self) -> None:
         weights = aligned_zeros((1 << KEYWORD_BITS, _COLUMNS), np.int8)
-        self._state = _State(
-            weights, np.zeros(_COLUMNS, np.uint32), np.zeros(4), np.zeros(_COLUMNS, np.int16)
-        )
+        self._state = _State(weights, np.zeros(4), np.zeros(_COLUMNS, np.int16))
+        self._columns = _Columns()
 
-    def alarms(self, keywords: Keywords, label_hashes: Indices, learn: Flags) -> Flags:
+    def alarms(self, documents: Sequence[Document], keywords: Keywords, learn: Flags) -> Flags:
         """Learn the examples. Returns for each row whether the alarm is on after it."""
+        columns = np.array([self._columns[each.labels] for each in documents], np.int64)
         alarms = np.empty(len(learn), np.bool_)
-        _follow(self._state, keywords, label_hashes, learn, alarms)
+        _follow(self._state, keywords, columns, learn, alarms)
         return alarms
 
     def snapshot(self) -> Snapshot:
-        weights, label_hashes, test, _ = self._state
+        weights, test, _ = self._state
         used = np.flatnonzero(weights.any(axis=1)).astype(np.uint16)
         return {
             "keywords": used,
             "weights": weights[used, : int(test[_CLASSES])],
-            "label_hashes": label_hashes.copy(),
+            "labels": list(self._columns),
             "test": test.copy(),
         }
 
     def restore(self, snapshot: Snapshot) -> None:
-        weights, label_hashes, test, _ = self._state
-        label_hashes[:], test[:] = snapshot["label_hashes"], snapshot["test"]
+        weights, test, _ = self._state
+        test[:] = snapshot["test"]
         weights[snapshot["keywords"], : int(test[_CLASSES])] = snapshot["weights"]
+        label_sets = enumerate(map(tuple, snapshot["labels"]))
+        self._columns = _Columns({labels: at % _COLUMNS for at, labels in label_sets})
 
 
 @leaf
-def _follow(
-    state: _State, keywords: Keywords, label_hashes: Indices, learn: Flags, alarms: Flags
-) -> None:
+def _follow(state: _State, keywords: Keywords, columns: Ints, learn: Flags, alarms: Flags) -> None:
     test = state.test
     for row in range(len(learn)):
         if learn[row]:
             for keyword in keywords[min(row + 1, len(learn) - 1)]:
                 prefetch(state.weights, keyword * _COLUMNS)
-            wrong = _predict_then_learn(state, keywords[row], _column(state, label_hashes[row]))
+            test[_CLASSES] = max(test[_CLASSES], columns[row] + 1)
+            wrong = _predict_then_learn(state, keywords[row], columns[row])
             expected = max(test[_ERROR], _LEAST_ERROR)
             step = np.log((_ODDS if wrong else 1.0) / (1 + (_ODDS - 1) * expected))
             test[_RATIO] = min(max(test[_RATIO] + step, 0.0), _CEILING)
@@ -91,34 +101,20 @@ def _follow(
 
 
 @leaf
-def _column(state: _State, label_hash: np.uint32) -> int:
-    classes = int(state.test[_CLASSES])
-    for column in range(classes):
-        if state.label_hashes[column] == label_hash:
-            return column
-    if classes == _COLUMNS:
-        return int(np.int64(label_hash) % _COLUMNS)
-    state.label_hashes[classes], state.test[_CLASSES] = label_hash, classes + 1
-    return classes
-
-
-@leaf
 def _predict_then_learn(state: _State, keywords: Keywords, column: int) -> bool:
     """Returns whether another column scored as high."""
-    weights, scores, count = state.weights, state.scores, 0
+    weights, scores, classes, count = state.weights, state.scores, int(state.test[_CLASSES]), 0
     scores[:] = 0
     for keyword in keywords:
         count += keyword != NO_KEYWORD
         for other in range(_COLUMNS):
             scores[other] += weights[keyword, other]
     rival = int(column == 0)
-    for other in range(int(state.test[_CLASSES])):
+    for other in range(classes):
         if (other != column) & (scores[other] > scores[rival]):
             rival = other
     lead = scores[column] - scores[rival]
     for keyword in keywords[: count if lead <= _MARGIN * count else 0]:
         weights[keyword, column] += weights[keyword, column] < _HEAVIEST
-        weights[keyword, rival] -= (weights[keyword, rival] > -_HEAVIEST) & (
-            state.test[_CLASSES] > 1
-        )
+        weights[keyword, rival] -= (weights[keyword, rival] > -_HEAVIEST) & (classes > 1)
     return bool(lead <= 0)

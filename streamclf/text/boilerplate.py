@@ -6,10 +6,12 @@ examples. A signature or template that goes with one class is therefore kept.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate
 
 import numpy as np
 from msgspec.structs import replace
+from xxhash import xxh3_64_intdigest
 
 from streamclf.kernels.arrays import aligned_zeros
 from streamclf.kernels.byte_lanes import MASK_WIDTH
@@ -25,7 +27,7 @@ from streamclf.kernels.jit import (
     kernel,
     leaf,
 )
-from streamclf.records import Document, Snapshot
+from streamclf.records import Document, Labels, Snapshot
 from streamclf.text.chunks import cut, room_for_chunks
 
 _SHORTEST = 120
@@ -50,17 +52,14 @@ class Boilerplate:
         self._table = aligned_zeros(_SLOTS, _CHUNK)
         self._stream = np.zeros(3)
 
-    def remove(
-        self, documents: Sequence[Document], learn: Flags, labels: Indices
-    ) -> Sequence[Document]:
-        """Each document without what was boilerplate before it. Examples are then counted.
-
-        `labels` has a hash of each row's.
-        """
-        encoded = []
+    def remove(self, documents: Sequence[Document], learn: Flags) -> Sequence[Document]:
+        """Each document without what was boilerplate before it. Examples are then counted."""
+        encoded, hashes = [], []
         for each in documents:
             long = len(each.text) > _SHORTEST
             encoded.append(each.text.strip().encode("utf-8", "surrogatepass") if long else b"")
+            hashes.append(_label_hash(each.labels))
+        labels = np.array(hashes, np.uint32)
         if not any(encoded):
             _count_labels(self._stream, learn, labels)
             return documents
@@ -79,6 +78,11 @@ class Boilerplate:
 
     def restore(self, snapshot: Snapshot) -> None:
         self._table[snapshot["slots"]], self._stream = snapshot["chunks"], snapshot["stream"]
+
+
+@lru_cache(4096)
+def _label_hash(labels: Labels | None) -> int:
+    return xxh3_64_intdigest(ascii(labels).encode()) & 0xFFFFFFFF
 
 
 @kernel

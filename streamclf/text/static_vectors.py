@@ -26,6 +26,7 @@ _TOKENIZER = "tokenizers/l2_supercat_tokenizer_config.json"
 _TABLE_SCALE = 15.5
 """The table's values are within ±8.1, so this fits them into 8 bits."""
 _AHEAD = 12
+"""How many tokens ahead of the one being added a vector starts to load."""
 
 
 class _Model(msgspec.Struct):

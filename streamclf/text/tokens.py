@@ -78,6 +78,7 @@ class _TokenCounts(NamedTuple):
     tokens: Records
     places: NDArray[np.uint16]
     vocabulary: Records
+    """Its hash table, which is only prefetched."""
 
 
 @kernel

@@ -8,8 +8,12 @@ import pytest
 from streamclf.learners import build
 from streamclf.model.features import Features
 from streamclf.model.model import Model
+from streamclf.model.review import ReviewGate
 from streamclf.model.sentinel import Sentinel
-from streamclf.settings import ModelSettings
+from streamclf.records import Document
+from streamclf.settings import ModelSettings, ReviewSettings
+from streamclf.state import Scorer
+from streamclf.state.renaming import renamed
 from streamclf.text.sketches import KEYWORDS
 from tests.synthetic import topical
 
@@ -44,13 +48,13 @@ def test_it_agrees_with_a_slow_version_however_it_is_stopped_and_restored(seed):
         label = rng.randrange(5) if place % 500 > 440 else topic
         rows.append((words, label if rng.random() < 0.9 else None))
     keywords = np.array([words + [0] * (KEYWORDS - len(words)) for words, _ in rows], np.uint16)
-    hashes = np.array([label or 0 for _, label in rows], np.uint32)
+    documents = [Document("", "", None if label is None else (str(label),)) for _, label in rows]
     learn = np.array([label is not None for _, label in rows])
 
     sentinel, found = Sentinel(), []
     for start in range(0, len(rows), size := rng.randrange(1, 300)):
         part = slice(start, start + size)
-        found += sentinel.alarms(keywords[part], hashes[part], learn[part]).tolist()
+        found += sentinel.alarms(documents[part], keywords[part], learn[part]).tolist()
         snapshot, sentinel = sentinel.snapshot(), Sentinel()
         sentinel.restore(snapshot)
     assert found == list(slow_alarms(rows))
@@ -94,3 +98,13 @@ def test_a_drift_is_noticed_soon_wherever_it_falls_between_two_routine_checks(pl
         Model(ModelSettings()).process(changed(CHANGES["renamed classes"], place)).drifts
     )
     assert place < row <= place + 64
+
+
+def test_after_a_rename_it_is_as_if_the_class_had_always_had_that_name():
+    old, new = (topical(700, lambda _, topic, name=name: topic or name) for name in "xy")
+    before, always = (Scorer(Model(ModelSettings()), ReviewGate(ReviewSettings())) for _ in "xy")
+    before.learn(old[:400], {})
+    after = renamed(before, {"cx": "cy"})
+    after.learn(new[400:], {})
+    always.learn(new, {})
+    np.testing.assert_equal(*(each.model.snapshot()["sentinel"] for each in (after, always)))

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamclf.model.features import label_hashes
 from streamclf.records import Document
 from streamclf.text.boilerplate import Boilerplate
 
@@ -28,7 +27,7 @@ def stream(form, count=60):
 
 def removed(documents, boilerplate=None):
     learn = np.array([each.labels is not None for each in documents], np.bool_)
-    return (boilerplate or Boilerplate()).remove(documents, learn, label_hashes(documents))
+    return (boilerplate or Boilerplate()).remove(documents, learn)
 
 
 @pytest.mark.parametrize("passage", PASSAGES.values(), ids=PASSAGES)

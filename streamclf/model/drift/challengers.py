@@ -13,6 +13,7 @@ come up since. A false alarm so costs some time, and no knowledge.
 Only fair tests count, so neither corrections nor a run of one class can begin or win a trial.
 """
 
+import math
 from bisect import bisect_left
 from dataclasses import dataclass, field
 from itertools import compress
@@ -64,8 +65,9 @@ class _Candidate:
 class Challengers:
     """The leading ensemble, and during a trial the others that may replace it."""
 
-    def __init__(self, incumbent: Ensemble, adapt: bool) -> None:
-        self._adapt = adapt
+    def __init__(self, incumbent: Ensemble, adapt: bool, most_bytes: float = math.inf) -> None:
+        """`truncate` brings the weights of all the ensembles within `most_bytes`."""
+        self._adapt, self._most_bytes = adapt, most_bytes
         self._candidates = [_Candidate("incumbent", incumbent)]
         self._former: Ensemble | None = None
         self._detector = DriftDetector()
@@ -110,9 +112,10 @@ class Challengers:
         for ensemble in self._ensembles():
             ensemble.keep(kept)
 
-    def truncate(self) -> None:
-        """Truncate the weights of the largest ensemble. Of equals, the leader's are spared."""
-        max(reversed(self._ensembles()), key=attrgetter("nbytes")).truncate()
+    def truncate(self, to_copy: Ensemble | None = None) -> None:
+        """Truncate the largest ensemble until all fit. Of equals, the leader is spared."""
+        while self.nbytes + (to_copy.nbytes if to_copy else 0) > self._most_bytes:
+            max(reversed(self._ensembles()), key=attrgetter("nbytes")).truncate()
 
     def _teach(self, block: Block) -> Scores:
         """Give the leader's scores, and let every candidate learn."""
@@ -145,6 +148,7 @@ class Challengers:
             self._begin_trial(news)
         if self._trial:
             self._judge(self._trial)
+            self.truncate()  # Challengers grow fast.
         self._recent.keep_latest(backlog.LENGTH)
         for candidate in self._candidates:
             del candidate.answers[: -backlog.LENGTH]
@@ -230,6 +234,7 @@ class Challengers:
             mistakes = self._recent.mistakes(source.answers, count).sum()
             if mended < max(_FEWEST_MENDED, _WORTH_RENAMING * mistakes):
                 return
+            self.truncate(to_copy=source.ensemble)
             copy = source.ensemble.restored(source.ensemble.snapshot())
             source = _Candidate("renamed", copy, source.answers)
             self._candidates.append(source)
