@@ -39,9 +39,8 @@ class Kernel(CPUDispatcher):
         self._enter: Callable[..., Any] = self._compile_and_call
         """The latest entry point. It passes arguments of other types on to the one before it."""
 
-    __call__: Any = property(
-        attrgetter("_enter")
-    )  # A method's frame costs as much as a short kernel.
+    # Not a method, whose frame would cost as much as a short kernel.
+    __call__: Any = property(attrgetter("_enter"))
 
     def _compile_and_call(self, *arguments: Any) -> Any:
         expected = tuple(chain.from_iterable(map(expected_of, arguments)))

@@ -9,10 +9,12 @@ from streamclf.settings import ModelSettings
 from streamclf.text.vocabulary import Vocabulary
 
 SOONEST, LATEST = 128, 512
-"""The examples between two checks."""
+"""The fewest and the most examples between two checks."""
 _CHARACTERS_A_TERM = 2
 """A check comes sooner than the latest once the examples since the last one have so many
 characters for each term that is allowed."""
+_CHARACTERS_A_FIELD = 4 * _CHARACTERS_A_TERM
+"""A number gives four terms."""
 _KEPT_AT_PRUNING = 0.75
 _BYTES_A_TERM = 64
 """A term takes room in every table even when it has no weights."""
@@ -44,7 +46,7 @@ class Bounds:
             if document.labels is None:
                 continue
             version += 1
-            self._characters += len(document.text)
+            self._characters += len(document.text) + _CHARACTERS_A_FIELD * len(document.fields)
             if version % SOONEST:
                 continue
             if version % LATEST == 0 or self._characters >= _CHARACTERS_A_TERM * self._most_terms:

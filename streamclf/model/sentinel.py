@@ -1,9 +1,9 @@
 """Raises an alarm where labels may have begun to contradict the earlier ones.
 
 The checks for doubt and drift need the ensemble's answers, and change how it learns on. So the
-learners must stop for each check, and they are a third slower when they stop often. A tiny
+learners must stop for each check, and they are slower when they stop often. A tiny
 perceptron on each example's keywords runs ahead of them, and a CUSUM test (Page, 1954) on its
-mistakes says where stopping is worth while. A false alarm costs only time, so the test is nervous.
+mistakes says where stopping is needed. A false alarm costs only time, so the threshold is low.
 """
 
 from collections.abc import Sequence
@@ -15,11 +15,14 @@ from numpy.typing import NDArray
 from streamclf.kernels.arrays import aligned_zeros
 from streamclf.kernels.intrinsics import prefetch
 from streamclf.kernels.jit import Doubles, Flags, Ints, leaf
+from streamclf.kernels.math import log
 from streamclf.records import Document, Labels, Snapshot
 from streamclf.text.sketches import KEYWORD_BITS, NO_KEYWORD, Keywords
 
-_COLUMNS, _MOST_LABEL_SETS = 64, 4096
-"""Any later classes share these."""
+_COLUMNS = 64
+"""Further classes share these."""
+_MOST_LABEL_SETS = 4096
+"""Further ones all take the first column."""
 _MARGIN, _HEAVIEST = 2, 127
 _ODDS = 4.0
 """The test is for so large a rise in the odds of a mistake."""
@@ -92,7 +95,7 @@ def _follow(state: _State, keywords: Keywords, columns: Ints, learn: Flags, alar
             test[_CLASSES] = max(test[_CLASSES], columns[row] + 1)
             wrong = _predict_then_learn(state, keywords[row], columns[row])
             expected = max(test[_ERROR], _LEAST_ERROR)
-            step = np.log((_ODDS if wrong else 1.0) / (1 + (_ODDS - 1) * expected))
+            step = log((_ODDS if wrong else 1.0) / (1 + (_ODDS - 1) * expected))
             test[_RATIO] = min(max(test[_RATIO] + step, 0.0), _CEILING)
             test[_EXAMPLES] = min(test[_EXAMPLES] + 1, _MEMORY)
             test[_ERROR] += (wrong - test[_ERROR]) / test[_EXAMPLES]

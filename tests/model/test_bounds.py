@@ -48,3 +48,9 @@ def test_the_weights_stay_near_their_bound_when_a_drift_brings_in_challengers():
     assert drifts
     assert sizes[0] > 0.6
     assert max(sizes) < 1.2
+
+
+def test_examples_with_many_fields_bring_a_check_forward_too():
+    fields = tuple((f"field{number}", 1.5) for number in range(100))
+    documents = [Document("", "", ("a",), fields)] * SOONEST
+    assert Bounds(ModelSettings(max_terms=10_000), True).plan(documents, 0) == [SOONEST]
