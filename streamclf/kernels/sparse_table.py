@@ -38,6 +38,7 @@ class Cells(NamedTuple):
         return cls(whole[:terms], keys, weights.view("f4"), notes.view("f4"))
 
     def first(self, terms: int, cells: int) -> Self:
+        """A view of the first so many terms and cells."""
         return type(self)(
             self.lengths[:terms], self.keys[:cells], self.weights[:cells], self.notes[:cells]
         )
@@ -58,7 +59,7 @@ class Table:
         """Where it has `full_rows`, its keys must be classes. Only a `noted` table has notes."""
         self._full_rows, self._noted = full_rows, noted
         self._room_a_cell = 4 + CROWDED * full_rows
-        """A run's moves take under four times its final length, unless it ends as a full row."""
+        """The most cells that one cell takes up as its run moves, or ends as a full row."""
         self._release()
         self.hold(Cells.zeros(0, 0))
 
@@ -101,16 +102,16 @@ class Table:
         self._terms = terms = len(entries.lengths)
         self._dead = 0
         crowded = int(np.count_nonzero(entries.lengths > width // CROWDED))
-        first, room = width + LANES, 2 * len(entries.keys) + crowded * width
+        zeros, room = width + LANES, 2 * len(entries.keys) + crowded * width
         self._written = max(self._written, int(self.arena.counts[USED]))
         if self._written > _MOST_STALE * room:
             self._release()
-        runs, counts = np.zeros(terms, RUN), np.array([first, 0, 0])
+        runs, counts = np.zeros(terms, RUN), np.array([zeros, 0, 0])
         self.arena = self.arena._replace(runs=runs, counts=counts, width=width)
         # With what `reserve` will ask for, since growing then would hold the cells twice.
-        self._make_room(terms, 0, first + room + self._room_a_cell * len(entries.keys))
+        self._make_room(terms, 0, zeros + room + self._room_a_cell * len(entries.keys))
         for column in self.arena.keys, self.arena.weights, self.arena.notes:
-            column[:first] = 0  # Terms with no run are scored with these.
+            column[:zeros] = 0  # Terms with no run are scored with these.
         if terms:
             _scatter(entries, self.arena)
 

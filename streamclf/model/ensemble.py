@@ -58,13 +58,13 @@ class Ensemble:
             name: prototypes[name].fresh() for name in sorted(prototypes, key=late.__contains__)
         }
         self._learners = [*self.members.values()]
-        self.reads_text = any(learner.reads_text for learner in self.members.values())
+        self.reads_text = any(learner.reads_text for learner in self._learners)
         self._multi_label, self._encoders = multi_label, encoders
         self._early = len(self.members) - len(late)
         """How many of the members, from the first on, do without the transformer."""
         self._start_combiners(one_shot_factor=1)
         self._runs = Runs()
-        subwords = any(learner.reads_subwords for learner in self.members.values())
+        subwords = any(learner.reads_subwords for learner in self._learners)
         self._reservoir = Reservoir(rehearsal, encoders.width, subwords)
         self._novelty = Novelty()
         on_every_row = self._learners[: self._early or None]
@@ -86,7 +86,7 @@ class Ensemble:
 
     @property
     def nbytes(self) -> int:
-        return sum(learner.nbytes for learner in self.members.values())
+        return sum(learner.nbytes for learner in self._learners)
 
     @property
     def shares(self) -> dict[str, float]:
@@ -173,11 +173,11 @@ class Ensemble:
         self._columns = ClassColumns(renamed, self._multi_label)
 
     def keep(self, kept: Flags) -> None:
-        parts: list[Reservoir | Learner[Any]] = [self._reservoir, *self.members.values()]
+        parts: list[Reservoir | Learner[Any]] = [self._reservoir, *self._learners]
         in_parallel(lambda part: part.keep(kept), parts)
 
     def truncate(self) -> None:
-        for learner in self.members.values():
+        for learner in self._learners:
             learner.truncate()
 
     def snapshot(self, scoring_only: bool = False) -> Snapshot:
@@ -208,14 +208,13 @@ class Ensemble:
         ensemble.is_suspicious = snapshot["suspect"]
         if snapshot["reservoir"]:
             ensemble._reservoir.restore(snapshot.pop("reservoir"))
-        for place, learner in enumerate(ensemble.members.values()):
+        for place, learner in enumerate(ensemble._learners):
             learner.restore(snapshot["members"].pop(str(place)))
         return ensemble
 
     def _start_combiners(self, one_shot_factor: float) -> None:
         priors = [
-            each.prior_weight * (one_shot_factor if each.one_shot else 1)
-            for each in self.members.values()
+            each.prior_weight * (one_shot_factor if each.one_shot else 1) for each in self._learners
         ]
         early, late = priors[: self._early], priors[self._early :]
         self._first_stage = Combiner(early, self._multi_label) if early and late else None

@@ -37,7 +37,7 @@ from streamclf.text.block import Block
 
 Role = Literal["incumbent", "fresh", "former", "renamed"]
 
-_SOONEST, _LATEST = 32, 512
+_SOONEST, _LATEST = 32, backlog.LENGTH
 """The examples between two checks for doubt and drift: where either may be near, and otherwise."""
 _RECORD = 256
 """Candidates are compared on this many of their latest answers."""
@@ -88,8 +88,8 @@ class Challengers:
     def predict_then_learn(self, block: Block, versions: list[int], alarms: Flags) -> list[Scores]:
         """Learn a block, and give the leader's scores for one run of its rows after another.
 
-        `versions` counts the examples before each row, and after the last. `alarms` are the
-        sentinel's.
+        `versions` counts the examples before each row, and after the last. `alarms` says for
+        each row whether the sentinel asks for frequent checks.
         """
         parts, start = [], 0
         for version in range(_SOONEST * (versions[0] // _SOONEST + 1), versions[-1] + 1, _SOONEST):
@@ -99,8 +99,8 @@ class Challengers:
                 scored = self._teach(block.part(start, stop))
                 parts.append(msgspec.structs.replace(scored, drift=self._check(version)))
                 start = stop
-        if start < len(alarms):
-            parts.append(self._teach(block.part(start, len(alarms)) if start else block))
+        if start < len(block):
+            parts.append(self._teach(block.part(start, len(block))))
         return parts
 
     def learn_descriptions(self, block: Block) -> None:
@@ -113,7 +113,10 @@ class Challengers:
             ensemble.keep(kept)
 
     def truncate(self, to_copy: Ensemble | None = None) -> None:
-        """Truncate the largest ensemble until all fit. Of equals, the leader is spared."""
+        """Truncate the largest ensemble until all fit, with room for a copy of `to_copy`.
+
+        Of equals, the leader is spared.
+        """
         while self.nbytes + (to_copy.nbytes if to_copy else 0) > self._most_bytes:
             max(reversed(self._ensembles()), key=attrgetter("nbytes")).truncate()
 
@@ -132,6 +135,7 @@ class Challengers:
         return scored
 
     def _check(self, version: int) -> Drift | None:
+        """Check for doubt and drift, now that so many examples have been learned."""
         for candidate in self._candidates:
             candidate.ensemble.check_trust()
         count, self._checked = version - self._checked, version
