@@ -19,8 +19,8 @@ Fields = tuple[tuple[str, str | float], ...]
 """Named values besides the text that are used as features, such as a sender or an amount."""
 
 Snapshot = dict[str, Any]
-"""An object's state, as nested dictionaries of numpy arrays and JSON values. It shares no memory
-with the object, so another thread may write it out while learning goes on."""
+"""An object's state, as nested mappings of numpy arrays and JSON values. Nothing that the object
+does later changes it, so another thread may write it out while learning goes on."""
 
 
 class Document(Struct, gc=False):

@@ -1,6 +1,7 @@
 """Getting a service ready to work."""
 
 import gc
+import io
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,6 +14,7 @@ from streamclf.model.review import ReviewGate
 from streamclf.records import Document
 from streamclf.settings import ModelSettings, ReviewSettings
 from streamclf.state import BusyError, Scorer, lock
+from streamclf.state.formats import MODEL
 from streamclf_connectors.kafka.health import ProcessHealth
 from streamclf_connectors.monitor.server import PortInUseError, serve
 from streamclf_connectors.monitor.settings import MonitorSettings
@@ -57,4 +59,4 @@ def warm_up(settings: ModelSettings) -> None:
     # Enough labels to wake the drift detector, and then a run of a new class, which is rehearsed.
     for words in (["one", "two"] * 300, ["three"] * 50):
         scorer.learn([Document(word, word, (word,)) for word in words], {})
-    scorer.snapshot(scoring_only=False)
+    MODEL.write(scorer.snapshot(), io.BytesIO())

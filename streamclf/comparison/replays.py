@@ -9,7 +9,7 @@ do, would make a learner that memorizes its examples look steady.
 import random
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
 from operator import ne
 from statistics import fmean
@@ -83,7 +83,7 @@ def _size(part: object) -> int:
     match part:
         case np.ndarray():
             return part.nbytes
-        case dict():
+        case Mapping():
             return sum(map(_size, part.values()))
         case list():
             return sum(map(_size, part))

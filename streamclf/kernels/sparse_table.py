@@ -3,14 +3,16 @@
 `arena.py` has its layout, and the kernels that read and write it.
 """
 
-from typing import NamedTuple, Self
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from streamclf.kernels.arena import ABSENT, CROWDED, LIVE, RUN, TERMS, USED, Arena, place, start_run
 from streamclf.kernels.arrays import aligned_zeros, padded, with_ample_room, with_room
+from streamclf.kernels.copy_on_write import CopyOnWrite, LazySnapshot, Ragged
 from streamclf.kernels.intrinsics import LANES, prefetch
-from streamclf.kernels.jit import Flags, Floats, Indices, Records, leaf
+from streamclf.kernels.jit import Flags, Floats, Indices, Ints, leaf
 from streamclf.records import Snapshot
 
 _AHEAD = 16
@@ -60,6 +62,8 @@ class Table:
         self._full_rows, self._noted = full_rows, noted
         self._room_a_cell = 4 + CROWDED * full_rows
         """The most cells that one cell takes up as its run moves, or ends as a full row."""
+        self.snapshots = CopyOnWrite()
+        """Tell it which terms a kernel is about to change."""
         self._release()
         self.hold(Cells.zeros(0, 0))
 
@@ -93,10 +97,11 @@ class Table:
 
     def cells(self, first_key: int = 0) -> Cells:
         """Those from a key on, which are renumbered from zero."""
-        return self._cells_of(self.arena.runs[: self._terms], first_key)
+        return _cells_of(self._used(), self._classes, first_key)
 
     def hold(self, entries: Cells, classes: int = 0) -> None:
         """Replace the contents. Their memory is used again, unless it is far too much."""
+        self.snapshots.before_changing_all()
         self._classes = max(classes, int(entries.keys.max(initial=0)) + 1)
         width = self._width(self._classes)
         self._terms = terms = len(entries.lengths)
@@ -117,8 +122,9 @@ class Table:
 
     def keep(self, kept: Flags) -> Cells:
         """Drop the terms that are not kept, and return their cells."""
+        self.snapshots.before_changing_all()
         runs, counts = padded(self.arena.runs, len(kept))[: len(kept)].view("u8"), self.arena.counts
-        dropped = self._cells_of(runs.compress(~kept).view(RUN), 0)
+        dropped = _cells_of(self.arena._replace(runs=runs.compress(~kept).view(RUN)), self._classes)
         self.arena = self.arena._replace(runs=runs.compress(kept).view(RUN))
         self._terms = len(self.arena.runs)
         counts[LIVE] -= len(dropped.keys)
@@ -131,18 +137,32 @@ class Table:
     def truncate(self) -> None:
         """Drop the quarter of the cells whose weights are nearest zero, and any that tie."""
         if self.arena.counts[LIVE]:
+            self.snapshots.before_changing_all()
             entries = self.cells()
             self._release()
             count = _keep_heavier(entries, _lowest_quartile(entries.weights))
             self.hold(entries.first(len(entries.lengths), count), self._classes)
 
-    def snapshot(self, scoring_only: bool) -> Snapshot:
-        snapshot = self.cells()._asdict()
-        if scoring_only or not (self._noted and snapshot["notes"].any()):
-            del snapshot["notes"]
-        return snapshot
+    def snapshot(self, scoring_only: bool) -> LazySnapshot:
+        arena, classes = self._used(), self._classes
+        names = Cells._fields[1 : 4 if self._noted and not scoring_only else 3]
 
-    def restore(self, snapshot: Snapshot) -> None:
+        def read(terms: Ints) -> Ragged:
+            runs = arena.runs.view("u8")[terms].view(RUN)
+            lengths, *columns = _cells_of(arena._replace(runs=runs), classes)
+            return Ragged(lengths, columns[: len(names)])
+
+        def make() -> Snapshot:
+            lengths, columns = pending.result()
+            return {
+                "lengths": np.trim_zeros(lengths, "b"),
+                **dict(zip(names, columns, strict=True)),
+            }
+
+        pending = self.snapshots.begin(len(arena.runs), int(arena.counts[LIVE]), read)
+        return LazySnapshot(make)
+
+    def restore(self, snapshot: Mapping[str, Any]) -> None:
         entries = Cells(**{"notes": aligned_zeros(len(snapshot["weights"]), "f4"), **snapshot})
         if {len(column) for column in entries[1:]} != {entries.lengths.sum()}:
             raise ValueError("a table's columns differ in length")
@@ -154,11 +174,8 @@ class Table:
         self.arena = Arena(np.zeros(0, RUN), np.zeros(0, np.uint32), none, none, counts, 0)
         self._written = 0
 
-    def _cells_of(self, runs: Records, first_key: int) -> Cells:
-        live = self.arena.counts[LIVE]
-        out, arena = Cells.zeros(len(runs), live + 1), self.arena._replace(runs=runs)
-        terms, cells = _gather(arena, self._classes, np.uint32(first_key), out) if live else (0, 0)
-        return out.first(terms, cells)
+    def _used(self) -> Arena:
+        return self.arena._replace(runs=self.arena.runs[: self._terms])
 
     def _width(self, classes: int) -> int:
         return 1 << max(1, classes - 1).bit_length() if self._full_rows else 0
@@ -169,6 +186,13 @@ class Table:
         keys, weights = with_ample_room(keys, size, used), with_ample_room(weights, size, used)
         notes = with_ample_room(notes, size, used) if self._noted else notes
         self.arena = Arena(with_room(runs, terms), keys, weights, notes, counts, width)
+
+
+def _cells_of(arena: Arena, classes: int, first_key: int = 0) -> Cells:
+    most = min(int(arena.counts[LIVE]), int(arena.runs["length"].sum()))
+    out = Cells.zeros(len(arena.runs), most + 1)
+    terms, cells = _gather(arena, classes, np.uint32(first_key), out) if most else (0, 0)
+    return out.first(terms, cells)
 
 
 def _lowest_quartile(weights: Floats) -> np.float32:

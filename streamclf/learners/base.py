@@ -125,6 +125,8 @@ class TableLearner(Learner[S]):
         touches = len(vectors.terms) if block.examples else 0
         updates = min(classes, MOST_UPDATES) if targets.multi_label else 2
         self.table.reserve(block.terms, touches, updates, classes)
+        if touches:
+            self.table.snapshots.before_changing(vectors.terms)
         self._run_kernel(vectors, targets, scores)
 
     @abstractmethod

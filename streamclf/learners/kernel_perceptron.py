@@ -87,7 +87,8 @@ class KernelPerceptron(Learner[KernelPerceptronSettings]):
         return 0  # The budget bounds it, however many terms there are.
 
     def snapshot(self, scoring_only: bool) -> Snapshot:
-        return {"index": self._index.snapshot(True), "votes": self._votes.snapshot(True)}
+        """The tables are small, so they are copied at once."""
+        return {"index": {**self._index.snapshot(True)}, "votes": {**self._votes.snapshot(True)}}
 
     def restore(self, snapshot: Snapshot) -> None:
         self._index.restore(snapshot["index"])

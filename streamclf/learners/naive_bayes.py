@@ -36,6 +36,13 @@ class NaiveBayesSettings(LearnerSettings, frozen=True):
     tens of millions of examples the commonest terms' counts are too large to grow."""
 
 
+class _Parameters(NamedTuple):
+    smoothing: float
+    fade_every: int
+    share: float
+    """What is left of a count after each fading."""
+
+
 class _Totals(NamedTuple):
     documents: Doubles
     counts: Doubles
@@ -50,15 +57,19 @@ class NaiveBayes(TableLearner[NaiveBayesSettings]):
     def __init__(self, settings: NaiveBayesSettings) -> None:
         super().__init__(settings)
         self._totals = _Totals(np.zeros(0), np.zeros(0), np.zeros(1, np.int64))
+        half_life = settings.half_life
+        every = max(1, half_life // _FADES_PER_HALF_LIFE)
+        share = 0.5 ** (every / half_life) if half_life else 1.0
+        self._rule = _Parameters(settings.smoothing, every, share)
 
     def _run_kernel(self, vectors: Vectors, targets: Targets, scores: Floats) -> None:
         (documents, counts, examples), classes = self._totals, scores.shape[1]
         if len(documents) < classes:
             self._totals = _Totals(padded(documents, classes), padded(counts, classes), examples)
-        smoothing, half_life = self.settings.smoothing, self.settings.half_life
-        _predict_then_learn(
-            self.table.arena, self._totals, vectors, targets, smoothing, half_life, scores
-        )
+        rule = self._rule
+        if rule.share < 1 and examples.item() % rule.fade_every + len(scores) >= rule.fade_every:
+            self.table.snapshots.before_changing_all()
+        _predict_then_learn(self.table.arena, self._totals, rule, vectors, targets, scores)
 
     def keep(self, kept: Flags) -> None:
         dropped, counts = self.table.keep(kept), self._totals.counts
@@ -81,13 +92,12 @@ class NaiveBayes(TableLearner[NaiveBayesSettings]):
 def _predict_then_learn(
     table: Arena,
     totals: _Totals,
+    rule: _Parameters,
     vectors: Vectors,
     targets: Targets,
-    smoothing: float,
-    half_life: int,
     scores: Floats,
 ) -> None:
-    fade_every = max(1, half_life // _FADES_PER_HALF_LIFE)
+    smoothing, fade_every, share = rule
     room = np.empty(longest_row(vectors), np.uint32)
     counts = np.empty(len(room), np.float32)
     for row in range(len(scores)):
@@ -102,8 +112,8 @@ def _predict_then_learn(
                 cells = locate(table, terms, label, room)
                 _count(table, totals, cells, values, label, change, smoothing, counts)
         totals.examples[0] += 1
-        if half_life and totals.examples[0] % fade_every == 0:
-            _fade(table, totals, 0.5 ** (fade_every / half_life), smoothing)
+        if share < 1 and totals.examples[0] % fade_every == 0:
+            _fade(table, totals, share, smoothing)
 
 
 @leaf

@@ -19,7 +19,7 @@ from streamclf.learners.dense_knn import DenseNeighbours
 from streamclf.model.columns import ClassColumns
 from streamclf.model.combiner import Combined, Combiner
 from streamclf.model.novelty import Novelty
-from streamclf.model.rehearsal import Interleaved, Reservoir
+from streamclf.model.rehearsal.reservoir import Interleaved, Reservoir
 from streamclf.model.runs import REHEARSALS, Runs
 from streamclf.model.scores import Choices, Scores, best_columns, claimed_sets
 from streamclf.records import Snapshot

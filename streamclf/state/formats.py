@@ -9,7 +9,7 @@ import os
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
@@ -139,7 +139,7 @@ def _lift(node: object, place: Place, arrays: dict[Place, np.ndarray[Any, Any]])
     if isinstance(node, np.ndarray):
         arrays[place] = node
         return None
-    if isinstance(node, dict):
+    if isinstance(node, Mapping):
         return {key: _lift(child, (*place, key), arrays) for key, child in node.items()}
     if isinstance(node, list | tuple) and not _SCALARS.issuperset(map(type, node)):
         return [_lift(child, (*place, key), arrays) for key, child in enumerate(node)]

@@ -100,7 +100,7 @@ class Vocabulary:
             "faded": entries["faded"].copy(),
             "kinds": entries["kind"].astype(np.uint8),
             "name_lengths": np.diff(entries["name_stop"], prepend=np.uint32(0)).astype(np.uint8),
-            "letters": self.store.letters[: self.store.counts[_LETTERS]].copy(),
+            "letters": self.store.letters[: self.store.counts[_LETTERS]],  # They only grow.
         }
 
     @classmethod

@@ -144,7 +144,7 @@ def test_a_snapshot_whose_columns_disagree_is_refused():
     add(table, [0, 1], [0], 1)
     snapshot = table.snapshot(scoring_only=False)
     with pytest.raises(ValueError, match="differ in length"):
-        table.restore(snapshot | {"keys": snapshot["keys"][:1]})
+        table.restore({**snapshot} | {"keys": snapshot["keys"][:1]})
 
 
 def test_a_copy_has_the_cells_and_not_the_blank_room():
@@ -152,5 +152,5 @@ def test_a_copy_has_the_cells_and_not_the_blank_room():
     table.reserve(TERMS, touches=1000, keys_per_touch=2, classes=KEYS)
     table.arena.weights[cells_of(table, [3], 5)] = 2
     copied = deepcopy(table)
-    np.testing.assert_equal(copied.snapshot(False), table.snapshot(False))
+    np.testing.assert_equal({**copied.snapshot(False)}, {**table.snapshot(False)})
     assert len(copied.arena.keys) < 1000 < len(table.arena.keys)

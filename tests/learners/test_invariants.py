@@ -5,6 +5,7 @@ import json
 import math
 import random
 import tracemalloc
+from collections.abc import Mapping
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -130,13 +131,13 @@ def unbroken(chosen):
 
 def stored(snapshot):
     """As it comes back from a file: arrays and JSON."""
-    if isinstance(snapshot, dict):
+    if isinstance(snapshot, Mapping):
         return {key: stored(value) for key, value in snapshot.items()}
     return snapshot if isinstance(snapshot, np.ndarray) else json.loads(json.dumps(snapshot))
 
 
 def size(snapshot):
-    if isinstance(snapshot, dict):
+    if isinstance(snapshot, Mapping):
         return sum(map(size, snapshot.values()))
     return snapshot.nbytes if isinstance(snapshot, np.ndarray) else len(json.dumps(snapshot))
 
@@ -188,6 +189,16 @@ def test_restoring_again_and_again_is_the_same_as_never_stopping(chosen):
         model = Model.restore(stored(snapshot))
         said += answer(model, steps[start:stop])
     assert said == unbroken(chosen)
+
+
+@every_learner_under_pressure
+def test_a_snapshot_is_the_same_however_late_it_is_read(chosen):
+    steps, model, pairs = eventful(chosen.multi_label), Model(chosen), []
+    for start in range(0, len(steps), 90):
+        pairs.append((stored(model.snapshot()), model.snapshot()))
+        answer(model, steps[start : start + 90], batch=30)
+    for at_once, late in pairs:
+        np.testing.assert_equal(stored(late), at_once)
 
 
 @settings(max_examples=8)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from streamclf.learners.base import Targets
-from streamclf.model.rehearsal import Reservoir
+from streamclf.model.rehearsal.reservoir import Reservoir
 from streamclf.model.runs import Runs
 from streamclf.text.embeddings import STATIC_WIDTH
 from tests.learners.driving import Driver, Row
