@@ -96,9 +96,6 @@ class Block:
             repeats=self.repeats[wanted],
         )
 
-    def without_text(self) -> Self:
-        return replace(self, documents=[Document(its.id, "", its.labels) for its in self.documents])
-
     def keeping(self, kept: Flags) -> Self:
         words, rich = self.words.keeping(kept), self.rich.keeping(kept)
         return replace(self, words=words, rich=rich, terms=int(kept.sum()))
