@@ -46,7 +46,7 @@ def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any
         raw = np.zeros(size + _CACHE_LINE, np.uint8)
         return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _CACHE_LINE)
     pages = mmap.mmap(-1, size + -size % _HUGE_PAGE, access=mmap.ACCESS_COPY)
-    if size >= 2 * _HUGE_PAGE:
+    if size >= _HUGE_PAGE:
         with suppress(AttributeError, OSError):  # Not every system has them.
             pages.madvise(mmap.MADV_HUGEPAGE)
     return np.ndarray(shape, dtype, pages)

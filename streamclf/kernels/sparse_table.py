@@ -18,6 +18,8 @@ from streamclf.records import Snapshot
 _AHEAD = 16
 _BYTES_A_CELL = 24
 """About what the arena holds for each live cell, with spare room and vacated runs."""
+_SPARE_KEYS = 2048
+"""Room is made for so many more than were asked for, so that short blocks seldom work it out."""
 _MOST_DEAD = 0.25
 """The arena is compacted once the cells of dropped terms come to this share of the live ones."""
 _MOST_STALE = 4
@@ -56,6 +58,9 @@ class Table:
     """The most cells that earlier contents took up in this memory."""
     _dead: int
     """The cells of dropped terms that still take up room."""
+    _spare_keys: int
+    _term_room: int
+    """So many more keys, and so many terms, are sure to fit."""
 
     def __init__(self, full_rows: bool = False, noted: bool = False) -> None:
         """Where it has `full_rows`, its keys must be classes. Only a `noted` table has notes."""
@@ -71,9 +76,8 @@ class Table:
         """A copy leaves out the blank room, which takes no memory until it is written to."""
         runs, keys, weights, notes, counts, width = self.arena
         used = slice(counts[USED] + LANES)
-        return vars(self) | {
-            "arena": Arena(runs, keys[used], weights[used], notes[used], counts, width)
-        }
+        arena = Arena(runs, keys[used], weights[used], notes[used], counts, width)
+        return vars(self) | {"arena": arena, "_spare_keys": -1}
 
     @property
     def nbytes(self) -> int:
@@ -81,19 +85,20 @@ class Table:
 
     def reserve(self, terms: int, touches: int, keys_per_touch: int, classes: int = 0) -> None:
         """Make room for a block that touches so many terms, and may add so many keys each time."""
-        if classes > self._classes:
-            if self._full_rows and classes > self.arena.width:
-                self.hold(self.cells(), classes)
-            self._classes = classes
-        runs, keys, _, _, counts, width = self.arena
-        used, live, _ = counts.tolist()
-        room = self._room_a_cell * (live + touches * keys_per_touch)
-        if width:
-            room = min(room, 2 * width * touches)
+        self._spare_keys -= touches * keys_per_touch
         if terms > self._terms:
             self._terms = terms
-        if len(runs) < terms or len(keys) < used + room + LANES:
-            self._make_room(terms, used, room)
+        if self._spare_keys >= 0 and terms <= self._term_room and classes <= self._classes:
+            return
+        if self._full_rows and classes > self.arena.width:
+            self.hold(self.cells(), classes)
+        self._classes, self._terms = max(classes, self._classes), max(terms, self._terms)
+        used, live, _ = self.arena.counts.tolist()
+        room = self._room_a_cell * (live + touches * keys_per_touch + _SPARE_KEYS)
+        if width := self.arena.width:
+            room = min(room, 2 * width * (touches + _SPARE_KEYS))
+        self._make_room(terms, used, room)
+        self._spare_keys, self._term_room = _SPARE_KEYS, len(self.arena.runs)
 
     def cells(self, first_key: int = 0) -> Cells:
         """Those from a key on, which are renumbered from zero."""
@@ -105,7 +110,8 @@ class Table:
         self._classes = max(classes, int(entries.keys.max(initial=0)) + 1)
         width = self._width(self._classes)
         self._terms = terms = len(entries.lengths)
-        self._dead = 0
+        self._dead = self._term_room = 0
+        self._spare_keys = -1
         crowded = int(np.count_nonzero(entries.lengths > width // CROWDED))
         zeros, room = width + LANES, 2 * len(entries.keys) + crowded * width
         self._written = max(self._written, int(self.arena.counts[USED]))
@@ -126,7 +132,7 @@ class Table:
         runs, counts = padded(self.arena.runs, len(kept))[: len(kept)].view("u8"), self.arena.counts
         dropped = _cells_of(self.arena._replace(runs=runs.compress(~kept).view(RUN)), self._classes)
         self.arena = self.arena._replace(runs=runs.compress(kept).view(RUN))
-        self._terms = len(self.arena.runs)
+        self._terms = self._term_room = len(self.arena.runs)
         counts[LIVE] -= len(dropped.keys)
         counts[TERMS] -= np.count_nonzero(dropped.lengths)
         self._dead += len(dropped.keys)

@@ -25,6 +25,8 @@ from streamclf.text.block import Block
 from streamclf.text.embeddings import STATIC_WIDTH, Embeddings, cosine
 
 _SIGN_WORDS = STATIC_WIDTH // 64
+_AHEAD = 6
+"""How many examples ahead of the one being compared an embedding starts to load."""
 _USED, _HAND, _GROUPS = range(3)
 
 
@@ -198,13 +200,19 @@ def _nearest(
         distances[used:] = LEFT_OUT
         _count_other_signs(window.signs, embedding, distances[:used])
         slots = smallest(distances, k, scratch.selection)
-    for slot in slots:
-        for line in range(0, len(embedding), 64):
-            prefetch(window.embeddings, slot * len(embedding) + line)
     cosines = scratch.cosines[: len(slots)]
+    for slot in slots[:_AHEAD]:
+        _fetch(window.embeddings, slot)
     for at, slot in enumerate(slots):
+        _fetch(window.embeddings, slots[min(at + _AHEAD, len(slots) - 1)])
         cosines[at] = cosine(embedding, window.embeddings[slot])
     return slots, cosines
+
+
+@leaf
+def _fetch(embeddings: Embeddings, slot: int) -> None:
+    for line in range(0, embeddings.shape[1], 64):
+        prefetch(embeddings, slot * embeddings.shape[1] + line)
 
 
 @leaf

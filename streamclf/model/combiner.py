@@ -61,15 +61,6 @@ class _State(NamedTuple):
     """Step by signal by class, in the same ring."""
 
 
-class _Rows(NamedTuple):
-    """What the kernel needs to know of each row besides its scores and classes."""
-
-    fingerprints: Hashes
-    corrects: Flags
-    repeats: Flags
-    run_weights: Doubles
-
-
 class Combined(NamedTuple):
     """What the combiner made of each row, before it learned from that row."""
 
@@ -132,7 +123,7 @@ class Combiner:
         if state.past_signals.shape[2] < classes:
             wider = padded(state.past_signals, -(-classes // 8) * 8, axis=2)
             self._state = state._replace(past_signals=wider)
-        rows = _Rows(block.fingerprints, block.corrects, block.repeats, run_weights)
+        rows = block.fingerprints, block.corrects, block.repeats, run_weights
         trusted, in_doubt = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
         out = Combined(np.zeros((count, classes)), np.zeros(count), trusted, in_doubt)
         _predict_then_learn(self._state, scores, targets, rows, out)
@@ -152,8 +143,13 @@ class Combiner:
 
 @kernel
 def _predict_then_learn(
-    state: _State, scores: Floats, targets: Targets, rows: _Rows, out: Combined
+    state: _State,
+    scores: Floats,
+    targets: Targets,
+    rows: tuple[Hashes, Flags, Flags, Doubles],
+    out: Combined,
 ) -> None:
+    fingerprints, corrects, repeats, run_weights = rows
     signals = np.ones((state.weights.shape[1], scores.shape[2]))
     spreads = np.zeros(len(scores))
     for row, known in enumerate(targets.known):
@@ -163,22 +159,22 @@ def _predict_then_learn(
         else:
             _single_label_signals(state, scores, row, known, signals, spreads)
         for signal in range(len(signals)):
-            weight = state.weights[0, signal] + rows.repeats[row] * state.weights[1, signal]
+            weight = state.weights[0, signal] + repeats[row] * state.weights[1, signal]
             weight = max(weight, _LEAST_WEIGHT) if signal < len(scores) else weight
             for label in range(known):
                 probabilities[label] += weight * signals[signal, label]
         _to_probabilities(probabilities, targets.multi_label)
         out.trusted[row], out.in_doubt[row] = trust(state.doubt) > 0.5, is_in_doubt(state.doubt)
         answer, out.confidences[row] = _answer(probabilities, targets.multi_label)
-        if rows.corrects[row]:
-            _correct(state, rows, row, targets)
+        if corrects[row]:
+            _correct(state, fingerprints[row], row, targets)
         elif targets.learn[row] and (
             known > 0 if targets.multi_label else known > 1 and _is_any(truth[:known])
         ):
             step = state.past_steps[_remember(state, signals, known)]
-            step["fingerprint"], step["repeat"] = rows.fingerprints[row], rows.repeats[row]
+            step["fingerprint"], step["repeat"] = fingerprints[row], repeats[row]
             step["answer"], step["confidence"] = answer, out.confidences[row]
-            step["size"] = rows.run_weights[row] * trust(state.doubt)
+            step["size"] = run_weights[row] * trust(state.doubt)
             _descend(state, step["repeat"], step["size"], signals, probabilities, truth)
             if step["size"] and not step["repeat"]:
                 _follow_spreads(state, spreads, step["size"])
@@ -284,12 +280,12 @@ def _descend(
 
 
 @leaf
-def _correct(state: _State, rows: _Rows, row: int, targets: Targets) -> None:
+def _correct(state: _State, fingerprint: np.uint64, row: int, targets: Targets) -> None:
     """The two labels' gradients differ only in their classes' signals."""
     wrong, truth = targets.retracted[row], targets.truth[row]
     for number in range(state.steps[0] - 1, max(state.steps[0] - _REMEMBERED, 0) - 1, -1):
         step = state.past_steps[number % _REMEMBERED]
-        if step["fingerprint"] == rows.fingerprints[row]:
+        if step["fingerprint"] == fingerprint:
             for signal, past in enumerate(state.past_signals[number % _REMEMBERED]):
                 gradient = 0.0
                 for label in range(targets.known[row]):

@@ -4,7 +4,7 @@ It is a function of its sequence of labelled examples and class descriptions, an
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import accumulate
 from operator import call
 from types import MappingProxyType
@@ -149,7 +149,7 @@ class Model:
     def probabilities(self, documents: Sequence[Document]) -> list[dict[str, float]]:
         """The probability of every class, for each document. Nothing is learned."""
         found: list[dict[str, float]] = []
-        rows = self._longest_block
+        rows = _longest_block(len(self.examples))
         for start in range(0, len(documents), rows):
             extracted = self._features.extract_unlabelled(documents[start : start + rows])
             scored = self._challengers.leader.predict_then_learn(extracted.block)
@@ -239,10 +239,6 @@ class Model:
     def _members(self) -> Members:
         return self._challengers.leader.members
 
-    @property
-    def _longest_block(self) -> int:
-        return max(1, min(_LONGEST_BLOCK, _MOST_SCORES // (len(self.examples) + 1)))
-
     def _admit(self, documents: Sequence[Document], corrections: Mapping[int, Labels]) -> None:
         """Count the examples, or refuse them all before anything has changed."""
         counts = self.examples.copy()
@@ -287,7 +283,8 @@ class Model:
         for row, wrong in corrections.items():
             retracted[row] = wrong
         checks = self._bounds.plan(documents, self.version)
-        spans = _spans([*checks, len(labelled)], 1 if explain else self._longest_block)
+        longest = 1 if explain else _longest_block(len(self.examples))
+        spans = _spans([*checks, len(labelled)], longest)
 
         def extract(span: tuple[int, int]) -> Extracted:
             rows = slice(*span)
@@ -323,6 +320,11 @@ class Model:
         terms, neighbours = self.explain(document, [] if label is None else [label])
         answers.terms.append(terms.get(label or "", {}))
         answers.neighbours.append(neighbours)
+
+
+@cache
+def _longest_block(classes: int) -> int:
+    return max(1, min(_LONGEST_BLOCK, _MOST_SCORES // (classes + 1)))
 
 
 def _spans(cuts: list[int], longest: int) -> list[tuple[int, int]]:
