@@ -1,6 +1,7 @@
 """JSON messages to records, and back. Files and topics share this one reading of a message."""
 
-from streamclf.messages.decoder import Decoder, encode
+from streamclf.messages.decoder import Decoder
+from streamclf.messages.encoder import encode
 from streamclf.messages.labels import MAX_LABEL_LENGTH, LabelReader
 from streamclf.messages.parsing import (
     MAX_NESTING,

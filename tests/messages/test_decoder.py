@@ -239,6 +239,25 @@ def test_reading_by_columns_changes_no_result(raws, multi_label, shape):
     assert quick.block(b"\n".join(raws), names) in ([], list(map(quick.line, lines, names, names)))
 
 
+LABELS = st.builds(
+    lambda id, rest: json.dumps({"id": id, "label": "a", "other": "b"} | rest).encode(),
+    st.sampled_from(["t-1", 17]),
+    st.dictionaries(
+        KEYS | st.sampled_from(["predicted", "labelled_by", "retract", "decoded", "answer"]),
+        VALUES | st.sampled_from([True, "reject"]),
+        max_size=1,
+    ),
+)
+
+
+@settings(max_examples=500)
+@given(st.lists(LABELS, max_size=3), st.booleans(), st.sampled_from(SHAPES))
+def test_reading_labels_by_columns_changes_no_result(raws, multi_label, shape):
+    quick, names = decoder(multi_label, **shape), list("abc"[: len(raws)])
+    assert quick.labels(raws, names, names) == list(map(quick.label, raws, names, names))
+    assert quick.block(b"\n".join(raws), names) in ([], list(map(quick.line, raws, names, names)))
+
+
 @pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
 def test_a_block_of_documents_labels_and_edits_is_read_at_one_go(ending):
     lines = b'{"text": "hi"}', b'{"id": "a", "label": "x"}', b'{"id": "a", "forget": true}'

@@ -103,9 +103,10 @@ class _BatchDecoder:
             keys = [_id_in(each.key, readers) for each in sources]
 
         is_label = [each.topic in label_topics for each in sources]
-        for at in compress(range(len(sources)), is_label):
-            if at not in settled:
-                settled[at] = self._labels.label(messages[at], origins[at], keys[at])
+        if places := [at for at in compress(range(len(sources)), is_label) if at not in settled]:
+            names = [origins[at] for at in places], [keys[at] for at in places]
+            labels = self._labels.labels([messages[at] for at in places], *names)
+            settled.update(zip(places, labels, strict=True))
         records = self._documents_among(settled, messages, origins, keys)
         decoded = Decoded(records, sources, messages)
         if Rejected not in set(map(type, records)):
