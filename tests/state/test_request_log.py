@@ -1,3 +1,5 @@
+from base64 import b64decode
+
 import pytest
 
 from streamclf.errors import StateError
@@ -10,6 +12,15 @@ ENTRIES = [
     [],
     [Label("a", ("fees",), labelled_by="bo"), Edit("undo", ("a",), since=3.0, request="1")],
 ]
+FORMAT_1 = b64decode(
+    "FgAAAJuChuxMdPzHg6VmaXJzdACka2V5c5CmZm9ybWF0AZIAAACwlsfsC02p9YOkdGltZctAWQAAAAAAAKdyZWNvcmRz"
+    "kYGoZG9jdW1lbnSGomlkoWGkdGV4dK5HZWLDvGhyZW4g8J+OiaZsYWJlbHPApmZpZWxkc5KSpnNlbmRlcqF4kqZhbW91"
+    "bnTLP/gAAAAAAACkdGltZctAHAAAAAAAAKtsYWJlbGxlZF9ieaNhbmGka2V5c5HEBWtleSAwJQAAAE2BauvOyuj4g6R0"
+    "aW1ly0BZQAAAAAAAp3JlY29yZHOQpGtleXORxAVrZXkgMaAAAACwW5+0IDtSPYOkdGltZctAWYAAAAAAAKdyZWNvcmRz"
+    "koGlbGFiZWyHomlkoWGmbGFiZWxzkaRmZWVzpHRleHTApmZpZWxkc5CkdGltZcCpcHJlZGljdGVkwKtsYWJlbGxlZF9i"
+    "eaJib4GkZWRpdISmYWN0aW9upHVuZG+jaWRzkaFhpXNpbmNly0AIAAAAAAAAp3JlcXVlc3ShMaRrZXlzkcQFa2V5IDI="
+)
+"""Those entries as the first format has them. It is never made again."""
 
 
 def written(folder):
@@ -22,6 +33,13 @@ def written(folder):
 def unapplied(folder, applied=0):
     with RequestLog(folder, applied) as log:
         return [batch.records for batch in log.unapplied()]
+
+
+def test_a_log_of_the_first_format_is_read_whole(tmp_path):
+    (tmp_path / REQUESTS).write_bytes(FORMAT_1)
+    with RequestLog(tmp_path, 0) as log:
+        assert [batch.records for batch in log.unapplied()] == ENTRIES
+        assert log.has_key(b"key 2")
 
 
 def test_entries_after_a_checkpoint_come_back_with_their_times_and_positions(tmp_path):

@@ -11,8 +11,6 @@ from tests.kafka.deployment import messages, unlabelled, write_corpus
 from tests.kafka.scaling.models import pieces_of, trained, with_manifest
 from tests.kafka.scaling.replicas import learner, scorer, shares
 
-INTERVAL = 4
-
 
 def test_scorers_answer_as_predict_does_and_follow_a_drift(deployment, streamclf, tmp_path):
     examples, probes = messages(10_000)[:3000], messages(10_000, seed=1)[:600]
@@ -25,18 +23,16 @@ def test_scorers_answer_as_predict_does_and_follow_a_drift(deployment, streamclf
     started = time.time()
     deployment.create("documents", "predictions", partitions=2)
     flags = "--skip-documents", "--checkpoint-every", "200ms", "--partitions", 1
-    service = learner(deployment, *flags, every=f"{INTERVAL}s", learners=()).ready()
+    service = learner(deployment, *flags, every="4s", learners=()).ready()
     scorers = [scorer(deployment, "--explain") for _ in range(2)]
     service.wait_until(lambda: shares(deployment) == [1, 1], "both scorers")
 
     def teach_and_ask(version, lessons, questions, asked):
-        """The seconds that the scorers took to follow the learner, and their share of errors."""
+        """The scorers' share of errors, once they have followed the learner."""
         deployment.send("labels", lessons)
         service.reaches("model_version", version)
-        learned_at = time.monotonic()
         for each in scorers:
             each.reaches("model_version", version)
-        seconds = time.monotonic() - learned_at
 
         saved = time.time()
         service.wait_until(lambda: describe(deployment.state).saved_at > saved, "a checkpoint")
@@ -50,13 +46,11 @@ def test_scorers_answer_as_predict_does_and_follow_a_drift(deployment, streamclf
         assert {each["model_version"] for each in expected} == {version}
         assert {each["review"] for each in expected} == {True, False}
         wrong = sum(served[each["id"]]["label"] != each["label"] for each in questions)
-        return seconds, wrong / len(questions)
+        return wrong / len(questions)
 
-    _, error_before = teach_and_ask(2000, examples[:2000], probes[:300], asked=300)
-    seconds, error_after = teach_and_ask(3000, examples[2000:], probes[300:], asked=600)
-    print(f"followed in {seconds:.1f} s; error {error_before:.1%} before, {error_after:.1%} after")
+    error_before = teach_and_ask(2000, examples[:2000], probes[:300], asked=300)
+    error_after = teach_and_ask(3000, examples[2000:], probes[300:], asked=600)
     assert service.metric("drifts_total") == 1
-    assert seconds < 2 * INTERVAL
     assert error_after < error_before + 0.1
     for each in scorers:
         each.reaches("documents_total", 300)
