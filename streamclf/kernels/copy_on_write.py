@@ -101,6 +101,7 @@ class PendingCopy:
                 part = self._read_rows(rows)
                 self._unread[span] = False
             starts[1:][span] = starts[first] + self._lengths[span].cumsum(dtype=np.int64)
+            assert starts[1:][span].max(initial=0) <= self._most_cells, "A row changed unannounced."
             if not columns:
                 columns = [aligned_zeros(self._most_cells, each.dtype) for each in part.columns]
             _place(part, starts[rows], columns)

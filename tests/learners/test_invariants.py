@@ -6,6 +6,7 @@ import math
 import random
 import tracemalloc
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -199,6 +200,17 @@ def test_a_snapshot_is_the_same_however_late_it_is_read(chosen):
         answer(model, steps[start : start + 90], batch=30)
     for at_once, late in pairs:
         np.testing.assert_equal(stored(late), at_once)
+
+
+@pytest.mark.parametrize("bounds", [{}, {"max_terms": 8000}, {"max_memory": 1}], ids=str)
+def test_a_snapshot_is_read_on_another_thread_while_the_model_learns_on(bounds):
+    model, documents = Model(ModelSettings(**bounds)), tickets(2400, False, new_words=5)
+    with ThreadPoolExecutor(1) as thread:
+        for first in range(0, len(documents), 200):
+            at_once, meanwhile = stored(model.snapshot()), thread.submit(stored, model.snapshot())
+            for start in range(first, first + 200, 8):
+                model.process(documents[start : start + 8])
+            np.testing.assert_equal(meanwhile.result(), at_once)
 
 
 @settings(max_examples=8)
