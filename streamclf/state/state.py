@@ -271,7 +271,7 @@ class State:
             self.rebuild(0, self._first_entry)
 
     def checkpoint_if_due(self) -> None:
-        """Only the snapshot is taken here. A write that fails is reported, and tried again later."""
+        """It does not wait for the write. One that fails is reported, and tried again later."""
         self._rebuilder.learn_expired(_LONGEST_PAUSE, saved=bool(self._directory))
         if self._checkpointer.busy:
             return

@@ -28,7 +28,7 @@ class _Edition(NamedTuple):
 
 
 class ModelPublisher:
-    """Copies the model between batches, and uploads it on another thread."""
+    """Takes a snapshot of the model between batches, and uploads it on another thread."""
 
     def __init__(
         self,
