@@ -111,8 +111,18 @@ class _EntryLibrary(_Library):
             if function.linkage == llvm.Linkage.linkonce_odr:  # A callee.
                 function.linkage = llvm.Linkage.internal
         self._simplify(self._final_module)
-        passes, builder = self._codegen._module_pass_manager()
+        builder = llvm.create_pass_builder(self._codegen._tm, _tuning())
+        passes = builder.getModulePassManager()
+        passes.add_refprune_pass()
         passes.run(self._final_module, builder)
+
+
+def _tuning() -> Any:
+    """Loops are vectorized but not unrolled. Most wait for memory, and less code is quicker."""
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_vectorization, tuning.slp_vectorization = True, False
+    tuning.loop_unrolling = tuning.loop_interleaving = False
+    return tuning
 
 
 class _CalleeLibrary(_Library):

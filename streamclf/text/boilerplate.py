@@ -189,12 +189,19 @@ def _count(table: Records, stream: Doubles, hashes: Hashes, label: np.uint32) ->
 @leaf
 def _slot(table: Records, chunk: np.uint64) -> np.uint64:
     """In the chunk's bucket, the slot that holds it, or else the first with the lowest count."""
-    first, least = _bucket(chunk), np.uint64(2**32)
-    for way in range(np.uint64(_BUCKET)):
-        slot = table[first + way]
-        rank = (slot["count"] + np.uint64(1)) * np.uint64(slot["tag"] != _tag(chunk))
-        least = min(least, rank * np.uint64(_BUCKET) + way)
-    return first + least % np.uint64(_BUCKET)
+    least = min(
+        min(_rank(table, chunk, 0), _rank(table, chunk, 1)),
+        min(_rank(table, chunk, 2), _rank(table, chunk, 3)),
+    )
+    return _bucket(chunk) + least % np.uint64(_BUCKET)
+
+
+@leaf
+def _rank(table: Records, chunk: np.uint64, way: int) -> np.uint64:
+    """Lower for a slot of the bucket that suits the chunk better. Its last bits are the way."""
+    slot = table[_bucket(chunk) + np.uint64(way)]
+    count = (slot["count"] + np.uint64(1)) * np.uint64(slot["tag"] != _tag(chunk))
+    return np.uint64(count * np.uint64(_BUCKET) + np.uint64(way))
 
 
 @leaf

@@ -18,7 +18,7 @@ MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 _NOT_ASCII, _NOT_ASCII_BITS = 0x80, np.uint64(0x8080808080808080)
 _A, _Z = b"az"
-_ONE = np.uint64(1)
+_ONE, _BYTE = np.uint64(1), np.uint64(0xFF)
 
 
 class Words(NamedTuple):
@@ -112,9 +112,15 @@ def _last_bytes(eight: np.uint64, count: int) -> np.uint64:
 
 @leaf
 def _with_bytes(total: np.uint64, eight: np.uint64) -> np.uint64:
-    for byte in range(8):
-        total = rotated(total) + (eight >> np.uint64(56 - 8 * byte) & np.uint64(0xFF)) * MULTIPLIER
-    return total
+    """Spelled out, since a loop here would keep the loop over words from being vectorized."""
+    total = _with_two(_with_two(total, eight >> np.uint64(48)), eight >> np.uint64(32))
+    return _with_two(_with_two(total, eight >> np.uint64(16)), eight)
+
+
+@leaf
+def _with_two(total: np.uint64, last_two: np.uint64) -> np.uint64:
+    total = rotated(total) + (last_two >> np.uint64(8) & _BYTE) * MULTIPLIER
+    return rotated(total) + (last_two & _BYTE) * MULTIPLIER
 
 
 @leaf
