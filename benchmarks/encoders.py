@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from benchmarks import corpora, frozen
 from benchmarks.contenders import DEFAULT, WORDS_ONLY
-from benchmarks.peers import race
+from benchmarks.peers import Entrant, on_cores, race
 from benchmarks.tables import print_machine, print_table
 from streamclf.model.model import Model
 from streamclf.records import Document
@@ -53,7 +53,8 @@ def rates(transformer: str, documents: Sequence[Document]) -> list[str]:
 def print_cost_of_static_vectors(paths: list[Path], passes: int) -> None:
     rows = []
     for cores in (1, 2):
-        results = race([DEFAULT, WORDS_ONLY], paths, cores, passes)
+        entrants = [Entrant(DEFAULT, cores), Entrant(WORDS_ONLY, cores)]
+        results = on_cores(race(entrants, paths, passes), cores)
         pairs = zip(results[DEFAULT], results[WORDS_ONLY], strict=True)
         peak = max(result.peak_megabytes for result in results[DEFAULT])
         rows.append([str(cores), *(f"{a.rate / b.rate:.2f}" for a, b in pairs), f"{peak:,.0f}"])

@@ -1,10 +1,12 @@
 """streamclf beside Vowpal Wabbit, scikit-learn and River: error, speed, memory and start-up."""
 
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import click
 
@@ -18,11 +20,12 @@ from benchmarks.contenders import (
     RIVER,
 )
 from benchmarks.tables import print_machine, print_table
-from benchmarks.trial import run_trial
+from benchmarks.trial import Pass, trial
 
 STREAMS = ("reuters-single", "20news", "spamassassin")
 LENGTHENED, TIMES = "20news", 4
 ON_LONG = DEFAULT, PERCEPTRON, QUICK_WABBIT
+THREADED = DEFAULT, QUICK_WABBIT, ACCURATE_WABBIT
 WARM_UP_LINES = 500
 
 
@@ -34,35 +37,61 @@ class Result:
     peak_megabytes: float
 
 
-Results = dict[str, list[Result]]
-"""Each contender's result on each stream."""
+class Entrant(NamedTuple):
+    contender: str
+    cores: int = 1
 
 
-def race(contenders: list[str], streams: list[Path], cores: int, passes: int) -> Results:
-    results: Results = {contender: [] for contender in contenders}
-    for stream in streams:
-        documents = len(corpora.labels_in(stream))
-        warm_up = corpora.head(stream, WARM_UP_LINES)
-        predictions = stream.with_name("predictions.jsonl")
-        for contender in contenders:
-            click.echo(f"{stream.stem}, {cores} core(s): {contender}", err=True)
-            timed = [stream] * (1 if contender == RIVER else passes)
-            made = run_trial(contender, [warm_up, *timed], predictions, cores)[1:]
-            error = corpora.error_rate(stream, predictions)
-            rate = documents / median(each.seconds for each in made)
-            results[contender].append(Result(error, rate, made[0].peak_megabytes))
-    return results
+Results = dict[Entrant, list[Result]]
+"""Each entrant's result on each stream."""
 
 
-def start_up(contender: str, stream: Path) -> float:
-    """The seconds from starting a process to its exit, on ten documents."""
-    ten_lines = corpora.head(stream, 10)
+def race(entrants: list[Entrant], streams: list[Path], passes: int) -> Results:
+    on_each = [race_on(stream, entrants, passes) for stream in streams]
+    return {entrant: [results[entrant] for results in on_each] for entrant in entrants}
+
+
+def race_on(stream: Path, entrants: list[Entrant], passes: int) -> dict[Entrant, Result]:
+    """They take turns, so that a machine that slows down for a while weighs on all alike."""
+    outputs = {each: stream.with_name(f"answers-{at}.jsonl") for at, each in enumerate(entrants)}
+    made: dict[Entrant, list[Pass]] = {each: [] for each in entrants}
+    with ExitStack() as stack:
+        trials = {
+            each: stack.enter_context(trial(each.contender, outputs[each], each.cores))
+            for each in entrants
+        }
+        for make_pass in trials.values():
+            make_pass(corpora.head(stream, WARM_UP_LINES))
+        for number in range(1, passes + 1):
+            click.echo(f"{stream.stem}, pass {number}", err=True)
+            for entrant, make_pass in trials.items():
+                if entrant.contender != RIVER or number == passes:
+                    made[entrant].append(make_pass(stream))
+    documents = len(corpora.labels_in(stream))
+    return {
+        entrant: Result(
+            corpora.error_rate(stream, outputs[entrant]),
+            documents / median(each.seconds for each in its),
+            its[0].peak_megabytes,
+        )
+        for entrant, its in made.items()
+    }
+
+
+def run_once(contender: str, streams: list[Path], cores: int) -> float:
+    """The seconds from starting a process to its exit."""
     started = time.perf_counter()
-    run_trial(contender, [ten_lines], stream.with_name("predictions.jsonl"), cores=1)
+    with trial(contender, streams[0].with_name("answers.jsonl"), cores) as make_pass:
+        for stream in streams:
+            make_pass(stream)
     return time.perf_counter() - started
 
 
-def print_speed(title: str, results: Results, streams: tuple[str, ...]) -> None:
+def on_cores(results: Results, cores: int) -> dict[str, list[Result]]:
+    return {each.contender: its for each, its in results.items() if each.cores == cores}
+
+
+def print_speed(title: str, results: dict[str, list[Result]], streams: tuple[str, ...]) -> None:
     peers = [peer for peer in (QUICK_WABBIT, ACCURATE_WABBIT, RIVER) if peer in results]
 
     def speed(contender: str) -> float:
@@ -82,36 +111,40 @@ def print_speed(title: str, results: Results, streams: tuple[str, ...]) -> None:
 @click.command(help=__doc__)
 @click.option("--stream", "streams", multiple=True, default=STREAMS, show_default=True)
 @click.option("--without", multiple=True, type=click.Choice(list(CONTENDERS)))
-@click.option("--passes", default=3, show_default=True, help="River, being slow, makes one.")
+@click.option("--passes", default=5, show_default=True, help="River, being slow, makes one.")
 def main(streams: tuple[str, ...], without: tuple[str, ...], passes: int) -> None:
     contenders = [contender for contender in CONTENDERS if contender not in without]
-    threaded = [each for each in contenders if each in (DEFAULT, QUICK_WABBIT, ACCURATE_WABBIT)]
+    entrants = [
+        Entrant(each, cores)
+        for each in contenders
+        for cores in ((1, 2) if each in THREADED else (1,))
+    ]
     with TemporaryDirectory() as folder:
         paths = [corpora.unpack(stream, Path(folder)) for stream in streams]
         click.echo("Compiling, where the kernels are not cached yet", err=True)
         for ours in (each for each in contenders if each.startswith(DEFAULT)):
-            run_trial(ours, paths, Path(folder, "predictions.jsonl"), cores=2)
-        alone = race(contenders, paths, cores=1, passes=passes)
-        together = race(threaded, paths, cores=2, passes=passes)
+            run_once(ours, paths, cores=2)
+        results = race(entrants, paths, passes)
         long = corpora.lengthened(corpora.unpack(LENGTHENED, Path(folder)), TIMES)
-        on_long = race([each for each in contenders if each in ON_LONG], [long], 1, passes)
-        starts = {contender: start_up(contender, paths[0]) for contender in contenders}
+        on_long = race([Entrant(each) for each in contenders if each in ON_LONG], [long], passes)
+        starts = {each: run_once(each, [corpora.head(paths[0], 10)], 1) for each in contenders}
 
+    alone = on_cores(results, 1)
     print_machine()
     print_speed("Documents a second, on one core", alone, streams)
-    print_speed("Documents a second, on two cores", together, streams)
-    print_speed("Documents a second, on the long stream", on_long, (long.stem,))
+    print_speed("Documents a second, on two cores", on_cores(results, 2), streams)
+    print_speed("Documents a second, on the long stream", on_cores(on_long, 1), (long.stem,))
     print_table(
         "Error in percent, memory and start-up",
         ["", *streams, "peak memory, MB", "start-up, s"],
         [
             [
                 contender,
-                *(f"{100 * result.error:.2f}" for result in results),
-                f"{max(result.peak_megabytes for result in results):,.0f}",
+                *(f"{100 * result.error:.2f}" for result in its),
+                f"{max(result.peak_megabytes for result in its):,.0f}",
                 f"{starts[contender]:.1f}",
             ]
-            for contender, results in alone.items()
+            for contender, its in alone.items()
         ],
     )
 

@@ -1,4 +1,4 @@
-"""One contender on one stream, in a process of its own that is held to some cores."""
+"""One contender, in a process of its own that is held to some cores."""
 
 import gc
 import os
@@ -6,6 +6,8 @@ import re
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -22,13 +24,25 @@ class Pass(msgspec.Struct):
     """Of the process so far."""
 
 
-def run_trial(contender: str, streams: list[Path], predictions: Path, cores: int) -> list[Pass]:
-    """Pass over each of the streams in turn. A short first one takes the cost of starting up."""
-    output = subprocess.check_output(
-        [sys.executable, "-m", __name__, contender, predictions, *streams],
+@contextmanager
+def trial(contender: str, predictions: Path, cores: int) -> Iterator[Callable[[Path], Pass]]:
+    """Gives a function that has the process make a pass. It is idle in between."""
+    with subprocess.Popen(
+        [sys.executable, "-m", __name__, contender, predictions],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
         preexec_fn=partial(hold_to_cores, cores),
-    )
-    return msgspec.json.decode(output, type=list[Pass])
+    ) as process:
+
+        def make_pass(stream: Path) -> Pass:
+            assert process.stdout
+            print(stream, file=process.stdin, flush=True)
+            if not (line := process.stdout.readline()):
+                raise subprocess.CalledProcessError(process.wait(), contender)
+            return msgspec.json.decode(line, type=Pass)
+
+        yield make_pass
 
 
 def hold_to_cores(cores: int) -> None:
@@ -49,6 +63,6 @@ def _measure(contender: str, stream: Path, predictions: Path) -> Pass:
 
 
 if __name__ == "__main__":
-    answers, *inputs = map(Path, sys.argv[2:])
-    passes = [_measure(sys.argv[1], stream, answers) for stream in inputs]
-    sys.stdout.buffer.write(msgspec.json.encode(passes))
+    for name in sys.stdin:
+        made = _measure(sys.argv[1], Path(name.rstrip("\n")), Path(sys.argv[2]))
+        print(msgspec.json.encode(made).decode(), flush=True)
