@@ -53,7 +53,7 @@ class BodyReader:
         return _read(body, lambda raws, ids: self._documents.documents(raws, ids, ids))
 
     def labels(self, body: bytes) -> Body[Label | Edit]:
-        return _read(body, lambda raws, ids: list(map(self._labels.label, raws, ids)))
+        return _read(body, lambda raws, ids: self._labels.labels(raws, ids, [""] * len(raws)))
 
 
 def _read(body: bytes, decode: Callable[[list[bytes], list[str]], Sequence[Record]]) -> Body[Any]:
