@@ -77,7 +77,14 @@ def test_a_full_disk_is_one_sentence(streamclf, stream):
 
 def test_a_piped_replay_answers_at_once_serves_metrics_and_stops_on_ctrl_c(stream):
     replay = [*STREAMCLF, "replay", "-", "--predictions", "-", "--metrics-port", "0"]
-    with subprocess.Popen(replay, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True) as process:
+
+    def as_in_a_terminal():
+        """A shell's background job ignores Ctrl-C, and so would its children."""
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with subprocess.Popen(
+        replay, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True, preexec_fn=as_in_a_terminal
+    ) as process:
         process.stdin.write(stream.read_text().splitlines(keepends=True)[0])
         process.stdin.flush()
         assert json.loads(process.stdout.readline())["id"] == "synthetic-0-0"
