@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 from msgspec import Meta, Struct
 
-from streamclf.kernels.jit import Doubles, Flags, Floats, Ints, kernel, leaf
+from streamclf.kernels.jit import Doubles, Flags, Floats, Hashes, Ints, kernel, leaf
 from streamclf.kernels.sparse_table import Table
 from streamclf.records import Snapshot
 from streamclf.text.block import Block
@@ -227,6 +227,19 @@ def _place_of_largest(values: Doubles) -> int:
     for place in range(len(values)):
         best = place if values[place] > values[best] else best
     return best
+
+
+@leaf
+def find_example(fingerprints: Hashes, truths: Flags, fingerprint: np.uint64, truth: Flags) -> int:
+    """The place of the first example that has this fingerprint and these classes, or -1."""
+    for place in range(len(fingerprints)):
+        if fingerprints[place] == fingerprint:
+            for label, belongs in enumerate(truth):
+                if truths[place, label] != belongs:
+                    break
+            else:
+                return place
+    return -1
 
 
 @leaf

@@ -19,7 +19,7 @@ from streamclf.kernels.byte_lanes import MASK_WIDTH, between
 from streamclf.kernels.intrinsics import popcount, prefetch
 from streamclf.kernels.jit import Bytes, Flags, Floats, Hashes, Ints, kernel, leaf
 from streamclf.kernels.top_k import LEFT_OUT, Room, ranked, room_to_select, smallest
-from streamclf.learners.base import DenseLearner, DenseSettings, Targets
+from streamclf.learners.base import DenseLearner, DenseSettings, Targets, find_example
 from streamclf.records import Snapshot
 from streamclf.text.block import Block
 from streamclf.text.embeddings import STATIC_WIDTH, Embeddings, cosine
@@ -173,7 +173,10 @@ def _predict_then_learn(
             scores[row, label] = similarities[row, label] - scores[row, label]
         stored[row] = -1
         if targets.learn[row]:
-            slot = _find(window, fingerprints[row], targets.retracted[row]) if corrects[row] else -1
+            slot = -1
+            if corrects[row]:
+                held = window.fingerprints[: window.counts[_USED]]
+                slot = find_example(held, window.truth, fingerprints[row], targets.retracted[row])
             stored[row] = slot if slot >= 0 else _next_slot(window)
             _store(window, stored[row], embeddings[row], fingerprints[row], targets.truth[row])
 
@@ -238,19 +241,6 @@ def _raise_by_class(truth: Flags, slots: Ints, cosines: Floats, having: bool, be
         classes, value = truth[slot], cosines[at]
         for label in range(len(best)):
             best[label] = max(best[label], value) if classes[label] == having else best[label]
-
-
-@leaf
-def _find(window: _Window, fingerprint: np.uint64, truth: Flags) -> int:
-    """The slot of an example with this fingerprint and these classes, or -1."""
-    for slot in range(window.counts[_USED]):
-        if window.fingerprints[slot] == fingerprint:
-            for label, belongs in enumerate(truth):
-                if window.truth[slot, label] != belongs:
-                    break
-            else:
-                return slot
-    return -1
 
 
 @leaf

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamclf.kernels.jit import Flags, Hashes, Ints, leaf
-from streamclf.learners.base import Targets
+from streamclf.learners.base import Targets, find_example
 
 _CHOICES = 3
 """Of so many random examples, that of the commonest class is replaced. Every other rehearsal takes
@@ -66,7 +66,8 @@ def fill_plan(
             group = label + 1 if targets.truth[row, label] else group
         at += 1
         if corrects[row]:
-            slot = _slot_of(sample, fingerprints[row], targets.retracted[row])
+            held = sample.fingerprints[: sample.counts[0]]
+            slot = find_example(held, sample.truth, fingerprints[row], targets.retracted[row])
         if slot >= 0:
             sample.group_sizes[sample.groups[slot]] -= 1
         elif targets.learn[row] and admit:
@@ -82,19 +83,6 @@ def fill_plan(
                 plan.truth[at, label] = sample.truth[slot, label]
             at += 1
     return at
-
-
-@leaf
-def _slot_of(sample: Sample, fingerprint: np.uint64, truth: Flags) -> int:
-    """The slot of an example with this fingerprint and these classes, or -1."""
-    for slot in range(sample.counts[0]):
-        if sample.fingerprints[slot] == fingerprint:
-            for label, belongs in enumerate(truth):
-                if sample.truth[slot, label] != belongs:
-                    break
-            else:
-                return slot
-    return -1
 
 
 @leaf
