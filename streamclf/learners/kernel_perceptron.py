@@ -87,7 +87,7 @@ class KernelPerceptron(Learner[KernelPerceptronSettings]):
         return 0  # The budget bounds it, however many terms there are.
 
     def snapshot(self, scoring_only: bool) -> Snapshot:
-        """The tables are small, so they are copied at once."""
+        """The tables are copied at once, since this learner does not announce its changes."""
         return {"index": {**self._index.snapshot(True)}, "votes": {**self._votes.snapshot(True)}}
 
     def restore(self, snapshot: Snapshot) -> None:

@@ -23,8 +23,8 @@ from streamclf.messages.values import MAX_ID_LENGTH, standard_time
 from streamclf.messages.where import Where
 from streamclf.records import Document, Edit, Label, Record, Rejected
 
-_NO_PLAIN_LABEL = frozenset(["forget", "retract", "edit", "decoded"])
-"""A message with one of these fields may be something else."""
+_SPECIAL_FIELDS = frozenset(["forget", "retract", "edit", "decoded"])
+"""A message with one of these fields may be an edit, or a label that was decoded already."""
 
 
 class Decoder:
@@ -160,7 +160,7 @@ class Decoder:
     def _labels_at_one_go(self, messages: list[Message], may_have_text: bool) -> list[Label] | None:
         """None unless they are all labels with ids, in the fields that the settings name."""
         present = set().union(*messages)
-        if self._where.fields or not present.isdisjoint(_NO_PLAIN_LABEL):
+        if self._where.fields or not present.isdisjoint(_SPECIAL_FIELDS):
             return None
         if not (may_have_text or present.isdisjoint(self._fields.text_fields)):
             return None

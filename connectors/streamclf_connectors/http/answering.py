@@ -11,7 +11,7 @@ from streamclf_connectors.http.shared_model import SharedModel
 from streamclf_connectors.http.slices import slices
 
 _MOST_TOGETHER, _LONGEST_TOGETHER = 64, 4000
-_LONGER_THAN_TO_LEARN = 16
+_SLICE_SCALE = 16
 """A part of a list is so many times longer than one that is learned. It takes about 6 ms."""
 
 
@@ -33,7 +33,7 @@ class Answerer:
 
     async def answer(self, documents: list[Document]) -> list[Prediction]:
         predictions: list[Prediction] = []
-        for part in slices(documents, 0 if self._explain else _LONGER_THAN_TO_LEARN):
+        for part in slices(documents, 0 if self._explain else _SLICE_SCALE):
             question = _Question(documents[part])
             first, *others = question.documents
             if not (others or self._explain) and len(first.text) <= _LONGEST_TOGETHER:
