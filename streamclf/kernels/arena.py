@@ -84,27 +84,24 @@ def locate(arena: Arena, terms: Indices, key: int, room: Indices) -> Indices:
 
     They hold until the table next gains a cell, which may move a run.
     """
-    cells, made = room[: len(terms)], 0
-    for at in range(len(terms)):
+    cells, others, count = room[: len(terms)], np.empty(len(terms), np.uint32), np.uint64(0)
+    for at in range(len(terms)):  # With no branch, since a run's form cannot be guessed.
+        run = arena.runs[terms[at]]
+        full = _is_full(arena, run)
+        cells[at] = cell = np.uint64(run["start"]) + np.uint64(key * full)
+        prefetch(arena.notes, cell * np.uint64(len(arena.notes) > 0))
+        blank = arena.weights[cell] == 0  # A cell that has a weight has its key too.
+        prefetch(arena.keys, cell * np.uint64(blank))
+        others[count] = at
+        count += np.uint64(blank | (not full))
+    for at in others[:count]:
         cells[at] = _find(arena, terms[at], key)
-        prefetch(arena.keys, _if_blank(arena, cells[at]))
-        prefetch(arena.notes, cells[at] * np.uint64(len(arena.notes) > 0))
-    for at in range(len(cells)):
-        cell = _if_blank(arena, cells[at])
-        made += arena.keys[cell] == ABSENT
-        arena.keys[cell] = key
-    arena.counts[LIVE] += made
     return cells
 
 
 @leaf
-def _if_blank(arena: Arena, cell: np.uint32) -> np.uint64:
-    """A cell that has a weight has its key too. For it, cell 0 stands in, which is in no run."""
-    return np.uint64(cell) * np.uint64(arena.weights[cell] == 0)
-
-
-@leaf
 def _find(arena: Arena, term: int, key: int) -> int:
+    """A term's cell for a key, which is made if it is missing."""
     run = arena.runs[term]
     if not _is_full(arena, run):
         for cell in range(np.uint64(run["start"]), np.uint64(run["start"] + run["length"])):
@@ -113,7 +110,10 @@ def _find(arena: Arena, term: int, key: int) -> int:
         if not is_crowded(arena, run["length"] + 1):
             return append(arena, term, key)
         _move(arena, run, arena.width)
-    return int(run["start"] + key)
+    cell = np.uint64(run["start"]) + np.uint64(key)
+    arena.counts[LIVE] += arena.keys[cell] == ABSENT
+    arena.keys[cell] = key
+    return int(np.int64(cell))
 
 
 @leaf
