@@ -110,10 +110,10 @@ def _find(arena: Arena, term: int, key: int) -> int:
         if not is_crowded(arena, run["length"] + 1):
             return append(arena, term, key)
         _move(arena, run, arena.width)
-    cell = np.uint64(run["start"]) + np.uint64(key)
-    arena.counts[LIVE] += arena.keys[cell] == ABSENT
-    arena.keys[cell] = key
-    return int(np.int64(cell))
+    in_row = np.uint64(run["start"]) + np.uint64(key)
+    arena.counts[LIVE] += arena.keys[in_row] == ABSENT
+    arena.keys[in_row] = key
+    return int(np.int64(in_row))
 
 
 @leaf

@@ -102,9 +102,9 @@ class DenseNeighbours(DenseLearner[DenseNeighboursSettings]):
             scores,
             slots,
         )
-        for slot, document in zip(slots.tolist(), block.documents, strict=True):
+        for slot, id in zip(slots.tolist(), block.ids, strict=True):
             if slot >= 0:
-                self._ids[slot] = document.id
+                self._ids[slot] = id
 
     def neighbours(self, block: Block) -> list[str]:
         rule = self.settings.k, self.reads_transformer(block)

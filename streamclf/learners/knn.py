@@ -108,7 +108,7 @@ class NearestNeighbours(Learner[NearestNeighboursSettings]):
             scores,
             stored,
         )
-        self._ids += [document.id for document in compress(block.documents, stored.tolist())]
+        self._ids += compress(block.ids, stored.tolist())
 
     def neighbours(self, block: Block) -> list[str]:
         self._index.reserve(block.terms, 0, 1)

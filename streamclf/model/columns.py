@@ -23,7 +23,7 @@ class ClassColumns:
 
     def targets(self, block: Block) -> Targets:
         """The block's labels as arrays, only to be read. New classes get the next columns."""
-        label_sets = tuple([document.labels for document in block.documents])
+        label_sets = tuple(block.labels)
         if len(label_sets) > _FEW_ROWS or block.retracted.count(None) < len(label_sets):
             return self._targets(block, label_sets)
         if not (targets := self._short_blocks.get(label_sets)):

@@ -15,7 +15,7 @@ from streamclf.settings import NO_ENCODER, STATIC, ModelSettings
 from streamclf.text.block import Block
 from streamclf.text.boilerplate import Boilerplate
 from streamclf.text.encoders import Encoders
-from streamclf.text.packing import pack
+from streamclf.text.packing import EncodedTexts, pack
 from streamclf.text.vectorizer import TERM_RULES, Vectorizer
 from streamclf.text.vocabulary import Vocabulary
 
@@ -43,6 +43,7 @@ class Features:
         dense = [each for each in members if isinstance(each, DenseLearner)]
         only_static = STATIC if all(each.settings.static for each in dense) else settings.encoder
         self.encoders = Encoders(only_static if dense else NO_ENCODER, saved and saved["encoders"])
+        self._reads_text = self.encoders.transformer or any(each.reads_text for each in members)
         self.vocabulary = Vocabulary.restore(saved["vocabulary"]) if saved else Vocabulary()
         self._term_rules: int = saved["term_rules"] if saved else max(TERM_RULES)
         tf_idf = settings.weighting == "tf-idf"
@@ -63,9 +64,7 @@ class Features:
         self, documents: Sequence[Document], learn: Flags, retracted: Sequence[Labels | None]
     ) -> Extracted:
         """Each row is judged by the examples before it, and then counted if it is one."""
-        if self._boilerplate:
-            documents = self._boilerplate.remove(documents, learn)
-        return self._extract(documents, learn, retracted, counted=learn)
+        return self._extract(documents, learn, retracted, learn, self._boilerplate)
 
     def extract_unlabelled(self, documents: Sequence[Document]) -> Extracted:
         bare = without_labels(documents)
@@ -74,7 +73,7 @@ class Features:
     def extract_descriptions(self, descriptions: Sequence[Document]) -> Block:
         """Their terms join the vocabulary, but they are no sample of what documents are like."""
         learn = np.ones(len(descriptions), np.bool_)
-        return self._extract(descriptions, learn, [None] * len(learn), counted=~learn).block
+        return self._extract(descriptions, learn, [None] * len(learn), ~learn, None).block
 
     def snapshot(self, scoring_only: bool) -> Snapshot:
         return {
@@ -92,20 +91,31 @@ class Features:
         learn: Flags,
         retracted: Sequence[Labels | None],
         counted: Flags,
+        boilerplate: Boilerplate | None,
     ) -> Extracted:
-        texts = pack(documents)
-        rows = self._vectorizer.vectorize(texts, learn)
+        ids, labels = [], []
+        for document in documents:
+            ids.append(document.id)
+            labels.append(document.labels)
+        texts = EncodedTexts.of(documents)
+        if boilerplate:
+            boilerplate.remove(texts, labels, learn)
+        packed = pack(documents, texts)
+        documents = texts.put_into(documents) if self._reads_text else ()
+        rows = self._vectorizer.vectorize(packed, learn)
         familiar = self._familiarity.check(rows.sketches, rows.coverage, counted)
         block = Block(
-            documents,
+            ids,
+            labels,
             learn,
             retracted,
             rows.words,
             rows.rich,
-            self.encoders.encode(documents, texts, learn),
+            self.encoders.encode(documents, packed, learn),
             rows.fingerprints,
             familiar.repeats,
             len(self.vocabulary),
+            documents,
         )
-        alarms = self._sentinel.alarms(documents, rows.keywords, counted)
+        alarms = self._sentinel.alarms(labels, rows.keywords, counted)
         return Extracted(block, rows.unknown, familiar.unfamiliar, familiar.novelty, alarms)

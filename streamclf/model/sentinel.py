@@ -16,7 +16,7 @@ from streamclf.kernels.arrays import aligned_zeros
 from streamclf.kernels.intrinsics import prefetch
 from streamclf.kernels.jit import Doubles, Flags, Ints, leaf
 from streamclf.kernels.math import log
-from streamclf.records import Document, Labels, Snapshot
+from streamclf.records import Labels, Snapshot
 from streamclf.text.sketches import KEYWORD_BITS, NO_KEYWORD, Keywords
 
 _COLUMNS = 64
@@ -60,9 +60,9 @@ class Sentinel:
         self._state = _State(weights, np.zeros(4), np.zeros(_COLUMNS, np.int16))
         self._columns = _Columns()
 
-    def alarms(self, documents: Sequence[Document], keywords: Keywords, learn: Flags) -> Flags:
+    def alarms(self, labels: Sequence[Labels | None], keywords: Keywords, learn: Flags) -> Flags:
         """Learn the examples. Returns for each row whether the alarm is on after it."""
-        columns = np.array([self._columns[each.labels] for each in documents], np.int64)
+        columns = np.array([*map(self._columns.__getitem__, labels)], np.int64)
         alarms = np.empty(len(learn), np.bool_)
         _follow(self._state, keywords, columns, learn, alarms)
         return alarms

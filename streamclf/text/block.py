@@ -15,7 +15,8 @@ from streamclf.text.vectors import Vectors
 
 @dataclass
 class Block:
-    documents: Sequence[Document]
+    ids: list[str]
+    labels: list[Labels | None]
     learn: Flags
     """The rows that have labels."""
     retracted: Sequence[Labels | None]
@@ -31,6 +32,8 @@ class Block:
     """The rows that are near-duplicates of an earlier example."""
     terms: int
     """The size of the vocabulary: every term's number is below it."""
+    documents: Sequence[Document] = ()
+    """Without their boilerplate. There are none in a model that has no other use for text."""
 
     def __post_init__(self) -> None:
         self.examples = self.learn.tobytes().count(1)
@@ -41,12 +44,13 @@ class Block:
             self.corrects[:] = [labels is not None for labels in self.retracted]
 
     def __len__(self) -> int:
-        return len(self.documents)
+        return len(self.ids)
 
     @classmethod
     def stacked(cls, blocks: Sequence[Self]) -> Self:
         return cls(
-            [document for block in blocks for document in block.documents],
+            [id for block in blocks for id in block.ids],
+            [labels for block in blocks for labels in block.labels],
             np.concatenate([block.learn for block in blocks]),
             [labels for block in blocks for labels in block.retracted],
             Vectors.stacked([block.words for block in blocks]),
@@ -55,24 +59,35 @@ class Block:
             np.concatenate([block.fingerprints for block in blocks]),
             np.concatenate([block.repeats for block in blocks]),
             blocks[-1].terms,
+            [document for block in blocks for document in block.documents],
         )
 
     @classmethod
     def of_vectors(cls, words: Vectors, rich: Vectors, embeddings: Embeddings, terms: int) -> Self:
         """Unlabelled rows that no text stands behind."""
         rows = len(words.starts) - 1
-        none, fingerprints = np.zeros(rows, np.bool_), np.zeros(rows, np.uint64)
-        documents = [Document("", "")] * rows
+        none = np.zeros(rows, np.bool_)
         return cls(
-            documents, none, [None] * rows, words, rich, embeddings, fingerprints, none, terms
+            [""] * rows,
+            [None] * rows,
+            none,
+            [None] * rows,
+            words,
+            rich,
+            embeddings,
+            np.zeros(rows, np.uint64),
+            none,
+            terms,
+            [Document("", "")] * rows,
         )
 
     def part(self, start: int, stop: int) -> Self:
-        if stop - start == len(self.documents):
+        if stop - start == len(self.ids):
             return self
         words = self.words.part(start, stop)
         return type(self)(
-            self.documents[start:stop],
+            self.ids[start:stop],
+            self.labels[start:stop],
             self.learn[start:stop],
             self.retracted[start:stop],
             words,
@@ -81,19 +96,23 @@ class Block:
             self.fingerprints[start:stop],
             self.repeats[start:stop],
             self.terms,
+            self.documents[start:stop],
         )
 
     def rows(self, wanted: Flags) -> Self:
+        flags, words = wanted.tolist(), self.words.rows(wanted)
         return replace(
             self,
-            documents=list(compress(self.documents, wanted)),
+            ids=list(compress(self.ids, flags)),
+            labels=list(compress(self.labels, flags)),
             learn=self.learn[wanted],
-            retracted=list(compress(self.retracted, wanted)),
-            words=self.words.rows(wanted),
-            rich=self.rich.rows(wanted),
+            retracted=list(compress(self.retracted, flags)),
+            words=words,
+            rich=words if self.rich is self.words else self.rich.rows(wanted),
             embeddings=self.embeddings[wanted],
             fingerprints=self.fingerprints[wanted],
             repeats=self.repeats[wanted],
+            documents=list(compress(self.documents, flags)),
         )
 
     def keeping(self, kept: Flags) -> Self:
@@ -103,8 +122,8 @@ class Block:
     def snapshot(self) -> Snapshot:
         """Everything but the text, which is never saved with a model."""
         return {
-            "ids": [document.id for document in self.documents],
-            "labels": [document.labels for document in self.documents],
+            "ids": list(self.ids),
+            "labels": list(self.labels),
             "retracted": list(self.retracted),
             "words": self.words._asdict(),
             "rich": self.rich._asdict(),
@@ -116,11 +135,10 @@ class Block:
 
     @classmethod
     def restore(cls, snapshot: Snapshot) -> Self:
-        labelled = zip(snapshot["ids"], snapshot["labels"], strict=True)
-        documents = [Document(id, "", tuple(labels)) for id, labels in labelled]
         return cls(
-            documents,
-            np.ones(len(documents), np.bool_),
+            snapshot["ids"],
+            list(map(tuple, snapshot["labels"])),
+            np.ones(len(snapshot["ids"]), np.bool_),
             [None if labels is None else tuple(labels) for labels in snapshot["retracted"]],
             Vectors(**snapshot["words"]),
             Vectors(**snapshot["rich"]),

@@ -7,14 +7,11 @@ examples. A signature or template that goes with one class is therefore kept.
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import accumulate
 
 import numpy as np
-from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from streamclf.kernels.arrays import aligned_zeros
-from streamclf.kernels.byte_lanes import MASK_WIDTH
 from streamclf.kernels.intrinsics import prefetch
 from streamclf.kernels.jit import (
     Bytes,
@@ -27,8 +24,9 @@ from streamclf.kernels.jit import (
     kernel,
     leaf,
 )
-from streamclf.records import Document, Labels, Snapshot
+from streamclf.records import Labels, Snapshot
 from streamclf.text.chunks import cut, room_for_chunks
+from streamclf.text.packing import EncodedTexts, stripped
 
 _SHORTEST = 120
 """A passage of fewer bytes is left in, and a text of fewer characters is not looked at."""
@@ -42,7 +40,6 @@ _CHUNK = np.dtype(
 )
 """`example` and `label` are of the latest example that had the chunk. A slot is free at count 0."""
 _EXAMPLES, _LABEL, _CHANGE_RATE = range(3)
-_PADDING = bytes(MASK_WIDTH)
 
 
 class Boilerplate:
@@ -52,25 +49,10 @@ class Boilerplate:
         self._table = aligned_zeros(_SLOTS, _CHUNK)
         self._stream = np.zeros(3)
 
-    def remove(self, documents: Sequence[Document], learn: Flags) -> Sequence[Document]:
-        """Each document without what was boilerplate before it. Examples are then counted."""
-        encoded, hashes = [], []
-        for each in documents:
-            long = len(each.text) > _SHORTEST
-            encoded.append(each.text.strip().encode("utf-8", "surrogatepass") if long else b"")
-            hashes.append(_label_hash(each.labels))
-        labels = np.array(hashes, np.uint32)
-        if not any(encoded):
-            _count_labels(self._stream, learn, labels)
-            return documents
-        edges = np.array([0, *accumulate(map(len, encoded))], np.int64)
-        content = np.frombuffer(bytearray().join([*encoded, _PADDING]), np.uint8)
-        stops, shorter = np.zeros(len(documents), np.int64), list(documents)
-        if _remove(self._table, self._stream, content, edges, learn, labels, stops):
-            for row in stops.nonzero()[0].tolist():
-                text = str(content[edges[row] : stops[row]].data, "utf-8", "surrogatepass")
-                shorter[row] = replace(shorter[row], text=text)
-        return shorter
+    def remove(self, texts: EncodedTexts, labels: Sequence[Labels | None], learn: Flags) -> None:
+        """Take from each text what was boilerplate before it, then count it if it is learned."""
+        hashes = np.array([*map(_label_hash, labels)], np.uint32)
+        _remove(self._table, self._stream, texts, learn, hashes)
 
     def snapshot(self) -> Snapshot:
         used = np.flatnonzero(self._table["count"]).astype(np.uint16)
@@ -87,33 +69,22 @@ def _label_hash(labels: Labels | None) -> int:
 
 @kernel
 def _remove(
-    table: Records,
-    stream: Doubles,
-    content: Bytes,
-    edges: Ints,
-    learn: Flags,
-    labels: Indices,
-    stops: Ints,
-) -> int:
-    """Shorten rows in place, fill in where those now stop, and return how many they are.
-
-    Row `r` is `content[edges[r]:edges[r + 1]]`, in UTF-8.
-    """
-    longest = shortened = 0
-    for row in range(len(learn)):
-        longest = max(longest, edges[row + 1] - edges[row])
+    table: Records, stream: Doubles, texts: EncodedTexts, learn: Flags, labels: Indices
+) -> None:
+    longest = 0
+    for span in texts.spans:
+        longest = max(longest, span["stop"] - span["start"])
     chunks = room_for_chunks(longest)
-    for row in range(len(learn)):
-        hashes = chunks.hashes[: cut(content, edges[row], edges[row + 1], chunks)]
+    for row, span in enumerate(texts.spans):
+        start, stop = stripped(texts, row) if span["length"] > _SHORTEST else (0, 0)
+        hashes = chunks.hashes[: cut(texts.content, start, stop, chunks)]
         for chunk in hashes:
             prefetch(table, _bucket(chunk))
-        stop = _drop_shared(table, stream, content, chunks.cuts, hashes)
-        if edges[row] < stop < edges[row + 1]:
-            stops[row] = stop
-            shortened += 1
+        sooner = _drop_shared(table, stream, texts.content, chunks.cuts, hashes)
+        if start < sooner < stop:
+            span["start"], span["stop"], span["shortened"] = start, sooner, True
         if learn[row]:
             _count(table, stream, hashes, labels[row])
-    return shortened
 
 
 @leaf
@@ -153,23 +124,11 @@ def _is_shared(table: Records, stream: Doubles, chunk: np.uint64) -> bool:
 
 
 @leaf
-def _count_labels(stream: Doubles, learn: Flags, labels: Indices) -> None:
-    for row in range(len(learn)):
-        if learn[row]:
-            _count_label(stream, labels[row])
-
-
-@leaf
-def _count_label(stream: Doubles, label: np.uint32) -> None:
+def _count(table: Records, stream: Doubles, hashes: Hashes, label: np.uint32) -> None:
+    """A chunk takes a slot once others have worn down its holder (Misra and Gries, 1982)."""
     stream[_EXAMPLES] += 1
     changed, stream[_LABEL] = label != stream[_LABEL], label
     stream[_CHANGE_RATE] += (changed - stream[_CHANGE_RATE]) / min(stream[_EXAMPLES], _MEMORY)
-
-
-@leaf
-def _count(table: Records, stream: Doubles, hashes: Hashes, label: np.uint32) -> None:
-    """A chunk takes a slot once others have worn down its holder (Misra and Gries, 1982)."""
-    _count_label(stream, label)
     example = np.uint32(np.int64(stream[_EXAMPLES]))
     for chunk in hashes:
         slot = table[_slot(table, chunk)]

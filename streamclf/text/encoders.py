@@ -45,7 +45,7 @@ class Encoders:
         self, documents: Sequence[Document], texts: PackedText, examples: Flags
     ) -> Embeddings:
         """The transformer encodes only the examples. Its columns stay zero in the other rows."""
-        embeddings = np.zeros((len(documents), self.width), np.int8)
+        embeddings = np.zeros((len(examples), self.width), np.int8)
         if self._static:
             self._static.encode(texts, embeddings)
         if self.transformer:

@@ -14,7 +14,7 @@ from streamclf.kernels.byte_lanes import MASK_WIDTH, between
 from streamclf.kernels.intrinsics import prefetch
 from streamclf.kernels.jit import Bytes, Hashes, Indices, Ints, Records, kernel, leaf
 from streamclf.kernels.scanning import append_places, first_bits, polynomial, powers_of
-from streamclf.text.packing import CAPITAL_A, CAPITAL_Z, PackedText, read
+from streamclf.text.packing import CAPITAL_A, CAPITAL_Z, PackedText, read_text
 
 _FIRST_BYTE, _FIRST_PIECE = 3, 259
 """Tokens are three special ones, one for each byte, and then the pieces of words."""
@@ -91,7 +91,7 @@ def _index(letters: Indices, stops: Ints, prefixes: Hashes) -> None:
 def tokenize(texts: PackedText, row: int, tokenizer: Tokenizer) -> int:
     """Write down the first tokens of a row's text, and return how many they are."""
     prefixes, cache, characters, character_bytes, visible, edges, hashes, tokens = tokenizer
-    length = 1 + read(texts, texts.firsts[row + 1] - 1, characters[1 : 1 + _MOST_CHARACTERS])
+    length = 1 + read_text(texts, row, characters[1 : 1 + _MOST_CHARACTERS])
     words, count = _split(characters[:length], visible, edges), 0
     for word in range(words):
         digits = polynomial(character_bytes, 4 * edges[2 * word], 4 * edges[2 * word + 1], _POWERS)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from streamclf.kernels.intrinsics import prefetch
 from streamclf.kernels.jit import Bytes, Floats, Hashes, Indices, Records, kernel, leaf
 from streamclf.text.characters import UNSPACED, character_kinds
-from streamclf.text.packing import PackedText, read
+from streamclf.text.packing import PackedText, field_pieces, read_piece, read_text, size_of
 from streamclf.text.words import MULTIPLIER, Words, find_words, rotated
 
 WORD, PAIR, GRAM, FIELD, LENGTH = range(5)
@@ -83,30 +83,30 @@ class _TokenCounts(NamedTuple):
 
 @kernel
 def tokenize(
-    pieces: PackedText, row: int, subwords: int, scratch: Scratch, vocabulary: Records
+    packed: PackedText, row: int, subwords: int, scratch: Scratch, vocabulary: Records
 ) -> tuple[Records, int]:
     """A document's tokens, with its fields and its length first, and where its text starts.
 
     Subwords come from at most `subwords` characters. Meanwhile their slots in the `vocabulary`'s
     hash table start to load.
     """
-    characters, first, text = scratch.characters, pieces.firsts[row], pieces.firsts[row + 1] - 1
-    size, slots = pieces.edges[text + 1] - pieces.edges[first], 1024
+    characters, size, slots = scratch.characters, size_of(packed, row), 1024
     while slots < min(len(scratch.places), 2 * size + 16 * min(size, subwords)):
         slots *= 2
     tally, used, start = _TokenCounts(scratch.tokens, scratch.places[:slots], vocabulary), _ONE, 0
     tally.places[:] = 0
-    for piece in range(first, text):
-        stop = start + read(pieces, piece, characters[start:])
+    first, last = field_pieces(packed, row)
+    for piece in range(first, last):
+        stop = start + read_piece(packed, piece, characters[start:])
         used, start = _count_whole(tally, used, characters, start, stop, FIELD), stop
 
     name, start = start, start + _LENGTH_NAMES.shape[1]
-    length = read(pieces, text, characters[start:])
+    length = read_text(packed, row, characters[start:])
     used = _count_whole(tally, used, characters, name, _name(length, characters, name), LENGTH)
 
     lead = start + min(length, subwords * _SHORT_TEXT // max(length, _SHORT_TEXT))
     count = find_words(characters, start, start + length, scratch.kinds, scratch.words)
-    paired = count if not pieces.ascii[text] else min(count, lead - start)
+    paired = min(count, lead - start) if packed.texts.spans[row]["ascii"] else count
     used = _count_words(tally, used, characters, scratch.kinds, scratch.words, count, paired, lead)
     for gram in range(start, lead - _GRAM_LENGTH + 1):
         if scratch.kinds[characters[gram]] != UNSPACED:

@@ -64,8 +64,9 @@ class Vectorizer:
         """A copy makes room of its own."""
         return type(self), (self._vocabulary, self._subwords, self._tf_idf, self._rules)
 
-    def vectorize(self, pieces: PackedText, learn: Flags) -> Vectorized:
-        if len(pieces.content) > self._room and (longest := pieces.longest) > self._room:
+    def vectorize(self, packed: PackedText, learn: Flags) -> Vectorized:
+        characters = len(packed.texts.content) + len(packed.code_points)
+        if characters > self._room and (longest := packed.longest) > self._room:
             self._scratch = Scratch.with_room(2 * longest, self._rules.punctuation)
             self._room = self._scratch.room
         rows = len(learn)
@@ -81,7 +82,7 @@ class Vectorizer:
         while True:
             cells, store = self._cells, self._vocabulary.store
             done = _vectorize(
-                pieces, learn, done, store, rules, self._scratch, starts, cells, summaries
+                packed, learn, done, store, rules, self._scratch, starts, cells, summaries
             )
             if done == rows:
                 words = _copied(starts[0], cells[0], cells[1])
@@ -99,7 +100,7 @@ def _copied(starts: Ints, terms: Indices, values: Floats) -> Vectors:
 
 @kernel
 def _vectorize(
-    pieces: PackedText,
+    packed: PackedText,
     learn: Flags,
     first: int,
     store: VocabularyArrays,
@@ -116,7 +117,7 @@ def _vectorize(
     words = 1 << WORD | 1 << FIELD | tf_idf << LENGTH
     weights, known, ranks = scratch.weights, scratch.hashes[0], scratch.hashes[1]
     for row in range(first, len(learn)):
-        tokens, text_start = tokenize(pieces, row, subwords, scratch, store.slots)
+        tokens, text_start = tokenize(packed, row, subwords, scratch, store.slots)
         cells = max(plain.starts[row], rich.starts[row]) + len(tokens)
         if cells > len(plain.terms) or not has_room(store, len(tokens)):
             return row

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from streamclf.learners.base import Targets
-from streamclf.records import Document
 from streamclf.text.block import Block
 from streamclf.text.embeddings import STATIC_WIDTH, UNIT
 from streamclf.text.vectors import Vectors
@@ -73,9 +72,8 @@ class Driver:
         )
         self.terms = max(self.terms, int(vectors.terms.max(initial=0)) + 1)
         return Block(
-            documents=[
-                Document(str(at), "", names(row.truth)) for at, row in enumerate(rows, self.rows)
-            ],
+            ids=[str(at) for at, _ in enumerate(rows, self.rows)],
+            labels=[names(row.truth) for row in rows],
             learn=np.array([row.truth is not None for row in rows]),
             retracted=[names(row.retracted) for row in rows],
             words=vectors,

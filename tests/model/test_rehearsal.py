@@ -22,7 +22,7 @@ def as_block(rows, classes):
 
 def held(reservoir, classes):
     examples = reservoir.examples([str(label) for label in range(classes)], 0)
-    return [int(document.labels[0]) for document in examples.documents]
+    return [int(name) for [name] in examples.labels]
 
 
 def test_a_rehearsed_row_is_an_earlier_example_with_its_own_vector_class_and_id():
@@ -32,7 +32,7 @@ def test_a_rehearsed_row_is_an_earlier_example_with_its_own_vector_class_and_id(
     assert numbers[longer.own_rows].tolist() == list(range(300))
     assert (numbers.reshape(-1, 4) <= np.arange(300)[:, None]).all()
     assert (longer.targets.truth.argmax(axis=1) == numbers % 7).all()
-    assert [int(document.id) for document in longer.block.documents] == numbers.tolist()
+    assert list(map(int, longer.block.ids)) == numbers.tolist()
 
 
 def test_a_long_run_of_one_class_leaves_examples_of_the_others():

@@ -10,7 +10,6 @@ from streamclf.model.features import Features
 from streamclf.model.model import Model
 from streamclf.model.review import ReviewGate
 from streamclf.model.sentinel import Sentinel
-from streamclf.records import Document
 from streamclf.settings import ModelSettings, ReviewSettings
 from streamclf.state import Scorer
 from streamclf.state.renaming import renamed
@@ -48,13 +47,13 @@ def test_it_agrees_with_a_slow_version_however_it_is_stopped_and_restored(seed):
         label = rng.randrange(5) if place % 500 > 440 else topic
         rows.append((words, label if rng.random() < 0.9 else None))
     keywords = np.array([words + [0] * (KEYWORDS - len(words)) for words, _ in rows], np.uint16)
-    documents = [Document("", "", None if label is None else (str(label),)) for _, label in rows]
+    labels = [None if label is None else (str(label),) for _, label in rows]
     learn = np.array([label is not None for _, label in rows])
 
     sentinel, found = Sentinel(), []
     for start in range(0, len(rows), size := rng.randrange(1, 300)):
         part = slice(start, start + size)
-        found += sentinel.alarms(documents[part], keywords[part], learn[part]).tolist()
+        found += sentinel.alarms(labels[part], keywords[part], learn[part]).tolist()
         snapshot, sentinel = sentinel.snapshot(), Sentinel()
         sentinel.restore(snapshot)
     assert found == list(slow_alarms(rows))

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from streamclf.records import Document
 from streamclf.text.boilerplate import Boilerplate
+from streamclf.text.packing import EncodedTexts
 
 RNG = random.Random(0)
 WORDS = ["".join(RNG.choices("abcdefghij", k=RNG.randint(2, 9))) for _ in range(500)]
@@ -27,7 +28,9 @@ def stream(form, count=60):
 
 def removed(documents, boilerplate=None):
     learn = np.array([each.labels is not None for each in documents], np.bool_)
-    return (boilerplate or Boilerplate()).remove(documents, learn)
+    texts = EncodedTexts.of(documents)
+    (boilerplate or Boilerplate()).remove(texts, [each.labels for each in documents], learn)
+    return texts.put_into(documents)
 
 
 @pytest.mark.parametrize("passage", PASSAGES.values(), ids=PASSAGES)

@@ -43,14 +43,14 @@ class RecentLabels:
     def add(self, block: Block, fair: Flags, confidences: Doubles) -> None:
         """Take in a block's examples. A correction mends the label of the one that it corrects."""
         numbers = fair.tolist(), block.fingerprints.tolist(), confidences.tolist()
-        for example, wrong, is_fair, fingerprint, confidence in zip(
-            block.documents, block.retracted, *numbers, strict=True
+        for labels, wrong, is_fair, fingerprint, confidence in zip(
+            block.labels, block.retracted, *numbers, strict=True
         ):
-            if example.labels is None:
+            if labels is None:
                 continue
             if wrong is not None:
-                self._mend(fingerprint, wrong, example.labels)
-            self.labels.append(example.labels if is_fair else None)
+                self._mend(fingerprint, wrong, labels)
+            self.labels.append(labels if is_fair else None)
             self.fingerprints.append(fingerprint)
             self.confidences.append(confidence)
 

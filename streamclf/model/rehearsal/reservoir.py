@@ -89,16 +89,16 @@ class Reservoir:
             self._plan = plan
         vectors = block.words, block.rich
         store_block(self._vectors, self._embeddings, vectors, block.embeddings, plan.slots)
-        for slot, document in zip(plan.slots.tolist(), block.documents, strict=True):
-            self._ids[slot] = document.id
+        for slot, id in zip(plan.slots.tolist(), block.ids, strict=True):
+            self._ids[slot] = id
         return None
 
     def examples(self, classes: Sequence[str], terms: int) -> Block:
         """All that it holds, given the names of the classes and the size of the vocabulary."""
         count = len(self)
-        labels = (tuple(sorted(compress(classes, row))) for row in self.truth.tolist())
         return Block(
-            [Document(id, "", its) for id, its in zip(self._ids[:count], labels, strict=True)],
+            self._ids[:count],
+            [tuple(sorted(compress(classes, row))) for row in self.truth.tolist()],
             np.ones(count, np.bool_),
             [None] * count,
             self._vectors[0].vectors(np.arange(count)),
@@ -107,6 +107,7 @@ class Reservoir:
             self.fingerprints,
             np.zeros(count, np.bool_),
             terms,
+            [Document("", "")] * count,
         )
 
     def keep(self, kept: Flags) -> None:
@@ -149,15 +150,16 @@ class Reservoir:
         longer = [kept.exchange(vectors, slots, sources) for kept, vectors in pairs]
         embeddings = np.empty((len(sources), block.embeddings.shape[1]), np.int8)
         exchange_embeddings(self._embeddings, block.embeddings, slots, sources, embeddings)
-        documents, corrections = [], []
-        own = zip(block.documents, block.retracted, slots.tolist(), strict=True)
+        ids, labels, corrections = [], [], []
+        own = zip(block.ids, block.labels, block.retracted, slots.tolist(), strict=True)
         for source in sources.tolist():
             if source < 0:
-                document, wrong = Document(self._ids[-1 - source], ""), None
+                id, its, wrong = self._ids[-1 - source], None, None
             else:
-                document, wrong, slot = next(own)
-                self._ids[slot] = document.id
-            documents.append(document)
+                id, its, wrong, slot = next(own)
+                self._ids[slot] = id
+            ids.append(id)
+            labels.append(its)
             corrections.append(wrong)
         rehearsed = sources < 0
         own_rows = (~rehearsed).nonzero()[0]
@@ -165,7 +167,7 @@ class Reservoir:
         learn[own_rows], retracted[own_rows] = block.learn, targets.retracted
         vectors = longer[0], longer[-1], embeddings
         return Interleaved(
-            Block(documents, learn, corrections, *vectors, fingerprints, rehearsed, block.terms),
+            Block(ids, labels, learn, corrections, *vectors, fingerprints, rehearsed, block.terms),
             Targets(learn, truth, retracted, known, targets.multi_label, rehearsed),
             own_rows,
         )
