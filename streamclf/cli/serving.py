@@ -57,6 +57,7 @@ def warm_up(settings: ModelSettings) -> None:
     """Compile or load the kernels on a throwaway model, so that no document waits for that."""
     scorer = Scorer(Model(settings), ReviewGate(ReviewSettings()))
     # Enough labels to wake the drift detector, and then a run of a new class, which is rehearsed.
-    for words in (["one", "two"] * 300, ["three"] * 50):
+    # Text that is not ASCII has a kernel of its own.
+    for words in (["one", "two"] * 300, ["três"] * 50):
         scorer.learn([Document(word, word, (word,)) for word in words], {})
     MODEL.write(scorer.snapshot(), io.BytesIO())

@@ -14,8 +14,9 @@ from streamclf.records import Document, Labels, Snapshot, without_labels
 from streamclf.settings import NO_ENCODER, STATIC, ModelSettings
 from streamclf.text.block import Block
 from streamclf.text.boilerplate import Boilerplate
+from streamclf.text.encoded import EncodedTexts
 from streamclf.text.encoders import Encoders
-from streamclf.text.packing import EncodedTexts, pack
+from streamclf.text.packing import pack
 from streamclf.text.vectorizer import TERM_RULES, Vectorizer
 from streamclf.text.vocabulary import Vocabulary
 

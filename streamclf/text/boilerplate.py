@@ -26,7 +26,7 @@ from streamclf.kernels.jit import (
 )
 from streamclf.records import Labels, Snapshot
 from streamclf.text.chunks import cut, room_for_chunks
-from streamclf.text.packing import EncodedTexts, stripped
+from streamclf.text.encoded import EncodedTexts, stripped
 
 _SHORTEST = 120
 """A passage of fewer bytes is left in, and a text of fewer characters is not looked at."""

@@ -38,6 +38,8 @@ _INVISIBLE = (
 """Soft hyphens, zero-width spaces, joiners, direction marks, variation selectors and tags."""
 _STRAIGHT_QUOTES = dict.fromkeys("‘’‚‛´", "'") | dict.fromkeys("“”„‟", '"')
 _TYPOGRAPHY = re.compile(f"[{_INVISIBLE}{''.join(_STRAIGHT_QUOTES)}]")
+_COMPOSING = re.compile("[\u1160-\u11ff\U00016d67]")
+"""The letters that join the one before, as marks do: Hangul vowels and finals, and one more."""
 
 
 def fold(text: str) -> str:
@@ -57,6 +59,14 @@ def normalize(text: str) -> str:
         ]
         text = "\n".join(lines)
     return text.strip()
+
+
+def fixed_form(character: str) -> str | None:
+    """What `normalize` makes of a character anywhere, or None if its neighbours may matter."""
+    plain = _TYPOGRAPHY.sub(_plain_form, character)
+    first = unicodedata.normalize("NFKD", plain)[:1]
+    composes = first and (unicodedata.category(first)[0] == "M" or _COMPOSING.match(first))
+    return None if composes or character == "\N{ZERO WIDTH SPACE}" else fold(plain)
 
 
 def _plain_form(match: re.Match[str]) -> str:

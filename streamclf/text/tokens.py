@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from streamclf.kernels.intrinsics import prefetch
 from streamclf.kernels.jit import Bytes, Floats, Hashes, Indices, Records, kernel, leaf
 from streamclf.text.characters import UNSPACED, character_kinds
-from streamclf.text.packing import PackedText, field_pieces, read_piece, read_text, size_of
+from streamclf.text.packing import PackedText, read_piece, read_text, size_of
 from streamclf.text.words import MULTIPLIER, Words, find_words, rotated
 
 WORD, PAIR, GRAM, FIELD, LENGTH = range(5)
@@ -95,9 +95,8 @@ def tokenize(
         slots *= 2
     tally, used, start = _TokenCounts(scratch.tokens, scratch.places[:slots], vocabulary), _ONE, 0
     tally.places[:] = 0
-    first, last = field_pieces(packed, row)
-    for piece in range(first, last):
-        stop = start + read_piece(packed, piece, characters[start:])
+    for piece in range(packed.firsts[row], packed.firsts[row + 1]):
+        stop = start + read_piece(packed.fields, piece, characters[start:])
         used, start = _count_whole(tally, used, characters, start, stop, FIELD), stop
 
     name, start = start, start + _LENGTH_NAMES.shape[1]

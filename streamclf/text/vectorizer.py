@@ -65,8 +65,7 @@ class Vectorizer:
         return type(self), (self._vocabulary, self._subwords, self._tf_idf, self._rules)
 
     def vectorize(self, packed: PackedText, learn: Flags) -> Vectorized:
-        characters = len(packed.texts.content) + len(packed.code_points)
-        if characters > self._room and (longest := packed.longest) > self._room:
+        if packed.size > self._room and (longest := packed.longest) > self._room:
             self._scratch = Scratch.with_room(2 * longest, self._rules.punctuation)
             self._room = self._scratch.room
         rows = len(learn)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from streamclf.records import Document
 from streamclf.text.boilerplate import Boilerplate
-from streamclf.text.packing import EncodedTexts
+from streamclf.text.encoded import EncodedTexts
 
 RNG = random.Random(0)
 WORDS = ["".join(RNG.choices("abcdefghij", k=RNG.randint(2, 9))) for _ in range(500)]

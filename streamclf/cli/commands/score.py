@@ -72,7 +72,7 @@ def score(
         # Only the first model can refuse a class: one that is retired later must stop no scorer.
         scorer.aim(review.chosen(), check=models.newest() is None and bool(scorer.model.classes))
         # The first answer loads the kernels and sizes the tables. No document should wait for that.
-        scorer.answer([Document("", "warm up")], scoring.explain)
+        scorer.answer([Document("", "warm up, not only in ASCII: café")], scoring.explain)
         id_from_key = theirs.id_from_key or records.id_from_key
         ours = replace(theirs.messages, **messages.chosen())
         api.answer_from_copy(scorer, ours)

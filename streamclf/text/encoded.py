@@ -1,0 +1,85 @@
+"""A block's texts as one array of UTF-8, for kernels."""
+
+import struct
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from msgspec.structs import replace
+
+from streamclf.kernels.byte_lanes import MASK_WIDTH
+from streamclf.kernels.jit import Bytes, Records, leaf
+from streamclf.records import Document
+
+_SPAN = np.dtype(
+    [("start", "i8"), ("stop", "i8"), ("length", "i8"), ("ascii", "?"), ("shortened", "?")],
+    align=True,
+)
+"""Where a text stands in the content. `length` is the characters that it had at first."""
+_pack_span = struct.Struct("qqq??6x").pack
+_PADDING = bytes(MASK_WIDTH)
+_SPACES = np.array([chr(point).isspace() for point in range(128)])
+
+
+class EncodedTexts(NamedTuple):
+    """Texts end to end. A kernel may shorten them in place."""
+
+    content: Bytes
+    """A mask's width of zeros follows the last."""
+    spans: Records
+    all_ascii: bool
+
+    @classmethod
+    def of(cls, documents: Sequence[Document]) -> Self:
+        encoded, spans, stop, all_ascii = [], bytearray(), 0, True
+        for document in documents:
+            text, start = document.text, stop
+            if is_ascii := text.isascii():
+                utf8 = text.encode()
+            else:  # Kernels strip only ASCII spaces.
+                utf8, all_ascii = text.strip().encode("utf-8", "surrogatepass"), False
+            encoded.append(utf8)
+            stop += len(utf8)
+            spans += _pack_span(start, stop, len(text), is_ascii, False)
+        content = bytearray().join([*encoded, _PADDING])
+        return cls(np.frombuffer(content, np.uint8), np.frombuffer(spans, _SPAN), all_ascii)
+
+    def text(self, row: int) -> str:
+        start, stop, *_ = self.spans.item(row)
+        return str(self.content.data[start:stop], "utf-8", "surrogatepass")
+
+    def put_into(self, documents: Sequence[Document]) -> list[Document]:
+        """The documents that it was made of, with their texts as they are now."""
+        found = list(documents)
+        for row in self.spans["shortened"].nonzero()[0].tolist():
+            found[row] = replace(found[row], text=self.text(row))
+        return found
+
+
+@leaf
+def stripped(texts: EncodedTexts, row: int) -> tuple[int, int]:
+    """Where a row starts and stops without the white space around it."""
+    start, stop = texts.spans[row]["start"], texts.spans[row]["stop"]
+    while start < stop and is_ascii_space(texts.content[start]):
+        start += 1
+    while start < stop and is_ascii_space(texts.content[stop - 1]):
+        stop -= 1
+    return start, stop
+
+
+@leaf
+def is_ascii_space(point: int) -> bool:
+    return bool(point < len(_SPACES) and _SPACES[point])
+
+
+@leaf
+def decode(content: Bytes, at: int) -> tuple[int, int]:
+    """The code point that starts at a place, and the place after it."""
+    point = int(np.int64(content[at]))
+    if point < 0x80:
+        return point, at + 1
+    more = 1 + (point >= 0xE0) + (point >= 0xF0)
+    point &= 0x3F >> more
+    for step in range(1, more + 1):
+        point = point << 6 | content[at + step] & 0x3F
+    return point, at + more + 1

@@ -1,0 +1,56 @@
+import sys
+import unicodedata
+from itertools import pairwise
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamclf.records import Document
+from streamclf.text import folding
+from streamclf.text.characters import fixed_form, normalize
+from streamclf.text.encoded import EncodedTexts
+
+AWKWARD = "ae A\n\x1f\x85\u00a0\u2028\u3000\u200b\ufe0f\u0301\u3099\ud83dกำかｶﾞ가\u1161\u11a8ßΣ½…¨´ﷺ"
+
+
+def normalized(texts):
+    points, edges = folding.normalized(EncodedTexts.of([Document("", text) for text in texts]))
+    return ["".join(map(chr, points[start:stop].tolist())) for start, stop in pairwise(edges)]
+
+
+def expected(texts):
+    return ["" if text.isascii() else normalize(text) for text in texts]
+
+
+def lowered(texts):
+    return [text.encode("utf-8", "surrogatepass").lower() for text in texts]
+
+
+def test_every_character_comes_out_as_normalize_gives_it():
+    texts = [f"{chr(point)}e{chr(point) * 2}" for point in range(0x20100)]
+    assert lowered(normalized(texts)) == lowered(expected(texts))
+
+
+@given(st.lists(st.text(AWKWARD, max_size=8) | st.text(max_size=8), max_size=6))
+def test_any_texts_come_out_as_normalize_gives_them(texts):
+    assert lowered(normalized(texts)) == lowered(expected(texts))
+
+
+def test_no_character_that_can_join_or_pass_the_one_before_has_a_fixed_form():
+    characters = list(map(chr, range(sys.maxunicode + 1)))
+    parts = (unicodedata.normalize("NFD", each) for each in characters)
+    joining = {part[-1] for part in parts if len(unicodedata.normalize("NFC", part)) < len(part)}
+    joining |= set(filter(unicodedata.combining, characters))
+    assert len(joining) > 900
+    assert set(map(fixed_form, joining)) == {None}
+
+
+def test_a_text_that_grows_far_leaves_room_for_the_next():
+    texts = ["ﷺ" * 50, "é" * 100, "ﷺ" * 500, "申" * 100]
+    assert normalized(texts) == expected(texts)
+
+
+def test_usual_texts_need_no_python(monkeypatch):
+    monkeypatch.delattr(folding, "normalize")
+    texts = ["Ｈｅｌｌｏ、世界…", " Größe “Ёж” 🎉\ufe0f ", "한국어", "مرحبا"]
+    assert normalized(texts) == ["hello、世界...", 'grösse "ёж" 🎉', "한국어", "مرحبا"]
