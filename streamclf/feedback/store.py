@@ -1,20 +1,16 @@
-"""The SQLite database of examples, waiting documents and early labels.
+"""The store of examples, waiting documents and early labels.
 
 Rows are versioned: each has the number at which it was added, and the number at which it died. So
 the database can be rolled back to any checkpoint, and a rebuild can read it as it once was while
 the stream goes on. Dead rows are deleted once neither needs them.
 """
 
-import os
-import sqlite3
-import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -22,22 +18,16 @@ from msgspec.structs import replace
 from xxhash import xxh32_intdigest as checksum
 
 from streamclf.errors import StateError
+from streamclf.feedback.database import PAUSE, Database, damaged, insert
 from streamclf.feedback.entries import Entry
-from streamclf.feedback.unused_space import zero_unused_space
 from streamclf.kernels.jit import Ints
 from streamclf.records import Fields, Labels
 
 NEVER = 1 << 62
 """A number that no entry reaches."""
 
-_PAGE_BYTES = 8192
-_PAGES_AT_ONCE = 1024
 _ROWS_AT_ONCE = 512
-_ROWS_A_STATEMENT = 256, 64, 16, 4, 1
-"""Few sizes, so that the statements stay compiled."""
 _BYTES_AT_ONCE = 2 << 20
-_PAUSE = 0.001
-"""Seconds between the parts of a long job. Locks are not fair, and the stream may be waiting."""
 _LARGEST_VERIFIED = 128 << 20
 """A larger database would delay a start, so its rows are verified only as they are read."""
 
@@ -88,58 +78,26 @@ class Store:
     """The queries and transactions on the database. Any thread may call its methods."""
 
     def __init__(self, path: Path | None) -> None:
-        """With no path the file has no name, so even a kill leaves nothing behind."""
-        self._path, self._lock, self._shared = path, threading.RLock(), False
-        # It stays open, since closing any handle of a file drops the process's locks on it.
-        self._file = os.open(path, os.O_RDWR | os.O_CREAT, 0o600) if path else None
-        self._next_page = self._zeroed_before = 0
-        with self._using():
-            self._db = sqlite3.connect(path or "", timeout=30, check_same_thread=False)
-            self._db.executescript(f"PRAGMA page_size = {_PAGE_BYTES}; PRAGMA cache_size = -16000")
-            self._db.execute(f"PRAGMA secure_delete = {path is not None}")
-            if not self._all("SELECT 1 FROM sqlite_master"):
-                self._db.executescript(_SCHEMA)
+        """With no path, it is temporary."""
+        self.database = Database(path, _SCHEMA)
+        self._all = self.database.all
+        self._zeroed_before = 0
 
     @property
     def is_temporary(self) -> bool:
-        return self._path is None
-
-    def share(self) -> None:
-        """From now on commit each write, and let other processes read meanwhile."""
-        with self._using():
-            self._db.executescript(
-                """PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-                PRAGMA wal_autocheckpoint = 512; PRAGMA busy_timeout = 20"""
-            )
-            self._shared = True
-
-    def hold_still(self) -> None:
-        """Read the database as it is now, whatever another process goes on to write."""
-        self._all("BEGIN")
+        return self.database.path is None
 
     def close(self) -> None:
-        """What was not committed is dropped."""
-        with self._lock:
-            self._db.close()
-            if self._file is not None:
-                os.close(self._file)
-                self._file = None
+        self.database.close()
 
     def write(self, added: Sequence[Entry], died: Iterable[tuple[int, int]]) -> None:
         """`died` pairs the number at which an entry died with its own."""
         documents = [_document_row(entry) for entry in added if entry.document == entry.number]
         entries = list(map(_row, added))
-        with self._using():
-            self._insert("documents", "(?, ?, ?)", documents)
-            self._insert("entries", f"(?, NULL, {_slots(11)})", entries)
-            self._db.executemany("UPDATE entries SET died = ? WHERE number = ?", died)
-            if self._shared:
-                self._db.commit()
-
-    def size(self) -> int:
-        """The bytes of the pages that are in use."""
-        pages, free = (self._all(f"PRAGMA {each}_count")[0][0] for each in ("page", "freelist"))
-        return int(pages - free) * _PAGE_BYTES
+        with self.database.writing() as db:
+            insert(db, "documents", "(?, ?, ?)", documents)
+            insert(db, "entries", f"(?, NULL, {_slots(11)})", entries)
+            db.executemany("UPDATE entries SET died = ? WHERE number = ?", died)
 
     def newest_of(self, ids: Sequence[str], most_bytes: int) -> dict[str, Entry | None]:
         """As `newest`, for those of the ids that have an entry. Past so many bytes, it is None."""
@@ -225,42 +183,33 @@ class Store:
             rows = rows[count:]
 
     def commit(self, end: int) -> None:
-        """Commit what a checkpoint with this many entries needs. `sync` then makes it durable."""
-        with self._using():
-            self._db.execute("UPDATE checkpoints SET newest = ?1 WHERE newest < ?1", [end])
-            self._db.commit()
-
-    def sync(self) -> None:
-        if self._shared:  # Commits to the write-ahead log do not wait for the disk.
-            with suppress(FileNotFoundError), Path(f"{self._path}-wal").open("rb") as log:
-                os.fsync(log.fileno())
+        """Commit what a checkpoint with this many entries needs. It is not yet durable."""
+        with self.database.using() as db:
+            db.execute("UPDATE checkpoints SET newest = ?1 WHERE newest < ?1", [end])
+            db.commit()
 
     def verify(self, end: int) -> None:
         """Raise unless the database is sound, and goes with a checkpoint of this many entries."""
         [(oldest, newest)] = self._all("SELECT oldest, newest FROM checkpoints")
-        size = self._path.stat().st_size if self._path else 0
-        # A full disk can leave half a page, which the write-ahead log still has whole.
-        log = Path(f"{self._path}-wal")
-        cut_short = size % _PAGE_BYTES and not (log.exists() and log.stat().st_size)
-        if not oldest <= end <= newest or cut_short:
+        if not oldest <= end <= newest or self.database.is_cut_short():
             raise self._damaged("it is cut short, or from another checkpoint")
-        if size <= _LARGEST_VERIFIED:
+        if self.database.file_size() <= _LARGEST_VERIFIED:
             if self._all("PRAGMA quick_check(1)") != [("ok",)]:
                 raise self._damaged("its structure is broken")
-            with self._using():
+            with self.database.using() as db:
                 query = "SELECT checksum, data FROM entries UNION ALL "
-                for row in self._db.execute(f"{query} SELECT checksum, content FROM documents"):
+                for row in db.execute(f"{query} SELECT checksum, content FROM documents"):
                     self._verified(*row)
 
     def roll_back(self, end: int) -> None:
         """Undo all that was done from this number on."""
-        with self._using():
-            self._db.rollback()
-            self._db.execute("DELETE FROM entries WHERE number >= ?", [end])
-            self._db.execute("DELETE FROM documents WHERE number >= ?", [end])
-            self._db.execute("UPDATE entries SET died = NULL WHERE died >= ?", [end])
-            self._db.commit()
-            self._empty_log()
+        with self.database.using() as db:
+            db.rollback()
+            db.execute("DELETE FROM entries WHERE number >= ?", [end])
+            db.execute("DELETE FROM documents WHERE number >= ?", [end])
+            db.execute("UPDATE entries SET died = NULL WHERE died >= ?", [end])
+            db.commit()
+            self.database.empty_log()
 
     def release(self, garbage: Garbage, first: int) -> None:
         """Delete the garbage that was added from this number on, which no checkpoint needs."""
@@ -273,56 +222,25 @@ class Store:
 
         Stray copies are looked for in the next part of the file, or after a forget in all of it.
         """
-        with self._using():
-            self._db.execute("UPDATE checkpoints SET oldest = ?1 WHERE oldest < ?1", [end])
-            self._db.commit()
+        with self.database.using() as db:
+            db.execute("UPDATE checkpoints SET oldest = ?1 WHERE oldest < ?1", [end])
+            db.commit()
         self.release(garbage, 0)
-        if self._file is None:
-            return
-        if whole := last_forget >= self._zeroed_before:
-            self._next_page = 0
-        while (done := self._zero_next_part(self._file)) and whole and self._next_page:
-            time.sleep(_PAUSE)
-        os.fsync(self._file)
-        if done and whole:
+        whole = last_forget >= self._zeroed_before
+        if self.database.zero_stray_copies(whole) and whole:
             self._zeroed_before = garbage.died
-
-    def _insert(self, table: str, slots: str, rows: Sequence[tuple[object, ...]]) -> None:
-        """Many rows a statement, since each statement gives up the GIL and must wait for it."""
-        start = 0
-        for count in _ROWS_A_STATEMENT:
-            while len(rows) - start >= count:
-                values = list(chain.from_iterable(rows[start : start + count]))
-                self._db.execute(f"INSERT INTO {table} VALUES {','.join([slots] * count)}", values)
-                start += count
-
-    def _zero_next_part(self, file: int) -> bool:
-        with self._using():
-            self._db.commit()
-            if not self._empty_log():
-                return False
-            more = zero_unused_space(file, _PAGE_BYTES, self._next_page, _PAGES_AT_ONCE)
-            self._next_page = self._next_page + _PAGES_AT_ONCE if more else 0
-            self._db.execute("PRAGMA shrink_memory")  # Cached pages would bring the copies back.
-        return True
 
     def _delete(self, condition: str, *arguments: object) -> None:
         query = f"SELECT number, document, id FROM entries WHERE {condition} LIMIT {_ROWS_AT_ONCE}"
         while rows := self._all(query, *arguments):
-            with self._using():
-                self._db.executemany("DELETE FROM entries WHERE number = ?", [r[:1] for r in rows])
-                self._db.executemany(
+            with self.database.writing() as db:
+                db.executemany("DELETE FROM entries WHERE number = ?", [r[:1] for r in rows])
+                db.executemany(
                     """DELETE FROM documents WHERE number = ?1 AND NOT EXISTS
                     (SELECT 1 FROM entries WHERE id = ?2 AND number >= ?1 AND document = ?1)""",
                     [row[1:] for row in rows],
                 )
-                if self._shared:
-                    self._db.commit()
-            time.sleep(_PAUSE)
-
-    def _empty_log(self) -> bool:
-        """The write-ahead log holds old pages. While a reader needs them, it stays as it is."""
-        return not self._all("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
+            time.sleep(PAUSE)
 
     def _ranges(self, first: int, end: int) -> Iterator[tuple[int, int]]:
         """Ranges of numbers, each short enough that a query of it holds nobody up."""
@@ -350,40 +268,8 @@ class Store:
         values = chain.from_iterable(self._all(query, *arguments))
         return np.fromiter(values, np.int64).reshape(-1, columns)
 
-    def _all(self, query: str, *arguments: object) -> list[Any]:
-        with self._using():
-            return self._db.execute(query, arguments).fetchall()
-
-    @contextmanager
-    def _using(self) -> Iterator[None]:
-        with self._lock:
-            try:
-                yield
-            except sqlite3.DatabaseError as error:
-                with suppress(sqlite3.Error, AttributeError):
-                    self._db.rollback()
-                raise self._explained(error) from error
-
-    def _explained(self, error: sqlite3.DatabaseError) -> StateError:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code == sqlite3.SQLITE_BUSY:
-            return StateError(f"Another streamclf is using {self._path}. Try again when it ends.")
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
-            return self._damaged(str(error))
-        return StateError(
-            f"Cannot keep documents in {self._path or 'the temporary directory'}: {error}. "
-            "Make room there, or lower --max-waiting or --keep-examples."
-        )
-
     def _damaged(self, cause: str) -> StateError:
-        return damaged(self._path, cause)
-
-
-def damaged(path: Path | None, cause: str) -> StateError:
-    return StateError(
-        f"The documents in {path} are damaged ({cause}). Restore the state from a backup, or "
-        "start a new one that takes over its model with --adopt-model."
-    )
+        return damaged(self.database.path, cause)
 
 
 def _document_row(entry: Entry) -> tuple[object, ...]:

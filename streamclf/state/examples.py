@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from streamclf.feedback.database import damaged
 from streamclf.feedback.entries import Entry
 from streamclf.feedback.ledger import Ledger
-from streamclf.feedback.store import NEVER, Store, damaged
+from streamclf.feedback.store import NEVER, Store
 from streamclf.state.checkpoints import EXAMPLES, Checkpoint, current_model
 from streamclf.state.first_log import copy_log
 
@@ -45,7 +46,7 @@ def kept_examples(directory: Path) -> Iterator[Entry]:
         if saved.first_log:
             copy_log(directory, saved.first_log, ledger, saved.saved_at)
         else:
-            ledger.store.hold_still()
+            ledger.store.database.hold_still()
         store = ledger.store
         for entries in store.in_parts(store.examples(NEVER, saved.ledger.first_example, 0, 0)):
             yield from entries

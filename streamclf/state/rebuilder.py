@@ -88,7 +88,7 @@ class Rebuilder:
         if self._beside:
             self.base.learn_expired(ledger, seconds)
         # Where nothing is saved, only the room on disk is a reason to learn them a second time.
-        elif saved or ledger.store.size() > max_waiting + (max_examples or 0):
+        elif saved or ledger.store.database.size() > max_waiting + (max_examples or 0):
             self.base.learn_expired(ledger, math.inf)
 
     def _untrained(self) -> Scorer:

@@ -192,7 +192,7 @@ class State:
         """
         changed = rules != self.rules or self._successor is not None
         if self.service and self._directory:
-            self.ledger.store.share()
+            self.ledger.store.database.share()
         if self._successor:
             self._adopt(self._successor)
         self.rules = rules

@@ -74,7 +74,7 @@ class CheckpointWriter:
     ) -> None:
         """First everything that the checkpoint names is made durable, and then the checkpoint."""
         try:
-            self._store.sync()
+            self._store.database.sync()
             if base:
                 checkpoint = replace(checkpoint, base=self._save(directory, checkpoint, base))
             if model:

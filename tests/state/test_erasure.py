@@ -4,7 +4,7 @@ import zipfile
 import pytest
 
 from streamclf import KeptExamples
-from streamclf.feedback import store
+from streamclf.feedback import database
 from streamclf.feedback.entries import Entry
 from streamclf.feedback.ledger import Ledger, LedgerState
 from streamclf.feedback.store import Store
@@ -75,9 +75,9 @@ def test_forgetting_a_document_that_was_never_learned_keeps_the_earlier_models(t
 
 @pytest.mark.parametrize("seed", range(2))
 def test_no_copy_of_a_deleted_row_stays_in_the_unused_parts_of_a_page(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(store, "_PAGES_AT_ONCE", 100)
+    monkeypatch.setattr(database, "_PAGES_AT_ONCE", 100)
     rng, ledger = random.Random(seed), Ledger(Store(tmp_path / "db"), LedgerState())
-    ledger.store.share()
+    ledger.store.database.share()
     live, gone = [], set()
     for turn in range(25):
         for number in range(turn * 200, turn * 200 + 200):
