@@ -72,7 +72,7 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     They are taken from the end, so the two finish closest together if the longest come last.
     """
     if len(items) < 2 or not (worker := _spare_worker()):
-        return in_turn(work, items)
+        return list(map(work, items))
     results: dict[int, Result] = {}
 
     def take(waiting: list[int]) -> None:
@@ -91,10 +91,6 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
         if helping and not helping.cancel():  # It may have been too busy to get to them.
             helping.result()
     return [results[place] for place in range(len(items))]
-
-
-def in_turn(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    return list(map(work, items))
 
 
 def work_alone() -> None:

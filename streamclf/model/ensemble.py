@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from streamclf.kernels.jit import Doubles, Flags, Floats, Ints
-from streamclf.kernels.threads import in_parallel, in_turn
+from streamclf.kernels.threads import in_parallel
 from streamclf.learners.base import DenseLearner, Learner, Targets
 from streamclf.learners.dense_knn import DenseNeighbours
 from streamclf.model.columns import ClassColumns
@@ -231,13 +231,11 @@ class Ensemble:
         self, which: range, block: Block, targets: Targets, longer: Interleaved | None, out: Floats
     ) -> None:
         """Run these members over the block. `out` is member by row by class."""
-        learners, threaded = self._learners, len(block.rich.terms) >= _WORTH_A_THREAD
-        if not (longer or threaded):
+        if len(block.rich.terms) >= _WORTH_A_THREAD:
+            in_parallel(partial(_run, self._learners, block, targets, longer, out), which)
+        else:
             for place in which:
-                learners[place].predict_then_learn(block, targets, out[place])
-            return
-        each = in_parallel if threaded else in_turn
-        each(partial(_run, learners, block, targets, longer, out), which)
+                _run(self._learners, block, targets, longer, out, place)
 
     def _in_two_stages(
         self,
