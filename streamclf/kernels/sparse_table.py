@@ -13,6 +13,7 @@ from streamclf.kernels.arrays import aligned_zeros, padded, with_ample_room, wit
 from streamclf.kernels.copy_on_write import CopyOnWrite, LazySnapshot, Ragged
 from streamclf.kernels.intrinsics import LANES, prefetch
 from streamclf.kernels.jit import Flags, Floats, Indices, Ints, leaf
+from streamclf.kernels.top_k import ranked_size
 from streamclf.records import Snapshot
 
 _AHEAD = 16
@@ -146,7 +147,7 @@ class Table:
             self.snapshots.before_changing_all()
             entries = self.cells()
             self._release()
-            count = _keep_heavier(entries, _lowest_quartile(entries.weights))
+            count = _keep_heavier(entries, ranked_size(entries.weights, len(entries.keys) // 4))
             self.hold(entries.first(len(entries.lengths), count), self._classes)
 
     def snapshot(self, scoring_only: bool) -> LazySnapshot:
@@ -199,12 +200,6 @@ def _cells_of(arena: Arena, classes: int, first_key: int = 0) -> Cells:
     out = Cells.zeros(len(arena.runs), most + 1)
     terms, cells = _gather(arena, classes, np.uint32(first_key), out) if most else (0, 0)
     return out.first(terms, cells)
-
-
-def _lowest_quartile(weights: Floats) -> np.float32:
-    sizes = np.abs(weights, out=aligned_zeros(len(weights), np.float32))
-    sizes.partition(len(sizes) // 4)
-    return np.float32(sizes[len(sizes) // 4])
 
 
 @leaf

@@ -102,6 +102,23 @@ def smallest(values: Bytes, most: int, room: Room) -> Ints:
     return places[:found]
 
 
+@kernel
+def ranked_size(values: Floats, rank: int) -> np.float32:
+    """`sorted(abs(values))[rank]`, by radix selection: first its upper 16 bits, then the rest."""
+    counts, found = np.empty(1 << 16, np.uint32), np.zeros(1, np.int32)
+    for shift in (16, 0):
+        counts[:], known = 0, found[0]
+        for bits in values.view(np.int32):
+            rest = np.uint32(bits & 0x7FFFFFFF ^ known) >> shift
+            if rest < len(counts):
+                counts[rest] += 1
+        digit = 0
+        while rank >= counts[digit]:
+            rank, digit = rank - counts[digit], digit + 1
+        found[0] |= digit << shift
+    return np.float32(found.view(np.float32)[0])
+
+
 @leaf
 def _count_below(values: Bytes, bar: int) -> int:
     count = 0

@@ -4,7 +4,14 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamclf.kernels.top_k import LEFT_OUT, heaviest, ranked, room_to_select, smallest
+from streamclf.kernels.top_k import (
+    LEFT_OUT,
+    heaviest,
+    ranked,
+    ranked_size,
+    room_to_select,
+    smallest,
+)
 
 
 @st.composite
@@ -31,3 +38,10 @@ def test_the_smallest_are_in_order_of_place_and_the_last_of_equals_win(fractions
     values = (LEFT_OUT - np.ceil(255 * fractions[: len(fractions) // 64 * 64])).astype(np.uint8)
     best = sorted((values < LEFT_OUT).nonzero()[0], key=lambda at: (values[at], -at))[:most]
     assert smallest(values, most, room_to_select(len(values))).tolist() == sorted(best)
+
+
+@given(st.lists(st.floats(width=32, allow_nan=False), min_size=1), values_with_ties(), st.data())
+def test_the_size_at_a_rank_is_that_of_a_sort_whatever_the_signs(odd, tied, data):
+    values = np.concatenate([np.float32(odd), tied, -tied, np.nextafter(tied, np.float32(1))])
+    rank = data.draw(st.integers(0, len(values) - 1))
+    assert ranked_size(values, rank) == np.sort(np.abs(values))[rank]
