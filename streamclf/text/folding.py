@@ -10,7 +10,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamclf.kernels.arrays import with_room
 from streamclf.kernels.jit import Indices, Ints, leaf
 from streamclf.text.characters import fixed_form, normalize
 from streamclf.text.encoded import EncodedTexts, decode, is_ascii_space
@@ -25,33 +24,32 @@ A form takes one write, so threads may share the table.
 
 
 class Pieces(NamedTuple):
-    """Strings end to end. Piece `p` is `code_points[edges[p]:edges[p + 1]]`."""
+    """Strings in one array. Piece `p` is `code_points[starts[p]:stops[p]]`."""
 
     code_points: Indices
-    edges: Ints
+    starts: Ints
+    stops: Ints
 
     @classmethod
     def of(cls, strings: Sequence[str]) -> Self:
         edges = np.array([0, *accumulate(map(len, strings))], np.int64)
-        return cls(_code_points("".join(strings)).copy(), edges)
+        return cls(_code_points("".join(strings)).copy(), edges[:-1], edges[1:])
 
 
 def normalized(texts: EncodedTexts) -> Pieces:
     """A piece for each row. It is empty if the text is ASCII."""
-    rows, room = len(texts.spans), len(texts.content)
-    out, edges, row = np.empty(room, np.uint32), np.zeros(rows + 1, np.int64), 0
-    while True:
-        row, unseen = _look_up(_FORMS, texts, row, out, edges)
-        if row == rows:
-            return Pieces(out, edges)
-        text, start = texts.text(row), edges.item(row)
-        if unseen:
-            _add_forms(text)
-            continue
-        points, row = _code_points(normalize(text)), row + 1
-        edges[row] = stop = start + len(points)
-        out = with_room(out, stop + room - texts.spans["stop"][row - 1], start)
-        out[start:stop] = points
+    starts, stops, left = np.empty((3, len(texts.spans)), np.int64)
+    pieces = Pieces(np.empty(len(texts.content), np.uint32), starts, stops)
+    count, any_unseen = _look_up(_FORMS, texts, pieces, left)
+    if not count:
+        return pieces
+    others = list(map(texts.text, left[:count].tolist()))
+    if any_unseen:
+        _add_forms("".join(others))
+        return normalized(texts)
+    rest, used = Pieces.of(list(map(normalize, others))), stops.item(-1)
+    starts[left[:count]], stops[left[:count]] = rest.starts + used, rest.stops + used
+    return Pieces(np.concatenate([pieces.code_points[:used], rest.code_points]), starts, stops)
 
 
 def _code_points(text: str) -> Indices:
@@ -78,23 +76,26 @@ def _packed_form(character: str) -> int:
 
 
 @leaf
-def _look_up(
-    forms: Ints, texts: EncodedTexts, first: int, out: Indices, edges: Ints
-) -> tuple[int, bool]:
-    """Go on from a row. Returns the first that it cannot do, and whether for lack of a form."""
-    for row in range(first, len(texts.spans)):
-        span, start = texts.spans[row], edges[row]
-        at, stop = span["stop"] if span["ascii"] else span["start"], start
+def _look_up(forms: Ints, texts: EncodedTexts, out: Pieces, left: Ints) -> tuple[int, bool]:
+    """Rows that it cannot do stay empty, and are listed in `left`.
+
+    Returns how many those are, and whether any has a character that the table lacks.
+    """
+    points, stop, count, any_unseen = out.code_points, 0, 0, False
+    for row, span in enumerate(texts.spans):
+        at, start = span["stop"] if span["ascii"] else span["start"], stop
         while at < span["stop"]:
             point, at = decode(texts.content, at)
             form = forms[point] if point < len(forms) else _IRREGULAR
             if form < _EMPTY:
-                return row, form == _UNSEEN
+                left[count], count, stop = row, count + 1, start
+                any_unseen |= form == _UNSEEN
+                break
             while form > _EMPTY:
-                out[stop] = point = form & (1 << _BITS) - 1
+                points[stop] = point = form & (1 << _BITS) - 1
                 stop += stop > start or not is_ascii_space(point)
                 form >>= _BITS
-        while stop > start and is_ascii_space(out[stop - 1]):
+        while stop > start and is_ascii_space(points[stop - 1]):
             stop -= 1
-        edges[row + 1] = stop
-    return len(texts.spans), False
+        out.starts[row], out.stops[row] = start, stop
+    return count, any_unseen

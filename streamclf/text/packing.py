@@ -24,6 +24,7 @@ class PackedText(NamedTuple):
     normalized: Pieces
     """The others, by row."""
     fields: Pieces
+    """Their terms, end to end."""
     firsts: Ints
     """Row `r` has the terms of fields from `firsts[r]` up to `firsts[r + 1]`."""
 
@@ -36,9 +37,9 @@ class PackedText(NamedTuple):
     @property
     def longest(self) -> int:
         """No document has more characters."""
-        lengths = self.texts.spans["length"], np.diff(self.normalized.edges)
+        lengths = self.texts.spans["length"], self.normalized.stops - self.normalized.starts
         text = max(each.max(initial=0) for each in lengths)
-        return int(text + np.diff(self.fields.edges[self.firsts]).max(initial=0))
+        return int(text + np.diff(np.append(0, self.fields.stops)[self.firsts]).max(initial=0))
 
 
 def pack(documents: Sequence[Document], texts: EncodedTexts | None = None) -> PackedText:
@@ -61,9 +62,11 @@ def pack(documents: Sequence[Document], texts: EncodedTexts | None = None) -> Pa
 @leaf
 def size_of(packed: PackedText, row: int) -> int:
     """The row has at most so many characters."""
-    span, texts, fields = packed.texts.spans[row], packed.normalized.edges, packed.fields.edges
-    text = span["stop"] - span["start"] if span["ascii"] else texts[row + 1] - texts[row]
-    return int(text + fields[packed.firsts[row + 1]] - fields[packed.firsts[row]])
+    span, texts, fields = packed.texts.spans[row], packed.normalized, packed.fields
+    size = span["stop"] - span["start"] if span["ascii"] else texts.stops[row] - texts.starts[row]
+    for piece in range(packed.firsts[row], packed.firsts[row + 1]):
+        size += fields.stops[piece] - fields.starts[piece]
+    return int(size)
 
 
 @leaf
@@ -81,7 +84,7 @@ def read_piece(pieces: Pieces, piece: int, characters: Indices) -> int:
 
     Returns how many were written.
     """
-    return _lower(pieces.code_points[pieces.edges[piece] : pieces.edges[piece + 1]], characters)
+    return _lower(pieces.code_points[pieces.starts[piece] : pieces.stops[piece]], characters)
 
 
 @leaf

@@ -1,6 +1,5 @@
 import sys
 import unicodedata
-from itertools import pairwise
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,8 +13,8 @@ AWKWARD = "ae A\n\x1f\x85\u00a0\u2028\u3000\u200b\ufe0f\u0301\u3099\ud83dกำ�
 
 
 def normalized(texts):
-    points, edges = folding.normalized(EncodedTexts.of([Document("", text) for text in texts]))
-    return ["".join(map(chr, points[start:stop].tolist())) for start, stop in pairwise(edges)]
+    points, *edges = folding.normalized(EncodedTexts.of([Document("", text) for text in texts]))
+    return ["".join(map(chr, points[a:b].tolist())) for a, b in zip(*edges, strict=True)]
 
 
 def expected(texts):
@@ -45,7 +44,7 @@ def test_no_character_that_can_join_or_pass_the_one_before_has_a_fixed_form():
     assert set(map(fixed_form, joining)) == {None}
 
 
-def test_a_text_that_grows_far_leaves_room_for_the_next():
+def test_texts_that_grow_far_stand_among_others():
     texts = ["ﷺ" * 50, "é" * 100, "ﷺ" * 500, "申" * 100]
     assert normalized(texts) == expected(texts)
 
