@@ -44,7 +44,7 @@ class Features:
         dense = [each for each in members if isinstance(each, DenseLearner)]
         only_static = STATIC if all(each.settings.static for each in dense) else settings.encoder
         self.encoders = Encoders(only_static if dense else NO_ENCODER, saved and saved["encoders"])
-        self._reads_text = self.encoders.transformer or any(each.reads_text for each in members)
+        self._reads_text = any([self.encoders.transformer, *(each.reads_text for each in members)])
         self.vocabulary = Vocabulary.restore(saved["vocabulary"]) if saved else Vocabulary()
         self._term_rules: int = saved["term_rules"] if saved else max(TERM_RULES)
         tf_idf = settings.weighting == "tf-idf"
