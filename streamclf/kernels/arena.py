@@ -80,11 +80,11 @@ def _fetch(arena: Arena, run: np.void, classes: np.uint64) -> None:
 
 @kernel
 def locate(arena: Arena, terms: Indices, key: int, room: Indices) -> Indices:
-    """Return each term's cell for a key, written in `room`. Missing cells are made, as zeros.
+    """Return each term's cell for a key. Missing cells are made, as zeros.
 
-    They hold until the table next gains a cell, which may move a run.
+    They hold until the table next gains a cell, which may move a run. `room` has two lines.
     """
-    cells, others, count = room[: len(terms)], np.empty(len(terms), np.uint32), np.uint64(0)
+    cells, others, count = room[0, : len(terms)], room[1], np.uint64(0)
     for at in range(len(terms)):  # With no branch, since a run's form cannot be guessed.
         run = arena.runs[terms[at]]
         full = _is_full(arena, run)

@@ -43,7 +43,7 @@ def _predict_then_learn(
     table: Arena, vectors: Vectors, targets: Targets, caution: float, scores: Floats
 ) -> None:
     evidence = table.notes  # A weight's variance is 1 / (1 + evidence).
-    room = np.empty(longest_row(vectors), np.uint32)
+    room = np.empty((2, longest_row(vectors)), np.uint32)
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])

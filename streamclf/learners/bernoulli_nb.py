@@ -106,7 +106,7 @@ def _predict_then_learn(
     scores: Floats,
 ) -> int:
     """Run from the `first` row until a tally needs more room, and return the next row."""
-    room = np.empty(longest_row(vectors), np.uint32)
+    room = np.empty((2, longest_row(vectors)), np.uint32)
     for row in range(first, len(scores)):
         terms, _ = row_of(vectors, row)
         _score(table, classes, terms, smoothing, scores[row])

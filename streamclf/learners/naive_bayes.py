@@ -98,8 +98,8 @@ def _predict_then_learn(
     scores: Floats,
 ) -> None:
     smoothing, fade_every, share = rule
-    room = np.empty(longest_row(vectors), np.uint32)
-    counts = np.empty(len(room), np.float32)
+    room = np.empty((2, longest_row(vectors)), np.uint32)
+    counts = np.empty(room.shape[1], np.float32)
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])

@@ -37,7 +37,7 @@ class Perceptron(TableLearner[PerceptronSettings]):
 def _predict_then_learn(
     table: Arena, vectors: Vectors, targets: Targets, margin: float, scores: Floats
 ) -> None:
-    room = np.empty(longest_row(vectors), np.uint32)
+    room = np.empty((2, longest_row(vectors)), np.uint32)
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])

@@ -41,7 +41,7 @@ class Rocchio(TableLearner[LearnerSettings]):
 def _predict_then_learn(
     table: Arena, squared_lengths: Doubles, vectors: Vectors, targets: Targets, scores: Floats
 ) -> None:
-    room = np.empty(longest_row(vectors), np.uint32)
+    room = np.empty((2, longest_row(vectors)), np.uint32)
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])

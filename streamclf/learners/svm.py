@@ -65,7 +65,7 @@ def _predict_then_learn(
     regularisation: float,
     scores: Floats,
 ) -> None:
-    room = np.empty(longest_row(vectors), np.uint32)
+    room = np.empty((2, longest_row(vectors)), np.uint32)
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         shrink = 1 / (1 + regularisation * examples[0])

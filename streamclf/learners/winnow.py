@@ -50,8 +50,8 @@ class Winnow(TableLearner[WinnowSettings]):
 def _predict_then_learn(
     table: Arena, vectors: Vectors, targets: Targets, rate: float, margin: float, scores: Floats
 ) -> None:
-    room = np.empty(longest_row(vectors), np.uint32)
-    votes = np.empty(len(room), np.float32)
+    room = np.empty((2, longest_row(vectors)), np.uint32)
+    votes = np.empty(room.shape[1], np.float32)
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])

@@ -38,7 +38,7 @@ def scored(table, values):
 
 
 def cells_of(table, terms, key):
-    return locate(table.arena, np.array(terms, np.uint32), key, np.empty(len(terms), np.uint32))
+    return locate(table.arena, np.array(terms, np.uint32), key, np.empty((2, len(terms)), "u4"))
 
 
 def add(table, terms, keys, amount):
