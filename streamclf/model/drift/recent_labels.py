@@ -2,6 +2,9 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable
+from itertools import repeat
+from operator import is_not, ne
 from typing import NamedTuple
 
 import numpy as np
@@ -65,7 +68,7 @@ class RecentLabels:
 
     def tests(self, count: int) -> Flags:
         """Which of the latest examples are tests."""
-        return np.array([truth is not None for truth in self.labels[-count:]], np.bool_)
+        return _flags(map(is_not, self.labels[-count:], repeat(None)))
 
     def holding(self, tests: int) -> int:
         """How many of the latest examples it takes to hold so many tests, or all that it has."""
@@ -105,8 +108,8 @@ class RecentLabels:
         return list(zip(answers[-count:], self.labels[-count:], strict=True))
 
     def mistakes(self, answers: History, count: int) -> Flags:
-        pairs = self.beside(answers, count)
-        return np.array([truth not in (answer, None) for answer, truth in pairs], np.bool_)
+        count = min(count, len(answers))
+        return _flags(map(ne, answers[-count:], self.labels[-count:])) & self.tests(count)
 
     def marks(self, answers: History, count: int) -> bytes:
         """For each test among the latest examples, 1 if its answer was wrong."""
@@ -118,3 +121,7 @@ class RecentLabels:
         count = min(count, len(ours), len(theirs))
         we, they = self.mistakes(ours, count), self.mistakes(theirs, count)
         return float((they.sum() - we.sum()) / np.sqrt(max(1, (we != they).sum())))
+
+
+def _flags(values: Iterable[bool]) -> Flags:
+    return np.frombuffer(bytes(values), np.bool_)

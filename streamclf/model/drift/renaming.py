@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain, product
 
 import numpy as np
 
@@ -15,10 +16,11 @@ def best_renaming(pairs: Pairs) -> tuple[dict[str, str], int]:
     from scipy.optimize import linear_sum_assignment  # Imported late: most runs see no drift.
 
     confusions: Counter[tuple[str, str]] = Counter()
-    for answer, truth in pairs:
+    for (answer, truth), count in Counter(pairs).items():
         wrong, missed = set(answer or ()) - set(truth or ()), set(truth or ()) - set(answer or ())
-        confusions.update((name, name) for name in answer or () if name not in wrong)
-        confusions.update((old, new) for old in wrong for new in missed)
+        right = ((name, name) for name in answer or () if name not in wrong)
+        for confusion in chain(right, product(wrong, missed)):
+            confusions[confusion] += count
     places = {name: at for at, name in enumerate(sorted(set().union(*confusions)))}
     counts = np.zeros((len(places), len(places)))
     for (old, new), count in confusions.items():
