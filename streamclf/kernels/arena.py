@@ -79,10 +79,16 @@ def _fetch(arena: Arena, run: np.void, classes: np.uint64) -> None:
 
 
 @kernel
+def room_to_locate(terms: int) -> Indices:
+    """Room for `locate` to work in, for rows of up to so many terms."""
+    return np.empty((2, terms), np.uint32)
+
+
+@kernel
 def locate(arena: Arena, terms: Indices, key: int, room: Indices) -> Indices:
     """Return each term's cell for a key. Missing cells are made, as zeros.
 
-    They hold until the table next gains a cell, which may move a run. `room` has two lines.
+    They hold until the table next gains a cell, which may move a run, or `room` is used again.
     """
     cells, others, count = room[0, : len(terms)], room[1], np.uint64(0)
     for at in range(len(terms)):  # With no branch, since a run's form cannot be guessed.

@@ -5,9 +5,7 @@ class leads its best rival by less than 1, each weight moves in proportion to it
 terms so learn fast and settled ones hardly move, and a wrong label does little harm.
 """
 
-import numpy as np
-
-from streamclf.kernels.arena import Arena, add_scores, locate
+from streamclf.kernels.arena import Arena, add_scores, locate, room_to_locate
 from streamclf.kernels.jit import Floats, kernel
 from streamclf.learners.base import (
     LearnerSettings,
@@ -43,7 +41,7 @@ def _predict_then_learn(
     table: Arena, vectors: Vectors, targets: Targets, caution: float, scores: Floats
 ) -> None:
     evidence = table.notes  # A weight's variance is 1 / (1 + evidence).
-    room = np.empty((2, longest_row(vectors)), np.uint32)
+    room = room_to_locate(longest_row(vectors))
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])

@@ -14,7 +14,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from msgspec import Meta
 
-from streamclf.kernels.arena import Arena, locate, terms_held
+from streamclf.kernels.arena import Arena, locate, room_to_locate, terms_held
 from streamclf.kernels.arrays import padded
 from streamclf.kernels.intrinsics import prefetch
 from streamclf.kernels.jit import Doubles, Floats, Indices, Ints, Records, kernel
@@ -106,7 +106,7 @@ def _predict_then_learn(
     scores: Floats,
 ) -> int:
     """Run from the `first` row until a tally needs more room, and return the next row."""
-    room = np.empty((2, longest_row(vectors)), np.uint32)
+    room = room_to_locate(longest_row(vectors))
     for row in range(first, len(scores)):
         terms, _ = row_of(vectors, row)
         _score(table, classes, terms, smoothing, scores[row])

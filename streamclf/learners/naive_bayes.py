@@ -14,7 +14,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from msgspec import Meta
 
-from streamclf.kernels.arena import Arena, add_scores, locate, terms_held
+from streamclf.kernels.arena import Arena, add_scores, locate, room_to_locate, terms_held
 from streamclf.kernels.arrays import padded
 from streamclf.kernels.jit import Doubles, Flags, Floats, Indices, Ints, kernel, leaf
 from streamclf.kernels.math import log
@@ -98,8 +98,8 @@ def _predict_then_learn(
     scores: Floats,
 ) -> None:
     smoothing, fade_every, share = rule
-    room = np.empty((2, longest_row(vectors)), np.uint32)
-    counts = np.empty(room.shape[1], np.float32)
+    room = room_to_locate(longest_row(vectors))
+    counts = np.empty(longest_row(vectors), np.float32)
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])

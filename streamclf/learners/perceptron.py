@@ -4,9 +4,7 @@ When the true class does not lead its best rival by more than the margin, the do
 the true class's weights and taken from the rival's. With a margin of 0 this is Rosenblatt's rule.
 """
 
-import numpy as np
-
-from streamclf.kernels.arena import Arena, add_scores, locate
+from streamclf.kernels.arena import Arena, add_scores, locate, room_to_locate
 from streamclf.kernels.jit import Floats, kernel
 from streamclf.learners.base import (
     LearnerSettings,
@@ -37,7 +35,7 @@ class Perceptron(TableLearner[PerceptronSettings]):
 def _predict_then_learn(
     table: Arena, vectors: Vectors, targets: Targets, margin: float, scores: Floats
 ) -> None:
-    room = np.empty((2, longest_row(vectors)), np.uint32)
+    room = room_to_locate(longest_row(vectors))
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])

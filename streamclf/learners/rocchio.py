@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamclf.kernels.arena import Arena, add_scores, locate
+from streamclf.kernels.arena import Arena, add_scores, locate, room_to_locate
 from streamclf.kernels.arrays import padded
 from streamclf.kernels.jit import Doubles, Floats, kernel
 from streamclf.learners.base import LearnerSettings, TableLearner, Targets
@@ -41,7 +41,7 @@ class Rocchio(TableLearner[LearnerSettings]):
 def _predict_then_learn(
     table: Arena, squared_lengths: Doubles, vectors: Vectors, targets: Targets, scores: Floats
 ) -> None:
-    room = np.empty((2, longest_row(vectors)), np.uint32)
+    room = room_to_locate(longest_row(vectors))
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])

@@ -8,7 +8,7 @@ steps divided by `1 + regularisation × n`, so shrinking them all touches no cel
 
 import numpy as np
 
-from streamclf.kernels.arena import Arena, add_scores, locate
+from streamclf.kernels.arena import Arena, add_scores, locate, room_to_locate
 from streamclf.kernels.jit import Floats, Ints, kernel
 from streamclf.learners.base import (
     LearnerSettings,
@@ -65,7 +65,7 @@ def _predict_then_learn(
     regularisation: float,
     scores: Floats,
 ) -> None:
-    room = np.empty((2, longest_row(vectors)), np.uint32)
+    room = room_to_locate(longest_row(vectors))
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         shrink = 1 / (1 + regularisation * examples[0])

@@ -10,7 +10,7 @@ The two weights start at 1 and stay each other's inverse, so one exponent stands
 
 import numpy as np
 
-from streamclf.kernels.arena import Arena, add_scores, locate
+from streamclf.kernels.arena import Arena, add_scores, locate, room_to_locate
 from streamclf.kernels.jit import Floats, Indices, kernel, leaf
 from streamclf.kernels.math import exp
 from streamclf.learners.base import (
@@ -50,8 +50,8 @@ class Winnow(TableLearner[WinnowSettings]):
 def _predict_then_learn(
     table: Arena, vectors: Vectors, targets: Targets, rate: float, margin: float, scores: Floats
 ) -> None:
-    room = np.empty((2, longest_row(vectors)), np.uint32)
-    votes = np.empty(room.shape[1], np.float32)
+    room = room_to_locate(longest_row(vectors))
+    votes = np.empty(longest_row(vectors), np.float32)
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
         add_scores(table, terms, values, scores[row])

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamclf.kernels.arena import USED, add_scores, append, locate, terms_held
+from streamclf.kernels.arena import USED, add_scores, append, locate, room_to_locate, terms_held
 from streamclf.kernels.sparse_table import Table
 
 TERMS, KEYS = 6, 70
@@ -38,7 +38,7 @@ def scored(table, values):
 
 
 def cells_of(table, terms, key):
-    return locate(table.arena, np.array(terms, np.uint32), key, np.empty((2, len(terms)), "u4"))
+    return locate(table.arena, np.array(terms, np.uint32), key, room_to_locate(len(terms)))
 
 
 def add(table, terms, keys, amount):

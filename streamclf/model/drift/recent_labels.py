@@ -113,8 +113,8 @@ class RecentLabels:
 
     def marks(self, answers: History, count: int) -> bytes:
         """For each test among the latest examples, 1 if its answer was wrong."""
-        pairs = self.beside(answers, count)
-        return bytes([answer != truth for answer, truth in pairs if truth is not None])
+        mistakes = self.mistakes(answers, count)
+        return mistakes[self.tests(len(mistakes))].tobytes()
 
     def lead(self, ours: History, theirs: History, count: int) -> float:
         """McNemar's statistic: only the examples on which the two differ are evidence."""
