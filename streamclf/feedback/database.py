@@ -101,7 +101,10 @@ class Database:
         return not self.all("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
 
     def zero_stray_copies(self, whole: bool) -> bool:
-        """Do so in the next part of the file, or in all of it. False if a reader was in the way."""
+        """Overwrite what moved rows left behind, in the next part of the file or in all of it.
+
+        Returns False if a reader was in the way.
+        """
         if self._file is None:
             return True
         if whole:

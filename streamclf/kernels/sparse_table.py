@@ -13,7 +13,7 @@ from streamclf.kernels.arrays import aligned_zeros, padded, with_ample_room, wit
 from streamclf.kernels.copy_on_write import CopyOnWrite, LazySnapshot, Ragged
 from streamclf.kernels.intrinsics import LANES, prefetch
 from streamclf.kernels.jit import Flags, Floats, Indices, Ints, leaf
-from streamclf.kernels.top_k import ranked_size
+from streamclf.kernels.top_k import ranked_magnitude
 from streamclf.records import Snapshot
 
 _AHEAD = 16
@@ -147,7 +147,9 @@ class Table:
             self.snapshots.before_changing_all()
             entries = self.cells()
             self._release()
-            count = _keep_heavier(entries, ranked_size(entries.weights, len(entries.keys) // 4))
+            count = _keep_heavier(
+                entries, ranked_magnitude(entries.weights, len(entries.keys) // 4)
+            )
             self.hold(entries.first(len(entries.lengths), count), self._classes)
 
     def snapshot(self, scoring_only: bool) -> LazySnapshot:

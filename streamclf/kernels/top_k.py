@@ -103,7 +103,7 @@ def smallest(values: Bytes, most: int, room: Room) -> Ints:
 
 
 @kernel
-def ranked_size(values: Floats, rank: int) -> np.float32:
+def ranked_magnitude(values: Floats, rank: int) -> np.float32:
     """`sorted(abs(values))[rank]`, by radix selection: first its upper 16 bits, then the rest."""
     counts, found = np.empty(1 << 16, np.uint32), np.zeros(1, np.int32)
     for shift in (16, 0):

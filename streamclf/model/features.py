@@ -65,7 +65,9 @@ class Features:
         self, documents: Sequence[Document], learn: Flags, retracted: Sequence[Labels | None]
     ) -> Extracted:
         """Each row is judged by the examples before it, and then counted if it is one."""
-        return self._extract(documents, learn, retracted, learn, self._boilerplate)
+        return self._extract(
+            documents, learn, retracted, counted=learn, boilerplate=self._boilerplate
+        )
 
     def extract_unlabelled(self, documents: Sequence[Document]) -> Extracted:
         bare = without_labels(documents)
@@ -74,7 +76,8 @@ class Features:
     def extract_descriptions(self, descriptions: Sequence[Document]) -> Block:
         """Their terms join the vocabulary, but they are no sample of what documents are like."""
         learn = np.ones(len(descriptions), np.bool_)
-        return self._extract(descriptions, learn, [None] * len(learn), ~learn, None).block
+        retracted = [None] * len(learn)
+        return self._extract(descriptions, learn, retracted, counted=~learn, boilerplate=None).block
 
     def snapshot(self, scoring_only: bool) -> Snapshot:
         return {

@@ -80,9 +80,9 @@ def _remove(
         hashes = chunks.hashes[: cut(texts.content, start, stop, chunks)]
         for chunk in hashes:
             prefetch(table, _bucket(chunk))
-        sooner = _drop_shared(table, stream, texts.content, chunks.cuts, hashes)
-        if start < sooner < stop:
-            span["start"], span["stop"], span["shortened"] = start, sooner, True
+        new_stop = _drop_shared(table, stream, texts.content, chunks.cuts, hashes)
+        if start < new_stop < stop:
+            span["start"], span["stop"], span["shortened"] = start, new_stop, True
         if learn[row]:
             _count(table, stream, hashes, labels[row])
 

@@ -39,7 +39,7 @@ _INVISIBLE = (
 _STRAIGHT_QUOTES = dict.fromkeys("‘’‚‛´", "'") | dict.fromkeys("“”„‟", '"')
 _TYPOGRAPHY = re.compile(f"[{_INVISIBLE}{''.join(_STRAIGHT_QUOTES)}]")
 _COMPOSING = re.compile("[\u1160-\u11ff\U00016d67]")
-"""The letters that join the one before, as marks do: Hangul vowels and finals, and one more."""
+"""The letters that join the one before, as marks do: Hangul vowels, finals, and Kirat Rai's e."""
 
 
 def fold(text: str) -> str:

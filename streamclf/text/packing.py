@@ -9,7 +9,7 @@ from streamclf.kernels.jit import Bytes, Indices, Ints, leaf
 from streamclf.records import Document
 from streamclf.text.encoded import EncodedTexts, stripped
 from streamclf.text.fields import field_terms
-from streamclf.text.folding import Pieces, normalized
+from streamclf.text.normalizing import Pieces, normalized
 
 CAPITAL_A, CAPITAL_Z = b"AZ"
 
@@ -29,8 +29,8 @@ class PackedText(NamedTuple):
     """Row `r` has the terms of fields from `firsts[r]` up to `firsts[r + 1]`."""
 
     @property
-    def size(self) -> int:
-        """All the documents together have no more characters."""
+    def loose_bound(self) -> int:
+        """As `longest`, but quicker to work out and usually far higher."""
         plain, folded = len(self.texts.content), len(self.normalized.code_points)
         return max(plain, folded) + len(self.fields.code_points)
 

@@ -65,7 +65,7 @@ class Vectorizer:
         return type(self), (self._vocabulary, self._subwords, self._tf_idf, self._rules)
 
     def vectorize(self, packed: PackedText, learn: Flags) -> Vectorized:
-        if packed.size > self._room and (longest := packed.longest) > self._room:
+        if packed.loose_bound > self._room and (longest := packed.longest) > self._room:
             self._scratch = Scratch.with_room(2 * longest, self._rules.punctuation)
             self._room = self._scratch.room
         rows = len(learn)

@@ -8,7 +8,7 @@ from streamclf.kernels.top_k import (
     LEFT_OUT,
     heaviest,
     ranked,
-    ranked_size,
+    ranked_magnitude,
     room_to_select,
     smallest,
 )
@@ -41,7 +41,7 @@ def test_the_smallest_are_in_order_of_place_and_the_last_of_equals_win(fractions
 
 
 @given(st.lists(st.floats(width=32, allow_nan=False), min_size=1), values_with_ties(), st.data())
-def test_the_size_at_a_rank_is_that_of_a_sort_whatever_the_signs(odd, tied, data):
+def test_the_magnitude_at_a_rank_is_that_of_a_sort_whatever_the_signs(odd, tied, data):
     values = np.concatenate([np.float32(odd), tied, -tied, np.nextafter(tied, np.float32(1))])
     rank = data.draw(st.integers(0, len(values) - 1))
-    assert ranked_size(values, rank) == np.sort(np.abs(values))[rank]
+    assert ranked_magnitude(values, rank) == np.sort(np.abs(values))[rank]

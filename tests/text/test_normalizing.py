@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamclf.records import Document
-from streamclf.text import folding
+from streamclf.text import normalizing
 from streamclf.text.characters import fixed_form, normalize
 from streamclf.text.encoded import EncodedTexts
 
@@ -13,7 +13,7 @@ AWKWARD = "ae A\n\x1f\x85\u00a0\u2028\u3000\u200b\ufe0f\u0301\u3099\ud83dกำ�
 
 
 def normalized(texts):
-    points, *edges = folding.normalized(EncodedTexts.of([Document("", text) for text in texts]))
+    points, *edges = normalizing.normalized(EncodedTexts.of([Document("", text) for text in texts]))
     return ["".join(map(chr, points[a:b].tolist())) for a, b in zip(*edges, strict=True)]
 
 
@@ -50,6 +50,6 @@ def test_texts_that_grow_far_stand_among_others():
 
 
 def test_usual_texts_need_no_python(monkeypatch):
-    monkeypatch.delattr(folding, "normalize")
+    monkeypatch.delattr(normalizing, "normalize")
     texts = ["Ｈｅｌｌｏ、世界…", " Größe “Ёж” 🎉\ufe0f ", "한국어", "مرحبا"]
     assert normalized(texts) == ["hello、世界...", 'grösse "ёж" 🎉', "한국어", "مرحبا"]
