@@ -82,7 +82,8 @@ class Deployment(ExitStack):
         return wait_until(answer, "an answer from Kafka")[0]
 
     def create(self, *roles, partitions=1, configs=None):
-        wanted = {"num_partitions": partitions, "configs": configs or {}}
+        """Topics with no time limit: Kafka would delete a test's backdated records as it runs."""
+        wanted = {"num_partitions": partitions, "configs": {"retention.ms": "-1"} | (configs or {})}
         topics = {self.topic(role): wanted for role in roles}
         self.admin.create_topics(topics, wait_for_metadata=True)
 
