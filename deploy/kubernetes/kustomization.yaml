@@ -9,7 +9,7 @@ resources: [learner.yaml, scorers.yaml]
 images:
   - name: streamclf
     newName: registry.example.com/streamclf
-    newTag: 0.2.0
+    newTag: 0.3.0
 
 # Both read the same settings, so that they agree on the topics and the fields.
 configMapGenerator:
