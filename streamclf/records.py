@@ -40,6 +40,14 @@ def without_labels(documents: Iterable[Document]) -> list[Document]:
     return [Document(each.id, each.text, None, each.fields) for each in documents]
 
 
+class Shown(Struct, frozen=True):
+    """A stored document as a reviewer saw it."""
+
+    version: int
+    """The number of the entry that brought its text."""
+    labels: Labels | None = None
+
+
 class Label(Struct, gc=False):
     """The truth about the document with this id. If it has text, it is learned directly."""
 
@@ -51,6 +59,8 @@ class Label(Struct, gc=False):
     predicted: Labels | None = None
     """The answer that was served, where the sender knows it."""
     labelled_by: str | None = None
+    shown: Shown | None = None
+    """If given, the label is dropped when the text, or the label that it replaces, has changed."""
 
 
 class Edit(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -149,6 +159,10 @@ class Rejected(Struct, gc=False):
 
 
 Record = Document | Label | Edit | Rejected
+
+
+ReviewReason = Literal["unsure", "novel", "audit", "check", "retired"]
+"""Why an answer is marked for review. The set is fixed because it becomes a metric label."""
 
 
 class Prediction(Struct, gc=False):

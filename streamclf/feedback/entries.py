@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from streamclf.records import Fields, Labels
+from streamclf.records import Fields, Labels, ReviewReason
 
 WAITING, EARLY, LABELLED = range(3)
 """The kinds of entry: a document with no label, a label with no document, and both."""
@@ -23,6 +23,8 @@ class Served(Struct, array_like=True, gc=False):
     confident: bool = False
     """It passed the review threshold."""
     by_learner: dict[str, Labels | None] = {}
+    reason: ReviewReason | None = None
+    """Why it was marked for review."""
 
 
 class Labelling(Struct, array_like=True, gc=False):

@@ -16,7 +16,7 @@ from streamclf.feedback.ledger import Ledger
 from streamclf.feedback.similarity import unrelated
 from streamclf.feedback.step import Step
 from streamclf.ports import NO_TIME
-from streamclf.records import Document, Edit, Label, Labels
+from streamclf.records import Document, Edit, Label, Labels, Shown
 from streamclf.settings import PipelineSettings
 
 
@@ -129,7 +129,9 @@ class Matcher:
     def _label(self, label: Label) -> None:
         known, labelling = self._ledger.get(label.id), self._labelling(label)
         assert labelling is not None
-        if known is not None and known.kind != EARLY and label.text in (None, known.text):
+        if label.shown and not _is_as_shown(known, label.shown, labelling.labels):
+            self.step.events["overruled_labels"] += 1
+        elif known is not None and known.kind != EARLY and label.text in (None, known.text):
             self._relabel(known, labelling, known.attached, label.predicted)
         elif label.text is not None:
             self._direct(label, label.text, labelling, known)
@@ -288,3 +290,10 @@ class Matcher:
         if refusal := self._allowed.refusal(id, labels) or self.room.refusal(id, labels, freed):
             self.step.rejected.append(self._host.refuse(self._index, *refusal))
         return not refusal
+
+
+def _is_as_shown(known: Entry | None, shown: Shown, labels: Labels) -> bool:
+    """Whether the reviewer saw the stored text, and either saw its label or agrees with it."""
+    if known is None or known.document != shown.version:
+        return False
+    return known.labels in (None, shown.labels, labels)
