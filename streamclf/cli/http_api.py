@@ -19,10 +19,12 @@ from streamclf.settings import ModelSettings, ReviewSettings
 from streamclf.state import Scorer, State
 from streamclf_connectors.http.access import TOKEN_FILE, kept_token
 from streamclf_connectors.http.bodies import BodyReader
+from streamclf_connectors.http.limits import API_PORT
 from streamclf_connectors.http.settings import ApiSettings
 from streamclf_connectors.http.shared_model import SharedModel
 from streamclf_connectors.inbox import Inbox
 from streamclf_connectors.kafka.settings import ConnectionSettings, LabelFieldSettings
+from streamclf_connectors.monitor.links import Address, link
 from streamclf_connectors.monitor.status import ProcessStatus
 
 if TYPE_CHECKING:
@@ -32,7 +34,7 @@ log = logging.getLogger(__name__)
 
 
 class Api(ExitStack):
-    """The API of a command, open while this is entered. With no port, it does nothing."""
+    """The API of a command, open while this is entered. With no port, it serves nothing."""
 
     def __init__(
         self,
@@ -49,8 +51,14 @@ class Api(ExitStack):
         self._directory, self._explain, self._status = directory, explain, status
 
     def __enter__(self) -> "Api":
-        if self._settings.api_port is None:
-            return self
+        settings, status = self._settings, self._status
+        address = None if settings.api_port is None else self._serve(settings.api_port)
+        live, review = status.address, None if self._command == "score" else address
+        status.link_to_live_page = link(settings.live_page_url, review, live, "/")
+        status.link_to_review_page = link(settings.review_page_url, live, review, "/review")
+        return self
+
+    def _serve(self, port: int) -> Address:
         from streamclf_connectors.http.app import application
         from streamclf_connectors.http.server import serve
 
@@ -58,13 +66,14 @@ class Api(ExitStack):
         app = application(
             self._command, self.shared, self.inbox, self.token, self._explain, self._status
         )
-        self.url = self.enter_context(serve(app, self._settings))
+        address = self.enter_context(serve(app, self._settings.api_host, port, API_PORT))
+        self.url = address.url
         self.callback(self.inbox.close)
         page = "" if self._command == "score" else f" and the review page at {self.url}/review"
         log.info("The API is at %s/%s", self.url, page)
         if not self._settings.api_token:
             log.info("Its token is in %s", self._directory / TOKEN_FILE)
-        return self
+        return address
 
     def write_labels_to(self, connection: ConnectionSettings, topic: str) -> None:
         if self.url:

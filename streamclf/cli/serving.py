@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
+import streamclf_connectors.monitor.app  # noqa: F401  # Before `tune_process` freezes the imports.
 from streamclf.kernels.arrays import return_freed_memory
 from streamclf.model.model import Model
 from streamclf.model.review import ReviewGate
@@ -15,8 +16,9 @@ from streamclf.records import Document
 from streamclf.settings import ModelSettings, ReviewSettings
 from streamclf.state import BusyError, Scorer, lock
 from streamclf.state.formats import MODEL
+from streamclf_connectors.http.server import PortInUseError
 from streamclf_connectors.kafka.health import ProcessHealth
-from streamclf_connectors.monitor.server import PortInUseError, serve
+from streamclf_connectors.monitor.server import serve
 from streamclf_connectors.monitor.settings import MonitorSettings
 from streamclf_connectors.monitor.status import ProcessStatus
 

@@ -1,4 +1,6 @@
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from select import select
@@ -7,20 +9,34 @@ from urllib.parse import urlsplit
 import pytest
 
 from streamclf.errors import StreamclfError
-from streamclf_connectors.monitor.server import MOST_CONNECTIONS, PortInUseError, serve
+from streamclf_connectors.http import server
+from streamclf_connectors.http.limits import METRICS_PORT
+from streamclf_connectors.http.server import PortInUseError
+from streamclf_connectors.monitor.app import application
+from streamclf_connectors.monitor.server import serve
 from streamclf_connectors.monitor.settings import MonitorSettings, ServiceMonitorSettings
 from streamclf_connectors.monitor.status import Health
 from tests.evaluation.outcomes import count_in, evaluated, noisy_rows
 from tests.monitor.scraping import fetch, scrape
+
+MOST_CONNECTIONS = METRICS_PORT.most_connections
 
 
 def test_it_listens_on_loopback_unless_told_otherwise(url):
     assert urlsplit(url).hostname == ServiceMonitorSettings().metrics_host == "127.0.0.1"
 
 
-def test_without_a_port_nothing_is_served(status):
-    with serve(status, MonitorSettings()) as url:
-        assert url is None
+WITHOUT_A_PORT = """
+import sys
+from streamclf_connectors.monitor.server import MonitorSettings, ProcessStatus, serve
+
+with serve(ProcessStatus(""), MonitorSettings()) as url:
+    print(url, *{"starlette", "uvicorn", "prometheus_client"} & set(sys.modules))
+"""
+
+
+def test_without_a_port_nothing_is_served_and_no_server_is_imported():
+    assert subprocess.check_output([sys.executable, "-c", WITHOUT_A_PORT]).split() == [b"None"]
 
 
 @pytest.mark.parametrize(
@@ -35,7 +51,7 @@ def test_the_probes_follow_the_health_and_give_the_cause(status, url, alive, rea
 
 def test_it_is_read_only_and_serves_no_files(url):
     assert fetch(url, "HEAD") == (200, "")
-    assert fetch(url, "POST")[0] == 501
+    assert fetch(url, "POST")[0] == 405
     assert fetch(f"{url}../page.py")[0] == 404
 
 
@@ -75,6 +91,16 @@ def test_past_the_cap_the_oldest_slow_clients_are_dropped_and_a_scrape_gets_thro
         assert scrape(url)["streamclf_healthy"] == 1
         dropped, _, _ = select(clients, [], [], 0)
         assert len(dropped) > 2 * MOST_CONNECTIONS
+
+
+def test_a_client_that_never_ends_its_headers_is_dropped(status):
+    impatient = METRICS_PORT._replace(idle_seconds=0)
+    with (
+        server.serve(application(status, 0), "127.0.0.1", 0, impatient) as address,
+        socket.create_connection(address, timeout=30) as client,
+    ):
+        client.sendall(b"GET /metr")
+        assert client.recv(1) == b""
 
 
 def test_a_scrape_during_counting_sees_one_consistent_moment(status, url):

@@ -9,7 +9,7 @@ import msgspec
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from streamclf_connectors.http import limits, page
@@ -60,6 +60,8 @@ class Guard:
         await self._respond(scope, receive, counting)
 
     async def _respond(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._has_page and (scope["method"], scope["path"]) == ("GET", "/review/"):
+            return await RedirectResponse("../review")(scope, receive, send)
         if not self._has_token(Headers(scope=scope)):
             return await self._refusal(scope)(scope, receive, send)
         body = bytearray()

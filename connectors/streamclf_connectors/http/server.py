@@ -1,4 +1,4 @@
-"""Runs the API with uvicorn, on a thread of its own."""
+"""Runs an application with uvicorn, on a thread of its own: the API, or the metrics port."""
 
 import asyncio
 import errno
@@ -14,26 +14,32 @@ from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from streamclf.errors import StreamclfError
-from streamclf_connectors.http import limits
-from streamclf_connectors.http.settings import ApiSettings
+from streamclf_connectors.http.limits import PortRules
+from streamclf_connectors.monitor.links import Address
 
 _CAUSE = b'{"error":"Too many connections are open. Try again."}'
 _TOO_MANY = (
     b"HTTP/1.1 429 Too Many Requests\r\nContent-Type: application/json\r\nRetry-After: 1\r\n"
     b"Connection: close\r\nContent-Length: %d\r\n\r\n%s" % (len(_CAUSE), _CAUSE)
 )
-_KEEP_ALIVE_SECONDS = 75
-"""Longer than most proxies keep a connection, so that they are the ones to close it."""
+
+
+class PortInUseError(StreamclfError):
+    """Another process is listening on the port."""
 
 
 @contextmanager
-def serve(app: ASGIApp, settings: ApiSettings) -> Iterator[str]:
-    """Serve until the block ends, and give the address."""
+def serve(app: ASGIApp, host: str, port: int, rules: PortRules) -> Iterator[Address]:
+    """Serve until the block ends, and give the address. Port 0 picks a free port."""
+
+    class Protocol(_CappedProtocol):
+        most_connections = rules.most_connections
+
     # Its warnings are about single bad requests, so any client could fill the log with them.
     logging.getLogger("uvicorn").setLevel(logging.ERROR)
     config = uvicorn.Config(
         app,
-        http=_CappedProtocol,
+        http=Protocol,
         loop="asyncio",
         ws="none",
         lifespan="off",
@@ -41,33 +47,36 @@ def serve(app: ASGIApp, settings: ApiSettings) -> Iterator[str]:
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        backlog=limits.MOST_CONNECTIONS,
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        backlog=rules.most_connections,
+        timeout_keep_alive=rules.idle_seconds,
         timeout_graceful_shutdown=1,
     )
     server = uvicorn.Server(config)
-    with _listen(settings) as listener:
-        host, port = listener.getsockname()[:2]
-        thread = Thread(target=server.run, args=([listener],), name="api", daemon=True)
+    with _listen(host.strip("[]"), port, rules) as listener:
+        address = Address(*listener.getsockname()[:2])
+        thread = Thread(target=server.run, args=([listener],), name=rules.name, daemon=True)
         thread.start()
         try:
-            host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-            yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+            yield address
         finally:
             server.should_exit = True
             thread.join()
 
 
-def _listen(settings: ApiSettings) -> socket.socket:
-    host, port = settings.api_host.strip("[]"), settings.api_port or 0
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+def _listen(host: str, port: int, rules: PortRules) -> socket.socket:
+    is_ipv6, flag = ":" in host, f"--{rules.name}"
     try:
-        return socket.create_server((host, port), family=family, backlog=limits.MOST_CONNECTIONS)
+        return socket.create_server(
+            (host, port),
+            family=socket.AF_INET6 if is_ipv6 else socket.AF_INET,
+            backlog=rules.most_connections,
+            dualstack_ipv6=is_ipv6 and rules.dual_stack and socket.has_dualstack_ipv6(),
+        )
     except (OSError, TypeError) as error:  # TypeError: a host name that cannot be encoded.
         if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
-            cause = f"Port {port} on {host} is in use. Choose another with --api-port."
-        else:
-            cause = f"Cannot serve the API on {host}: {error}. Check --api-host and --api-port."
+            cause = f"Port {port} on {host} is in use. Choose another with {flag}-port."
+            raise PortInUseError(cause) from error
+        cause = f"Cannot serve on {host}, port {port}: {error}. Check {flag}-host and {flag}-port."
         raise StreamclfError(cause) from error
 
 
@@ -77,19 +86,27 @@ class _CappedProtocol(H11Protocol):
     So clients that are slow, or have no token, cannot lock the others out.
     """
 
+    most_connections: int
+    _idle_timer: asyncio.TimerHandle
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         # asyncio leaves Nagle's algorithm on for a socket from `create_server`.
         transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._idle_since = time.monotonic()
-        if len(self.connections) > limits.MOST_CONNECTIONS:
+        self._become_idle()
+        if len(self.connections) > self.most_connections:
             ours = (each for each in self.connections if isinstance(each, _CappedProtocol))
-            idle = (each for each in ours if each.cycle is None or each.cycle.response_complete)
+            idle = (each for each in ours if each._is_idle())
             min(idle, key=lambda each: each._idle_since)._send_away()
 
     def on_response_complete(self) -> None:
-        self._idle_since = time.monotonic()
+        self._idle_timer.cancel()
+        self._become_idle()
         super().on_response_complete()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._idle_timer.cancel()
+        super().connection_lost(exc)
 
     def shutdown(self) -> None:
         """A request whose body has yet to arrive is not waited for."""
@@ -97,6 +114,19 @@ class _CappedProtocol(H11Protocol):
             self.transport.abort()
         else:
             super().shutdown()
+
+    def _is_idle(self) -> bool:
+        return self.cycle is None or self.cycle.response_complete
+
+    def _become_idle(self) -> None:
+        """uvicorn's own timer misses a client that never ends its headers, or reads no answer."""
+        self._idle_since = time.monotonic()
+        # A second later than that timer, which closes a connection in good order.
+        self._idle_timer = self.loop.call_later(self.timeout_keep_alive + 1, self._drop_if_idle)
+
+    def _drop_if_idle(self) -> None:
+        if self._is_idle():
+            self.transport.abort()
 
     def _send_away(self) -> None:
         self.connections.discard(self)

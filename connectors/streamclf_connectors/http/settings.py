@@ -1,10 +1,14 @@
 """The API's settings, in a module that is quick to import for `--help`."""
 
+import re
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from streamclf.errors import SettingsError
+
 TOKEN_PATTERN = r"^[!-~]{1,1000}\Z"
+_PAGE_URL_PATTERN = r"(https?://[^/@#\s]+|(?=/(?!/)))(/[^#\s]*)?\Z"
 
 Port = Annotated[
     Annotated[int, Meta(ge=0, le=65_535)] | None,
@@ -31,6 +35,29 @@ class ApiSettings(Struct, frozen=True):
         ),
     ] = "127.0.0.1"
     api_token: Token = None
+    live_page_url: Annotated[
+        str | None,
+        Meta(
+            description="Behind a proxy, where the review page's link to the live page leads.",
+            extra={"metavar": "URL"},
+        ),
+    ] = None
+    review_page_url: Annotated[
+        str | None,
+        Meta(
+            description="Behind a proxy, where the live page's link to the review page leads.",
+            extra={"metavar": "URL"},
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        urls = {"--live-page-url": self.live_page_url, "--review-page-url": self.review_page_url}
+        for flag, url in urls.items():
+            if url is not None and not re.match(_PAGE_URL_PATTERN, url):
+                raise SettingsError(
+                    f"{flag} must start with https://, http:// or /, and hold no password or "
+                    "#token, since the page shows its links to every visitor."
+                )
 
     def __repr__(self) -> str:
         """Without the token."""

@@ -18,10 +18,13 @@ from streamclf.evaluation import Figures
 from streamclf.evaluation.error_rates import CURVE_POINTS
 from streamclf.evaluation.mistakes import Example
 from streamclf.messages import well_formed
+from streamclf_connectors.monitor.links import Link
 from streamclf_connectors.monitor.status import Health, ProcessStatus, Rate
 
 STALE_SECONDS = 5
 """The page's script has the same limit."""
+
+_SCRIPTS = ("text.js", "dom.js", "links.js", "tiles.js", "charts.js", "tables.js", "page.js")
 
 Point = TypeVar("Point")
 
@@ -37,6 +40,7 @@ class View(Struct, kw_only=True):
     age: float | None = None
     label_age: float | None = None
     """Seconds since the figures were taken, and since the last label."""
+    review_link: Link | None = None
     seconds: float | None = None
     examples: Sequence[Example] = ()
     terms: Mapping[str, Sequence[str]] = {}
@@ -72,6 +76,7 @@ def live_view(status: ProcessStatus) -> View:
         lag=sum(lags.values()) if lags else None,
         age=age,
         label_age=status.last_label and now - status.last_label,
+        review_link=status.link_to_review_page,
     )
 
 
@@ -97,15 +102,10 @@ def live_page_tag() -> str:
 
 def render(view: View | None) -> bytes:
     """One self-contained file that shows this view, or given none, keeps asking its server."""
-    assets = files(__package__) / "assets"
     plotly = files("plotly") / "package_data" / "plotly.min.js"
-    ours = [
-        assets / name
-        for name in ("text.js", "dom.js", "tiles.js", "charts.js", "tables.js", "page.js")
-    ]
-    scripts = [script.read_text("utf-8") for script in (plotly, *ours)]
-    page = Template((assets / "page.html").read_text("utf-8")).substitute(
-        style=theme() + (assets / "page.css").read_text("utf-8"),
+    scripts = [plotly.read_text("utf-8"), *map(asset, _SCRIPTS)]
+    page = Template(asset("page.html")).substitute(
+        style=theme() + asset("page.css"),
         # With every `<` escaped, no class name can close the element that holds it.
         view=msgspec.json.encode(view).decode().replace("<", r"\u003c"),
         scripts="\n".join(f"<script>{script}</script>" for script in scripts),
@@ -114,8 +114,12 @@ def render(view: View | None) -> bytes:
     return page.encode()
 
 
+def asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text("utf-8")
+
+
 def theme() -> str:
-    return (files(__package__) / "assets" / "theme.css").read_text("utf-8")
+    return asset("theme.css")
 
 
 def hash_source(script: str) -> str:

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from streamclf.evaluation import Figures
 from streamclf.evaluation.histogram import Histogram
+from streamclf_connectors.monitor.links import Address, Link
 
 LATENCY_BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600)
 RATE_SECONDS = 0.9
@@ -45,6 +46,10 @@ class ProcessStatus:
         self.answering = answering
         self.title = title
         self.health = health
+        self.address: Address | None = None
+        """Of the metrics port."""
+        self.link_to_live_page: Link | None = None
+        self.link_to_review_page: Link | None = None
         self.figures: Figures | None = None
         self.throughput: tuple[Rate, ...] = ()
         self.lags: Mapping[str, int] = {}

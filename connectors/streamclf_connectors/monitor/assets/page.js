@@ -63,6 +63,7 @@ function show(reorder = false) {
   const title = view.title === "streamclf" ? "" : printable(view.title);
   document.title = title ? `streamclf: ${title}` : "streamclf";
   fill("title", title);
+  showLink(byId("review-link"), view.review_link);
   fill("notice", notice(view));
   byId("notice").hidden = !notice(view);
   document.querySelector("main").hidden = !figures;
