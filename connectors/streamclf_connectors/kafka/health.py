@@ -6,6 +6,7 @@ import time
 from types import FrameType
 from typing import Literal
 
+from streamclf_connectors.kafka.client.types import Offsets, Watermarks
 from streamclf_connectors.kafka.settings import ProbeSettings
 from streamclf_connectors.monitor.status import Health
 
@@ -29,12 +30,24 @@ class ProcessHealth:
         self.stopping = False
         self.phase: Phase = "starting"
         self._stuck_after = settings.stuck_after
-        self._last_beat = time.monotonic()
+        self._last_beat = self._last_read = time.monotonic()
+        self._positions: Offsets = {}
+        self._unread = 0
 
     def beat(self, phase: Phase) -> None:
         """Record that the loop has made progress, and in which phase."""
         self._last_beat = time.monotonic()
         self.phase = phase
+
+    def note_input(self, positions: Offsets, marks: Watermarks) -> None:
+        """Record how far the input is handled. Empty batches are no progress while any is unread.
+
+        The positions outlast a reconnection, so reading the same records again is none either.
+        """
+        unread = marks.backlog(positions)
+        if positions != self._positions or not (unread and self._unread):
+            self._last_read = time.monotonic()
+        self._positions, self._unread = positions, unread
 
     def stand_by(self) -> None:
         """Wait a moment. A standby has nothing to save, so it exits as soon as it is told to."""
@@ -44,13 +57,14 @@ class ProcessHealth:
             sys.exit(0)
 
     def health(self) -> Health:
-        quiet = time.monotonic() - self._last_beat
-        alive, moving = quiet < self._stuck_after, quiet < _READY_WITHIN
-        return Health(
-            alive,
-            ready=alive and moving and self.phase == "running" and not self.stopping,
-            detail=self.phase if moving else f"{self.phase}, with no progress for {quiet:.0f} s",
-        )
+        now, detail = time.monotonic(), str(self.phase)
+        quiet, stalled = now - self._last_beat, now - self._last_read
+        if self._unread and stalled >= _READY_WITHIN and self.phase in ("connecting", "running"):
+            detail += f", with no progress for {stalled:.0f} s on {self._unread:,} unread records"
+        elif quiet >= _READY_WITHIN:
+            detail += f", with no progress for {quiet:.0f} s"
+        alive = quiet < self._stuck_after
+        return Health(alive, alive and detail == "running" and not self.stopping, detail)
 
     def stop_on_signals(self) -> None:
         """The first SIGTERM or Ctrl-C asks for a clean stop. A second one kills."""

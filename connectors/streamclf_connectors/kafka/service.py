@@ -101,7 +101,8 @@ class Service(Struct, frozen=True):
         with WatermarkMonitor(cluster, *read) as monitor:
             offsets, last_reads = start_of(monitor.current())
             reader = Reader(cluster, len(offsets))
-            inputs = Inputs(reader, monitor, TruncationCheck(cluster, last_reads), labels, last)
+            truncation = TruncationCheck(cluster, last_reads)
+            inputs = Inputs(reader, monitor, truncation, labels, last, self.health)
             slices, mode = inputs.slices_at(offsets), self._mode_after(last)
             entry = self.leadership.first_entry(
                 journal, last, lineage, position, slices, decoding, mode

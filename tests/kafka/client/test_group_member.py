@@ -33,7 +33,7 @@ def test_an_added_partition_is_taken_up_though_a_poll_ends_midway_through_the_jo
                 deployment.admin.create_partitions({topic: partitions})
             deadline = time.monotonic() + DEADLINE
             while len(member.positions) < partitions and time.monotonic() < deadline:
-                member.poll(100)
+                member.poll()
             assert len(member.positions) == partitions
 
 
@@ -45,7 +45,7 @@ def test_the_group_refuses_the_answers_of_a_scorer_that_has_been_replaced(deploy
 
     def join_and_take(cluster):
         member = join(cluster, deployment)
-        moved = wait_until(lambda: (polled := member.poll(100))[0] and polled[1], "the document")
+        moved = wait_until(lambda: (polled := member.poll())[0] and polled[1], "the document")
         return member, (Cursor(moved), member.generation)
 
     def answer(cluster, taken, words):

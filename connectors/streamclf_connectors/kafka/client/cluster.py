@@ -16,6 +16,7 @@ from streamclf.errors import StreamclfError
 from streamclf_connectors.kafka.client.admin import Admin, with_retries
 from streamclf_connectors.kafka.client.consumer import Consumer
 from streamclf_connectors.kafka.client.errors import translate_errors
+from streamclf_connectors.kafka.client.link import Link
 from streamclf_connectors.kafka.client.log import ClientLog
 from streamclf_connectors.kafka.client.network import Network
 from streamclf_connectors.kafka.client.options import ClientOptions
@@ -36,9 +37,9 @@ class Cluster:
     """One connection attempt's clients. They follow the brokers that are alive."""
 
     def __init__(
-        self, settings: ConnectionSettings, options: ClientOptions, clients: ExitStack
+        self, settings: ConnectionSettings, options: ClientOptions, link: Link, clients: ExitStack
     ) -> None:
-        self.brokers = settings.brokers
+        self.brokers, self.link = settings.brokers, link
         self._options = options
         self._clients = clients
         client_log = ClientLog()
@@ -55,13 +56,14 @@ class Cluster:
         """Reads committed records as raw bytes, and commits nothing by itself."""
         consumer, network = self._new_client(Consumer, options)
         self._clients.callback(network.close)
+        consumer.size_fetches_by(self.link.fetch_bytes)
         return consumer
 
     def producer(self, transactional_id: str | None = None, **options: Any) -> Producer:
         """With a transactional id, it has fenced the last producer of that id."""
         producer, _ = self._new_client(Producer, options | {"transactional_id": transactional_id})
         self._clients.callback(producer.abandon)  # Its own thread closes the network.
-        producer.brokers = self.brokers
+        producer.brokers, producer.batch_records = self.brokers, self.link.batch_records
         if transactional_id:
             producer.fence()
         return producer
@@ -129,6 +131,7 @@ class Connector:
     def __init__(self, settings: ConnectionSettings) -> None:
         self._settings = settings
         self._options = ClientOptions(settings)
+        self._link = Link()
         self._give_up_at = math.inf
         self._starting = True
 
@@ -141,7 +144,7 @@ class Connector:
         if self._options.tokens:
             self._options.tokens.current()  # The client would only say that it cannot connect.
         with translate_errors(self._settings.brokers), ExitStack() as clients:
-            yield Cluster(self._settings, self._options, clients)
+            yield Cluster(self._settings, self._options, self._link, clients)
 
     def keep_trying(self) -> None:
         """From now on, wait out any outage: the settings have proved right."""

@@ -1,6 +1,7 @@
 """kafka-python's consumer, with its fetch limits applied to records after decompression."""
 
 import math
+import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -13,6 +14,7 @@ from kafka.errors import CorruptRecordError
 from kafka.protocol.consumer import IsolationLevel
 
 from streamclf_connectors.kafka.client.batches import records_in
+from streamclf_connectors.kafka.client.link import Window
 from streamclf_connectors.kafka.client.types import (
     Cursor,
     KafkaRecord,
@@ -30,6 +32,13 @@ class Consumer(KafkaConsumer):  # type: ignore[misc]
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._fetcher = _BoundedFetcher(self._client, self._subscription, **self.config)
+
+    def size_fetches_by(self, window: Window) -> None:
+        self._fetcher.window = window
+
+    def partial_reads(self) -> int:
+        """A count that rises while a long response is arriving."""
+        return int(self._client.partial_reads)
 
     def read_from(self, offsets: Offsets) -> None:
         """Read these partitions and no others, outside any group."""
@@ -104,6 +113,19 @@ class FetchedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
 
 class _BoundedFetcher(Fetcher):  # type: ignore[misc]
     PartitionRecords = FetchedRecords
+    window: Window
+
+    def _create_fetch_requests(self) -> Any:
+        requests = super()._create_fetch_requests()
+        for request, _ in requests.values():
+            for each in (each for topic in request.topics for each in topic.partitions):
+                each.partition_max_bytes = min(each.partition_max_bytes, self.window.size)
+        return requests
+
+    def _handle_fetch_response(self, node: int, offsets: Any, sent_at: float, answer: Any) -> None:
+        parts = (each.records or b"" for topic in answer.responses for each in topic.partitions)
+        self.window.record(max(map(len, parts), default=0), time.monotonic() - sent_at)
+        super()._handle_fetch_response(node, offsets, sent_at, answer)
 
     def fetched_records(self, *arguments: Any, **options: Any) -> Any:
         while True:

@@ -39,7 +39,7 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
         self.positions: Offsets = {}
         self.generation: object = None
         """None during a rebalance. Kafka refuses a commit if the group has moved on from it."""
-        self._start = start
+        self._start, self._batch = start, cluster.link.batch_records
         self._assigned: Collection[TopicPartition] | None = None
         self._consumer = cluster.consumer(group_id=group, **_OPTIONS)
         # Or a leader would first share out no partitions at all.
@@ -64,10 +64,10 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
         for partition in assigned:
             self._consumer.seek(partition, 0)  # Or the client would look for an offset itself.
 
-    def poll(self, max_records: int) -> tuple[dict[Partition, list[KafkaRecord]], Offsets]:
-        """The new records, and the positions that have moved."""
+    def poll(self) -> tuple[dict[Partition, list[KafkaRecord]], Offsets]:
+        """A batch of new records, and the positions that have moved."""
         consumer = self._consumer
-        polled = consumer.fetch(_WAIT_MS, max_records)
+        polled = consumer.fetch(_WAIT_MS, self._batch.size)
         if (assigned := self._assigned) is not None:
             self.positions, self._assigned = self._start([Partition(*p) for p in assigned]), None
             for partition, offset in self.positions.items():

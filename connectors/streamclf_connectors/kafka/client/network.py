@@ -39,6 +39,11 @@ class Network(KafkaNetClient):  # type: ignore[misc]
     def closed(self) -> bool:
         return bool(self._manager.closed)
 
+    @property
+    def partial_reads(self) -> int:
+        """How many reads have completed no response."""
+        return int(self._manager.partial_reads)
+
     def request(self, broker: int, request: Any) -> Any:
         """Send a request that the client has no method for, and wait for the response."""
         return self._manager.run(self._manager.send, request, broker)
@@ -85,6 +90,8 @@ def _receive(transport: Any) -> tuple[bytes, Exception | None]:
 
 
 class _Connections(KafkaConnectionManager):  # type: ignore[misc]
+    partial_reads = 0
+
     def get_connection(self, node_id: int | str, **options: Any) -> Any:
         """A broker that has just joined can be named as a leader before its address is known."""
         try:
@@ -94,13 +101,29 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
             raise NodeNotReadyError(node_id) from None
 
     async def _connect(self, node: Any, connection: Any, **options: Any) -> None:
-        make_parser = connection.connection_made
+        """A request times out after a silence, and not while a slow link brings its response."""
+        make_parser, time_out = connection.connection_made, connection._request_timed_out
+        heard_at = 0.0
 
         def connection_made(transport: Any) -> None:
             make_parser(transport)
-            connection.parser.receive_bytes = FrameReader(connection.parser).receive
+            connection.parser.receive_bytes = partial(receive, FrameReader(connection.parser))
+
+        def receive(frames: FrameReader, data: bytes) -> list[Any]:
+            nonlocal heard_at
+            heard_at, responses = time.monotonic(), frames.receive(data)
+            self.partial_reads += not responses
+            return responses
+
+        def time_out_if_silent(future: Any, since: float, deadline: float) -> None:
+            if heard_at <= since or future.is_done:
+                time_out(future, since, deadline)
+            else:
+                last, later = heard_at, heard_at + deadline - since
+                self._net.call_at(later, lambda: time_out_if_silent(future, last, later))
 
         connection.connection_made = connection_made
+        connection._request_timed_out = time_out_if_silent
         await super()._connect(node, connection, **options)
 
     async def _build_transport(self, node: Any, timeout_at: float) -> Any:

@@ -59,6 +59,8 @@ _DEFAULTS = {
     "fetch_max_bytes": 16 << 20,
     "batch_size": 1 << 18,
     "linger_ms": 20,
+    # A slow link keeps records queued for long. We give up after a silence instead.
+    "delivery_timeout_ms": 3_600_000,
     # An open transaction stalls every read_committed reader of our topics.
     "transaction_timeout_ms": 10_000,
 }

@@ -14,6 +14,7 @@ from kafka.producer.producer_batch import ProducerBatch
 from kafka.record.memory_records import MemoryRecordsBuilder
 
 from streamclf_connectors.kafka.client.batches import packed
+from streamclf_connectors.kafka.client.link import Window
 from streamclf_connectors.kafka.client.partitioning import partitions_of
 from streamclf_connectors.kafka.client.timeouts import with_timeout
 from streamclf_connectors.kafka.client.types import Cursor, Offsets, OutgoingRecord, Partition
@@ -29,6 +30,7 @@ class Producer(KafkaProducer):  # type: ignore[misc]
     """
 
     brokers: str
+    batch_records: Window
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -57,6 +59,15 @@ class Producer(KafkaProducer):  # type: ignore[misc]
             dispatch(batch, error, partition_response)
 
         sender._dispatch_error = on_error
+        self._settled_at = settled_at = deque([0.0], maxlen=1)
+        """When Kafka last answered for a batch."""
+        deallocate = self._accumulator.deallocate
+
+        def on_settled(batch: Any) -> None:
+            settled_at.append(time.monotonic())
+            deallocate(batch)
+
+        self._accumulator.deallocate = on_settled
 
     def enqueue(self, record: OutgoingRecord) -> None:
         """Send a record outside any transaction. The queue has no bound but `confirm`."""
@@ -90,11 +101,12 @@ class Producer(KafkaProducer):  # type: ignore[misc]
         records: Sequence[OutgoingRecord],
         cursor: Cursor | None = None,
         group: object = None,
-        seconds: float | None = None,
+        taken: int = 0,
     ) -> Offsets:
         """Publish records and a group's offsets together, and return where each partition's begin.
 
-        `group` is the group's name, or a member's `generation`.
+        `group` is the group's name, or a member's `generation`. `taken` is the number of input
+        records that this is the output of: after a slow transaction, batches take fewer.
         """
         offsets, last_reads = cursor or Cursor({})
         # The leader epoch field cannot say which record it belongs to, so the metadata does.
@@ -117,7 +129,11 @@ class Producer(KafkaProducer):  # type: ignore[misc]
             self.commit_transaction()
             return written
 
-        return self._wait(run, "did not confirm a transaction", seconds)
+        began = time.monotonic()
+        try:
+            return self._wait(run, "did not confirm a transaction")
+        finally:
+            self.batch_records.record(taken, time.monotonic() - began)
 
     def flush(self, timeout: float | None = None) -> None:
         while True:
@@ -170,16 +186,14 @@ class Producer(KafkaProducer):  # type: ignore[misc]
         for future in sent:
             future.get()
 
-    def _wait(
-        self, call: Callable[[], Result], failure: str, seconds: float | None = None
-    ) -> Result:
+    def _wait(self, call: Callable[[], Result], failure: str) -> Result:
         def with_cause() -> str:
             cause = "".join(f" ({each})" for each in self._refusals.copy())
             return f"Kafka at {self.brokers} {failure}{cause}."
 
         self._refusals.clear()
         try:
-            return with_timeout(call, with_cause, seconds)
+            return with_timeout(call, with_cause, lambda: self._settled_at[0])
         except KafkaError as error:
             # A record's own error may say only that its batch was refused.
             final = (each for each in self._refusals.copy() if not isinstance(each, RetriableError))

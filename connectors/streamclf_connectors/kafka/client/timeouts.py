@@ -1,5 +1,7 @@
 """A time limit for kafka-python's calls, several of which wait for ever on a lost broker."""
 
+import math
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from threading import Thread
@@ -28,10 +30,16 @@ def in_background(call: Callable[[], Result]) -> Future[Result]:
 
 
 def with_timeout(
-    call: Callable[[], Result], message: Callable[[], str], seconds: float | None = None
+    call: Callable[[], Result],
+    message: Callable[[], str],
+    progress_at: Callable[[], float] = lambda: -math.inf,
 ) -> Result:
-    """Raise BrokerError if the call takes too long. Its client must then be closed."""
-    outcome = in_background(call)
-    if not wait([outcome], seconds or TIMEOUT).done:
-        raise BrokerError(message())
+    """Raise BrokerError if the call makes no progress for too long. Its client must then be closed.
+
+    `progress_at` gives the monotonic time at which the call last got further.
+    """
+    outcome, left = in_background(call), TIMEOUT
+    while not wait([outcome], left).done:
+        if (left := progress_at() + TIMEOUT - time.monotonic()) <= 0:
+            raise BrokerError(message())
     return outcome.result()

@@ -79,6 +79,10 @@ class Watermarks(Struct, frozen=True):
     """Last stable offsets: a partition can be read up to its first open transaction."""
     highs: Offsets
 
+    def backlog(self, positions: Offsets) -> int:
+        """The unread records that can be read now."""
+        return sum(max(self.ends.get(each, 0) - at, 0) for each, at in positions.items())
+
     def lag(self, positions: Offsets) -> Counter[str]:
         """Unread records by topic, with those that wait behind an open transaction."""
         behind: Counter[str] = Counter()

@@ -46,9 +46,10 @@ class Committer:
             self._pending.result()
         records = [*output, self._journal.encode(entry)]
         cursor = _group_cursor(entry, answered or Cursor({}))
+        taken = max(sum(each.count for each in entry.slices), len(output))
 
         def transact() -> Position:
-            offsets = self._producer.transact(records, cursor, self._group)
+            offsets = self._producer.transact(records, cursor, self._group, taken)
             return Position(entry.number + 1, offsets[self._journal.partition] + 1)
 
         self.entry = entry

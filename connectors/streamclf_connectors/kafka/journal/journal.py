@@ -92,8 +92,8 @@ class JournalEntry(Struct, frozen=True):
     """Set while input is not taken in order of time. Nothing expires past this time."""
     adopted: AdoptedModel | None = None
     """The latest adoption. Recovery cannot repeat one, since the model is not in Kafka."""
-    schemas: dict[int, str] = {}
-    """The fingerprint of each Avro or Protobuf schema that the batch was read with, by its id."""
+    schemas: dict[str, str] = {}
+    """The fingerprint of each Avro or Protobuf schema that the batch was read with, by name."""
     format: Literal[1] = 1
 
     def cursor(self) -> Cursor:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from streamclf_connectors.kafka.client.types import KafkaRecord, Offsets, Partition
 from streamclf_connectors.kafka.errors import BrokerError
+from streamclf_connectors.kafka.health import ProcessHealth
 from streamclf_connectors.kafka.journal.journal import JournalEntry, Slice, checksum
 from streamclf_connectors.kafka.reading.reader import Reader
 from streamclf_connectors.kafka.reading.truncation import TruncationCheck
@@ -35,9 +36,10 @@ class Inputs:
         truncation: TruncationCheck,
         labels_topic: str,
         last: JournalEntry | None,
+        health: ProcessHealth,
     ) -> None:
         self._reader, self._monitor, self._truncation = reader, monitor, truncation
-        self._labels_topic = labels_topic
+        self._labels_topic, self._health = labels_topic, health
         self.marks = self._awaited = monitor.current()
         """`_awaited` must be reached for `_complete_until` to move."""
         held = last.complete_until if last else None
@@ -54,6 +56,7 @@ class Inputs:
     def take(self) -> InputBatch:
         self._refresh_watermarks()
         starts = self._reader.positions()
+        self._health.note_input(starts, self.marks)
         taken = self._reader.take(self.marks.ends)
         ends = self._reader.positions()
         for partition, records in taken.items():
@@ -64,8 +67,7 @@ class Inputs:
 
     def backlog(self) -> int:
         """The unread records that can be read now."""
-        ends = self.marks.ends
-        return sum(max(ends.get(p, 0) - at, 0) for p, at in self._reader.positions().items())
+        return self.marks.backlog(self._reader.positions())
 
     def report_lag(self, status: ProcessStatus) -> None:
         self._monitor.report_lag(self._reader.positions(), status)

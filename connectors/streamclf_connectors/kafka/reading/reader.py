@@ -11,6 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from streamclf_connectors.kafka.client.cluster import Cluster
+from streamclf_connectors.kafka.client.link import BATCH_RECORDS as BATCH_RECORDS
 from streamclf_connectors.kafka.client.timeouts import TIMEOUT
 from streamclf_connectors.kafka.client.types import KafkaRecord, Offsets, Partition
 from streamclf_connectors.kafka.errors import BrokerError
@@ -22,7 +23,6 @@ from streamclf_connectors.kafka.reading.timestamps import (
     timestamps,
 )
 
-BATCH_RECORDS = 2000
 READ_AHEAD = 8 << 20
 """Unpacked bytes fetched ahead, shared among the partitions."""
 _POLL_RECORDS = 100_000
@@ -79,7 +79,7 @@ class Reader:
     def __init__(self, cluster: Cluster, partitions: int) -> None:
         self.saw_stray_time = False
         """A record was fetched whose timestamp cannot place it. The caller may clear this."""
-        self._brokers = cluster.brokers
+        self._brokers, self._batch = cluster.brokers, cluster.link.batch_records
         self._share = max(READ_AHEAD // partitions, 1 << 18)
         self._consumer = cluster.consumer(max_partition_fetch_bytes=self._share)
         self._buffers: dict[Partition, _Buffer] = {}
@@ -119,7 +119,7 @@ class Reader:
             while buffer.fetched < end and not buffer.is_full(self._share):
                 self._fetch({partition: end}, _WAIT_MS)
             wanted = bisect_left(buffer.records, end, key=attrgetter("offset"))
-            records = buffer.pop(min(wanted, BATCH_RECORDS))
+            records = buffer.pop(min(wanted, self._batch.size))
             start = min(buffer.position, end)
             yield records, start
 
@@ -157,7 +157,8 @@ class Reader:
         now, behind, reach = time.time(), self._behind(ends), BATCH_RECORDS + LOOKAHEAD
         held = {each: buffer.records for each, buffer in self._buffers.items() if buffer.records}
         keys = [merge_keys(records[:reach], now) for records in held.values()]
-        ranks = np.repeat(np.arange(len(held)), list(map(len, keys)))[merged(keys)[:BATCH_RECORDS]]
+        oldest = merged(keys)[: self._batch.size]
+        ranks = np.repeat(np.arange(len(held)), list(map(len, keys)))[oldest]
         for rank, (partition, records) in enumerate(held.items()):
             # The batch ends with the last record whose key no unread record can change.
             places, most = np.flatnonzero(ranks == rank), len(records) - LOOKAHEAD
@@ -166,7 +167,7 @@ class Reader:
         return counts | dict(zip(held, np.bincount(ranks).tolist(), strict=False))
 
     def _fetch(self, ends: Offsets, wait_ms: int, needed: Partition | None = None) -> None:
-        consumer, before = self._consumer, self._fetched()
+        consumer, before = self._consumer, self._progress()
         full = {p for p, each in self._buffers.items() if p != needed and each.is_full(self._share)}
         for partition, records in consumer.fetch(wait_ms, _POLL_RECORDS, full).items():
             buffer = self._buffers[partition]
@@ -175,12 +176,13 @@ class Reader:
             buffer.fetched, buffer.timestamp = records[-1].offset + 1, records[-1].timestamp
         for partition in self._behind(ends):
             self._buffers[partition].fetched = consumer.next_offset(partition)
-        if self._behind(ends) and self._fetched() == before:
+        if self._behind(ends) and self._progress() == before:
             self._waited_in_vain_ms += wait_ms
         else:
             self._waited_in_vain_ms = 0
         if self._waited_in_vain_ms > TIMEOUT * 1000:
             raise BrokerError(f"Kafka at {self._brokers} does not send the records that it has.")
 
-    def _fetched(self) -> list[int]:
-        return [buffer.fetched for buffer in self._buffers.values()]
+    def _progress(self) -> list[int]:
+        """Changes as records are fetched, and as a slow link brings a part of them."""
+        return [self._consumer.partial_reads(), *(each.fetched for each in self._buffers.values())]

@@ -17,7 +17,8 @@ from streamclf_connectors.kafka.settings import TopicSettings
 
 log = logging.getLogger(__name__)
 
-_LONGEST_UPLOAD = 60
+_LONGEST_UPLOAD = 600
+"""Seconds. Brokers allow a transaction 900 by default."""
 
 
 class _Edition(NamedTuple):
@@ -89,7 +90,7 @@ class ModelPublisher:
 
     def _send(self, snapshot: Snapshot, version: int, keep_previous: bool) -> None:
         chunks = split_model(snapshot, self._decoding, self._partition.topic, self._largest)
-        offset = self._producer.transact(chunks, seconds=_LONGEST_UPLOAD)[self._partition]
+        offset = self._producer.transact(chunks)[self._partition]
         first_kept = self._last_offset if keep_previous else offset
         self._cluster.admin.delete_before(self._partition, first_kept)
         level = logging.DEBUG if keep_previous else logging.INFO

@@ -21,7 +21,6 @@ from streamclf_connectors.kafka.errors import BrokerError
 from streamclf_connectors.kafka.health import ProcessHealth
 from streamclf_connectors.kafka.journal.journal import Journal
 from streamclf_connectors.kafka.reading.offsets import Gaps
-from streamclf_connectors.kafka.reading.reader import BATCH_RECORDS
 from streamclf_connectors.kafka.reading.timestamps import ages
 from streamclf_connectors.kafka.reading.topics import Rights, ensure_topics
 from streamclf_connectors.kafka.reading.truncation import TruncationCheck
@@ -138,7 +137,9 @@ class _GroupStream:
         """Empty ones too, while there is nothing to read or the group is rebalancing."""
         assigned_at = time.monotonic()
         while not self._service.health.stopping:
-            polled, self._moved = self.member.poll(BATCH_RECORDS)
+            marks = self._monitor.current()  # It raises if Kafka is lost, which a poll never tells.
+            self._service.health.note_input(self.member.positions, marks)
+            polled, self._moved = self.member.poll()
             if self.member.generation:
                 assigned_at = time.monotonic()
             elif time.monotonic() - assigned_at > _LONGEST_JOIN:
@@ -156,13 +157,13 @@ class _GroupStream:
         if self._moved:
             cursor = Cursor(self._moved, self._truncation.last_reads)
             records = self._outputs.encode(output, self._decoded)
-            self._producer.transact(records, cursor, self.member.generation)
+            taken = len(batch.records) + batch.filtered
+            self._producer.transact(records, cursor, self.member.generation, taken)
             self._service.status.latency(ages([self._decoded.sources[at] for at in output.indices]))
         self._service.health.beat("running" if self.member.generation else "joining the group")
 
     def report(self, figures: Figures) -> None:
         status = self._service.status
-        self._monitor.current()  # It raises if Kafka is lost, which a poll never tells.
         self._monitor.report_lag(self.member.positions, status)
         status.model_published(self.model.published_at)
         status.update(figures)

@@ -38,9 +38,9 @@ def schema_id(data: bytes | None) -> int | None:
     return int.from_bytes(data[1:PREFIX]) if data and not data[0] and len(data) >= PREFIX else None
 
 
-def fingerprints(readers: Readers) -> dict[int, str]:
+def fingerprints(readers: Readers) -> dict[str, str]:
     """What the journal keeps of them."""
-    return {id: reader.fingerprint for id, reader in readers.items()}
+    return {str(id): reader.fingerprint for id, reader in readers.items()}
 
 
 class SchemaReaders:
@@ -69,10 +69,11 @@ class SchemaReaders:
             self._note_absent([id for id in absent if not self._fetch(id)])
         return {id: reader for id in ids if (reader := self._readers.get(id))}
 
-    def as_journalled(self, used: Mapping[int, str], gap: Callable[[str], None]) -> Readers:
+    def as_journalled(self, used: Mapping[str, str], gap: Callable[[str], None]) -> Readers:
         """The readers that a batch was first read with, and no others."""
         found = {}
-        for id, fingerprint in used.items():
+        for name, fingerprint in used.items():
+            id = int(name)
             if self.registry is None:
                 raise SettingsError(
                     "The records since the last checkpoint were read with a Schema Registry, and "
