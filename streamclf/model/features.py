@@ -1,10 +1,11 @@
-"""Turns documents into blocks: removes boilerplate, vectorizes, encodes and checks familiarity."""
+"""Turns documents into blocks: strips markup and boilerplate, vectorizes, checks familiarity."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from streamclf.kernels.jit import Doubles, Flags, Floats
 from streamclf.learners.base import DenseLearner, Learner
@@ -16,6 +17,7 @@ from streamclf.text.block import Block
 from streamclf.text.boilerplate import Boilerplate
 from streamclf.text.encoded import EncodedTexts
 from streamclf.text.encoders import Encoders
+from streamclf.text.html import visible_text
 from streamclf.text.packing import pack
 from streamclf.text.vectorizer import TERM_RULES, Vectorizer
 from streamclf.text.vocabulary import Vocabulary
@@ -47,6 +49,8 @@ class Features:
         self._reads_text = any([self.encoders.transformer, *(each.reads_text for each in members)])
         self.vocabulary = Vocabulary.restore(saved["vocabulary"]) if saved else Vocabulary()
         self._term_rules: int = saved["term_rules"] if saved else max(TERM_RULES)
+        self.reads_html: bool = saved.get("reads_html", False) if saved else True
+        """False in a model that learned markup as words, and has not been rebuilt since."""
         tf_idf = settings.weighting == "tf-idf"
         rules = TERM_RULES[self._term_rules if tf_idf else min(TERM_RULES)]
         subwords = settings.subwords if any(each.reads_subwords for each in members) else 0
@@ -82,6 +86,7 @@ class Features:
     def snapshot(self, scoring_only: bool) -> Snapshot:
         return {
             "term_rules": self._term_rules,
+            "reads_html": self.reads_html,
             "encoders": self.encoders.snapshot(),
             "vocabulary": self.vocabulary.snapshot(),
             "familiarity": self._familiarity.snapshot(),
@@ -97,10 +102,13 @@ class Features:
         counted: Flags,
         boilerplate: Boilerplate | None,
     ) -> Extracted:
-        ids, labels = [], []
+        ids, labels, any_markup = [], [], False
         for document in documents:
             ids.append(document.id)
             labels.append(document.labels)
+            any_markup = any_markup or "<" in document.text
+        if any_markup and self.reads_html:
+            documents = [_as_seen(each) if "<" in each.text else each for each in documents]
         texts = EncodedTexts.of(documents)
         if boilerplate:
             boilerplate.remove(texts, labels, learn)
@@ -123,3 +131,8 @@ class Features:
         )
         alarms = self._sentinel.alarms(labels, rows.keywords, counted)
         return Extracted(block, rows.unknown, familiar.unfamiliar, familiar.novelty, alarms)
+
+
+def _as_seen(document: Document) -> Document:
+    text = visible_text(document.text)
+    return document if text is document.text else replace(document, text=text)

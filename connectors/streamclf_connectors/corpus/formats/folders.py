@@ -24,7 +24,7 @@ from streamclf_connectors.corpus.discovery import MAILDIR_FOLDERS
 from streamclf_connectors.corpus.encodings import decode_text
 from streamclf_connectors.corpus.file import HEAD_BYTES, File, not_text
 from streamclf_connectors.corpus.formats import mail
-from streamclf_connectors.corpus.formats.markup import html_text
+from streamclf_connectors.corpus.formats.markup import read_html
 from streamclf_connectors.corpus.spool import Progress, Spool
 
 log = logging.getLogger(__name__)
@@ -100,7 +100,7 @@ class FolderReader:
             error = binary if file.is_binary else too_large(limit)
             return _Parsed(file.name, rejected=error.rejected(file.name, file.head))
         if file.suffix in (".html", ".htm") or _HTML.match(file.sample):
-            text = html_text(raw, None, file.encoding)
+            text = read_html(raw, None, file.encoding, with_title=True)
         else:
             text = decode_text(raw, None, file.encoding).replace("\r\n", "\n")
         return _Parsed(file.name, {"text": text.strip()})

@@ -11,7 +11,7 @@ from itertools import chain, pairwise
 from streamclf.messages import Message, UnreadableError, well_formed
 from streamclf_connectors.corpus.encodings import decode_text, is_utf8
 from streamclf_connectors.corpus.file import File, bounded_lines
-from streamclf_connectors.corpus.formats.markup import html_text
+from streamclf_connectors.corpus.formats.markup import read_html
 
 MAX_MAIL_BYTES = 200_000_000
 """With attachments, which are not part of the document."""
@@ -88,7 +88,7 @@ def _texts(part: email.message.Message, encoding: str | None) -> Iterator[str]:
         yield from [_best(texts)] if texts and kind == "multipart/alternative" else texts
     # A multipart whose boundary never comes has only text.
     elif kind.startswith(("text/", "multipart/")) and isinstance(payload, bytes):
-        to_text = html_text if kind == "text/html" else decode_text
+        to_text = read_html if kind == "text/html" else decode_text
         yield to_text(payload, part.get_content_charset(), encoding)
 
 

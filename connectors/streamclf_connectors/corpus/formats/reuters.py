@@ -10,11 +10,12 @@ from msgspec.structs import replace
 from streamclf.messages import Message, UnreadableError, too_large
 from streamclf_connectors.corpus.context import Located, ReadContext, rejection
 from streamclf_connectors.corpus.file import File, bounded_lines
-from streamclf_connectors.corpus.formats.markup import parsable
 from streamclf_connectors.corpus.schema.dates import spelled_time
 
 _LISTS = ("topics", "places", "people", "orgs", "exchanges")
 _DATE = re.compile(r"\d\d?-\w{3,9}-\d{4} +\d\d:\d\d:\d\d(\.\d+)?")
+_OVERLONG = re.compile(r"&#\d{10,};?")
+"""A character number on which `unescape` may raise."""
 
 
 def read_reuters(file: File, context: ReadContext) -> Iterator[Located]:
@@ -62,7 +63,7 @@ def _parse(story: str, context: ReadContext) -> Message:
 
     def element(tag: str) -> str:
         content = re.split(f"<{tag}(?: [^<>]*)?>", story, maxsplit=1)[1:]
-        return html.unescape(parsable("".join(content).partition(f"</{tag}>")[0])).strip()
+        return html.unescape(_OVERLONG.sub("", "".join(content).partition(f"</{tag}>")[0])).strip()
 
     attributes = dict(re.findall(r'\b(\w+)="([^"]*)"', story.partition(">")[0]))
     title, body, date = element("TITLE"), element("BODY"), _DATE.search(element("DATE"))

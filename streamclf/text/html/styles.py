@@ -1,0 +1,228 @@
+"""The part of CSS that decides whether text can be seen."""
+
+import re
+from collections import defaultdict
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from turbohtml import Element, Node
+from turbohtml.cssom import StyleDeclaration, StyleSheet
+
+Declarations = dict[str, str]
+Colour = tuple[float, ...]
+"""Red, green and blue, from 0 to 255. Empty if it is not known, as for an image."""
+
+_NEVER_SHOWN = frozenset(
+    "audio canvas datalist desc head iframe metadata noembed noframes rp script style template "
+    "title video".split()
+)
+_TINY_PIXELS, _FAR_PIXELS, _FAINT_OPACITY, _FAINT_CONTRAST = 2, 500, 0.05, 12
+_PIXELS_A_UNIT = {
+    "pt": 4 / 3,
+    "pc": 16,
+    "in": 96,
+    "cm": 38,
+    "mm": 3.8,
+    "rem": 16,
+    "vw": 10,
+    "vh": 8,
+}
+_WHITE, _BLACK = (255.0, 255.0, 255.0), (0.0, 0.0, 0.0)
+_NO_BACKGROUND = ("", "none", "transparent", "inherit", "initial", "unset")
+_NUMBER = r"[-+]?(?:\d++(?:\.\d++)?|\.\d++)"
+_LENGTH = re.compile(rf"({_NUMBER})([a-z%]*)")
+_SIZE_IN_FONT = re.compile(rf"(?<!\S)(?:{_NUMBER}[a-z%]+|0(?=[\s/])|[a-z-]*(?:small|medium|large))")
+_COLOUR = re.compile(r"#?\b([\da-f]{6}|[\da-f]{3})\b|rgba?\(([^()]*)\)|\b(white|black)\b")
+_COLLAPSED = re.compile(r"scale[xy]?\(0[,)]|rect\((?:[01](?:px)?[ ,]*){4}\)|inset\((?:50|100)%\)")
+_PROPERTIES = frozenset(
+    "background background-color background-image clip clip-path color display font font-size "
+    "height left margin-left margin-top max-height max-width opacity overflow overflow-x "
+    "overflow-y position right text-indent top transform visibility white-space width".split()
+)
+_LONGEST_VALUE, _LONGEST_STYLE, _LONGEST_SHEETS = 200, 10_000, 500_000
+_PLAIN_SELECTOR = re.compile(r"""[\w\s.#>+*^$=\[\]"'-]{1,200}""")
+_ELEMENT_COST, _SPARE_COST, _MOST_MATCHING = 100, 4_000_000, 100_000_000
+"""Work is counted in the characters of attributes, of which an element is worth so many."""
+
+
+class Appearance(NamedTuple):
+    """What an element passes on to its text, and to the elements inside it."""
+
+    visible: bool = True
+    font_pixels: float = 16
+    colour: Colour | None = _BLACK
+    """None is transparent."""
+    background: Colour = _WHITE
+    keeps_lines: bool = False
+
+    @property
+    def is_legible(self) -> bool:
+        if not self.visible or self.font_pixels <= _TINY_PIXELS or self.colour is None:
+            return False
+        return _contrast(self.colour, self.background) > _FAINT_CONTRAST
+
+
+class Styles:
+    """The styles of a page's elements, from their attributes and from its style sheets."""
+
+    def __init__(self, page: Node, length: int) -> None:
+        """`length` is that of the markup."""
+        self._styles: defaultdict[Element, Declarations] = defaultdict(dict)
+        inline, cost = {}, 0
+        for element in page.iter_elements():
+            cost += _ELEMENT_COST
+            if attributes := {name: element.attr(name) or "" for name in element.attrs}:
+                cost += sum(map(len, attributes)) + sum(map(len, attributes.values()))
+                self._styles[element] = _implied(element.tag, attributes)
+                if "style" in attributes:
+                    inline[element] = _inline(attributes["style"][:_LONGEST_STYLE])
+            # The parser repeats a tag that was left open in every later paragraph.
+            if cost > length + _SPARE_COST:
+                break
+        else:
+            for selector, declared in _rules(page)[-max(1, _MOST_MATCHING // cost) :]:
+                with suppress(ValueError):  # A browser also passes over an invalid selector.
+                    for element in page.select(selector):
+                        self._styles[element] |= declared
+        for element, declared in inline.items():
+            self._styles[element] |= declared
+
+    def appearance(self, element: Element, outer: Appearance) -> Appearance | None:
+        """None if nothing inside the element can be seen."""
+        if element.tag in _NEVER_SHOWN:
+            return None
+        if element.tag == "pre":
+            outer = outer._replace(keeps_lines=True)
+        style = self._styles.get(element)
+        return _styled(tuple(style.items()), outer) if style else outer
+
+
+def _rules(page: Node) -> list[tuple[str, Declarations]]:
+    """The rules of the style sheets, with the most specific last."""
+    sheets = (each.text for each in page.iter_elements("style") if each.attr("media") != "print")
+    if not (css := "\n".join(sheets)[:_LONGEST_SHEETS].replace("<!--", "").replace("-->", "")):
+        return []
+    rules = [
+        (selector, declared)
+        for rule in StyleSheet(css).rules
+        if (declared := _relevant(rule.style))
+        for selector in filter(_PLAIN_SELECTOR.fullmatch, rule.selector_text.split(","))
+    ]
+    return sorted(rules, key=lambda rule: (rule[0].count("#"), sum(map(rule[0].count, ".["))))
+
+
+def _implied(tag: str, attributes: dict[str, str]) -> Declarations:
+    """The style that a tag's attributes stand for."""
+    style = {}
+    for name, value in attributes.items():
+        if name == "hidden":
+            style["display"] = "none"
+        elif name == "href":
+            style["color"] = "blue"
+        elif (tag, name) == ("font", "size"):
+            style["font-size"] = "medium"
+        elif (tag, name) in (("font", "color"), ("body", "text")):
+            style["color"] = _plain(value)
+        elif name == "bgcolor":
+            style["background-color"] = _plain(value)
+        elif name == "background" and value:
+            style["background-image"] = "url()"
+    return style
+
+
+@lru_cache(256)
+def _inline(style: str) -> Declarations:
+    return _relevant(StyleDeclaration.parse(style))
+
+
+def _relevant(block: StyleDeclaration) -> Declarations:
+    """Shorthands are spelled out, and a name starts with `!` if its value is important."""
+    declared = {}
+    for spelling in block:
+        if (name := spelling.lower()) not in _PROPERTIES:
+            continue
+        value = _plain(block[spelling])
+        if name == "font":
+            name, value = "font-size", size[0] if (size := _SIZE_IN_FONT.search(value)) else "1em"
+        elif name == "background":
+            name = "background-image" if re.search(r"url\(|gradient", value) else "background-color"
+        declared["!" * block.important(spelling) + name] = value
+    return declared
+
+
+def _plain(value: str) -> str:
+    return value[:_LONGEST_VALUE].strip().lower()
+
+
+@lru_cache(1024)
+def _styled(declared: tuple[tuple[str, str], ...], outer: Appearance) -> Appearance | None:
+    style = dict(declared) | {name[1:]: value for name, value in declared if name[0] == "!"}
+    return None if _hides_all(style) else _inherited(style, outer)
+
+
+def _hides_all(style: Declarations) -> bool:
+    def lengths(*names: str) -> list[float]:
+        found = (_pixels(style[name]) for name in names if name in style)
+        return [pixels for pixels in found if pixels is not None]
+
+    offsets = lengths("text-indent", "margin-left", "margin-top")
+    if style.get("position") in ("absolute", "fixed", "relative"):
+        offsets += lengths("left", "top") + [-pixels for pixels in lengths("right")]
+    clips = any(style.get(f"overflow{axis}") in ("hidden", "clip") for axis in ("", "-x", "-y"))
+    sizes = lengths("height", "max-height", "width", "max-width") if clips else []
+    return (
+        style.get("display") == "none"
+        or any(opacity <= _FAINT_OPACITY for opacity in lengths("opacity"))
+        or any(pixels <= -_FAR_PIXELS for pixels in offsets)
+        or any(pixels <= _TINY_PIXELS for pixels in sizes)
+        or any(_COLLAPSED.match(style.get(name, "")) for name in ("transform", "clip", "clip-path"))
+    )
+
+
+def _inherited(style: Declarations, outer: Appearance) -> Appearance:
+    visible, font_pixels, colour, background, keeps_lines = outer
+    own = {name: value for name, value in style.items() if value not in ("inherit", "unset", "")}
+    if "visibility" in own:
+        visible = own["visibility"] not in ("hidden", "collapse")
+    if "font-size" in own:
+        pixels = _pixels(own["font-size"], font_pixels)
+        font_pixels = 16 if pixels is None or pixels < 0 else pixels
+    if "color" in own:
+        colour = _colour(own["color"])
+    if own.get("background-image", "") not in _NO_BACKGROUND:
+        background = ()
+    elif own.get("background-color", "") not in _NO_BACKGROUND:
+        painted = _colour(own["background-color"])
+        background = background if painted is None else painted
+    if "white-space" in own:
+        keeps_lines = own["white-space"].startswith(("pre", "break-spaces"))
+    return Appearance(visible, font_pixels, colour, background, keeps_lines)
+
+
+def _pixels(length: str, em: float = 16) -> float | None:
+    if not (match := _LENGTH.fullmatch(length)):
+        return None
+    relative = {"em": em, "ex": em / 2, "ch": em / 2, "%": em / 100}
+    return float(match[1]) * relative.get(match[2], _PIXELS_A_UNIT.get(match[2], 1))
+
+
+def _colour(value: str) -> Colour | None:
+    """None if it is transparent."""
+    if not (match := _COLOUR.search(value)):
+        return None if value == "transparent" else ()
+    digits, channels, name = match.groups()
+    if name:
+        return _WHITE if name == "white" else _BLACK
+    if digits:
+        return tuple(bytes.fromhex(digits if len(digits) == 6 else re.sub("(.)", r"\1\1", digits)))
+    numbers = [float(number) for number in re.findall(_NUMBER, channels)]
+    if len(numbers) == 4 and numbers[3] <= _FAINT_OPACITY:
+        return None
+    return () if "%" in channels else tuple(numbers[:3])
+
+
+@lru_cache(256)
+def _contrast(first: Colour, second: Colour) -> float:
+    """The largest difference in any channel. A colour that is not known differs from all."""
+    return max((abs(one - other) for one, other in zip(first, second, strict=False)), default=255)
