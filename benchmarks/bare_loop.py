@@ -7,8 +7,9 @@ import sys
 
 from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 
+from streamclf_connectors.kafka.client.link import BATCH_RECORDS
 from streamclf_connectors.kafka.client.options import ClientOptions
-from streamclf_connectors.kafka.reading.reader import BATCH_RECORDS, READ_AHEAD
+from streamclf_connectors.kafka.reading.reader import READ_AHEAD
 from streamclf_connectors.kafka.settings import ConnectionSettings
 
 PREDICTION = (
