@@ -73,7 +73,7 @@ class Pipeline(_Loop):
         self._state, self._rules, self._explain = state, rules, explain
         self._label_field, self._reporting = label_field, Timer(REPORT_EVERY)
         self._notices = Notices()
-        self._in_doubt = self._live = False
+        self._live = False
         self._examples = self._fair_tests = 0
 
     def run(self, source: Source, sink: Sink) -> Figures:
@@ -138,11 +138,14 @@ class Pipeline(_Loop):
             step.events.update(expired_documents=expired[WAITING], expired_labels=expired[EARLY])
             self._count_the_rest(step, output)
             self._rebuild(step)
+            if step.edits:
+                with state.using_model():
+                    state.configure_gate()
             if not batch.published:
                 _log_edits(step)
                 self._notices.take(step.events, state.evaluation.wrong_run.only_mistakes_labelled)
         state.evaluation.count("filtered", batch.filtered)
-        self._log_doubt()
+        self._notices.follow(state.model.in_doubt, state.gate.checked_classes)
         if state.service and self._live and self._reporting.due():
             output.reports.append(self.figures().error_message())
         return output
@@ -157,13 +160,6 @@ class Pipeline(_Loop):
             state.evaluation.count("rebuilds")
             if state.service:
                 log.info("A rebuilt model took over, at version %d.", state.model.version)
-
-    def _log_doubt(self) -> None:
-        was_in_doubt, self._in_doubt = self._in_doubt, self._state.model.in_doubt
-        if self._in_doubt and not was_in_doubt:
-            log.warning("Labels contradict the model, so every answer is marked for review.")
-        elif was_in_doubt and not self._in_doubt:
-            log.info("Labels agree with the model again, so confident answers need no review.")
 
     def _count_answers(
         self,
@@ -227,6 +223,7 @@ class ScoringPipeline(_Loop):
         """`scorer` gives the model for the latest batch."""
         super().__init__(watch)
         self._scorer, self._evaluation, self._explain = scorer, evaluation, explain
+        evaluation.is_live = True
         self._uncounted: tuple[Answered, Batch] | None = None
 
     def figures(self) -> Figures:

@@ -1,7 +1,7 @@
 """What flows through the pipeline: documents and labels in, predictions and rejections out."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
@@ -66,11 +66,11 @@ class Label(Struct, gc=False):
 class Edit(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """A change to the kept examples. It applies to the labels that came before it."""
 
-    action: Literal["undo", "forget", "rename", "retire"]
+    action: Literal["undo", "forget", "rename", "retire", "split"]
     ids: tuple[str, ...] = ()
     by: str | None = None
     name: str | None = None
-    """The class to rename or retire, or whose labels to undo."""
+    """The class to rename, retire or split, or whose labels to undo."""
     new_name: str | None = None
     since: float | None = None
     until: float | None = None
@@ -81,6 +81,8 @@ class Edit(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """If given, the result is published with this token."""
     sent_by: str | None = None
     """The labeller who sent a retraction."""
+    parts: tuple[str, ...] = ()
+    """The classes that a class is split into."""
 
     def __post_init__(self) -> None:
         if self.action == "undo":
@@ -93,7 +95,9 @@ class Edit(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
             raise SettingsError(f"Give the name of the class to {self.action}.")
         if (self.action == "rename") != bool(self.new_name) or self.new_name == (self.name or ""):
             raise SettingsError("A class is renamed to a name that differs from its own.")
-        if max(len(self.name or ""), len(self.new_name or "")) > _LONGEST_NAME:
+        if (self.action == "split") != (len(set(self.parts)) > 1 and all(self.parts)):
+            raise SettingsError("A class is split into two or more classes.")
+        if max(map(len, (self.name or "", self.new_name or "", *self.parts))) > _LONGEST_NAME:
             raise SettingsError(f"A class's name has at most {_LONGEST_NAME} characters.")
 
     @property
@@ -164,6 +168,9 @@ Record = Document | Label | Edit | Rejected
 ReviewReason = Literal["unsure", "novel", "audit", "check", "retired"]
 """Why an answer is marked for review. The set is fixed because it becomes a metric label."""
 
+REVIEW_REASONS: tuple[ReviewReason | None, ...] = (None, *get_args(ReviewReason))
+"""In columns of answers, a reason is its place here."""
+
 
 class Prediction(Struct, gc=False):
     """The answer to one document, exactly as it is published."""
@@ -176,6 +183,7 @@ class Prediction(Struct, gc=False):
     model_version: int
     novelty: float = 0.0
     """How unlike the examples the document is, from 0 to 1."""
+    review_reason: ReviewReason | None = None
     labels: Labels | UnsetType = UNSET
     """With multi-label data, every class chosen. `label` is then the likeliest of them."""
     terms: dict[str, float] | UnsetType = UNSET

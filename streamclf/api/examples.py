@@ -83,9 +83,16 @@ class KeptExamples:
         """Drop a class, with its labels."""
         return self.apply(Edit("retire", name=_class(name), dry_run=dry_run, yes=yes))
 
+    def split_class(
+        self, old: Name, *new: Name, dry_run: bool = False, yes: bool = False
+    ) -> EditResult:
+        """Replace a class by two or more, and queue its examples to be labelled again."""
+        parts = tuple(dict.fromkeys(map(_class, new)))
+        return self.apply(Edit("split", name=_class(old), parts=parts, dry_run=dry_run, yes=yes))
+
     def apply(self, edit: Edit) -> EditResult:
         with self._state() as state:
-            result = apply_edit(edit, state.ledger, state.model.examples, state.base_classes())
+            result = apply_edit(edit, state.ledger, state.class_limit(), state.base_classes())
             if result.refusal:
                 raise EditError(result.refusal)
             if not edit.dry_run:

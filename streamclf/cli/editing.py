@@ -24,6 +24,7 @@ _VERBS = {
     "forget": ("Erased", "Would erase"),
     "rename": ("Renamed the class in", "Would rename the class in"),
     "retire": ("Removed the class from", "Would remove the class from"),
+    "split": ("Queued for new labels", "Would queue for new labels"),
 }
 
 log = logging.getLogger(__name__)

@@ -58,5 +58,6 @@ def open_state(
     model.agree_with(state.settings, service.adopt_model or service.state)
     remember_text_fields(state.serving, messages)
     warn_of_mapped_classes(state.serving, messages)
-    warn_of_unknown_classes(review, state.serving.classes)
+    classes = state.ledger.present_names(tuple(state.serving.classes))
+    warn_of_unknown_classes(review.following(state.ledger.marks.renamed, ()), classes)
     return state, with_features(messages, state.serving.feature_fields)

@@ -24,9 +24,11 @@ class HeldOut:
         truths, codes = [document.labels or () for document in documents], answers.label_sets
         *by_learner, served = answers.choices
         outcomes = Outcomes(
-            *(codes, codes.encode(truths), served, answers.confidences, answered.confident),
+            *(codes, codes.encode(truths), served, answers.confidences, answered.reasons),
+            chances=np.ones(len(truths)),
             by_learner=dict(zip(answers.learners, by_learner, strict=True)),
             positions=np.arange(1, len(truths) + 1),
+            automatic=np.zeros(len(truths), np.bool_),
         )
         self.evaluation.add(answered, outcomes)
         if self._keep_mistakes:

@@ -3,7 +3,7 @@
 from msgspec import Struct, field
 
 from streamclf.evaluation.figures import CalibrationBin, ratio
-from streamclf.evaluation.outcomes import Outcomes
+from streamclf.evaluation.outcomes import Answered, Outcomes
 
 BINS = 10
 SLICES = 200
@@ -16,6 +16,13 @@ class Calibration(Struct):
     counts: list[int] = field(default_factory=lambda: [0] * SLICES)
     errors: list[int] = field(default_factory=lambda: [0] * SLICES)
     sums: list[float] = field(default_factory=lambda: [0.0] * SLICES)
+    answered: list[int] = field(default_factory=lambda: [0] * BINS)
+    """For each bin, all its answers, whether or not they got a label."""
+
+    def add_answers(self, answered: Answered) -> None:
+        slices = (answered.confidences * SLICES).astype(int).clip(0, SLICES - 1)
+        bins = (slices // (SLICES // BINS)).astype("u1").tobytes()
+        self.answered = [before + bins.count(at) for at, before in enumerate(self.answered)]
 
     def add(self, outcomes: Outcomes) -> None:
         import numpy as np  # Imported late, so that --help need not wait for it.
@@ -34,14 +41,23 @@ class Calibration(Struct):
 
     def bins(self) -> list[CalibrationBin]:
         """The bins of equal width that hold any answer."""
-        width = SLICES // BINS
-        parts = [slice(start, start + width) for start in range(0, SLICES, width)]
-        return [
-            CalibrationBin(count, sum(self.sums[part]) / count, 1 - sum(self.errors[part]) / count)
-            for part in parts
-            if (count := sum(self.counts[part]))
-        ]
+        return list(self._bins().values())
 
     def expected_error(self) -> float | None:
-        gaps = sum(each.count * abs(each.confidence - each.accuracy) for each in self.bins())
-        return ratio(gaps, sum(self.counts))
+        """The mean gap. A bin weighs as much as its traffic, however many of it got labels."""
+        gaps = total = 0.0
+        for at, each in self._bins().items():
+            weight = max(each.count, self.answered[at])
+            gaps, total = gaps + weight * abs(each.confidence - each.accuracy), total + weight
+        return ratio(gaps, total)
+
+    def _bins(self) -> dict[int, CalibrationBin]:
+        width = SLICES // BINS
+        parts = enumerate(slice(start, start + width) for start in range(0, SLICES, width))
+        return {
+            at: CalibrationBin(
+                count, sum(self.sums[part]) / count, 1 - sum(self.errors[part]) / count
+            )
+            for at, part in parts
+            if (count := sum(self.counts[part]))
+        }

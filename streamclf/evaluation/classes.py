@@ -12,33 +12,31 @@ from streamclf.records import Labels
 Pair = tuple[Labels, Labels | None]
 """The truth, and the answer that was served."""
 
+CLASS_WINDOWS = 5
+"""Recent figures by class look back this many windows, since a class has only a share of one."""
 MAX_CLASSES = 30_000
 MAX_CONFUSIONS = 20_000
 CONFUSIONS_SHOWN = 20
 CONFUSIONS_A_CLASS = 6
 MAX_PAIRED = 10
 """Of one document's missed and spurious classes, so many are paired up as confusions."""
+_FEWEST_LABELS = 10
 
 
 class ClassCounts(Struct):
     support: int = 0
     predicted: int = 0
     hits: int = 0
-
-    def weighted(self, part: "ClassCounts | None", weight: float) -> tuple[float, float, float]:
-        """The three counts, with a part of them counting `weight` times."""
-        part, extra = part or ClassCounts(), weight - 1
-        return (
-            self.support + extra * part.support,
-            self.predicted + extra * part.predicted,
-            self.hits + extra * part.hits,
-        )
+    answered: int = 0
+    """All the answers that named the class, whether or not they got a label."""
 
 
 class ClassCounter(Struct):
     """Counts by class and by confused pair. A full table ignores new keys."""
 
     scored: int = 0
+    errors: int = 0
+    answered: int = 0
     classes: dict[str, ClassCounts] = {}
     confusions: dict[tuple[str | None, str | None], int] = {}
 
@@ -54,24 +52,50 @@ class ClassCounter(Struct):
             for name in served:
                 self._counts(name).predicted += count
             if truth != served:
+                self.errors += count
                 self._confuse(truth, served, count)
 
-    def breakdown(self, part: "ClassCounter | None" = None, weight: float = 1.0) -> Breakdown:
-        """The labels in `part`, which are among these too, count `weight` times in the ratios."""
-        of_part = part.classes if part else {}
-        classes, all_hits, decisions = [], 0.0, 0.0
-        for name, counts in self.classes.items():
-            support, predicted, hits = counts.weighted(of_part.get(name), weight)
-            shares = ratio(hits, predicted), ratio(hits, support), 2 * hits / (support + predicted)
-            classes.append(ClassFigures(name, counts.support, counts.predicted, *shares))
+    def add_answers(self, answers: Mapping[Labels | None, int]) -> None:
+        """Take in how often each answer was served."""
+        for served, count in answers.items():
+            self.answered += count
+            for name in served or ():
+                self._counts(name).answered += count
+
+    def breakdown(self, unlabelled_error: float | None = None) -> Breakdown:
+        """The figures over all answers, given the estimated error of those with no label.
+
+        Their mistakes are taken to fall on the classes as the labelled mistakes do.
+        """
+        unseen_errors = (unlabelled_error or 0) * max(0, self.answered - self.scored)
+        unseen_per_seen = unseen_errors / max(1, self.errors)
+        missed_as = Counter(truth for truth, _ in self.confusions)
+        given_to = Counter(served for _, served in self.confusions)
+        classes, all_hits, decisions, summed_f1 = [], 0.0, 0.0, 0.0
+        for name, counts in sorted(self.classes.items()) if self.scored else ():
+            spurious, missed = counts.predicted - counts.hits, counts.support - counts.hits
+            unlabelled = max(0, counts.answered - counts.predicted)
+            hits = counts.hits + max(0, unlabelled - unseen_per_seen * spurious)
+            predicted = counts.predicted + unlabelled
+            support = hits + (1 + unseen_per_seen) * missed
+            f1 = 2 * hits / (support + predicted)
+            known = counts.support + spurious >= min(_FEWEST_LABELS, unlabelled)
+            precision, recall = (
+                ratio(hits, each) if known else None for each in (predicted, support)
+            )
+            shown = precision, recall, f1 if known else None
+            confused = missed_as[name], given_to[name]
+            classes.append(ClassFigures(name, counts.support, counts.predicted, *shown, *confused))
             all_hits, decisions = all_hits + hits, decisions + support + predicted
+            summed_f1 += f1
         classes.sort(key=lambda each: (-each.support, each.name))
         return Breakdown(
             self.scored,
             micro_f1=ratio(2 * all_hits, decisions),
-            macro_f1=ratio(sum(each.f1 for each in classes), len(classes)),
+            macro_f1=ratio(summed_f1, len(classes)),
             classes=classes,
             confusions=self._commonest_confusions(),
+            confusion_count=len(self.confusions),
         )
 
     def _commonest_confusions(self) -> list[Confusion]:

@@ -1,9 +1,10 @@
 """Estimates how many answers are wrong, given labels for only some of them.
 
-Answers are binned by the log-odds of their confidence. Within a bin, the labelled ones are taken
-for a random sample, which holds when labels follow the review flag and its audit sample. Labelled
-answers count as they are. The others get the error rate of a logistic regression on the log-odds
-(Platt, 1999), so that a bin with few labels borrows from its neighbours.
+A cell holds the unmarked or the marked answers in one bin of the log-odds of confidence. Within a
+bin, the labelled answers are taken for a random sample, which holds when labels follow the review
+flag and its audit sample. Labelled answers count as they are. The others get the error rate of a
+logistic regression on the log-odds (Platt, 1999), so that a bin with few labels borrows from its
+neighbours.
 """
 
 import numpy as np
@@ -17,6 +18,7 @@ _LOG_ODDS = _WIDTH * (np.arange(-15, 55) + 0.5)
 _EDGES = (1 / (1 + np.exp(_WIDTH / 2 - _LOG_ODDS[1:]))).round(6)
 THRESHOLDS: list[float] = [0.0, *_EDGES.tolist()]
 """The lowest confidence in each bin."""
+UNMARKED, MARKED = range(2)
 
 _KNEE = 1.5
 """Beyond these log-odds, a confidence of 0.82, the curve has a slope of its own."""
@@ -35,9 +37,11 @@ def bins_of(confidences: ArrayLike) -> bytes:
     return np.asarray(_EDGES.searchsorted(confidences, "right"), np.uint8).tobytes()
 
 
-def count_bins(bins: bytes, weights: bytes | None = None) -> Array:
+def count_cells(bins: bytes, reviews: bytes, weights: bytes | None = None) -> Array:
+    """A row for the unmarked answers, and a row for those that have a reason for review."""
+    cells = np.frombuffer(bins, np.uint8) + len(_LOG_ODDS) * (np.frombuffer(reviews, np.uint8) > 0)
     counted = None if weights is None else np.frombuffer(weights, np.uint8)
-    return np.bincount(np.frombuffer(bins, np.uint8), counted, len(_LOG_ODDS)).astype(float)
+    return np.bincount(cells, counted, 2 * len(_LOG_ODDS)).astype(float).reshape(2, -1)
 
 
 def error_rates(earlier: Array, latest: Array) -> Array:
@@ -59,10 +63,16 @@ def error_rates(earlier: Array, latest: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(-log_odds[len(_LOG_ODDS) :])))
 
 
-def expected_errors(documents: Array, labelled: Array, rates: Array, unknown_share: float) -> Array:
-    """The errors in each bin. `unknown_share` of the unlabelled documents are of no known class."""
+def expected_errors(
+    documents: Array, labelled: Array, rates: Array, doomed: Array
+) -> tuple[Array, Array, Array]:
+    """By cell: all the errors, the documents with no label, and the errors among those.
+
+    `doomed` of the documents with no label are wrong, whatever their bin's rate.
+    """
     labels, errors = labelled
     # Late labels can outnumber the documents that came in the same period.
     known = errors * np.minimum(1, documents / np.maximum(labels, 1))
     unlabelled = np.maximum(documents - labels, 0)
-    return np.asarray(known + unlabelled * (rates + unknown_share * (1 - rates)))
+    unknown = unlabelled * rates + np.minimum(doomed, unlabelled) * (1 - rates)
+    return known + unknown, unlabelled, unknown

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import compress
 from typing import Annotated, Any, Self
 
 import msgspec
@@ -11,8 +10,8 @@ from msgspec import UNSET, Meta, Struct, field
 from streamclf.errors import StateError
 from streamclf.evaluation.baselines import Baselines
 from streamclf.evaluation.calibration import Calibration
-from streamclf.evaluation.classes import ClassCounter, Pair
-from streamclf.evaluation.error_rates import NOT_ASKED, ErrorCounter, ErrorCurves
+from streamclf.evaluation.classes import CLASS_WINDOWS, ClassCounter, Pair
+from streamclf.evaluation.error_rates import NOT_ASKED, ErrorCurves
 from streamclf.evaluation.figures import (
     EVENTS,
     MAJORITY,
@@ -27,13 +26,10 @@ from streamclf.evaluation.figures import (
 from streamclf.evaluation.histogram import Histogram
 from streamclf.evaluation.outcomes import Answered, Outcomes
 from streamclf.evaluation.wrong_run import WrongRun
-from streamclf.records import Drift, Rejected
+from streamclf.records import REVIEW_REASONS, Drift, Rejected
 
-FORMAT = 1
+FORMAT = 2
 """A new field with a default needs no new format. A field that changes its meaning does."""
-
-CLASS_WINDOWS = 5
-"""Figures by class look back this many windows, since each class has only a share of one."""
 
 DRIFTS_KEPT = 1000
 MINUTE, HOUR, DAY = 60, 3600, 86_400
@@ -55,6 +51,7 @@ class _Counts(Struct):
     format: int = FORMAT
     documents: int = 0
     reviews: int = 0
+    review_reasons: dict[str, int] = {}
     confidence: Histogram = field(
         default_factory=lambda: Histogram.over(0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
     )
@@ -64,14 +61,13 @@ class _Counts(Struct):
 
     mistakes: ErrorCurves = field(default_factory=ErrorCurves)
     baselines: Baselines = field(default_factory=Baselines)
-    automatic: ErrorCounter = field(default_factory=ErrorCounter)
+    automatic: int = 0
+    recent_automatic: bytes = b""
+    """Of the labels that judged an answer, those that programs gave."""
     calibration: Calibration = field(default_factory=Calibration)
     by_class: ClassCounter = field(default_factory=ClassCounter)
-    confident_by_class: ClassCounter = field(default_factory=ClassCounter)
     wrong_run: WrongRun = field(default_factory=WrongRun)
     recent_pairs: list[Pair] = []
-    recent_confident: list[bool] = []
-    """For the last of those pairs: a state may be older than this field."""
     label_delay: Histogram = field(
         default_factory=lambda: Histogram.over(
             1, 10, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 4 * HOUR, DAY, 3 * DAY, 7 * DAY, 30 * DAY
@@ -96,6 +92,8 @@ class Evaluation:
         self._counts = _Counts()
         self.draws_curves = True
         """Their points take longer than all the other figures. Without them they stay empty."""
+        self.is_live = False
+        """Whether the stream is a service's, and no archive."""
         self.follow(learners)
 
     @property
@@ -129,7 +127,14 @@ class Evaluation:
             self._add_classes(outcomes)
 
     def _add_answers(self, answered: Answered) -> None:
-        counts, reviews = self._counts, answered.reviews.tolist()
+        counts, reviews = self._counts, (answered.reasons > 0).tolist()
+        reasons = answered.reasons.tobytes()
+        for code, reason in enumerate(REVIEW_REASONS):
+            if reason:
+                before = counts.review_reasons.get(reason, 0)
+                counts.review_reasons[reason] = before + reasons.count(code)
+        counts.by_class.add_answers(Counter(answered.chosen))
+        counts.calibration.add_answers(answered)
         counts.documents += len(reviews)
         counts.reviews += reviews.count(True)
         counts.confidence = counts.confidence.plus(answered.confidences.tolist())
@@ -150,22 +155,15 @@ class Evaluation:
             )
         add = counts.mistakes.add_with_points if self.draws_curves else counts.mistakes.add
         add(marks, len(truths), self._window)
-        counts.automatic.add(
-            bytes(compress(marks[SERVED], outcomes.confident.tobytes())), self._window
-        )
+        counts.automatic += (automatic := outcomes.automatic.tobytes()).count(1)
+        counts.recent_automatic = (counts.recent_automatic + automatic)[-self._window :]
         counts.calibration.add(outcomes)
 
     def _add_classes(self, outcomes: Outcomes) -> None:
         counts, asked = self._counts, outcomes.served != outcomes.label_sets[UNSET]
         distinct, codes = outcomes.pairs(asked)
-        confident = outcomes.confident[asked]
-        for counter, its in (
-            (counts.by_class, codes),
-            (counts.confident_by_class, codes[confident]),
-        ):
-            counter.add({distinct[code]: count for code, count in Counter(its.tolist()).items()})
         pairs = list(map(distinct.__getitem__, codes.tolist()))
-        _roll(counts.recent_confident, confident.tolist(), CLASS_WINDOWS * self._window)
+        counts.by_class.add({distinct[code]: n for code, n in Counter(codes.tolist()).items()})
         _roll(counts.recent_pairs, pairs, CLASS_WINDOWS * self._window)
 
     def delayed(self, seconds: Sequence[float]) -> None:
@@ -194,13 +192,12 @@ class Evaluation:
         """Take a snapshot, which other threads may keep. It costs a few milliseconds."""
         counts, mistakes = self._counts, self._counts.mistakes
         errors = {name: tally.figures() for name, tally in mistakes.tallies.items()}
-        automatic = counts.automatic.figures()
-        recent, recent_confident = ClassCounter(), ClassCounter()
-        recent.add(Counter(counts.recent_pairs))
-        confident = compress(counts.recent_pairs[::-1], counts.recent_confident[::-1])
-        recent_confident.add(Counter(confident))
-        weight = self._traffic.confident_weight
-        labelled = mistakes.labelled - counts.events.get("assumed_correct", 0)
+        traffic = self._traffic.figures(counts.wrong_run.only_mistakes_labelled, self.is_live)
+        recent, (answers, labels) = ClassCounter(), self._traffic.recent_answers()
+        first = 0 if labels is None else max(0, len(counts.recent_pairs) - labels)
+        recent.add(Counter(counts.recent_pairs[first:]))
+        recent.add_answers(answers)
+        labelled = mistakes.labelled - counts.events.get("assumed_correct", 0) - counts.automatic
         return Figures(
             window=self._window,
             documents=counts.documents,
@@ -208,7 +205,8 @@ class Evaluation:
             judged=mistakes.labelled,
             label_coverage=ratio(min(labelled, counts.documents), counts.documents),
             only_mistakes_labelled=counts.wrong_run.only_mistakes_labelled,
-            traffic=self._traffic.figures(counts.wrong_run.only_mistakes_labelled),
+            judged_by_programs=2 * counts.recent_automatic.count(1) > len(counts.recent_automatic),
+            traffic=traffic,
             served=errors[SERVED],
             learners={name: errors[name] for name in self._learners},
             baselines={name: errors[name] for name in (MAJORITY, PREVIOUS)},
@@ -217,17 +215,18 @@ class Evaluation:
             ),
             curve=mistakes.up_to_now(mistakes.curve),
             recent_curve=mistakes.up_to_now(mistakes.recent_curve),
-            by_class=counts.by_class.breakdown(counts.confident_by_class, weight(recent=False)),
-            recent_by_class=recent.breakdown(recent_confident, weight(recent=True)),
+            by_class=counts.by_class.breakdown(traffic.unlabelled_error),
+            recent_by_class=recent.breakdown(traffic.rolling_unlabelled_error),
             calibration_error=counts.calibration.expected_error(),
             calibration=counts.calibration.bins(),
             confidence=counts.confidence,
             rolling_unknown_share=_mean(counts.recent_unknown),
             reviews=counts.reviews,
+            review_reasons={it: counts.review_reasons.get(it, 0) for it in REVIEW_REASONS if it},
             rolling_review_share=_mean(counts.recent_reviews),
             automatic_share=ratio(counts.documents - counts.reviews, counts.documents),
-            automatic_precision=_complement(automatic.error_rate),
-            rolling_automatic_precision=_complement(automatic.rolling_error),
+            automatic_precision=traffic.unmarked_precision,
+            rolling_automatic_precision=traffic.rolling_unmarked_precision,
             drift_count=counts.drift_count,
             drifts=list(counts.drifts),
             rejections=dict(counts.rejections),
@@ -253,6 +252,8 @@ class Evaluation:
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise StateError(f"The saved figures are damaged: {error}.") from error
         evaluation.follow(learners)
+        if evaluation._counts.format == 1:
+            _from_format_1(evaluation._counts)
         return evaluation
 
 
@@ -265,5 +266,10 @@ def _mean(values: Sequence[float]) -> float | None:
     return ratio(sum(values), len(values))
 
 
-def _complement(share: float | None) -> float | None:
-    return None if share is None else 1 - share
+def _from_format_1(counts: _Counts) -> None:
+    """Format 1 counted classes over labelled answers alone. The others are shared out alike."""
+    by_class = counts.by_class
+    counts.format, by_class.answered = FORMAT, counts.documents
+    by_class.errors = counts.mistakes.tallies[SERVED].errors
+    for own in by_class.classes.values():
+        own.answered = own.predicted * counts.documents // max(1, by_class.scored)

@@ -22,6 +22,7 @@ Event = Literal[
     "direct_labels",
     "assumed_correct",
     "not_assumed",
+    "unreviewed",
     "expired_documents",
     "expired_labels",
     "evictions",
@@ -31,6 +32,7 @@ Event = Literal[
     "forgotten_documents",
     "refused_edits",
     "overruled_labels",
+    "automatic_labels",
     "rebuilds",
 ]
 
@@ -43,6 +45,7 @@ EVENTS: dict[Event, str] = {
     "direct_labels": "Labels that brought their own text.",
     "assumed_correct": "Predictions taken as correct because nobody objected in time.",
     "not_assumed": "Predictions not taken as correct, because no label came while they waited.",
+    "unreviewed": "Predictions not taken as correct, because they were marked for review.",
     "expired_documents": "Documents dropped before any label came.",
     "expired_labels": "Labels dropped before their document came.",
     "evictions": "Waiting documents and labels that were dropped to stay under the size cap.",
@@ -51,7 +54,8 @@ EVENTS: dict[Event, str] = {
     "retracted_labels": "Documents whose label was taken back.",
     "forgotten_documents": "Documents that were erased.",
     "refused_edits": "Edits that matched nothing or were refused.",
-    "overruled_labels": "Automatic labels that were skipped, because a person had given another.",
+    "overruled_labels": "Labels that were skipped, because a person had given another.",
+    "automatic_labels": "Labels from programs that were learned.",
     "rebuilds": "Models that were learned afresh from the kept examples, and took over.",
 }
 
@@ -71,6 +75,13 @@ class ModelStatus(Struct, frozen=True, kw_only=True):
     waiting_labels: int = 0
     waiting_bytes: int = 0
     review_threshold: float | None = None
+    target_precision: float | None = None
+    checked_classes: list[str] = []
+    """The classes whose answers labels have contradicted, and which so go to review."""
+    last_label_time: float | None = None
+    """When a person's label last came, in seconds since the epoch."""
+    erasing_since: float | None = None
+    """When the oldest erasure that is still under way was asked for."""
     checkpoint_time: float | None = None
     """Seconds since the epoch. None where nothing is saved."""
 
@@ -99,8 +110,11 @@ class ClassFigures(Struct, frozen=True):
     predicted: int
     precision: float | None
     recall: float | None
-    f1: float
-    """The counts are of labels. These three are weighted for how the labels were chosen."""
+    f1: float | None
+    """The counts are of labels. These three are of all answers, and None with too few labels."""
+    missed_as: int = 0
+    wrongly_given_to: int = 0
+    """How many confusions have this class as their truth, and as their answer."""
 
 
 class Confusion(Struct, frozen=True):
@@ -120,6 +134,8 @@ class Breakdown(Struct, frozen=True):
     classes: list[ClassFigures]
     confusions: list[Confusion]
     """The commonest first. They include the commonest few of each class."""
+    confusion_count: int = 0
+    """Of all confused pairs, listed or not."""
 
 
 class CalibrationBin(Struct, frozen=True):
@@ -153,6 +169,10 @@ class TrafficFigures(Struct, frozen=True, kw_only=True):
     """Figures over all documents, whether or not they got labels."""
 
     estimated_error_rate: float | None
+    unlabelled_error: float | None
+    rolling_unlabelled_error: float | None
+    unmarked_precision: float | None
+    rolling_unmarked_precision: float | None
     now: TrafficPoint
     class_shares: dict[str, float]
     """Of every class predicted in the last window, commonest first."""
@@ -186,9 +206,11 @@ class Figures(Struct, frozen=True, kw_only=True):
     window: int
     documents: int
     labelled: int
-    """Documents that people labelled. Answers assumed correct are counted apart, in `events`."""
+    """Documents that people labelled. Automatic and assumed labels are counted in `events`."""
     judged: int
-    """Those and the answers assumed correct. The curves and drifts are placed by this count."""
+    """Answers that any label judged. The curves and drifts are placed by this count."""
+    judged_by_programs: bool
+    """Whether only programs label, so that the figures measure agreement, and not accuracy."""
     label_coverage: float | None
     only_mistakes_labelled: bool
     """Whether labels seem to be sent for wrong answers alone."""
@@ -212,6 +234,7 @@ class Figures(Struct, frozen=True, kw_only=True):
 
     reviews: int
     """Documents marked for review."""
+    review_reasons: dict[str, int]
     rolling_review_share: float | None
     automatic_share: float | None
     """The share answered without review."""
@@ -251,6 +274,9 @@ class Figures(Struct, frozen=True, kw_only=True):
             "calibration_error": self.calibration_error,
             "automatic_share": self.automatic_share,
             "automatic_precision": self.automatic_precision,
+            "review_reasons": self.review_reasons,
+            "checked_classes": self.status.checked_classes,
+            "judged_by_programs": self.judged_by_programs,
             "routable": msgspec.to_builtins(self.traffic.routable),
             "rejected": self.rejected,
             "rejections": self.rejections,
@@ -274,6 +300,7 @@ class Figures(Struct, frozen=True, kw_only=True):
             "documents": self.documents,
             "labelled": self.labelled,
             "assumed_correct": self.events["assumed_correct"],
+            "judged_by_programs": self.judged_by_programs,
             "model_version": self.status.model_version,
             "estimated_error": self.traffic.now.estimated_error,
             "novel_share": self.traffic.now.novel_share,

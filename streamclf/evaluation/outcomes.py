@@ -11,17 +11,17 @@ from streamclf.records import Answer, Labels
 
 if TYPE_CHECKING:  # So that --help need not wait for numpy.
     from streamclf.kernels.codes import Codes
-    from streamclf.kernels.jit import Doubles, Flags, Floats, Ints
+    from streamclf.kernels.jit import Bytes, Doubles, Flags, Floats, Ints
 
 
 class Answered(Struct):
     """Columns with an item for each prediction that was published."""
 
     labels: list[str | None]
+    chosen: list[Labels | None]
     confidences: Doubles
-    reviews: Flags
-    confident: Flags
-    """Whether it was sure enough to need no review, even if it is in the audit sample."""
+    reasons: Bytes
+    """Why the answer is marked for review, as a place in `REVIEW_REASONS`."""
     novelty: Doubles
     unknown: Floats
     """The share of its words that were never learned."""
@@ -29,7 +29,7 @@ class Answered(Struct):
 
 
 class Outcomes(Struct):
-    """Columns with an item for each document that has just got its first label."""
+    """Columns with an item for each answer that a label has just judged."""
 
     label_sets: Codes[Answer]
     """What the codes of the truths and the answers stand for."""
@@ -37,12 +37,14 @@ class Outcomes(Struct):
     served: Ints
     confidences: Doubles
     """Of the served answer. NaN where it is not known."""
-    confident: Flags
-    """As in `Answered`. The audit sample is a random sample of the confident answers, so it gives
-    their precision even where only the documents marked for review get labels."""
+    reasons: Bytes
+    chances: Doubles
+    """Why the served answer was marked for review, and its chance of being marked."""
     by_learner: Mapping[str, Ints]
     positions: Ints
     """How many of the predictions that are counted with these came before the label, or with it."""
+    automatic: Flags
+    """Whether the label came from a program."""
 
     def marks(self, answers: Ints) -> bytes:
         """One byte an answer: 0, WRONG or NOT_ASKED. Bytes are sliced and counted at C speed."""

@@ -1,117 +1,81 @@
 """Figures over all documents, labelled or not: the estimated error, and changes in the input."""
 
-import math
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import compress
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from msgspec import Struct, field
+from msgspec import field
 
 from streamclf.evaluation.error_rates import CURVE_POINTS, RECENT_POINTS_PER_WINDOW, WRONG
 from streamclf.evaluation.estimate import (
+    MARKED,
     THRESHOLDS,
+    UNMARKED,
     Array,
     bins_of,
-    count_bins,
+    count_cells,
     error_rates,
     expected_errors,
 )
 from streamclf.evaluation.figures import CoveragePoint, TrafficFigures, TrafficPoint, ratio
 from streamclf.evaluation.outcomes import Answered, Outcomes
+from streamclf.evaluation.window import CHECK, NOVEL, DocumentColumns, LabelColumns, Window
+from streamclf.records import Labels
 
-_ORDINARY, _UNUSUAL, _NOVEL = range(3)
-_NOVELTY_LEVELS = 0.11, 0.5
-"""The novelty from which a document is unusual, and novel."""
-_USUAL_SHARE = 0.3
-"""Novelty is a rank among the examples, so this share is at least unusual if nothing changes."""
-_EXAMPLES_FOR_NOVELTY = 100
-"""To a model with fewer, everything is novel, and that is no change in the input."""
-_DEVIATIONS = 3
-_LABELS_THAT_HALVE_NOVELTY = 3
-"""Counted over as many documents as lie between two points."""
 _LABELS_REMEMBERED = 3000
-_WINDOWS_OF_LABELS = 5
 _SHORTEST_STEP = 50
 _CLASSES_IN_A_POINT = 8
 _PRECISIONS = (0.9, 0.95, 0.98, 0.99)
 
-_DOCUMENTS, _LABELS, _ERRORS, _CONFIDENT_DOCUMENTS, _CONFIDENT_LABELS = range(5)
-"""The rows of the tables, which have a column for each bin of confidence."""
-_SHAPE = 5, len(THRESHOLDS)
+_DOCUMENTS, _LABELS, _ERRORS, _SAMPLED, _SAMPLED_ERRORS, _DOOMED = range(6)
+"""The rows of the totals. The doomed are unlabelled answers that are wrong at any confidence."""
+_COUNTED, _SAMPLE = slice(_LABELS, _SAMPLED), slice(_SAMPLED, _DOOMED)
+_BINS = len(THRESHOLDS)
 
 
-class _Saved(Struct):
-    """The latest documents and labels as columns, and the curves."""
+class _Saved(Window):
+    """The window, the curves and the tables."""
 
-    documents: int = 0
-    bins: bytes = b""
-    novel: bytes = b""
-    reviews: bytes = b""
-    classes: list[str | None] = []
-
-    label_positions: list[int] = []
-    """How many documents had been answered when each label came."""
-    label_bins: bytes = b""
-    label_marks: bytes = b""
-
-    unlabelled: float = 0.0
-    unknown: float = 0.0
-    """Up to the last point: the documents that had no label yet, and the novel excess of those."""
-    curve: list[TrafficPoint] = []
+    curve: list[TrafficPoint] = field(default_factory=list)
     curve_every: int = 1
-    recent_curve: list[TrafficPoint] = []
-    tables: list[list[list[float]]] = field(default_factory=lambda: np.zeros((3, *_SHAPE)).tolist())
+    recent_curve: list[TrafficPoint] = field(default_factory=list)
+    totals: list[list[list[float]]] = field(default_factory=np.zeros((6, 2, _BINS)).tolist)
+    history: list[list[list[float]]] = field(default_factory=np.zeros((2, 2, _BINS)).tolist)
+    """By bin, the sampled labels and their errors: those forgotten, and those inherited."""
+    booked: int = 0
+    """The totals hold the errors of changed classes in so many documents."""
+    tables: list[list[list[float]]] = field(default_factory=list)
+    """Where format 1 had the totals and the history."""
 
 
-class _Documents(NamedTuple):
-    """Published answers, as the columns that are saved."""
+class _Estimate(NamedTuple):
+    """By cell, some documents and their errors, and the same for the unlabelled among them."""
 
-    bins: bytes
-    novel: bytes
-    reviews: bytes
-    confident: bytes
-    classes: list[str | None]
+    documents: Array
+    errors: Array
+    unlabelled: Array
+    unlabelled_errors: Array
 
-    @classmethod
-    def of(cls, answered: Answered) -> Self:
-        levels = np.searchsorted(_NOVELTY_LEVELS, answered.novelty, "right").astype(np.uint8)
-        levels[answered.versions < _EXAMPLES_FOR_NOVELTY] = _ORDINARY
-        return cls(
-            bins_of(answered.confidences),
-            levels.tobytes(),
-            answered.reviews.tobytes(),
-            answered.confident.tobytes(),
-            answered.labels,
-        )
+    @property
+    def error(self) -> float | None:
+        return ratio(float(self.errors.sum()), float(self.documents.sum()))
 
+    @property
+    def unlabelled_error(self) -> float | None:
+        return ratio(float(self.unlabelled_errors.sum()), float(self.unlabelled.sum()))
 
-class _Labels(NamedTuple):
-    """The labels whose answers' confidences are known, as the columns that are saved."""
-
-    positions: list[int]
-    bins: bytes
-    marks: bytes
-    confident: bytes
-
-    @classmethod
-    def of(cls, outcomes: Outcomes | None, documents_before: int) -> Self:
-        if outcomes is None:
-            return cls([], b"", b"", b"")
-        known = outcomes.confidences >= 0
-        return cls(
-            (documents_before + outcomes.positions[known]).tolist(),
-            bins_of(outcomes.confidences[known]),
-            (outcomes.served != outcomes.truths)[known].tobytes(),
-            outcomes.confident[known].tobytes(),
-        )
+    @property
+    def unmarked_precision(self) -> float | None:
+        documents, errors = self.documents[UNMARKED].sum(), self.errors[UNMARKED].sum()
+        return ratio(float(documents - errors), float(documents))
 
 
 class Traffic:
-    """Counts documents and labels by confidence, in all and over the last `window` documents."""
+    """Counts documents and labels by cell, in all and over the last `window` documents."""
 
     def __init__(self, window: int) -> None:
         self._window = window
@@ -122,58 +86,53 @@ class Traffic:
         """Calibrate by the model's earlier labels too: a confidence, its labels, their errors."""
         self._inherited[:] = 0
         for confidence, count, errors in labels:
-            self._inherited[[_LABELS, _ERRORS], bins_of([confidence])[0]] += count, errors
+            self._inherited[:, bins_of([confidence])[0]] += count, errors
 
     def add(self, answered: Answered, outcomes: Outcomes | None, draws_curves: bool) -> None:
         """Count documents and labels in the order in which they came, up to each point in turn."""
         first, start, label_start = self._saved.documents, 0, 0
-        documents, labels = _Documents.of(answered), _Labels.of(outcomes, first)
+        documents, labels = DocumentColumns.of(answered), LabelColumns.of(outcomes, first)
         # A point is taken just before the next document, so that it has all labels up to there.
         to_first = -first % self._step if first else self._step
         for stop in range(to_first, len(answered.labels), self._step):
             label_stop = bisect_right(labels.positions, first + stop)
-            self._add_documents(documents, slice(start, stop))
-            self._add_labels(labels, slice(label_start, label_stop))
+            self._add(documents, slice(start, stop), labels, slice(label_start, label_stop))
             if draws_curves:
                 self._add_point()
             self._end_step()
             start, label_start = stop, label_stop
-        self._add_documents(documents, slice(start, None))
-        self._add_labels(labels, slice(label_start, None))
+        self._add(documents, slice(start, None), labels, slice(label_start, None))
 
-    def confident_weight(self, recent: bool) -> float:
-        """How many times likelier a label is for a doubtful answer than for a confident one."""
-        documents, labels, _, confident, confident_labels = (
-            self._totals - self._forgotten if recent else self._totals
-        ).sum(axis=1)
-        if min(confident_labels, labels - confident_labels, documents - confident, confident) < 1:
-            return 1.0
-        doubtful_share = min(1, (labels - confident_labels) / (documents - confident))
-        return float(doubtful_share / min(1, confident_labels / confident))
+    def recent_answers(self) -> tuple[Counter[Labels | None], int | None]:
+        """The answers of the last few windows, and how many labels came among them, if known."""
+        saved = self._saved
+        labels = saved.labels_in_last(len(saved.answers)) if saved.label_positions else None
+        return Counter(saved.answers), labels
 
-    def figures(self, only_mistakes_labelled: bool) -> TrafficFigures:
-        """Labels that are all complaints are no sample, so confidence is then believed instead."""
-        saved, now = self._saved, self._point(only_mistakes_labelled)
-        documents, labels = self._totals[0], self._totals[1:3]
-        since_point = saved.documents and (saved.documents - 1) % self._step + 1
-        nothing = np.zeros((2, len(documents)))
-        evidence = nothing if only_mistakes_labelled else labels + self._inherited[1:3]
-        unlabelled, unknown = self._unknown_in_last(since_point)
-        unknown_share = ratio(saved.unknown + unknown, saved.unlabelled + unlabelled) or 0
-        expected = expected_errors(documents, labels, error_rates(evidence, nothing), unknown_share)
-        coverage = _coverage(documents, expected)
+    def figures(self, only_mistakes_labelled: bool, live: bool) -> TrafficFigures:
+        """Labels that are all complaints are no sample, so confidence is then believed instead.
+
+        The coverage of a `live` stream is that of the window, since a threshold is chosen for now.
+        """
+        saved, believed = self._saved, not only_mistakes_labelled
+        rates = self._rates(believed)
+        recent, total = self._recent(rates), self._total(rates, believed)
+        now, judged = self._point(recent), bool(saved.label_positions)
+        coverage = _coverage(recent if live else total)
 
         def up_to_now(curve: list[TrafficPoint]) -> list[TrafficPoint]:
             return [*(point for point in curve if point.documents < now.documents), now]
 
         return TrafficFigures(
-            estimated_error_rate=ratio(float(expected.sum()), saved.documents),
+            estimated_error_rate=total.error,
+            unlabelled_error=total.unlabelled_error,
+            rolling_unlabelled_error=recent.unlabelled_error,
+            unmarked_precision=total.unmarked_precision if judged else None,
+            rolling_unmarked_precision=recent.unmarked_precision if judged else None,
             now=now,
             class_shares=self._class_shares(None),
-            excess_novel_share=self._novel_excess(saved.novel) if saved.novel else None,
-            documents_since_label=(
-                saved.documents - saved.label_positions[-1] if saved.label_positions else None
-            ),
+            excess_novel_share=saved.novel_excess(self._window) if saved.novel else None,
+            documents_since_label=saved.documents - saved.label_positions[-1] if judged else None,
             curve=up_to_now(saved.curve),
             recent_curve=up_to_now(saved.recent_curve),
             coverage=coverage,
@@ -181,42 +140,31 @@ class Traffic:
         )
 
     def to_bytes(self) -> bytes:
-        self._saved.tables = np.array([self._totals, self._forgotten, self._inherited]).tolist()
+        self._saved.totals = self._totals.tolist()
+        self._saved.history = [self._forgotten.tolist(), self._inherited.tolist()]
         return msgspec.msgpack.encode(self._saved)
 
     def restore(self, saved: bytes) -> None:
         """A state from before these figures has none, and they start afresh."""
         self._saved = msgspec.msgpack.decode(saved, type=_Saved) if saved else _Saved()
-        # Only whole numbers are added to the totals, so their rounding does not depend on batches.
-        self._totals, self._forgotten, self._inherited = np.array(self._saved.tables)
+        if self._saved.tables:
+            _from_format_1(self._saved)
+        # Between two points only whole numbers are added, so rounding does not depend on batches.
+        self._totals = np.array(self._saved.totals)
+        self._forgotten, self._inherited = np.array(self._saved.history)
 
-    def _add_documents(self, documents: _Documents, rows: slice) -> None:
-        saved, kept = self._saved, -self._window
-        if not (bins := documents.bins[rows]):
-            return
-        saved.documents += len(bins)
-        saved.bins = (saved.bins + bins)[kept:]
-        saved.novel = (saved.novel + documents.novel[rows])[kept:]
-        saved.reviews = (saved.reviews + documents.reviews[rows])[kept:]
-        saved.classes += documents.classes[rows]
-        del saved.classes[:kept]
-        self._totals[_DOCUMENTS] += count_bins(bins)
-        self._totals[_CONFIDENT_DOCUMENTS] += count_bins(bins, documents.confident[rows])
-
-    def _add_labels(self, labels: _Labels, rows: slice) -> None:
-        saved, kept = self._saved, -_WINDOWS_OF_LABELS * self._window
-        if not (bins := labels.bins[rows]):
-            return
-        saved.label_positions += labels.positions[rows]
-        del saved.label_positions[:kept]
-        saved.label_bins = (saved.label_bins + bins)[kept:]
-        saved.label_marks = (saved.label_marks + labels.marks[rows])[kept:]
-        self._totals[_LABELS] += count_bins(bins)
-        self._totals[_ERRORS] += count_bins(bins, labels.marks[rows])
-        self._totals[_CONFIDENT_LABELS] += count_bins(bins, labels.confident[rows])
+    def _add(
+        self, documents: DocumentColumns, rows: slice, labels: LabelColumns, label_rows: slice
+    ) -> None:
+        if (documents := DocumentColumns._make(each[rows] for each in documents)).bins:
+            self._saved.add_documents(documents, self._window)
+            self._totals[_DOCUMENTS] += count_cells(documents.bins, documents.reviews)
+        if (labels := LabelColumns._make(each[label_rows] for each in labels)).bins:
+            self._saved.add_labels(labels, self._window)
+            self._totals[_LABELS:_DOOMED] += labels.counts()
 
     def _add_point(self) -> None:
-        saved, point = self._saved, self._point()
+        saved, point = self._saved, self._point(self._recent(self._rates()))
         saved.recent_curve = [*saved.recent_curve[1 - CURVE_POINTS :], point]
         if saved.documents // self._step % saved.curve_every == 0:
             saved.curve.append(point)
@@ -226,68 +174,79 @@ class Traffic:
 
     def _end_step(self) -> None:
         saved = self._saved
-        unlabelled, unknown = self._unknown_in_last(self._step)
-        saved.unlabelled += unlabelled
-        saved.unknown += unknown
+        self._totals[_DOOMED] += saved.of_unknown_kind(self._step, self._step)
+        # A change shows only in hindsight, so documents are booked as they leave the window.
+        leaving = max(0, len(saved.bins) + self._step - self._window)
+        size, labels = len(saved.bins), saved.labels_in_last(len(saved.bins))
+        if labels < size and CHECK in saved.label_reasons[len(saved.label_reasons) - labels :]:
+            self._totals[_DOOMED] += saved.of_changed_classes(self._rates(), slice(leaving))
+        saved.booked = saved.documents - size + leaving
 
-        remembered = self._totals - self._forgotten
-        labels = (remembered + self._inherited)[_LABELS].sum()
-        if labels > _LABELS_REMEMBERED:
-            self._forgotten += (1 - _LABELS_REMEMBERED / labels) * remembered
-            self._inherited *= _LABELS_REMEMBERED / labels
+        remembered = self._totals[_SAMPLE].sum(axis=1) - self._forgotten
+        if (count := (remembered + self._inherited)[0].sum()) > _LABELS_REMEMBERED:
+            self._forgotten += (1 - _LABELS_REMEMBERED / count) * remembered
+            self._inherited *= _LABELS_REMEMBERED / count
 
-    def _point(self, only_mistakes_labelled: bool = False) -> TrafficPoint:
-        saved, size = self._saved, len(self._saved.bins)
-        first = len(saved.label_bins) - self._labels_in_last(size)
-        bins, marks = saved.label_bins[first:], saved.label_marks[first:]
-        latest = np.array([count_bins(bins), count_bins(bins, marks)])
-        remembered = (self._totals - self._forgotten + self._inherited)[1:3]
+    def _rates(self, believed: bool = True) -> Array:
+        """Each bin's present error rate. The checks of a class are no sample of their bins."""
+        latest = self._saved.labels().counts()[2:].sum(axis=1)
+        remembered = self._totals[_SAMPLE].sum(axis=1) - self._forgotten + self._inherited
         earlier = np.maximum(remembered - latest, 0)
         earlier[1] = earlier.min(axis=0)
-        believed = not only_mistakes_labelled
-        rates = error_rates(believed * earlier, believed * latest)
-        unlabelled, unknown = self._unknown_in_last(size)
-        expected = expected_errors(
-            count_bins(saved.bins), latest, rates, ratio(unknown, unlabelled) or 0
-        )
+        return error_rates(believed * earlier, believed * latest)
+
+    def _recent(self, rates: Array) -> _Estimate:
+        saved = self._saved
+        doomed = saved.of_unknown_kind(len(saved.bins), self._step)
+        documents, labels = count_cells(saved.bins, saved.reviews), saved.labels().counts()[:2]
+        if (documents > labels[0]).any():
+            doomed += saved.of_changed_classes(rates, slice(None))
+        return _Estimate(documents, *expected_errors(documents, labels, rates, doomed))
+
+    def _total(self, recent_rates: Array, believed: bool) -> _Estimate:
+        saved, totals = self._saved, self._totals
+        since_point = saved.documents and (saved.documents - 1) % self._step + 1
+        unbooked = slice(max(0, len(saved.bins) - (saved.documents - saved.booked)), None)
+        doomed = totals[_DOOMED] + saved.of_unknown_kind(since_point, self._step)
+        doomed += saved.of_changed_classes(recent_rates, unbooked)
+        evidence = believed * (totals[_SAMPLE].sum(axis=1) + self._inherited)
+        rates = error_rates(evidence, np.zeros_like(evidence))
+        documents = totals[_DOCUMENTS]
+        return _Estimate(documents, *expected_errors(documents, totals[_COUNTED], rates, doomed))
+
+    def _point(self, recent: _Estimate) -> TrafficPoint:
+        saved, size, marks = self._saved, len(self._saved.bins), self._saved.labels().marks
         return TrafficPoint(
             saved.documents,
-            estimated_error=ratio(float(expected.sum()), size),
+            estimated_error=recent.error,
             error_on_labels=ratio(marks.count(WRONG), len(marks)),
-            novel_share=ratio(saved.novel.count(_NOVEL), size),
+            novel_share=ratio(saved.novel.count(NOVEL), size),
             review_share=ratio(saved.reviews.count(1), size),
             class_shares=self._class_shares(_CLASSES_IN_A_POINT),
         )
-
-    def _labels_in_last(self, documents: int) -> int:
-        positions = self._saved.label_positions
-        return len(positions) - bisect_right(positions, self._saved.documents - documents)
-
-    def _unknown_in_last(self, documents: int) -> tuple[float, float]:
-        """Of so many documents, those without labels, and those of them that are of a new kind.
-
-        A model can be confident about a class that it was never taught, so novel documents beyond
-        the usual share count as errors, unless labels are coming that show how it does on them.
-        """
-        if not documents:
-            return 0, 0
-        unlabelled = max(0, documents - self._labels_in_last(documents))
-        trust = 0.5 ** (self._labels_in_last(self._step) / _LABELS_THAT_HALVE_NOVELTY)
-        return unlabelled, unlabelled * trust * self._novel_excess(self._saved.novel[-documents:])
-
-    @staticmethod
-    def _novel_excess(novel: bytes) -> float:
-        """The least share of these documents that must be unlike the examples."""
-        usual = _USUAL_SHARE
-        chance = _DEVIATIONS * math.sqrt(usual * (1 - usual) / len(novel))
-        return max(0, 1 - novel.count(_ORDINARY) / len(novel) - usual - chance) / (1 - usual)
 
     def _class_shares(self, most: int | None) -> dict[str, float]:
         counts = Counter(filter(None, self._saved.classes))
         return {name: count / len(self._saved.classes) for name, count in counts.most_common(most)}
 
 
-def _coverage(documents: Array, errors: Array) -> list[CoveragePoint]:
+def _from_format_1(saved: _Saved) -> None:
+    """Format 1 counted confident answers in place of unmarked ones, and kept fewer columns."""
+    (documents, labels, errors, confident, confident_labels), *history = np.array(saved.tables)
+    unmarked = np.array([confident, confident_labels, confident_labels * errors / labels.clip(1)])
+    totals = np.zeros((6, 2, _BINS))
+    totals[:_SAMPLED, UNMARKED] = unmarked
+    totals[:_SAMPLED, MARKED] = np.array([documents, labels, errors]) - unmarked
+    totals[_SAMPLE] = totals[_COUNTED]
+    saved.totals, saved.history = totals.tolist(), [each[1:3].tolist() for each in history]
+    saved.tables, saved.booked, count = [], saved.documents, len(saved.label_bins)
+    saved.answers = [(name,) if name else None for name in saved.classes]
+    saved.label_reasons, saved.label_chances = b"\1" * count, bytes(count)
+    saved.label_answers = [None] * count
+
+
+def _coverage(estimate: _Estimate) -> list[CoveragePoint]:
+    documents, errors = estimate.documents.sum(axis=0), estimate.errors.sum(axis=0)
     accepted, wrong = documents[::-1].cumsum().tolist(), errors[::-1].cumsum().tolist()
     points = zip(THRESHOLDS[::-1], accepted, wrong, strict=True)
     return [

@@ -1,9 +1,10 @@
 """Which classes a label may name."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 
+from streamclf.feedback.ledger import Ledger
 from streamclf.records import Labels, Reason
 
 Refusal = tuple[Reason, str]
@@ -42,23 +43,37 @@ class ClassLimit:
 
 
 class AllowedClasses:
-    """The classes that --classes lists. If it lists none, every class is allowed."""
+    """The classes that --classes lists or a split made, or else any class that was not split."""
 
-    def __init__(self, listed: Collection[str], present_names: Callable[[Labels], Labels]) -> None:
-        self._listed, self._present_names = listed, present_names
+    def __init__(self, listed: Mapping[str, str], ledger: Ledger) -> None:
+        self._listed, self._ledger = listed, ledger
 
-    def unlisted(self, labels: Labels) -> list[str]:
-        """Those that are listed under neither their present name nor an earlier one."""
-        if not self._listed or not (missing := [n for n in labels if n not in self._listed]):
-            return []
-        renamed = self._present_names(tuple(self._listed))
-        return [name for name in missing if name not in renamed]
+    def listed(self) -> dict[str, str]:
+        """The allowed classes under their present names, with descriptions. Empty if any is."""
+        marks = self._ledger.marks
+        named = {**dict.fromkeys(marks.parts, ""), **self._listed} if self._listed else {}
+        present = {marks.renamed.get(name, name): about for name, about in named.items()}
+        return {name: about for name, about in present.items() if name not in marks.split}
+
+    def barred(self, labels: Collection[str]) -> list[str]:
+        """Those of these present names that a label may not have."""
+        split = self._ledger.marks.split
+        barred = [name for name in labels if name in split]
+        if self._listed and (missing := [name for name in labels if name not in self._listed]):
+            listed = self.listed()
+            barred += [name for name in missing if name not in listed and name not in split]
+        return barred
 
     def refusal(self, id: str, labels: Labels) -> Refusal | None:
-        if not (unlisted := self.unlisted(labels)):
+        if not (barred := self.barred(labels)):
             return None
-        cause = f"The label {unlisted[0]!r} of {id!r} is not in --classes."
-        return "unknown_class", cause + nearest_class(unlisted[0], self._listed)
+        return "unknown_class", f"The label {barred[0]!r} of {id!r} {self.cause(barred[0])}"
+
+    def cause(self, name: str) -> str:
+        """The end of a sentence that says why a class is barred."""
+        if parts := self._ledger.marks.split.get(name):
+            return f"was split into {', '.join(map(repr, self._ledger.present_names(parts)))}."
+        return f"is not in --classes.{nearest_class(name, self.listed())}"
 
 
 def nearest_class(name: str, classes: Collection[str]) -> str:

@@ -6,9 +6,9 @@ from itertools import chain, islice
 
 from msgspec.structs import replace
 
-from streamclf.feedback.classes import nearest_class
-from streamclf.feedback.entries import EARLY, LABELLED, Entry, Labelling
-from streamclf.feedback.ledger import Ledger
+from streamclf.feedback.classes import ClassLimit, nearest_class
+from streamclf.feedback.entries import EARLY, LABELLED, Entry, Labelling, Served
+from streamclf.feedback.ledger import Ledger, LedgerState
 from streamclf.records import Edit, EditResult, Labels
 
 _WRITTEN_AT_ONCE = 1024
@@ -17,10 +17,9 @@ _MOST_NAMED, _LONGEST_NAMED = 20, 100
 History = tuple[Labelling, ...]
 
 
-def apply_edit(
-    edit: Edit, ledger: Ledger, classes: Mapping[str, int], base: Mapping[str, int]
-) -> EditResult:
-    """The ledger must be committed. The mappings have the classes of the model and of its base."""
+def apply_edit(edit: Edit, ledger: Ledger, room: ClassLimit, base: Mapping[str, int]) -> EditResult:
+    """The ledger must be committed. `room` has the model's classes, and `base` the base model's."""
+    classes = room.examples
     marks, result = ledger.marks, EditResult(kept=ledger.marks.counts[LABELLED])
     if edit.action == "undo" and edit.name is not None:
         edit = replace(edit, name=marks.renamed.get(edit.name, edit.name))
@@ -38,17 +37,19 @@ def apply_edit(
         [id[:_LONGEST_NAMED] for id in islice(unmatched, _MOST_NAMED)],
     )
     known = edit.name in classes and edit.name not in marks.renamed
-    if edit.action in ("rename", "retire"):
+    if edit.action in ("rename", "retire", "split"):
         # The base model can follow a rename, but no merge.
         follows = edit.action == "rename" and edit.new_name not in base
         result.in_base = 0 if follows else max(0, base.get(edit.name or "", 0))
 
     # A class can be there without a kept example: in the base model, or by its description.
-    whole_class = (edit.action == "rename" and known) or (
+    whole_class = (edit.action in ("rename", "split") and known) or (
         edit.action == "retire" and edit.name in marks.described
     )
     if not (result.examples or result.documents or whole_class):
         result.refusal = _no_match(edit, classes, known, bool(base))
+    elif not room.fits(edit.parts, freed=edit.name not in (*base, *edit.parts)):
+        result.refusal = f"The new classes would pass the limit of {room.most} classes."
     elif 2 * removed > result.kept and not (edit.yes or edit.dry_run):
         result.refusal = (
             f"That would remove {removed:,} of the {result.kept:,} kept examples. "
@@ -87,7 +88,10 @@ def _change(edit: Edit, ledger: Ledger) -> None:
         elif entry.kind == EARLY or entry.displaced:
             ledger.remove(entry)
         else:
-            ledger.put(replace(entry, history=(), attached=None, ever_learned=True), entry)
+            waiting = replace(entry, history=(), attached=None, ever_learned=True)
+            if edit.action == "split":
+                waiting.served, waiting.judged = Served(entry.labels, reason="retired"), True
+            ledger.put(waiting, entry)
         if count % _WRITTEN_AT_ONCE == 0:
             ledger.write({})
     ledger.write({})
@@ -95,12 +99,29 @@ def _change(edit: Edit, ledger: Ledger) -> None:
         description = marks.described.pop(edit.name)
         if edit.new_name:
             marks.described.setdefault(edit.new_name, description)
-        else:
-            marks.retired.append(edit.name)
+    if edit.action == "retire" and edit.name:
+        marks.retired.append(edit.name)
     if edit.action == "rename" and edit.name and edit.new_name:
         old, new = edit.name, edit.new_name
         renamed = {name: new if now == old else now for name, now in marks.renamed.items()}
         marks.renamed = {name: now for name, now in (renamed | {old: new}).items() if name != new}
+        marks.split.pop(new, None)
+        marks.retired = [name for name in marks.retired if name != new]
+    if edit.action == "split" and edit.name:
+        _split(edit.name, edit.parts, marks)
+
+
+def _split(old: str, parts: tuple[str, ...], marks: LedgerState) -> None:
+    """Bar a class, unless it is one of its own parts, and describe the parts by their names."""
+    marks.split = {name: its for name, its in marks.split.items() if name not in parts}
+    marks.renamed = {name: now for name, now in marks.renamed.items() if name not in parts}
+    marks.retired = [name for name in marks.retired if name not in parts]
+    marks.parts += [name for name in parts if name not in marks.parts]
+    marks.described = dict.fromkeys(parts, "") | marks.described
+    if old not in parts:
+        marks.split[old] = parts
+        marks.described.pop(old, None)
+        marks.retired.append(old)
 
 
 def _changes(edit: Edit, ledger: Ledger) -> Iterator[tuple[Entry, History]]:
@@ -125,10 +146,10 @@ def _edited(edit: Edit, entry: Entry, multi_label: bool) -> History:
         if edit.has_filter:
             return tuple(each for each in history if not _is_selected(each, edit))
         return history if entry.displaced else history[:-1]
-    if edit.action == "retire" and not multi_label:
+    if edit.action == "split" or (edit.action == "retire" and not multi_label):
         # The label before a correction was wrong, so it does not come back.
         kept = tuple(each for each in history if edit.name not in each.labels)
-        return () if entry.labels == (edit.name,) else kept
+        return () if edit.name in (entry.labels or ()) else kept
     return tuple(replace(each, labels=_renamed(each.labels, edit)) for each in history)
 
 

@@ -25,6 +25,12 @@ class Served(Struct, array_like=True, gc=False):
     by_learner: dict[str, Labels | None] = {}
     reason: ReviewReason | None = None
     """Why it was marked for review."""
+    audit_share: float = 0.02
+    """If it is confident, its chance of being marked."""
+
+    @property
+    def is_marked(self) -> bool:
+        return self.reason is not None or not self.confident
 
 
 class Labelling(Struct, array_like=True, gc=False):
@@ -74,6 +80,10 @@ class Entry(Struct, array_like=True, gc=False):
     """The number of the entry that last gave it to the model."""
     corrects: Labels | None = None
     """The labels that the model was then told to take back."""
+    judged: bool = False
+    """A person's label has judged the answer, so no further label does."""
+    only_learned: bool = False
+    """Its label came from a program while people were labelling, and is no evidence."""
 
     @property
     def kind(self) -> int:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from streamclf.feedback.clock import Clock
 from streamclf.feedback.entries import EARLY, LABELLED, WAITING, Entry, Served
-from streamclf.feedback.labellers import LabellerCounts
+from streamclf.feedback.labellers import Attendance, LabellerCounts
 from streamclf.feedback.schedule import Schedule
 from streamclf.feedback.spool import Changes, NewExamples, Spool, Write
 from streamclf.feedback.store import Garbage, Store
@@ -58,6 +58,7 @@ class LedgerState(Struct):
     """Entries before this number are never assumed correct."""
     last_label: int = 0
     """A person's label has come since the entries before this number were made."""
+    last_label_time: float = 0.0
     inherited: int = 0
     """Labels before this number are left to the base model: a rebuild does not learn them."""
     adopted: int = 0
@@ -74,8 +75,13 @@ class LedgerState(Struct):
     described: dict[str, str] = {}
     """The classes that --classes has listed, under their present names, with descriptions."""
     retired: list[str] = []
-    """Those of them that were retired, and so are not described again."""
+    """The classes that were retired or split, and that no label has named since."""
+    split: dict[str, tuple[str, ...]] = {}
+    """The classes that were split, and so can no longer be given, with their parts."""
+    parts: list[str] = []
+    """The classes that splits have made. They are allowed even if --classes lacks them."""
     labellers: dict[str, LabellerCounts] = {}
+    attendance: Attendance = field(default_factory=Attendance)
     schedule: Schedule = field(default_factory=Schedule)
 
     def garbage(self) -> Garbage:

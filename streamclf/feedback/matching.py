@@ -26,9 +26,11 @@ class Matcher:
     def __init__(self, ledger: Ledger, rules: PipelineSettings, host: Host) -> None:
         self._ledger, self._marks, self._host = ledger, ledger.marks, host
         self._serving = not rules.learn_only
-        self._allowed = AllowedClasses(rules.classes, ledger.present_names)
+        self._allowed = AllowedClasses(rules.classes, ledger)
         self._is_automatic = automatic(rules.labels.automatic_labellers)
         self._index, self._arrival = 0, NO_TIME
+        self._is_program = self._is_evidence = False
+        """Of the latest label: whether a program gave it, and whether it may judge an answer."""
         self.step, self.room = Step(), host.classes()
         self.heard = False
         """Whether the latest record labelled or corrected a document that came earlier."""
@@ -52,29 +54,37 @@ class Matcher:
         """As `take` for a whole step of new ids. It does nothing unless all are plain examples."""
         label_sets = Counter([each.labels for each in documents])
         names = tuple({name for labels in label_sets for name in labels or ()})
-        if None in label_sets or self._marks.renamed:
+        if None in label_sets or self._marks.renamed or self._marks.retired:
             return False
-        if not self.room.fits(names) or self._allowed.unlisted(names):
+        if not self.room.fits(names) or self._allowed.barred(names):
+            return False
+        labellers = {each.labelled_by for each in documents}
+        if self._marks.attendance.programs_label or any(map(self._is_automatic, labellers)):
             return False
         times = list(map(self._host.labelled_at, documents, came))
         if not self._ledger.put_examples(documents, times, stamps):
             return False
         for labels, count in label_sets.items():
             self.room.add(labels or (), count)
+        self._marks.last_label_time = came[-1]
         self.step = Step.of_examples(documents, self._serving)
         return True
 
     def assume_correct(self, entry: Entry) -> None:
-        if not isinstance(entry.served, Served) or entry.served.chosen is None:
+        """Learn the served answer, unless it was marked for review and so awaits a person."""
+        served = entry.served
+        if not isinstance(served, Served) or served.chosen is None or entry.judged:
             return
-        labels = self._ledger.present_names(entry.served.chosen)
+        if served.is_marked:
+            self.step.events["unreviewed"] += 1
+            return
+        labels = self._ledger.present_names(served.chosen)
         # The class may have been retired since the answer was given.
         gone = self._marks.schedule.generation and not self.room.examples.keys() >= set(labels)
-        if self.room.fits(labels) and not (gone or self._allowed.unlisted(labels)):
+        if self.room.fits(labels) and not (gone or self._allowed.barred(labels)):
             self.step.events["assumed_correct"] += 1
             history = (Labelling(labels, ASSUMED, self._now(), self._marks.end),)
-            row = self._learn(replace(entry, history=history, served=None), entry)
-            self._score(row, entry.served, None)
+            self._score(self._learn(replace(entry, history=history), entry), entry, None)
 
     def _edit(self, edit: Edit) -> None:
         base, events = self._host.base_classes(), self.step.events
@@ -82,7 +92,7 @@ class Matcher:
         if known and known.history and not self._is_automatic(known.history[-1].by):
             events["overruled_labels"] += 1
             return
-        result = apply_edit(edit, self._ledger, self.room.examples, base)
+        result = apply_edit(edit, self._ledger, self.room, base)
         self.step.edits.append((edit, result))
         if edit.dry_run:
             return
@@ -155,10 +165,14 @@ class Matcher:
             history = (*earlier, labelling)
             if known is not None:
                 history = tuple(replace(each, number=self._marks.end) for each in history)
-            row = self._learn(Entry(id, text, fields, history, document.labels), known)
-            step.scored.append(row)
+            entry = Entry(id, text, fields, history, document.labels)
+            row = self._learn(entry, known)
+            self._judge(row)
             if self._serving:
                 self._answer(row)
+                if self._is_program:  # A person's label may yet come for this answer.
+                    entry.served = row
+                    step.waiting.append(row)
             elif known is not None and known.predicted is not None:
                 step.predicted[row] = self._ledger.present_names(known.predicted)
         elif self._serving:
@@ -175,8 +189,8 @@ class Matcher:
             self.step.events["direct_labels"] += 1
             if known is not None and known.kind != EARLY:
                 self._replaced(known, text)
-            row = self._learn(Entry(label.id, text, label.fields, (labelling,)), known)
-            self._score(row, None, label.predicted)
+            entry = Entry(label.id, text, label.fields, (labelling,))
+            self._score(self._learn(entry, known), Entry(label.id, text), label.predicted)
 
     def _relabel(
         self,
@@ -194,12 +208,10 @@ class Matcher:
         if not self._admits(known.id, labels, freed):
             return
         self.heard = True
-        entry = replace(
-            known, history=known.history_with(labelling), attached=attached, served=None
-        )
+        entry = replace(known, history=known.history_with(labelling), attached=attached)
         if known.labels is None:
             step.delays.append(self._marks.clock.now - known.arrival)
-            self._score(self._learn(entry, known), known.served, predicted)
+            self._score(self._learn(entry, known), known, predicted)
             return
         step.events["corrections"] += labels != known.labels
         if rebuilt:
@@ -207,7 +219,9 @@ class Matcher:
             marks.schedule.due |= freed > 0
         if self.room.fits(labels):
             adopted = known.history[-1].number < marks.adopted
-            self._learn(entry, known, None if adopted else known.labels)
+            row = self._learn(entry, known, None if adopted else known.labels)
+            if self._is_first_by_a_person(labelling, known):
+                self._score(row, known, predicted)
         else:
             self._ledger.put(entry, known)
             self.unlearned = True
@@ -229,8 +243,19 @@ class Matcher:
             if all(each.by != by for each in agreeing):
                 history = known.history_with(replace(labelling, number=last.number))
         if (history, attached) != (known.history, known.attached):
-            self._ledger.put(replace(known, history=history, attached=attached), known)
+            entry = replace(known, history=history, attached=attached)
+            if known.kind == LABELLED and self._is_first_by_a_person(labelling, known):
+                self._weigh(entry)
+                row = self._row(Document(known.id, known.text or "", None, known.fields))
+                self.step.confirmations[row] = labelling.labels
+                self._score(row, known, None)
+            self._ledger.put(entry, known)
         return True
+
+    def _is_first_by_a_person(self, labelling: Labelling, known: Entry) -> bool:
+        """Whether this label is a person's, and only programs labelled the document before."""
+        programs = (each.by != ASSUMED and self._is_automatic(each.by) for each in known.history)
+        return not self._is_automatic(labelling.by) and all(programs)
 
     def _is_overruled(self, labelling: Labelling, by: Labelling) -> bool:
         return self._is_automatic(labelling.by) and not self._is_automatic(by.by)
@@ -255,8 +280,11 @@ class Matcher:
         """Store an example, and make a row of it for the model."""
         step, labelling = self.step, entry.history[-1]
         entry.taught_at, entry.corrects = self._marks.end, corrects
+        self._weigh(entry)
         self._ledger.put(entry, known)
         self.room.add(labelling.labels)
+        if retired := self._marks.retired:
+            self._marks.retired = [name for name in retired if name not in labelling.labels]
         row = len(step.rows)
         step.rows.append(Document(entry.id, entry.text or "", labelling.labels, entry.fields))
         if labelling.by not in (None, ASSUMED):
@@ -266,16 +294,39 @@ class Matcher:
             step.corrections[row] = corrects
         return row
 
-    def _score(self, row: int, served: Served | int | None, predicted: Labels | None) -> None:
+    def _weigh(self, entry: Entry) -> None:
+        """Decide whether an entry's latest label is evidence, as the next `_judge` needs."""
+        by = entry.history[-1].by
+        self._is_program = by != ASSUMED and self._is_automatic(by)
+        attendance, now = self._marks.attendance, self._marks.clock.now
+        self._is_evidence = by == ASSUMED or attendance.is_evidence(self._is_program, now)
+        if self._is_program:
+            self.step.events["automatic_labels"] += 1
+        elif by != ASSUMED:
+            self._marks.last_label_time = self._now()
+        entry.only_learned = not self._is_evidence
+        entry.judged |= entry.served is not None and not self._is_program
+
+    def _score(self, row: int, known: Entry, predicted: Labels | None) -> None:
+        """Let a late label judge the answer that was served for the entry that it labels."""
+        if known.judged:
+            return
+        served = known.served
         if isinstance(served, Served) and served.chosen and self._marks.renamed:
             served = replace(served, chosen=self._ledger.present_names(served.chosen))
         if served is not None:
-            self.step.scored.append(row)
+            self._judge(row)
             self.step.served_earlier[row] = served
         elif not self._serving:
-            self.step.scored.append(row)
+            self._judge(row)
             if predicted is not None:
                 self.step.predicted[row] = self._ledger.present_names(predicted)
+
+    def _judge(self, row: int) -> None:
+        if self._is_evidence:
+            self.step.scored.append(row)
+            if self._is_program:
+                self.step.automatic.append(row)
 
     def _answer(self, row: int) -> None:
         self.step.answered.append(row)

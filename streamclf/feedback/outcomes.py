@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from streamclf.evaluation import Answered, Outcomes
 from streamclf.feedback.entries import Served
 from streamclf.feedback.labellers import LabellerCounts, count_label
 from streamclf.feedback.step import Step
-from streamclf.kernels.jit import Doubles, Flags, Ints
-from streamclf.model.predictions import ALL, Answers, Rows
-from streamclf.model.review import Evidence, ReviewGate
-from streamclf.records import Prediction
+from streamclf.kernels.jit import Bytes, Flags, Ints
+from streamclf.model.predictions import ALL, UNMARKED, Answers, Rows
+from streamclf.model.review import Evidence, Given, Marks, ReviewGate
+from streamclf.records import REVIEW_REASONS, Prediction
 
 OWN = "own"
 """Where others serve, the name of the learner's own answers, made just before it learns."""
@@ -27,14 +28,6 @@ class Judged(NamedTuple):
     """By row, the answers that wait for a label."""
 
 
-class _Given(NamedTuple):
-    """For each row, the answer that its label judges."""
-
-    choices: Ints
-    confidences: Doubles
-    unsure: Flags
-
-
 def judge(
     step: Step,
     answers: Answers,
@@ -46,54 +39,63 @@ def judge(
     answered, scored, late = (
         _rows(r, size) for r in (step.answered, step.scored, step.served_earlier)
     )
-    choices, confidences, unsure = _given(step, answers)
+    choices, given = _given(step, answers)
     truths = codes.encode([row.labels for row in step.rows])
-    audited, sure, right = gate.audited(answers.ids), ~unsure, truths == choices[-1]
-    # A learner sees only labelled documents. Of those, the audited are a fair sample of the stream.
-    traffic = _flags(scored, size) & audited if learn_only else _flags(answered, size)
+    truths[list(step.confirmations)] = codes.encode(step.confirmations.values())
+    right = truths == given.chosen
+    if learn_only:
+        # A learner sees only labelled documents. Of those, the audited are a sample of the stream.
+        traffic = _flags(_first_labels(step), size) & gate.audited(answers.ids)
+    else:
+        traffic = _flags(answered, size)
     # An answer that was served before its label came is a fair test, whatever the labels' order.
-    tested = _flags(scored, size) & sure & (answers.fair | _flags(late, size)) & answers.trusted
-    evidence = Evidence(traffic & sure, tested, right, answers.repeats)
-    confident = sure & gate.update(confidences, evidence, (codes, choices[-1]))
-    reviews = audited | ~confident
-    for row, earlier in step.served_earlier.items():
-        confident[row] = confident[earlier] if isinstance(earlier, int) else earlier.confident
+    tested = _flags(scored, size) & (answers.fair | _flags(late, size))
+    marks = gate.mark(given, Evidence.of(answers, traffic, tested, right))
+    _restore_served(marks, step)
 
-    rows = np.arange(size)
+    rows, confident = np.arange(size), marks.confident
     outcomes = Outcomes(
         codes,
         truths[scored],
-        choices[-1, scored],
-        confidences[scored],
-        confident[scored],
+        given.chosen[scored],
+        given.confidences[scored],
+        marks.reasons[scored],
+        marks.chances[scored],
         by_learner=dict(zip(answers.learners, choices[:-1, scored], strict=True)),
         positions=rows[answered].searchsorted(rows[scored], "right"),
+        automatic=_flags(_rows(step.automatic, size), size)[scored],
     )
     for row, by in step.labellers.items():
         first = row not in step.corrections
         count_label(labellers, by, first and bool(confident[row]), bool(right[row]))
     return Judged(
-        answers.predictions(reviews, answered),
-        published(answers, reviews, confident, answered),
+        answers.predictions(marks.reasons, answered),
+        published(answers, marks.reasons, answered),
         _served_elsewhere(outcomes, step, answers) if learn_only else outcomes,
-        _to_store(answers, confident, step.waiting),
+        _to_store(answers, marks, step.waiting),
     )
 
 
-def published(answers: Answers, reviews: Flags, confident: Flags, rows: Rows = ALL) -> Answered:
+def published(answers: Answers, reasons: Bytes, rows: Rows = ALL) -> Answered:
     return Answered(
         answers.names.decode(answers.likeliest[rows]),
+        answers.labels(answers.choices[-1, rows]),
         answers.confidences[rows],
-        reviews[rows],
-        confident[rows],
+        reasons[rows],
         answers.novelty[rows],
         answers.unknown[rows],
         answers.versions[rows],
     )
 
 
-def _given(step: Step, answers: Answers) -> _Given:
-    """A late label judges the answer that was served, so that takes the place of the fresh one."""
+def _first_labels(step: Step) -> Ints:
+    """The rows that bring a document's first label, whoever gave it."""
+    labelled = (row for row, each in enumerate(step.rows) if each.labels is not None)
+    return np.array([row for row in labelled if row not in step.corrections], np.int64)
+
+
+def _given(step: Step, answers: Answers) -> tuple[Ints, Given]:
+    """Each learner's choices, and the model's answers, with the served ones for late labels."""
     sources = np.arange(len(step.rows))
     stored = {}
     for row, earlier in step.served_earlier.items():
@@ -101,20 +103,34 @@ def _given(step: Step, answers: Answers) -> _Given:
             sources[row] = earlier
         else:
             stored[row] = earlier
-    given = _Given(
-        answers.choices.take(sources, axis=1), answers.confidences[sources], answers.unsure[sources]
-    )
+    choices = answers.choices.take(sources, axis=1)
+    confidences, reasons = answers.confidences[sources], answers.reasons[sources]
     if stored:
         rows, served, encode = list(stored), stored.values(), answers.label_sets.encode
         for line, name in enumerate(answers.learners):
-            given.choices[line, rows] = encode(each.by_learner.get(name, UNSET) for each in served)
-        given.choices[-1, rows] = encode(each.chosen for each in served)
-        given.confidences[rows] = [each.confidence for each in served]
-        given.unsure[rows] = [each.unsure for each in served]
-    return given
+            choices[line, rows] = encode(each.by_learner.get(name, UNSET) for each in served)
+        choices[-1, rows] = encode(each.chosen for each in served)
+        confidences[rows] = [each.confidence for each in served]
+        reasons[rows] = [_reason(each) if each.unsure else UNMARKED for each in served]
+    return choices, Given(answers.ids, answers.label_sets, choices[-1], confidences, reasons)
 
 
-def _to_store(answers: Answers, confident: Flags, waiting: list[int]) -> dict[int, Served]:
+def _restore_served(marks: Marks, step: Step) -> None:
+    """Give each late label's row the marks that its answer was served with."""
+    reasons, chances = marks
+    for row, earlier in step.served_earlier.items():
+        if isinstance(earlier, int):
+            reasons[row], chances[row] = reasons[earlier], chances[earlier]
+        else:
+            reasons[row] = _reason(earlier)
+            chances[row] = earlier.audit_share if earlier.confident else 1
+
+
+def _reason(served: Served) -> int:
+    return REVIEW_REASONS.index(served.reason or ("unsure" if served.is_marked else None))
+
+
+def _to_store(answers: Answers, marks: Marks, waiting: list[int]) -> dict[int, Served]:
     if not waiting:
         return {}
     rows = np.array(waiting)
@@ -122,22 +138,28 @@ def _to_store(answers: Answers, confident: Flags, waiting: list[int]) -> dict[in
     members = [
         dict(zip(answers.learners, its, strict=True)) for its in zip(*by_learner, strict=True)
     ]
-    columns = (column[rows].tolist() for column in (answers.confidences, answers.unsure, confident))
-    return dict(zip(waiting, map(Served, chosen, *columns, members), strict=True))
+    columns = answers.confidences, answers.reasons != UNMARKED, marks.confident
+    served = map(
+        Served,
+        chosen,
+        *(column[rows].tolist() for column in columns),
+        members,
+        map(REVIEW_REASONS.__getitem__, marks.reasons[rows].tolist()),
+        marks.chances[rows].tolist(),
+    )
+    return dict(zip(waiting, served, strict=True))
 
 
 def _served_elsewhere(own: Outcomes, step: Step, answers: Answers) -> Outcomes:
     """What a learner knows of the served answers is what the labels tell it."""
     told = dict(zip(step.scored, own.label_sets.decode(own.served), strict=True))
-    told = {row: told[row] for row in step.served_earlier} | step.predicted
-    return Outcomes(
-        own.label_sets,
-        own.truths,
+    told = {row: told[row] for row in told if row in step.served_earlier} | step.predicted
+    return replace(
+        own,
         served=own.label_sets.encode(told.get(row, UNSET) for row in step.scored),
         confidences=np.full(len(own.truths), np.nan),
-        confident=np.zeros(len(own.truths), np.bool_),
+        chances=np.ones(len(own.truths)),
         by_learner={**own.by_learner, OWN: answers.choices[-1, step.scored]},
-        positions=own.positions,
     )
 
 

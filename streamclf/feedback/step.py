@@ -21,11 +21,15 @@ class Step:
     indices: list[int] = field(default_factory=list)
     """For each of those, the index of its record in the batch."""
     scored: list[int] = field(default_factory=list)
-    """The rows that bring a document's first label."""
+    """The rows whose label judges an answer."""
+    automatic: list[int] = field(default_factory=list)
+    """Those of them whose label came from a program."""
+    confirmations: dict[int, Labels] = field(default_factory=dict)
+    """A person's labels that the model has learned already, from a program. The rows have none."""
     waiting: list[int] = field(default_factory=list)
     """The rows whose answer is stored until a label comes."""
     served_earlier: dict[int, Served | int] = field(default_factory=dict)
-    """The answer that each late label judges, or the row of this step that gives it."""
+    """The answer that each late label is for, or the row of this step that gives it."""
     predicted: dict[int, Labels] = field(default_factory=dict)
     """The answers that labels say were served elsewhere."""
     labellers: dict[int, str] = field(default_factory=dict)

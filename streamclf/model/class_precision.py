@@ -3,16 +3,17 @@
 For each predicted class it counts recent answers, labels and errors by the log-odds of confidence.
 Above a threshold, the expected error is what a cautious curve gives for the traffic there, scaled
 by how the labels there compare with that curve. So a class with few labels starts strict.
+Counts are kept for every class, so a saved model can be given a target later.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable
 
 import numpy as np
 
-from streamclf.kernels.codes import Codes
-from streamclf.kernels.jit import Doubles, Flags, Floats, Ints, leaf
-from streamclf.records import Answer
+from streamclf.kernels.jit import Floats, leaf
+
+NO_TARGET = -1.0
 
 _BINS = 32
 _BINS_A_UNIT = 3
@@ -25,84 +26,51 @@ _PRIOR_EXPECTED, _PRIOR_FOUND = 3.0, 4.0
 """As if the labels had held four errors where the curve expects three."""
 _REMEMBERED = 2000
 _KEPT = 0.9
-_NO_TARGET = -1.0
 
 
-class ClassPrecision:
-    """Counts are kept for every class, so a saved model can be given a target later."""
+def from_bytes(saved: Iterable[bytes]) -> Floats:
+    """The counts of some classes, each as `to_bytes` gave them."""
+    return np.frombuffer(b"".join(saved), "<f4").reshape(-1, 3, _BINS).copy()
 
-    def __init__(self, saved: Mapping[str, bytes]) -> None:
-        self._rows = {name: row for row, name in enumerate(saved)}
-        self._counts = np.frombuffer(b"".join(saved.values()), "<f4").reshape(-1, 3, _BINS).copy()
 
-    def rows(self, targets: Mapping[str, float], label_sets: Codes[Answer], chosen: Ints) -> Ints:
-        """The row that counts each answer, or -1. A list goes to its class of highest target."""
-        rows, answers = np.empty(len(label_sets), np.int64), list(label_sets)
-        for code in dict.fromkeys(chosen.tolist()):
-            if labels := answers[code]:
-                name = max(labels, key=lambda name: targets.get(name, _NO_TARGET))
-                rows[code] = self._rows.setdefault(name, len(self._rows))
-            else:
-                rows[code] = -1
-        if new := len(self._rows) - len(self._counts):
-            self._counts = np.pad(self._counts, ((0, new), (0, 0), (0, 0)))
-        return rows[chosen]
+def to_bytes(own: Floats) -> bytes:
+    return own.astype("<f4").tobytes()
 
-    def update(
-        self,
-        targets: Mapping[str, float],
-        rows: Ints,
-        confidences: Doubles,
-        evidence: tuple[Flags, Flags, Flags],
-        passed: Flags,
-    ) -> None:
-        """Change `passed` for the classes with a target. `evidence` is as for the review gate."""
-        aims = np.full(len(self._rows), _NO_TARGET)
-        for name in targets.keys() & self._rows.keys():
-            aims[self._rows[name]] = targets[name]
-        _update(self._counts, aims, rows, confidences, evidence, passed)
 
-    def labels(self) -> list[tuple[float, float, float]]:
-        """Over all classes, for each confidence above 0.5: the labels, and the errors in them."""
-        _, labels, errors = self._counts.sum(axis=0, dtype=float).tolist()
-        return list(zip((1 / (1 + np.exp(-_LOG_ODDS))).tolist(), labels, errors, strict=True))[1:]
-
-    def state(self) -> dict[str, bytes]:
-        return {name: self._counts[row].astype("<f4").tobytes() for name, row in self._rows.items()}
+def labels_by_confidence(counts: Floats) -> list[tuple[float, float, float]]:
+    """Over all classes, for each confidence above 0.5: the labels, and the errors in them."""
+    _, labels, errors = counts.sum(axis=0, dtype=float).tolist()
+    return list(zip((1 / (1 + np.exp(-_LOG_ODDS))).tolist(), labels, errors, strict=True))[1:]
 
 
 @leaf
-def _update(
-    counts: Floats,
-    targets: Doubles,
-    classes: Ints,
-    confidences: Doubles,
-    evidence: tuple[Flags, Flags, Flags],
-    passed: Flags,
-) -> None:
-    traffic, tested, right = evidence
-    for row, confidence in enumerate(confidences):
-        if classes[row] < 0:
-            continue
-        own, target = counts[classes[row]], targets[classes[row]]
-        log_odds = math.log(max(confidence, 1e-9) / max(1 - confidence, 1e-9))
-        place = max(0, min(math.floor(log_odds * _BINS_A_UNIT) + 1, _BINS - 1))
-        if target != _NO_TARGET:
-            passed[row] = place >= _first_to_pass(own, target)
-        if traffic[row]:
-            own[_TRAFFIC, place] += 1
-            _fade(own, _TRAFFIC, _TRAFFIC)
-        if tested[row]:
-            own[_LABELS, place] += 1
-            own[_ERRORS, place] += not right[row]
-            _fade(own, _LABELS, _ERRORS)
+def passes(own: Floats, target: float, confidence: float) -> bool:
+    return _bin(confidence) >= _first_to_pass(own, target)
+
+
+@leaf
+def count(own: Floats, confidence: float, traffic: bool, tested: bool, right: bool) -> None:
+    place = _bin(confidence)
+    if traffic:
+        own[_TRAFFIC, place] += 1
+        _fade(own, _TRAFFIC, _TRAFFIC)
+    if tested:
+        own[_LABELS, place] += 1
+        own[_ERRORS, place] += not right
+        _fade(own, _LABELS, _ERRORS)
+
+
+@leaf
+def _bin(confidence: float) -> int:
+    log_odds = math.log(max(confidence, 1e-9) / max(1 - confidence, 1e-9))
+    return max(0, min(math.floor(log_odds * _BINS_A_UNIT) + 1, _BINS - 1))
 
 
 @leaf
 def _fade(own: Floats, first: int, last: int) -> None:
     total = np.float32(0)
-    for count in own[first]:
-        total += count
+    for amount in own[first]:
+        total += amount
     if total > _REMEMBERED:
         for line in range(first, last + 1):
             for place in range(_BINS):

@@ -28,9 +28,15 @@ def no_doubt() -> Doubles:
 
 
 @leaf
-def observe(doubt: Doubles, confidence: float, right: bool) -> None:
+def log_likelihood_ratio(confidence: float, right: bool) -> float:
+    """A label's evidence that the answer is right half as often as its confidence claims."""
     confidence = min(confidence, _MOST_CONFIDENT)
-    step = np.log(0.5 if right else (1 - confidence / 2) / (1 - confidence))
+    return float(np.log(0.5 if right else (1 - confidence / 2) / (1 - confidence)))
+
+
+@leaf
+def observe(doubt: Doubles, confidence: float, right: bool) -> None:
+    step = log_likelihood_ratio(confidence, right)
     doubt[_RATIO] = min(max(doubt[_RATIO] + step, 0.0), _CEILING)
     doubt[_AGE] = doubt[_AGE] + 1 if doubt[_RATIO] else 0
 

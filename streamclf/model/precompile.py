@@ -25,7 +25,7 @@ from streamclf.model.combiner import Combined, Combiner
 from streamclf.model.features import Extracted
 from streamclf.model.novelty import Novelty
 from streamclf.model.predictions import Answers
-from streamclf.model.review import Evidence, ReviewGate
+from streamclf.model.review import Given, ReviewGate
 from streamclf.model.scores import Choices, Scores, best_columns
 from streamclf.settings import LearnerSpec, ReviewSettings
 from streamclf.text.block import Block
@@ -69,7 +69,7 @@ def compile_ahead(specs: Sequence[LearnerSpec]) -> None:
         learner.predict_then_learn(block, targets, scores[0])
 
     review = ReviewSettings()
-    ReviewGate(review).update(numbers, Evidence(flags, flags, flags, flags), (Codes(), integers))
+    ReviewGate(review).mark(Given([], Codes(), integers, numbers, np.zeros(0, np.uint8)))
     combined, best = Combined(np.zeros((0, 1)), numbers, flags, flags), np.zeros((2, 0), np.int64)
     scored = Scores([], Choices([], best), integers, flags, flags, combined, numbers)
     extracted = Extracted(block, np.zeros(0, np.float32), flags, numbers, flags)

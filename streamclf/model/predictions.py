@@ -8,17 +8,18 @@ import numpy as np
 from msgspec import UNSET, UnsetType
 
 from streamclf.kernels.codes import Codes
-from streamclf.kernels.jit import Doubles, Flags, Floats, Ints, leaf
+from streamclf.kernels.jit import Bytes, Doubles, Flags, Floats, Ints, leaf
 from streamclf.model.combiner import Combined
 from streamclf.model.decisions import decide
 from streamclf.model.features import Extracted
 from streamclf.model.novelty import needs_review
 from streamclf.model.scores import Scores
-from streamclf.records import Answer, Drift, Labels, Prediction
+from streamclf.records import REVIEW_REASONS, Answer, Drift, Labels, Prediction
 from streamclf.settings import ReviewSettings
 
 Rows = slice | Ints
 ALL = slice(None)
+UNMARKED, UNSURE, NOVEL, AUDIT, CHECK, RETIRED = range(len(REVIEW_REASONS))
 
 _DIGITS, _NOVELTY_DIGITS = 1e6, 1e4
 _FLATTENING = 0.9
@@ -46,8 +47,8 @@ class Answers:
         self.likeliest = np.empty(rows, np.int64)
         """The name of the likeliest class that the model chose."""
         self.confidences = np.empty(rows)
-        self.unsure = np.empty(rows, np.bool_)
-        """Whether it needs review whatever its confidence."""
+        self.reasons = np.empty(rows, np.uint8)
+        """Why the answer needs review whatever its confidence, if it does."""
         self.novelty = np.empty(rows)
         """How unlike the examples it is, from 0 to 1."""
         self.unknown = np.empty(rows, np.float32)
@@ -58,6 +59,8 @@ class Answers:
         """Whether its label, if it has one, is a fair test of its answer."""
         self.trusted = np.empty(rows, np.bool_)
         """Whether the labels before it mostly agreed with the model."""
+        self.in_doubt = np.empty(rows, np.bool_)
+        """Whether the labels before it strongly contradicted the model."""
         self.terms: list[dict[str, float]] = []
         self.neighbours: list[list[str]] = []
         """These two are empty unless the answers were explained."""
@@ -78,9 +81,10 @@ class Answers:
             self.novelty,
             self.unknown,
             self.repeats,
-            self.unsure,
+            self.reasons,
             self.fair,
             self.trusted,
+            self.in_doubt,
         )
         self._classes: list[str] | None = None
         self._answers: list[Labels | None] | None = None
@@ -153,8 +157,9 @@ class Answers:
                 scores |= self._more_scores.get(row, {})
         return found
 
-    def predictions(self, review: Flags | None = None, rows: Rows = ALL) -> list[Prediction]:
-        """The messages to publish. With no flags from a review gate, the unsure ones are marked."""
+    def predictions(self, reasons: Bytes | None = None, rows: Rows = ALL) -> list[Prediction]:
+        """The messages to publish, with a review gate's reasons or else the model's own."""
+        reasons = (self.reasons if reasons is None else reasons)[rows]
         unset: Iterable[UnsetType] = repeat(UNSET)
         numbers = self._numbers(rows)
         chosen = self.labels(self.choices[-1, rows]) if self.multi_label else None
@@ -165,9 +170,10 @@ class Answers:
                 self.names.decode(self.likeliest[rows]),
                 self.confidences[rows].tolist(),
                 self.scores(rows),
-                (self.unsure if review is None else review)[rows].tolist(),
+                (reasons != UNMARKED).tolist(),
                 self.versions[rows].tolist(),
                 self.novelty[rows].tolist(),
+                map(REVIEW_REASONS.__getitem__, reasons.tolist()),
                 unset if chosen is None else [labels or () for labels in chosen],
                 map(self.terms.__getitem__, numbers) if self.terms else unset,
                 map(self.neighbours.__getitem__, numbers) if self.neighbours else unset,
@@ -191,7 +197,8 @@ class Answers:
 
     def _add_decisions(self, scored: Scores, first: int, settings: ReviewSettings) -> None:
         decisions, risky = decide(scored, settings, self.multi_label)
-        self.unsure[first : first + len(risky)] |= risky
+        reasons = self.reasons[first : first + len(risky)]
+        reasons[risky & (reasons != NOVEL)] = UNSURE
         for decision in decisions:
             row = first + decision.row
             self.choices[-1, row] = self.label_sets[decision.chosen]
@@ -212,9 +219,10 @@ class _Columns(NamedTuple):
     novelty: Doubles
     unknown: Floats
     repeats: Flags
-    unsure: Flags
+    reasons: Bytes
     fair: Flags
     trusted: Flags
+    in_doubt: Flags
 
 
 @leaf
@@ -245,7 +253,13 @@ def _fill(
             out.choices[line, at] = label_sets[choices[line, row]]
         flattened = flatten_if_unsure(probabilities, known[row], unfamiliar[in_block], multi_label)
         too_novel = needs_review(novelty[row], combined.confidences[row], target)
-        out.unsure[at] = flattened | too_novel | combined.in_doubt[row] | untaught[row]
+        out.in_doubt[at] = combined.in_doubt[row]
+        if known[row] > 1 and (too_novel or unfamiliar[in_block]):
+            out.reasons[at] = NOVEL
+        elif flattened | too_novel | untaught[row]:
+            out.reasons[at] = UNSURE
+        else:
+            out.reasons[at] = CHECK if combined.in_doubt[row] else UNMARKED
         out.novelty[at] = _rounded(max(novelty[row], word_novelty[in_block]), _NOVELTY_DIGITS)
         _rank(probabilities, known[row], names, out.ranked[at], out.probabilities[at])
         out.likeliest[at], out.confidences[at] = out.ranked[at, 0], out.probabilities[at, 0]

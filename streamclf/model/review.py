@@ -1,43 +1,26 @@
 """Decides which answers a person should look at, so that the rest are right often enough.
 
-The gate keeps two recent histories by confidence: how much of the traffic has that confidence,
-and how much more or less often than claimed such answers proved right. The threshold is the lowest
-at which the traffic above it is expected to meet the target. Accuracy is weighed by traffic, not by
-the number of labels, so it does not matter that doubtful answers are labelled far more often. An
-audit sample of the confident ones keeps their accuracy known.
-
-Repeats and templates are easy, and could make up for any mistakes on the rest. So the target must
-also be met without them.
+An answer is marked if the model asks for it, if its confidence is under the threshold, if its class
+can no longer be given, or if it falls in the audit sample of its class.
 """
 
-import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec import Struct
 
+from streamclf.kernels.arrays import padded
 from streamclf.kernels.codes import Codes
 from streamclf.kernels.hashing import id_hashes
-from streamclf.kernels.jit import Doubles, Flags, Ints, leaf
-from streamclf.model.class_precision import ClassPrecision
-from streamclf.model.predictions import Answers
+from streamclf.kernels.jit import Bytes, Doubles, Flags, Floats, Ints, leaf
+from streamclf.model import audits, class_precision, threshold
+from streamclf.model.predictions import AUDIT, CHECK, RETIRED, UNMARKED, UNSURE, Answers
 from streamclf.records import Answer
 from streamclf.settings import ReviewSettings
 
-Chosen = tuple[Codes[Answer], Ints]
-"""What codes stand for, and the code of each answer's classes."""
-
-_BINS = 200
-_BINS_A_BAND = 10
-"""Labels are scarcer than documents, so they are pooled over bands of bins."""
-_EVERY = 16
-_KEPT = 1 - _EVERY / 1000
-"""Each history fades once in `_EVERY` of its events, and so remembers about a thousand."""
-_PRIOR_TRAFFIC = 0.02
-_PRIOR_LABELS = 12.0
-_PRIOR_SHORTFALL = 0.025
-"""Until its labels say otherwise, a band is taken to be this much less accurate than it claims."""
+_NO_CLASS = ""
+"""Stands for the empty list of a multi-label model, and for no answer."""
 
 
 class ReviewGateState(Struct, frozen=True):
@@ -49,40 +32,80 @@ class ReviewGateState(Struct, frozen=True):
     surplus: list[float]
     counts: list[int]
     by_class: dict[str, bytes] = {}
+    suspicion: dict[str, list[float]] = {}
+    audits: list[float] | None = None
+    """With None, every label of the histories counts as an audit."""
+    withdrawn: list[str] = []
+
+
+class Given(NamedTuple):
+    """Some answers, as columns."""
+
+    ids: Sequence[str]
+    label_sets: Codes[Answer]
+    chosen: Ints
+    confidences: Doubles
+    reasons: Bytes
+    """The model's own reason for review, if any."""
+
+    @classmethod
+    def of(cls, answers: Answers) -> Self:
+        columns = answers.choices[-1], answers.confidences, answers.reasons
+        return cls(answers.ids, answers.label_sets, *columns)
 
 
 class Evidence(NamedTuple):
     """What the gate learns from, for each of some answers."""
 
     traffic: Flags
-    """It counts as part of the traffic."""
+    """The answer counts as part of the traffic."""
     tested: Flags
-    """It has a label that is a fair test of it."""
+    """The answer has a label that is a fair test of it."""
     right: Flags
     repeats: Flags
+    trusted: Flags
+    in_doubt: Flags
+    """The labels before this one mostly agreed with the model, or strongly contradicted it."""
+
+    @classmethod
+    def of(cls, answers: Answers, traffic: Flags, tested: Flags, right: Flags) -> Self:
+        """The evidence on the first of some answers."""
+        facts = answers.repeats, answers.trusted, answers.in_doubt
+        return cls(traffic, tested, right, *(column[: len(right)] for column in facts))
 
 
-class _Histories(NamedTuple):
-    """Each has a line for all documents, and a line for those that are no repeats."""
+class Marks(NamedTuple):
+    """The gate's decisions, for each of some answers."""
 
-    traffic: Doubles
-    labels: Doubles
-    surplus: Doubles
-    """For each band, the right answers beyond those that their confidences promised."""
-    counts: Ints
-    """The answers seen, the labels seen, and the first bin that passes."""
+    reasons: Bytes
+    chances: Doubles
+    """The answer's chance of review, which is under 1 only if the audit sample decided."""
+
+    @property
+    def confident(self) -> Flags:
+        """The answers that need no review, unless they are in the audit sample."""
+        return self.chances < 1
+
+
+class _Classes(NamedTuple):
+    """A row for each class that has been answered."""
+
+    counts: Floats
+    suspicion: Doubles
+    targets: Doubles
 
 
 class ReviewGate:
-    """Keeps the confidence threshold under which answers are marked for review."""
+    """Keeps the thresholds and the audit shares by which answers are marked for review."""
 
     def __init__(self, settings: ReviewSettings) -> None:
         self._settings = settings
-        labels, surplus = np.zeros((2, 2, _BINS // _BINS_A_BAND))
-        counts = np.zeros((2, 3), np.int64)
-        self._histories = _Histories(np.zeros((2, _BINS)), labels, surplus, counts)
-        self._by_class = ClassPrecision({})
-        self._choose()
+        self.withdrawn: frozenset[str] = frozenset()
+        """The model's classes that can no longer be given as labels."""
+        self._histories, self._audits = threshold.Histories.empty(), audits.no_audits()
+        self._rows: dict[str, int] = {}
+        self._counts, self._suspicion = class_precision.from_bytes([]), np.zeros((0, 2))
+        self._histories.choose_threshold(settings.target_precision)
 
     @property
     def settings(self) -> ReviewSettings:
@@ -91,114 +114,156 @@ class ReviewGate:
     @property
     def threshold(self) -> float:
         """The least confidence that needs no review. At 1, every answer needs it."""
-        return int(self._histories.counts[:, 2].max()) / _BINS
+        return self._histories.threshold
 
-    def aim(self, settings: ReviewSettings) -> None:
+    @property
+    def checked_classes(self) -> list[str]:
+        """The classes whose answers have clearly failed, and are yet to prove themselves."""
+        failed = self._suspicion[:, audits.CONFIRMED].tolist()
+        return sorted(name for name, row in self._rows.items() if name and failed[row])
+
+    def configure(self, settings: ReviewSettings) -> None:
         if settings != self._settings:
             self._settings = settings
-            self._choose()
+            self._histories.choose_threshold(settings.target_precision)
+
+    def restart_audits(self) -> None:
+        """Audit more often again: the model is about to meet traffic that it is not tested on."""
+        self._audits[:] = 0
+
+    def succeed(self, live: Self) -> None:
+        """Take over from the gate of the model that a rebuilt model replaces.
+
+        A rebuild sees the labelled documents alone. Where those are a minority, and so mostly the
+        doubtful ones, only the live gate knows the traffic.
+        """
+        answers, labels = live._histories.counts[0, [threshold.ANSWERS, threshold.LABELS]]
+        if 2 * labels < answers or live._audits[audits.ASKED] > live._audits[audits.ANSWERED] / 2:
+            self._histories.traffic[:], self._audits[:] = live._histories.traffic, live._audits
+            self._histories.counts[:, threshold.ANSWERS] = answers
+            self._histories.choose_threshold(self._settings.target_precision)
 
     def audited(self, ids: Sequence[str]) -> Flags:
-        """Which are in the audit sample. It goes by the id alone, so every replica agrees."""
-        return id_hashes(ids) / 2.0**64 < self._settings.audit_share
+        """Which documents are audited even at the least share. Every replica agrees on them."""
+        return _draws(ids) < self._settings.audit_share
 
-    def update(
-        self, confidences: Doubles, evidence: Evidence, chosen: Chosen | None = None
-    ) -> Flags:
-        """Whether each answer passes the threshold of its moment, learning from each in turn."""
-        target, by_class = self._settings.target_precision, self._settings.class_precision
-        passed = np.empty(len(confidences), np.bool_)
-        _update(self._histories, float(target), confidences, evidence, passed)
-        if chosen:
-            rows = self._by_class.rows(by_class, *chosen)
-            self._by_class.update(by_class, rows, confidences, evidence[:3], passed)
-        return passed
-
-    def confident(self, answers: Answers) -> Flags:
-        """Which answers need no review, by the present thresholds."""
-        none = np.zeros(len(answers.ids), np.bool_)
-        by_class = self._settings.class_precision
-        chosen = (answers.label_sets, answers.choices[-1]) if by_class else None
-        return self.update(answers.confidences, Evidence(*[none] * 4), chosen) & ~answers.unsure
+    def mark(self, given: Given, evidence: Evidence | None = None) -> Marks:
+        """Decide on each answer in turn, and then learn from the evidence on it."""
+        size, settings = len(given.chosen), self._settings
+        rows = self._rows_of(given.label_sets, given.chosen)
+        targets = np.full(len(self._rows), class_precision.NO_TARGET)
+        for name in settings.class_precision.keys() & self._rows.keys():
+            targets[self._rows[name]] = settings.class_precision[name]
+        marks = Marks(given.reasons.copy(), np.ones(size))
+        if self.withdrawn:
+            gone = [not self.withdrawn.isdisjoint(labels or ()) for labels in given.label_sets]
+            marks.reasons[np.array(gone, np.bool_)[given.chosen]] = RETIRED
+        _mark(
+            (self._histories, self._audits, _Classes(self._counts, self._suspicion, targets)),
+            (float(settings.target_precision), float(settings.audit_share)),
+            (rows, given.confidences, _draws(given.ids)),
+            evidence or Evidence(*[np.zeros(size, np.bool_)] * len(Evidence._fields)),
+            marks,
+        )
+        return marks
 
     def labels(self) -> list[tuple[float, float, float]]:
         """The recent labels by confidence: each level, its labels, and the errors in them."""
-        return self._by_class.labels()
+        return class_precision.labels_by_confidence(self._counts)
 
     def state(self) -> ReviewGateState:
-        *histories, counts = self._histories
-        traffic, labels, surplus = (history.ravel().tolist() for history in histories)
+        histories = {
+            name: each.ravel().tolist() for name, each in self._histories._asdict().items()
+        }
+        rows = sorted(self._rows.items())
+        counts = {name: self._counts[row] for name, row in rows if self._counts[row].any()}
+        suspicion = {name: self._suspicion[row].tolist() for name, row in rows}
         return ReviewGateState(
             self._settings,
-            traffic,
-            labels,
-            surplus,
-            counts.ravel().tolist(),
-            self._by_class.state(),
+            **histories,
+            by_class={name: class_precision.to_bytes(own) for name, own in counts.items()},
+            suspicion={name: own for name, own in suspicion.items() if any(own)},
+            audits=self._audits.tolist(),
+            withdrawn=sorted(self.withdrawn),
         )
 
     @classmethod
     def restore(cls, state: ReviewGateState) -> Self:
         gate = cls(state.settings)
-        gate._by_class = ClassPrecision(state.by_class)
         # The first formats have only the first line, which then stands for both.
         for name, history in gate._histories._asdict().items():
             history[:] = np.reshape(getattr(state, name), (-1, history.shape[1]))
+        gate._audits[:] = state.audits or state.counts[threshold.LABELS]
+        gate._counts = class_precision.from_bytes(state.by_class.values())
+        gate._add_classes([*state.by_class, *state.suspicion])
+        for name, own in state.suspicion.items():
+            gate._suspicion[gate._rows[name]] = own
+        gate.withdrawn = frozenset(state.withdrawn)
         return gate
 
-    def _choose(self) -> None:
-        for line, counts in enumerate(self._histories.counts):
-            counts[2] = _first_to_pass(
-                self._histories, line, float(self._settings.target_precision)
-            )
+    def _rows_of(self, label_sets: Codes[Answer], chosen: Ints) -> Ints:
+        """The class that counts each answer. A list goes to its class of highest target."""
+        targets, answers = self._settings.class_precision, list(label_sets)
+        names = {
+            code: max(answers[code] or [_NO_CLASS], key=lambda name: targets.get(name, -1))
+            for code in dict.fromkeys(chosen.tolist())
+        }
+        self._add_classes(names.values())
+        rows = np.empty(len(answers), np.int64)
+        rows[list(names)] = [self._rows[name] for name in names.values()]
+        return rows[chosen]
+
+    def _add_classes(self, names: Collection[str]) -> None:
+        for name in names:
+            self._rows.setdefault(name, len(self._rows))
+        if len(self._suspicion) < (size := len(self._rows)):
+            self._counts = padded(self._counts, size)
+            self._suspicion = padded(self._suspicion, size)
+
+
+def _draws(ids: Sequence[str]) -> Doubles:
+    """A number from 0 to 1 for each id. A document is audited if its number is under the share."""
+    return id_hashes(ids) / 2.0**64
 
 
 @leaf
-def _update(
-    histories: _Histories, target: float, confidences: Doubles, evidence: Evidence, passed: Flags
+def _mark(
+    state: tuple[threshold.Histories, Doubles, _Classes],
+    rules: tuple[float, float],
+    answers: tuple[Ints, Doubles, Doubles],
+    evidence: Evidence,
+    out: Marks,
 ) -> None:
-    traffic, labels, surplus, counts = histories
+    (histories, counters, classes), (target, least_share) = state, rules
+    class_rows, confidences, draws = answers
     for row, confidence in enumerate(confidences):
-        place = max(0, min(int(confidence * _BINS), _BINS - 1))
-        passed[row] = place >= max(counts[0, 2], counts[1, 2])
-        for line in range(1 if evidence.repeats[row] else 2):
-            due = False
-            if evidence.traffic[row]:
-                traffic[line, place] += 1
-                counts[line, 0] += 1
-                if counts[line, 0] % _EVERY == 0:
-                    _fade(traffic[line])
-                    due = True
-            if evidence.tested[row]:
-                labels[line, place // _BINS_A_BAND] += 1
-                surplus[line, place // _BINS_A_BAND] += evidence.right[row] - (place + 0.5) / _BINS
-                counts[line, 1] += 1
-                if counts[line, 1] % _EVERY == 0:
-                    _fade(labels[line])
-                    _fade(surplus[line])
-                    due = True
-            if due:
-                counts[line, 2] = _first_to_pass(histories, line, target)
+        at, sure = class_rows[row], out.reasons[row] == UNMARKED
+        counts, suspicion = classes.counts[at], classes.suspicion[at]
+        if classes.targets[at] == class_precision.NO_TARGET:
+            passed = threshold.passes(histories, confidence)
+        else:
+            passed = class_precision.passes(counts, classes.targets[at], confidence)
+        usual, raised = audits.usual_share(counters, least_share), audits.raised_share(suspicion)
+        tested, right = evidence.tested[row], evidence.right[row]
 
+        # While the whole model is in doubt, a burst of wrong labels would indict every class.
+        claimed = sure or out.reasons[row] == CHECK
+        if tested and claimed and (raised == 1 or not evidence.in_doubt[row]):
+            audits.observe(suspicion, confidence, right)
+        if not sure:
+            continue
+        if not passed:
+            out.reasons[row] = UNSURE
+        else:
+            out.chances[row] = max(usual, raised)
+            if draws[row] < out.chances[row]:
+                out.reasons[row] = AUDIT if draws[row] < usual and raised < 1 else CHECK
 
-@leaf
-def _fade(history: Doubles) -> None:
-    for place in range(len(history)):
-        history[place] *= _KEPT
-
-
-@leaf
-def _first_to_pass(histories: _Histories, line: int, target: float) -> int:
-    traffic, labels = histories.traffic[line], histories.labels[line]
-    surplus = histories.surplus[line]
-    # However well the rest do, an answer that is more likely wrong than right is worth a look.
-    lowest = math.ceil(min(target, 0.5) * _BINS)
-    first, total, right = _BINS, 0.0, 0.0
-    for place in range(_BINS - 1, lowest - 1, -1):
-        band, share = place // _BINS_A_BAND, traffic[place] + _PRIOR_TRAFFIC
-        excess = (surplus[band] - _PRIOR_LABELS * _PRIOR_SHORTFALL) / (labels[band] + _PRIOR_LABELS)
-        total += share
-        right += share * ((place + 0.5) / _BINS + excess)
-        if right >= target * total:
-            first = place
-    return first
+        # The answers of a class that all goes to review say nothing of the unmarked ones.
+        if raised < 1:
+            traffic, tested = evidence.traffic[row], tested and evidence.trusted[row]
+            counters[audits.ASKED] += usual * (traffic and passed)
+            counters[audits.ANSWERED] += tested and passed
+            facts = traffic, tested, right, evidence.repeats[row]
+            threshold.count(histories, target, confidence, facts)
+            class_precision.count(counts, confidence, traffic, tested, right)

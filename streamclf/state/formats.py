@@ -22,7 +22,7 @@ from numpy.lib.format import header_data_from_array_1_0, read_array, write_array
 
 from streamclf.errors import StateError
 from streamclf.records import Snapshot
-from streamclf.state.migrations import checkpoint_1_to_2, model_1_to_2, model_2_to_3
+from streamclf.state import migrations
 
 PARTIAL = ".partial"
 
@@ -99,8 +99,8 @@ class Format:
             )
 
 
-MODEL = Format("model", (model_1_to_2, model_2_to_3))
-CHECKPOINT = Format("checkpoint", (checkpoint_1_to_2,))
+MODEL = Format("model", (migrations.model_1_to_2, migrations.model_2_to_3, migrations.model_3_to_4))
+CHECKPOINT = Format("checkpoint", (migrations.checkpoint_1_to_2, migrations.checkpoint_2_to_3))
 """Its version also stands for the layout of the store of examples that goes with it."""
 
 

@@ -57,6 +57,20 @@ def model_2_to_3(content: Snapshot) -> Snapshot:
     return content
 
 
+def model_3_to_4(content: Snapshot) -> Snapshot:
+    """Adds the confidences of the drift detector's history, each as high as the mean accuracy."""
+    if not content["model"]["scoring_only"]:
+        watch = content["model"]["learned"]["watch"]
+        accuracy = 1 - watch["history"].sum() / max(1, len(watch["history"]))
+        watch["claims"] = np.full(len(watch["history"]), round(255 * accuracy), np.uint8)
+    return content
+
+
+def checkpoint_2_to_3(checkpoint: Snapshot) -> Snapshot:
+    """Changes nothing, since the new fields have defaults. An older release would lose them."""
+    return checkpoint
+
+
 def _protect(ensemble: Snapshot, model: Snapshot) -> None:
     old, examples = ensemble["combiner"], dict(model["examples"])
     signals = len(old["weights"]) - len(old["recent"])

@@ -13,7 +13,7 @@ from streamclf.evaluation import Answered, ModelStatus
 from streamclf.feedback.outcomes import published
 from streamclf.model.model import Model
 from streamclf.model.predictions import Answers
-from streamclf.model.review import Evidence, ReviewGate, ReviewGateState
+from streamclf.model.review import Evidence, Given, ReviewGate, ReviewGateState
 from streamclf.records import Document, Labels, Prediction, Snapshot, without_labels
 from streamclf.settings import ReviewSettings
 from streamclf.state.checkpoints import current_model
@@ -39,15 +39,14 @@ class Scorer:
 
     def reviewed(self, answers: Answers) -> tuple[list[Prediction], Answered]:
         """The predictions, marked for review by the present thresholds, and their columns."""
-        confident = self.gate.confident(answers)
-        reviews = self.gate.audited(answers.ids) | ~confident
-        return answers.predictions(reviews), published(answers, reviews, confident)
+        reasons = self.gate.mark(Given.of(answers)).reasons
+        return answers.predictions(reasons), published(answers, reasons)
 
     def aim(self, changes: Mapping[str, Any], check: bool = True) -> None:
         """Change some of the saved review settings. With `check`, an unknown class raises."""
         if check:
             ReviewSettings(**changes).check_classes(self.model.classes)
-        self.gate.aim(msgspec.structs.replace(self.gate.settings, **changes))
+        self.gate.configure(msgspec.structs.replace(self.gate.settings, **changes))
 
     def status(self) -> ModelStatus:
         return ModelStatus(
@@ -56,28 +55,36 @@ class Scorer:
             terms=self.model.terms,
             weights=self.model.weights(),
             review_threshold=self.gate.threshold,
+            target_precision=self.gate.settings.target_precision,
+            checked_classes=self.gate.checked_classes,
         )
 
-    def learn(self, documents: Sequence[Document], corrections: Mapping[int, Labels]) -> Answers:
-        """Learn those that have labels, and let the threshold follow them as in a replay."""
+    def learn(
+        self,
+        documents: Sequence[Document],
+        corrections: Mapping[int, Labels],
+        only_learned: Iterable[int] = (),
+    ) -> Answers:
+        """Learn the documents that have labels, and let the gate follow them as in a replay.
+
+        The labels of the rows in `only_learned` are no evidence for the gate.
+        """
         answers = self.model.process(documents, corrections, review=self.gate.settings)
-        self.follow(answers, [each.labels for each in documents], corrections)
+        self.follow(answers, [each.labels for each in documents], [*corrections, *only_learned])
         return answers
 
     def follow(
-        self, answers: Answers, labels: Sequence[Labels | None], corrected: Iterable[int] = ()
+        self, answers: Answers, labels: Sequence[Labels | None], ignored: Sequence[int] = ()
     ) -> None:
-        """Move the threshold by the first answers, given their documents' labels."""
+        """Move the gate by the first answers, given their documents' labels, less some rows."""
         codes, rows = answers.label_sets, slice(len(labels))
         truths = codes.encode(labels)
-        labelled = truths != codes[None]
-        sure = labelled & ~answers.unsure[rows]
-        chosen = np.where(labelled, answers.choices[-1, rows], truths)
-        for row in corrected:
-            sure[row] = False  # A correction is neither traffic nor a test.
-        tested = sure & answers.fair[rows] & answers.trusted[rows]
-        evidence = Evidence(sure, tested, truths == chosen, answers.repeats[rows])
-        self.gate.update(answers.confidences[rows], evidence, (codes, chosen))
+        counted = truths != codes[None]
+        counted[list(ignored)] = False
+        chosen = np.where(counted, answers.choices[-1, rows], truths)
+        columns = chosen, answers.confidences[rows], answers.reasons[rows]
+        evidence = Evidence.of(answers, counted, counted & answers.fair[rows], truths == chosen)
+        self.gate.mark(Given(answers.ids[rows], codes, *columns), evidence)
 
     def snapshot(self, scoring_only: bool = False) -> Snapshot:
         """The content of a model file, for `MODEL.write`."""

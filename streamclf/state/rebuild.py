@@ -136,11 +136,14 @@ def _teach(scorer: Scorer, entries: Sequence[Entry], correcting: bool) -> None:
     room = ClassLimit(scorer.model.examples, scorer.model.settings.max_classes)
     examples: list[Document] = []
     corrections: dict[int, Labels] = {}
+    only_learned: list[int] = []
     for entry in entries:
         if room.fits(labels := entry.history[-1].labels):
             room.add(labels)
             if correcting and entry.corrects is not None:
                 corrections[len(examples)] = entry.corrects
+            if entry.only_learned:
+                only_learned.append(len(examples))
             examples.append(Document(entry.id, entry.text or "", labels, entry.fields))
     if examples:
-        scorer.learn(examples, corrections)
+        scorer.learn(examples, corrections, only_learned)

@@ -25,9 +25,10 @@ def possible_renames(wanted: Mapping[str, str], classes: Mapping[str, int]) -> d
 def renamed(scorer: Scorer, names: Mapping[str, str]) -> Scorer:
     gate = scorer.gate.state()
     by_class = {names.get(name, name): counts for name, counts in gate.by_class.items()}
+    suspicion = {names.get(name, name): own for name, own in gate.suspicion.items()}
     return Scorer(
         Model.restore(_walk(scorer.model.snapshot(), names)),
-        ReviewGate.restore(msgspec.structs.replace(gate, by_class=by_class)),
+        ReviewGate.restore(msgspec.structs.replace(gate, by_class=by_class, suspicion=suspicion)),
         scorer.notes,
     )
 

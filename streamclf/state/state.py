@@ -12,7 +12,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from streamclf.evaluation import Evaluation, EvaluationSettings, ModelStatus
-from streamclf.feedback.classes import ClassLimit
+from streamclf.feedback.classes import AllowedClasses, ClassLimit
 from streamclf.feedback.edits import shuffle
 from streamclf.feedback.entries import EARLY, WAITING
 from streamclf.feedback.ledger import Limits
@@ -71,6 +71,7 @@ class State:
             if saved.service
             else Evaluation(self._predictors(), evaluation)
         )
+        self.evaluation.is_live = service
         if not saved.service:
             self.evaluation.inherit(self.gate.labels())
         self.while_waiting: Callable[[], None] = lambda: None
@@ -94,6 +95,7 @@ class State:
             # A replay ran on the archive's clock, and nobody saw its answers to object to them.
             self.ledger.marks.clock.change_source()
             self.ledger.marks.assumed = self.ledger.marks.end
+            self.gate.restart_audits()
 
         self._rebuilder = Rebuilder(
             self.ledger, base, self.model.settings, lambda: ReviewGate(self.rules.review), service
@@ -161,17 +163,25 @@ class State:
 
     def status(self) -> ModelStatus:
         marks = self.ledger.marks
-        return ModelStatus(
-            model_version=self.model.version,
-            classes=len(self.model.classes),
-            terms=self.model.terms,
-            weights=self.model.weights(),
+        return replace(
+            Scorer(self.model, self.gate).status(),
             waiting_documents=marks.counts[WAITING],
             waiting_labels=marks.counts[EARLY],
             waiting_bytes=self.ledger.waiting_bytes,
-            review_threshold=self.gate.threshold,
+            last_label_time=marks.last_label_time or None,
             checkpoint_time=self._checkpointer.last.saved_at or None,
         )
+
+    @property
+    def allowed(self) -> AllowedClasses:
+        return AllowedClasses(self.rules.classes, self.ledger)
+
+    def configure_gate(self) -> None:
+        """Give the gate the rules' settings, and the barred classes, under the model's names."""
+        renamed, classes = self.ledger.marks.renamed, self.model.classes
+        barred = set(self.allowed.barred([renamed.get(name, name) for name in classes]))
+        self.gate.configure(self.rules.review.following(renamed, classes))
+        self.gate.withdrawn = frozenset(n for n in classes if renamed.get(n, n) in barred)
 
     def base_classes(self) -> Mapping[str, int]:
         return self._base.classes
@@ -198,7 +208,7 @@ class State:
         self.rules = rules
         self._apply_limits()
         changed |= self._describe_classes()
-        self.gate.aim(rules.review)
+        self.configure_gate()
         self.evaluation.follow(self._predictors())
         if rules.labels.assume_correct_after:
             self.evaluation.wrong_run.end()
@@ -225,6 +235,7 @@ class State:
         if plan.erases:
             self._checkpointer.make_due()  # It is a checkpoint that erases the files.
         with self.using_model():
+            scorer.gate.succeed(self.gate)
             self._replace_model(scorer, plan.erases)
 
     def settle(self) -> bool:
@@ -330,7 +341,7 @@ class State:
         self._rebuilder.stop()
         self.model, self.gate = scorer.model, scorer.gate
         self._rebuilder.settings = scorer.model.settings
-        self.gate.aim(self.rules.review)
+        self.configure_gate()
         self.evaluation.follow(self._predictors())
         self.ledger.marks.schedule.replaced_model(erased)
 
@@ -340,6 +351,8 @@ class State:
         schedule = self.ledger.marks.schedule
         schedule.abandon_plan()
         self._replace_model(successor.scorer, schedule.erases)
+        if self.service:
+            self.gate.restart_audits()
         make_base(successor, self._base, self.ledger)
         self.adoption, self._successor = successor.adoption, None
         log.info("Adopted %s, at version %d.", successor.adoption.path, self.model.version)

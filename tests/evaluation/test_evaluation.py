@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from streamclf.errors import StateError
 from streamclf.evaluation import Evaluation, EvaluationSettings, classes
+from streamclf.evaluation.evaluation import FORMAT
 from streamclf.records import Drift
 from tests.evaluation.outcomes import (
     LEARNERS,
@@ -65,7 +66,7 @@ def test_what_is_saved_stops_growing():
 
 
 def test_labels_that_never_repeat_fill_the_tables_and_no_more():
-    rows = [Row((f"t{n}",), (f"s{n}",)) for n in range(classes.MAX_CLASSES + 1000)]
+    rows = [Row((f"t{n}",), (f"s{n}",)) for n in range(2 * classes.MAX_CLASSES)]
     evaluation = evaluated(rows)
     size = len(evaluation.to_bytes())
     count_in(evaluation, [Row((f"u{n}",), (f"v{n}",)) for n in range(20_000)])
@@ -82,8 +83,7 @@ def test_figures_saved_before_a_field_was_added_still_open():
 def test_figures_saved_before_the_estimate_keep_their_counts_and_start_estimating():
     evaluation = evaluated(ROWS)
     saved = msgspec.msgpack.decode(evaluation.to_bytes())
-    for name in ("traffic", "confident_by_class", "recent_confident"):
-        del saved[name]
+    del saved["traffic"]
     opened = Evaluation.from_bytes(msgspec.msgpack.encode(saved), LEARNERS)
     assert opened.figures().by_class == evaluation.figures().by_class
     assert opened.figures().traffic.estimated_error_rate is None
@@ -93,7 +93,7 @@ def test_figures_saved_before_the_estimate_keep_their_counts_and_start_estimatin
 @pytest.mark.parametrize(
     ("saved", "cause"),
     [
-        (msgspec.msgpack.encode({"format": 2, "documents": "many"}), "newer"),
+        (msgspec.msgpack.encode({"format": FORMAT + 1, "documents": "many"}), "newer"),
         (evaluated(ROWS).to_bytes()[:-9], "damaged"),
         (b"", "damaged"),
     ],

@@ -109,7 +109,7 @@ def test_precision_without_review_leaves_out_what_was_unsure():
 
 def test_whoever_was_not_asked_is_not_scored():
     evaluation = Evaluation(LEARNERS)
-    outcomes = outcomes_of([A, B], [UNSET, C], [None] * 2, [False] * 2, {"knn": [A, UNSET]}, [0, 0])
+    outcomes = outcomes_of([Row(A, UNSET, None), Row(B, C, None)], {"knn": [A, UNSET]}, [0, 0])
     evaluation.add(answered_of([]), outcomes)
     figures = evaluation.figures()
     assert (figures.labelled, figures.served.scored, figures.by_class.scored) == (2, 1, 1)

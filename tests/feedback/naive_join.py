@@ -5,10 +5,13 @@ from dataclasses import dataclass
 
 from streamclf.records import Document
 
+MARKED = "z"
+"""The text whose answer is marked for review."""
+
 
 def answer_to(text):
     """Stands for a model. Some texts get a null answer."""
-    return {"x": ("a",), "y": ("c",)}.get(text)
+    return {"x": ("a",), "y": ("c",), MARKED: ("a",)}.get(text)
 
 
 @dataclass
@@ -103,6 +106,8 @@ class NaiveJoin:
                 known.passed, labels = True, answer_to(known.text)
                 if not known.heard:
                     self.events["not_assumed"] += 1
+                elif known.text == MARKED:
+                    self.events["unreviewed"] += 1
                 elif labels and self.room_for(labels):
                     self.events["assumed_correct"] += 1
                     self.learn(id, Known(known.text, known.fields, labels), scored=True)

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from streamclf import KeptExamples
 from streamclf.pipeline import Pipeline
 from streamclf.ports import Batch
 from streamclf.records import Document, Label
@@ -20,6 +21,7 @@ class Team:
     def __init__(self, documents, labels_it, delay=1):
         self.documents, self.labels_it = documents, labels_it
         self.pending, self.wrong = [[] for _ in range(delay)], []
+        self.sent = 0
 
     def batches(self):
         for start in range(0, len(self.documents), 10):
@@ -34,6 +36,7 @@ class Team:
             self.wrong.append((answer.label,) != document.labels)
             if self.labels_it(place, self.wrong[-1], answer.review):
                 self.pending[-1].append(Label(document.id, document.labels))
+                self.sent += 1
 
     def run(self, rules=None, directory=None):
         with State(directory, SMALL, service=True) as state:
@@ -106,13 +109,29 @@ def test_other_streams_with_many_wrong_answers_raise_no_such_notice(
 
 
 def test_with_silence_taken_as_agreement_the_error_is_true_and_labels_are_counted_apart():
-    team = Team(tickets(5000), mistakes)
+    team = Team(tickets(8000), lambda place, wrong, review: wrong or review)
     figures = team.run(PATIENT)
 
-    assert figures.labelled == sum(team.wrong[:-10])
+    assert figures.labelled == team.sent - len(team.pending[-1])
     assert figures.events["assumed_correct"] == figures.judged - figures.labelled > 3000
-    assert figures.served.error_rate == pytest.approx(sum(team.wrong) / 5000, abs=0.02)
+    assert figures.served.error_rate == pytest.approx(sum(team.wrong) / 8000, abs=0.02)
     assert not figures.only_mistakes_labelled
+
+
+def test_an_answer_that_is_marked_for_review_is_never_assumed_correct(tmp_path, caplog):
+    marked = set()
+
+    def some(place, wrong, review):
+        if review:
+            marked.add(f"t{place}")
+        return place < 500 or place % 20 == 0
+
+    Team(tickets(3000), some).run(PATIENT, tmp_path)
+    assumed = {it["id"] for it in KeptExamples(tmp_path) if it.get("labelled_by") == "(assumed)"}
+    assert len(assumed) > 500
+    assert len(marked) > 400
+    assert not assumed & marked
+    assert "they were marked for review" in caplog.text
 
 
 def test_once_the_labels_stop_nothing_more_is_assumed_learned_or_scored():

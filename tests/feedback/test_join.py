@@ -20,12 +20,12 @@ from streamclf.feedback.store import Store
 from streamclf.ports import NO_TIME, Batch
 from streamclf.records import Document, Label
 from streamclf.settings import LabelSettings, PipelineSettings
-from tests.feedback.naive_join import NaiveJoin, answer_to
+from tests.feedback.naive_join import MARKED, NaiveJoin, answer_to
 
 CHARGE = 10**6
 
 ids = st.sampled_from("12345")
-texts = st.sampled_from(["x", "y", ""])
+texts = st.sampled_from(["x", "y", "", MARKED])
 labels = st.sampled_from([("a",), ("b",), ("a", "d"), ()])
 fields = st.sampled_from([(), (), (), (("sender", "me"),)])
 records = st.one_of(
@@ -47,6 +47,10 @@ def _small_scale():
         patch.setattr(store, "_ROWS_AT_ONCE", 2)
         patch.setattr(ledger, "_MOST_IN_MEMORY", 200)
         yield
+
+
+def served_for(text):
+    return Served(answer_to(text), confident=text != MARKED)
 
 
 class RealJoin:
@@ -78,7 +82,7 @@ class RealJoin:
         batch = Batch([record for _, record in timed], [time for time, _ in timed], clock)
         join = Join(self.ledger, self.rules, Host(lambda: self.room, self.refuse))
         for step in join.steps(batch):
-            served = {row: Served(answer_to(step.rows[row].text)) for row in step.waiting}
+            served = {row: served_for(step.rows[row].text) for row in step.waiting}
             self.note(step, served)
             expired = self.ledger.commit(served)
             self.events.update(expired_documents=expired[WAITING], expired_labels=expired[EARLY])

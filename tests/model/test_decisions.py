@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from streamclf.kernels.codes import Codes
 from streamclf.model.model import Model
-from streamclf.model.review import Evidence, ReviewGate
+from streamclf.model.review import ReviewGate
 from streamclf.records import Document
 from streamclf.settings import ModelSettings, ReviewSettings
+from tests.model.gates import mark
 from tests.streams import SMALL, tickets
 
 CLASSES = ("billing", "refund", "login", "fraud", "other")
@@ -24,7 +24,7 @@ def test_the_answer_has_the_least_expected_cost_and_a_likely_miss_is_reviewed():
         best = max(chances, key=lambda name: chances[name] * (20 if name == "fraud" else 1))
         assert answers.chosen[row] == (answers.best[row],) == (best,)
         assert answers.confidences[row] == answers.scores()[row][best] == round(chances[best], 6)
-        assert answers.unsure[row] or best == "fraud" or 19 * chances["fraud"] <= 0.05
+        assert answers.reasons[row] or best == "fraud" or 19 * chances["fraud"] <= 0.05
     assert answers.best.count("fraud") > model.process(test).best.count("fraud")
 
 
@@ -57,12 +57,10 @@ def test_costs_change_nothing_that_is_learned():
 def test_each_class_meets_its_own_target_and_a_saved_gate_goes_on_alike(power):
     rng, count = np.random.default_rng(0), 30_000
     confidences, classes = rng.beta(3, 0.35, count), rng.choice(["a", "b", "c"], count)
-    right, yes = rng.random(count) < confidences**power, np.ones(count, np.bool_)
+    right = rng.random(count) < confidences**power
 
     def passed(gate, rows):
-        evidence = Evidence(yes[rows], yes[rows], right[rows], ~yes[rows])
-        codes = Codes()
-        return gate.update(confidences[rows], evidence, (codes, codes.encode(zip(classes[rows]))))
+        return mark(gate, confidences[rows], right[rows], classes=classes[rows]).confident
 
     settings = ReviewSettings(class_precision={"a": 0.995, "b": 0.9})
     whole, gate = passed(ReviewGate(settings), slice(None)), ReviewGate(settings)

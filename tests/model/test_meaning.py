@@ -129,7 +129,7 @@ def test_a_described_class_is_marked_for_review_until_it_has_an_example():
     model.describe_classes({"lost_parcel": ""})
     answers = Model.restore(model.snapshot()).process([replace(late, labels=None), late, late])
     assert answers.chosen == [late.labels] * 3
-    assert answers.unsure.tolist() == [True, True, False]
+    assert [each.review for each in answers.predictions()] == [True, True, False]
 
 
 def test_describing_classes_again_changes_nothing():

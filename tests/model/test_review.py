@@ -4,12 +4,13 @@ import lzma
 import numpy as np
 import pytest
 
-from streamclf.model.review import Evidence, ReviewGate
+from streamclf.model.review import ReviewGate
 from streamclf.pipeline import Pipeline
 from streamclf.ports import Batch
 from streamclf.records import Document, Label
 from streamclf.settings import ModelSettings, PipelineSettings, ReviewSettings
 from streamclf.state import State, load_scorer
+from tests.model.gates import mark
 from tests.streams import Script, tickets, ticking
 
 
@@ -18,12 +19,11 @@ def simulate(accuracy_at, target=0.95, only_reviewed=False, count=20_000):
     rng, gate = np.random.default_rng(0), ReviewGate(ReviewSettings(target))
     confidences = rng.beta(3, 0.35, count)
     right = rng.random(count) < accuracy_at(confidences)
-    audited, passed = rng.random(count) < ReviewSettings().audit_share, []
-    yes, no = np.ones(10, np.bool_), np.zeros(10, np.bool_)
+    passed = []
     for rows in np.arange(count).reshape(-1, 10):
-        unreviewed = gate.update(confidences[rows], Evidence(yes, no, no, no)) & ~audited[rows]
-        labelled = ~unreviewed if only_reviewed else yes
-        gate.update(confidences[rows], Evidence(no, labelled, right[rows], no))
+        unreviewed = mark(gate, confidences[rows], ids=map(str, rows)).reasons == 0
+        labelled = ~unreviewed if only_reviewed else True
+        mark(gate, confidences[rows], right[rows], traffic=False, tested=labelled)
         passed += unreviewed.tolist()
     best_first = np.sort(accuracy_at(confidences))[::-1]
     most = np.count_nonzero(best_first.cumsum() / np.arange(1, count + 1) >= target)
@@ -44,9 +44,8 @@ def test_the_precision_follows_the_target():
 
 
 def test_next_to_nothing_passes_when_confidence_means_nothing():
-    gate, yes = ReviewGate(ReviewSettings()), np.ones(5000, np.bool_)
-    right = np.random.default_rng(0).random(5000) < 0.7
-    assert gate.update(np.full(5000, 0.999), Evidence(yes, yes, right, ~yes)).mean() < 0.01
+    gate, right = ReviewGate(ReviewSettings()), np.random.default_rng(0).random(5000) < 0.7
+    assert mark(gate, np.full(5000, 0.999), right).confident.mean() < 0.01
     assert gate.threshold == 1
 
 

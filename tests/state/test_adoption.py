@@ -122,5 +122,6 @@ def test_an_edit_after_an_adoption_rebuilds_from_the_adopted_model(tmp_path, ret
     KeptExamples(tmp_path).undo("later0")
 
     expected = load_scorer(retrained)
+    expected.gate.restart_audits()
     expected.learn(later[1:], {})
     assert load_scorer(tmp_path).answer(later) == expected.answer(later)

@@ -49,7 +49,10 @@ def test_a_replay_in_two_parts_gives_the_predictions_of_one(tmp_path):
 
 def test_a_service_starts_warm_from_a_replay_and_takes_labels_for_its_documents(directory):
     now = 20_000 * DAY
-    timed = [(now, Document("new", "refund1")), (now + 1, Label("t0", ("other",)))]
+    timed = [
+        (now, Document("new", "refund1 refund2 refund3 refund4 refund5")),
+        (now + 1, Label("t0", ("other",))),
+    ]
     timed += [(now + HOUR, None), (now + HOUR, Label("t1", ("other",)))]
     script = Script([*timed, (now + HOUR, Label("open", ("billing",)))])
     figures = script.run(directory, PipelineSettings(LabelSettings(assume_correct_after=60)))

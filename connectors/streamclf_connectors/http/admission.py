@@ -6,7 +6,6 @@ from http import HTTPStatus
 
 from starlette.exceptions import HTTPException
 
-from streamclf.feedback.classes import AllowedClasses, nearest_class
 from streamclf.records import Edit, Rejected
 from streamclf.state import State
 from streamclf_connectors.http.shared_model import SharedModel, unavailable
@@ -30,16 +29,13 @@ async def submit(shared: SharedModel, inbox: Inbox, submission: Submission) -> l
 
 def allowed_classes(state: State) -> dict[str, str]:
     """What --classes lists, under the present names. If it is empty, any class is allowed."""
-    renamed = state.ledger.marks.renamed
-    return {renamed.get(name, name): about for name, about in state.rules.classes.items()}
+    return state.allowed.listed()
 
 
 def _check_classes(state: State, names: Sequence[str]) -> None:
     labels = state.ledger.present_names(tuple(names))
-    allowed = AllowedClasses(state.rules.classes, state.ledger.present_names)
-    if unlisted := allowed.unlisted(labels):
-        nearest = nearest_class(unlisted[0], allowed_classes(state))
-        cause = f"The label {unlisted[0]!r} is not in --classes.{nearest}"
+    if barred := state.allowed.barred(labels):
+        cause = f"The label {barred[0]!r} {state.allowed.cause(barred[0])}"
         raise HTTPException(HTTPStatus.BAD_REQUEST, cause)
     if not (room := state.class_limit()).fits(labels):
         new = next(name for name in labels if name not in room.examples)

@@ -1,4 +1,4 @@
-"""The `classes rename` and `classes retire` commands."""
+"""The `classes rename`, `classes retire` and `classes split` commands."""
 
 import click
 
@@ -37,4 +37,24 @@ def retire(
     carry_out(Edit("retire", name=class_name(retired)), options, kafka, topics)
 
 
-classes = click.Group("classes", [rename, retire], help="Rename, merge or drop a class.")
+@command
+@click.argument("old")
+@click.argument("new", nargs=-1, required=True)
+def split(
+    old: str,
+    new: tuple[str, ...],
+    options: EditSettings,
+    kafka: OptionalConnectionSettings,
+    topics: TopicSettings,
+) -> None:
+    """Replace a class by two or more, and queue its examples to be labelled again.
+
+    Labels that still name the old class are rejected, unless it is one of the new ones.
+    """
+    parts = tuple(dict.fromkeys(map(class_name, new)))
+    carry_out(Edit("split", name=class_name(old), parts=parts), options, kafka, topics)
+
+
+classes = click.Group(
+    "classes", [rename, retire, split], help="Rename, merge, split or drop a class."
+)

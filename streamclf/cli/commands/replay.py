@@ -131,7 +131,7 @@ def replay(
             ):
                 reported = CheckedSource(source, rejected)
                 checked = _ClassesChecked(
-                    reported, lambda: review.check_classes(state.model.classes)
+                    reported, lambda: state.gate.settings.check_classes(state.model.classes)
                 )
                 result = pipeline.run(
                     checked, PredictionLines(predictions, examples, reported.report)

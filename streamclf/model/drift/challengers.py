@@ -144,7 +144,7 @@ class Challengers:
 
     def _check_for_drift(self, count: int) -> Rise | None:
         """Look at so many of the latest examples. Returns a rise in error that is news."""
-        rise = self._detector.check(self._recent.marks(self._candidates[0].answers, count))
+        rise = self._detector.check(*self._recent.results(self._candidates[0].answers, count))
         if self._trial:
             self._trial.age += count
         news = rise if not self._trial or self._trial.recovered else None
@@ -290,7 +290,7 @@ class Challengers:
             for _, saved in sorted(snapshot["contenders"].items())
         ]
         self._former = snapshot["former"] and ensemble(snapshot["former"])
-        self._detector = DriftDetector(snapshot["watch"]["history"].tobytes())
+        self._detector = DriftDetector(snapshot["watch"])
         if snapshot["backlog"]:
             self._backlog.add(Block.restore(snapshot["backlog"]))
         self._recent = RecentLabels(

@@ -111,10 +111,11 @@ class RecentLabels:
         count = min(count, len(answers))
         return _flags(map(ne, answers[-count:], self.labels[-count:])) & self.tests(count)
 
-    def marks(self, answers: History, count: int) -> bytes:
-        """For each test among the latest examples, 1 if its answer was wrong."""
+    def results(self, answers: History, count: int) -> tuple[Flags, Doubles]:
+        """For each of the latest tests: whether it failed, and the leader's confidence."""
         mistakes = self.mistakes(answers, count)
-        return mistakes[self.tests(len(mistakes))].tobytes()
+        tests = self.tests(len(mistakes))
+        return mistakes[tests], np.array(self.confidences[-len(mistakes) :])[tests]
 
     def lead(self, ours: History, theirs: History, count: int) -> float:
         """McNemar's statistic: only the examples on which the two differ are evidence."""

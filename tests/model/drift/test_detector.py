@@ -1,5 +1,6 @@
 import random
 
+import numpy as np
 import pytest
 from river.drift import ADWIN
 
@@ -12,9 +13,11 @@ def errors(*stretches, seed=0):
     return bytes(rng.random() < rate for count, rate in stretches for _ in range(count))
 
 
-def rises(history):
-    watch = DriftDetector()
-    checks = ((at + 32, watch.check(history[at : at + 32])) for at in range(0, len(history), 32))
+def rises(history, confidences=0.9):
+    watch, mistakes = DriftDetector(), np.frombuffer(history, np.bool_)
+    confidences = np.broadcast_to(confidences, mistakes.shape)
+    parts = (slice(at, at + 32) for at in range(0, len(history), 32))
+    checks = ((rows.stop, watch.check(mistakes[rows], confidences[rows])) for rows in parts)
     return [(at, rise) for at, rise in checks if rise]
 
 
@@ -38,6 +41,12 @@ def test_a_steady_or_falling_error_is_no_rise():
 def test_a_rise_after_a_fall_is_noticed():
     [(at, _)] = rises(errors((2000, 0.5), (2000, 0.05), (500, 0.4)))
     assert 4000 < at < 4200
+
+
+def test_mistakes_that_the_confidence_foretold_are_no_rise_and_hide_none():
+    history = errors((3000, 0.1), (1000, 0.4), (500, 0.7))
+    [(at, rise)] = rises(history, np.repeat([0.9, 0.6], [3000, 1500]))
+    assert at - rise.ago == pytest.approx(4000, abs=30)
 
 
 def pairs(*counted):

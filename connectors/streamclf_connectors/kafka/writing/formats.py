@@ -28,6 +28,7 @@ PREDICTION_SCHEMA: dict[str, Any] = {
         {"name": "terms", "type": ["null", _WEIGHTS], "default": None},
         {"name": "neighbours", "type": ["null", _TEXTS], "default": None},
         {"name": "document", "type": ["null", "string"], "default": None},
+        {"name": "review_reason", "type": ["null", "string"], "default": None},
     ],
 }
 

@@ -1,0 +1,123 @@
+"""The confidence threshold above which answers are right often enough to need no review.
+
+Two recent histories are kept by confidence: how much of the traffic has that confidence, and how
+much more or less often than claimed such answers proved right. The threshold is the lowest at which
+a lower confidence bound on the precision of the traffic above it meets the target. Accuracy is
+weighed by traffic, so it does not matter that doubtful answers are labelled far more often.
+
+Repeats and templates are easy, and could make up for any mistakes on the rest. So the target must
+also be met without them.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from streamclf.kernels.jit import Doubles, Ints, leaf
+
+_BINS = 200
+_BINS_A_BAND = 10
+"""Labels are scarcer than documents, so they are pooled over bands of bins."""
+_EVERY = 16
+_KEPT = 1 - _EVERY / 1000
+"""Each history fades once in `_EVERY` of its events, and so remembers about a thousand."""
+_PRIOR_TRAFFIC = 0.02
+_PRIOR_LABELS = 12.0
+_PRIOR_SHORTFALL = 0.025
+"""Until its labels say otherwise, a band is taken to be this much less accurate than it claims."""
+_DEVIATIONS = 0.8
+"""How many standard errors the expected precision must lie above the target."""
+ANSWERS, LABELS, _FIRST = range(3)
+
+
+class Histories(NamedTuple):
+    """Each array has a line for all documents, and a line for those that are no repeats."""
+
+    traffic: Doubles
+    labels: Doubles
+    surplus: Doubles
+    """For each band, the right answers beyond those that their confidences promised."""
+    counts: Ints
+    """The answers seen, the labels seen, and the first bin that passes."""
+
+    @classmethod
+    def empty(cls) -> Self:
+        labels, surplus = np.zeros((2, 2, _BINS // _BINS_A_BAND))
+        return cls(np.zeros((2, _BINS)), labels, surplus, np.zeros((2, 3), np.int64))
+
+    @property
+    def threshold(self) -> float:
+        return int(self.counts[:, _FIRST].max()) / _BINS
+
+    def choose_threshold(self, target: float) -> None:
+        for line, counts in enumerate(self.counts):
+            counts[_FIRST] = _first_to_pass(self, line, float(target))
+
+
+@leaf
+def passes(histories: Histories, confidence: float) -> bool:
+    return bool(_bin(confidence) >= max(histories.counts[0, _FIRST], histories.counts[1, _FIRST]))
+
+
+@leaf
+def count(
+    histories: Histories, target: float, confidence: float, facts: tuple[bool, bool, bool, bool]
+) -> None:
+    """Count an answer. `facts` says whether it is traffic, tested, right and a repeat."""
+    (traffic, labels, surplus, counts), place = histories, _bin(confidence)
+    is_traffic, tested, right, repeat = facts
+    for line in range(1 if repeat else 2):
+        due = False
+        if is_traffic:
+            traffic[line, place] += 1
+            counts[line, ANSWERS] += 1
+            if counts[line, ANSWERS] % _EVERY == 0:
+                _fade(traffic[line])
+                due = True
+        if tested:
+            labels[line, place // _BINS_A_BAND] += 1
+            surplus[line, place // _BINS_A_BAND] += right - (place + 0.5) / _BINS
+            counts[line, LABELS] += 1
+            if counts[line, LABELS] % _EVERY == 0:
+                _fade(labels[line])
+                _fade(surplus[line])
+                due = True
+        if due:
+            counts[line, _FIRST] = _first_to_pass(histories, line, target)
+
+
+@leaf
+def _bin(confidence: float) -> int:
+    return max(0, min(int(confidence * _BINS), _BINS - 1))
+
+
+@leaf
+def _fade(history: Doubles) -> None:
+    for place in range(len(history)):
+        history[place] *= _KEPT
+
+
+@leaf
+def _first_to_pass(histories: Histories, line: int, target: float) -> int:
+    traffic, labels = histories.traffic[line], histories.labels[line]
+    surplus = histories.surplus[line]
+    # However well the rest do, an answer that is more likely wrong than right is worth a look.
+    lowest = math.ceil(min(target, 0.5) * _BINS)
+    first, total, right = _BINS, 0.0, 0.0
+    in_band = wrong_in_band = variance_above = 0.0
+    for place in range(_BINS - 1, lowest - 1, -1):
+        band, share = place // _BINS_A_BAND, traffic[place] + _PRIOR_TRAFFIC
+        evidence = labels[band] + _PRIOR_LABELS
+        excess = (surplus[band] - _PRIOR_LABELS * _PRIOR_SHORTFALL) / evidence
+        accuracy = (place + 0.5) / _BINS + excess
+        total += share
+        right += share * accuracy
+        in_band += share
+        wrong_in_band += share * (1 - accuracy)
+        variance = variance_above + max(wrong_in_band * (in_band - wrong_in_band), 0) / evidence
+        if right - _DEVIATIONS * math.sqrt(variance) >= target * total:
+            first = place
+        if place % _BINS_A_BAND == 0:
+            in_band, wrong_in_band, variance_above = 0.0, 0.0, variance
+    return first
