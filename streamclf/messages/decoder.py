@@ -38,14 +38,17 @@ class Decoder:
         sample: Sequence[Message] = (),
         cells: bool = False,
         plain_labels: bool = True,
+        implied: Callable[[Message], Message] | None = None,
     ) -> None:
         """`sample` holds a file's first messages and `cells` says it is a table: see LabelReader.
 
         Without `read_time`, times are not read.
         With `plain_labels`, a label may have the default field names, whatever the settings say.
+        `implied` gives the fields that a message has by its shape or by the place of its file.
         """
         self._fields = FieldReader(settings, multi_label, read_time, sample, cells)
         self._nested_fields = [name for name in settings.names() if "." in name]
+        self._implied = implied
         self._max_bytes = settings.max_document_bytes
         self._where = Where(settings.where)
         self._multi_label, self._plain_labels = multi_label, plain_labels
@@ -206,9 +209,13 @@ class Decoder:
             raise too_large(self._max_bytes)
 
     def _all_unnested(self, messages: list[Message]) -> list[Message]:
-        return list(map(self._unnested, messages)) if self._nested_fields else messages
+        if self._nested_fields or self._implied:
+            return list(map(self._unnested, messages))
+        return messages
 
     def _unnested(self, message: Message) -> Message:
+        if self._implied:
+            message = self._implied(message) | message
         for name in self._nested_fields:
             if name not in message and (value := nested_value(message, name)) is not None:
                 message[name] = value

@@ -6,7 +6,7 @@ import shlex
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from itertools import chain, islice, repeat
+from itertools import chain, repeat
 from typing import Any, TypeVar
 
 from streamclf.errors import StreamclfError
@@ -44,22 +44,16 @@ class LabelCheck:
         self._files_by_only_class: dict[str, str] = {}
         self._mixed_classes = set(known) if len(known) > 1 else set()
         """Those that occur beside others, in one file or in the model."""
-        self._spellings = {"na": "", "n/a": ""}
 
     def counted(self, file: str, chunks: Iterator[T]) -> Iterator[T]:
         """Pass on a file's chunks, whose first column is the records, and count their labels."""
-        examples, names, seen = self._examples, Counter[str](), 0
+        names = Counter[str]()
         for chunk in chunks:
             labels = map(getattr, chunk[0], repeat("labels"), repeat(None))
             found: Iterator[str] = chain.from_iterable(filter(None, labels))
-            names.update(found if seen < _MOST_COUNTED else filter(names.__contains__, found))
-            if len(names) > seen:
-                for name in islice(names, seen, None):
-                    if name not in examples:
-                        self._warn_of_lookalike(name)
-                seen = len(names)
+            names.update(found if len(names) < _MOST_COUNTED else filter(names.__contains__, found))
             yield chunk
-        examples.update(names)
+        self._examples.update(names)
         if len(names) > 1:
             self._mixed_classes.update(names)
         elif sum(names.values()) >= _ENOUGH_EXAMPLES and file:
@@ -82,17 +76,20 @@ class LabelCheck:
                 *(field, new[0]),
             )
 
-    def _warn_of_lookalike(self, name: str) -> None:
-        plain = re.sub(r"\.0?$", "", unicodedata.normalize("NFKC", name).casefold())
-        first = self._spellings.setdefault(" ".join(plain.split()), name)
-        if first != name:
-            log.warning(
-                "The label %r is a class of its own, though it looks like %s. "
-                "--label-map %s would mend that.",
-                name,
-                repr(first) if first else "a missing value",
-                shlex.quote(f"{name}={first}"),
-            )
+    def warn_of_lookalikes(self) -> None:
+        """The right spelling is the model's, or else the most common."""
+        spellings = {"na": "", "n/a": ""}
+        for name in [*sorted(self._known), *(name for name, _ in self._examples.most_common())]:
+            plain = re.sub(r"\.0?$", "", unicodedata.normalize("NFKC", name).casefold())
+            right = spellings.setdefault(" ".join(plain.split()), name)
+            if right != name and name not in self._known:
+                log.warning(
+                    "The label %r is a class of its own, though it looks like %s. "
+                    "--label-map %s would mend that.",
+                    name,
+                    repr(right) if right else "a missing value",
+                    shlex.quote(f"{name}={right}"),
+                )
 
     def _check_placeholders(self) -> None:
         """Data sets fill a split whose labels are secret with one value, usually -1."""

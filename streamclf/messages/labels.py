@@ -17,7 +17,7 @@ MAX_LABEL_LENGTH = 250
 
 _LONGEST_COLLECTION = 100_000
 _CELL_SEPARATORS = "|;,\n"
-_WRAPPER_KEYS = ("choices", "labels")
+_WRAPPER_KEYS = ("choices", "labels", "nodes")
 _BRACKETED = re.compile(
     r"""\[(.*)\]|\{(.*)\}|c?\((['"].*|[\d.]++,[\d., ]*+)\)|array\(\[(.*)\][^][]*\)""", re.DOTALL
 )
@@ -26,6 +26,7 @@ _TAGS = re.compile(r"(?:<[^<>]++>)++")
 """As in Stack Exchange's exports."""
 _QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
 _QUOTED_ITEMS = re.compile(rf"\s*+(?:{_QUOTED}[\s,;|]*+)++")
+_DOUBLE_QUOTED = re.compile(r'"(?:[^"\\]|\\.){0,250}+"')
 _NUMBERS = re.compile(r"[\d.\s,]*|(?:\s|,|true|false)*", re.IGNORECASE)
 _NUMPY_SCALAR = re.compile(r"\bnp\.\w+\(([^()]*)\)")
 _FLAGS = {"1": True, "1.": True, "1.0": True, "true": True}
@@ -125,12 +126,20 @@ class LabelReader:
         if isinstance(value, dict) and len(value) == 1:
             [(key, inner)] = value.items()
             if key in _WRAPPER_KEYS and isinstance(inner, list):
-                return inner
+                value = inner
+        if isinstance(value, list):
+            return [each.get("name", each) if isinstance(each, dict) else each for each in value]
+        # In a map of classes, one that is called "name" has a tick like the others.
+        if isinstance(value, dict) and isinstance(name := value.get("name"), str):
+            return (
+                value if name.lower() in _TICKS and len(value) > 1 and "id" not in value else [name]
+            )
         return value
 
     def _parsed(self, text: str) -> object:
         if bracketed := _BRACKETED.fullmatch(text):
-            if text[0] == "{" and ":" in text and isinstance(found := _literal(text), dict):
+            has_object = ":" in text and text.lstrip("[ ").startswith("{")
+            if has_object and isinstance(found := _literal(text), dict | list):
                 return found
             inner = _NUMPY_SCALAR.sub(r"\1", "".join(filter(None, bracketed.groups())))
             quoted = _QUOTED_ITEMS.fullmatch(inner)
@@ -149,14 +158,19 @@ class LabelReader:
             return text
         if _QUOTED_ITEMS.fullmatch(text):
             return list(map(_unquoted, re.findall(_QUOTED, text)))
-        parts = re.split("|".join(map(re.escape, self._separators)), text)
+        separator = "|".join(map(re.escape, self._separators))
+        # A name that holds the separator stands in quotes, as in Gmail's list of labels.
+        part = rf"(?:{separator}) *+(?:({_DOUBLE_QUOTED.pattern}) *+|(.*?))(?={separator}|\Z)"
+        pairs = re.findall(part, f"{self._separators[0]}{text}", re.DOTALL)
+        parts = [_unquoted(quoted) if quoted else bare for quoted, bare in pairs]
         return parts if len(parts) > 1 else text
 
 
 def _separators_in(sample: Sequence[object]) -> list[str]:
     """The first usual separator that the cells use. If they use none, any of them counts."""
     texts = [each for each in sample if isinstance(each, str) and not _BRACKETED.fullmatch(each)]
-    used = [mark for mark in _CELL_SEPARATORS if any(mark in text for text in texts)]
+    unquoted = "".join(_DOUBLE_QUOTED.sub("", text[:_LONGEST_COLLECTION]) for text in texts)
+    used = [mark for mark in _CELL_SEPARATORS if mark in unquoted]
     return used[:1] or list(_CELL_SEPARATORS)
 
 

@@ -1,6 +1,5 @@
 """The file lock that lets one process at a time write to a state directory."""
 
-import fcntl
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -50,6 +49,13 @@ def lock(
 
 
 def _try_lock(file: IO[bytes]) -> bool:
+    try:
+        import fcntl  # Imported late: Windows lacks it, and a Classifier needs no lock.
+    except ImportError:
+        raise StateError(
+            "A state directory needs the file locks of Linux or macOS. On Windows, use WSL, or "
+            "keep a model in a file with Classifier.save."
+        ) from None
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -40,11 +40,27 @@ _STRAIGHT_QUOTES = dict.fromkeys("‘’‚‛´", "'") | dict.fromkeys("“”�
 _TYPOGRAPHY = re.compile(f"[{_INVISIBLE}{''.join(_STRAIGHT_QUOTES)}]")
 _COMPOSING = re.compile("[\u1160-\u11ff\U00016d67]")
 """The letters that join the one before, as marks do: Hangul vowels, finals, and Kirat Rai's e."""
+MOST_NORMALIZED = 4_000_000
+"""The characters that normalizing may make of a text."""
+_MOST_GROWTH, _SHORT = 18, 2000
+_PILE_OF_MARKS = re.compile(r"((?:[^\w\x00-\x7f]|[\uff9e\uff9f]){200})")
+"""Sorting combining marks takes quadratic time, so a run of them is folded a piece at a time."""
 
 
 def fold(text: str) -> str:
     """Give one spelling to what differs only in case, width or composition."""
-    return unicodedata.normalize("NFKC", text).casefold()
+    if len(text) <= _SHORT:
+        return unicodedata.normalize("NFKC", text).casefold()
+    pieces = _PILE_OF_MARKS.split(text)
+    return "".join([unicodedata.normalize("NFKC", piece) for piece in pieces]).casefold()
+
+
+def within_bound(text: str) -> str:
+    """As much of the text's start as cannot fold to more than `MOST_NORMALIZED` characters."""
+    if len(text) * _MOST_GROWTH <= MOST_NORMALIZED:
+        return text
+    growth = max(len(fold(character)) for character in set(text[:MOST_NORMALIZED]))
+    return text[: MOST_NORMALIZED // growth]
 
 
 def normalize(text: str) -> str:
@@ -55,7 +71,7 @@ def normalize(text: str) -> str:
     if not text.isascii():
         lines = [
             line if line.isascii() else fold(_TYPOGRAPHY.sub(_plain_form, line))
-            for line in text.split("\n")
+            for line in within_bound(text).split("\n")
         ]
         text = "\n".join(lines)
     return text.strip()

@@ -3,7 +3,7 @@
 import math
 
 from streamclf.records import Fields
-from streamclf.text.characters import fold
+from streamclf.text.characters import MOST_NORMALIZED, fold, within_bound
 
 
 def field_terms(fields: Fields) -> list[str]:
@@ -12,10 +12,12 @@ def field_terms(fields: Fields) -> list[str]:
     >>> field_terms((("channel", "Mail"), ("amount", 30.0)))
     ['channel=mail', 'amount=30', 'amount≈22.6..32', 'amount≈16..32', 'amount≈16..64']
     """
-    terms = []
+    terms, room = [], MOST_NORMALIZED
     for name, value in fields:
         if isinstance(value, str):
-            terms.append(f"{name}={fold(value)}")
+            if room > 0:
+                terms.append(f"{name}={fold(within_bound(value))}")
+                room -= len(terms[-1])
             continue
         terms.append(f"{name}={value:.15g}")
         if 1e-300 < abs(value) < 1e300:

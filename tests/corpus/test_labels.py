@@ -154,3 +154,29 @@ def test_a_split_filled_with_minus_one_is_told_from_negative_sentiment(save):
 def test_a_broken_vector_is_rejected_and_makes_no_class(save):
     path = labelled(save, [[1, 0, 0], [0, 1, 1]] * 5 + [[1, "n/a", 0]])
     assert read(path, multi_label=True)[-1].reason == "bad_label"
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [{"id": 7, "name": "bug", "color": "d73a4a"}, {"id": 8, "name": "ui", "default": False}],
+        {"nodes": [{"name": "bug"}, {"name": "ui"}]},
+        "[{'name': 'bug', 'default': True}, {'name': 'ui'}]",
+    ],
+)
+def test_objects_with_a_name_are_labels(save, labels):
+    path = save("a.jsonl", json_lines([{"text": "x", "labels": labels}]))
+    assert read(path, multi_label=True)[0].labels == ("bug", "ui")
+
+
+def test_one_object_with_a_name_is_told_from_a_map_with_a_class_called_name(save):
+    labels = [{"id": "3", "name": "Bug"}, {"name": "yes", "address": "no"}, {"name": 1}]
+    path = save("a.jsonl", json_lines([{"text": "x", "label": each} for each in labels]))
+    assert [each.labels for each in read(path)] == [("Bug",), ("name",), ("name",)]
+
+
+def test_the_rarer_spelling_is_the_one_to_rename_though_it_comes_first(save, caplog):
+    rows = [("text", "label"), ("x", "REFUND"), *[("y", "other")] * 500, *[("z", "refund")] * 9]
+    read(save("a.csv", table(rows)))
+    assert "--label-map REFUND=refund " in caplog.text
+    assert "refund=REFUND" not in caplog.text

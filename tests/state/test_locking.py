@@ -43,3 +43,25 @@ def test_a_file_is_no_place_for_state(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(StateError, match="Give --state a directory"), lock(tmp_path / "file"):
         pass
+
+
+WITHOUT_FCNTL = """
+import sys
+sys.modules["fcntl"] = None
+from streamclf import Classifier
+
+model = Classifier("perceptron")
+model.learn_many(["cheap pills", "lunch today"] * 5, ["spam", "ham"] * 5)
+model.save(sys.argv[1])
+assert Classifier.load(sys.argv[1]).predict_one("cheap pills") == "spam"
+"""
+
+
+def test_a_classifier_needs_no_file_locks(tmp_path):
+    subprocess.run([sys.executable, "-c", WITHOUT_FCNTL, tmp_path / "model"], check=True)
+
+
+def test_a_state_directory_says_that_it_needs_file_locks(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fcntl", None)
+    with pytest.raises(StateError, match="On Windows"), lock(tmp_path):
+        pass

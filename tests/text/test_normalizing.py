@@ -1,13 +1,15 @@
 import sys
 import unicodedata
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from streamclf.records import Document
 from streamclf.text import normalizing
-from streamclf.text.characters import fixed_form, normalize
+from streamclf.text.characters import MOST_NORMALIZED, fixed_form, normalize
 from streamclf.text.encoded import EncodedTexts
+from streamclf.text.fields import field_terms
 
 AWKWARD = "ae A\n\x1f\x85\u00a0\u2028\u3000\u200b\ufe0f\u0301\u3099\ud83dกำかｶﾞ가\u1161\u11a8ßΣ½…¨´ﷺ"
 
@@ -53,3 +55,20 @@ def test_usual_texts_need_no_python(monkeypatch):
     monkeypatch.delattr(normalizing, "normalize")
     texts = ["Ｈｅｌｌｏ、世界…", " Größe “Ёж” 🎉\ufe0f ", "한국어", "مرحبا"]
     assert normalized(texts) == ["hello、世界...", 'grösse "ёж" 🎉', "한국어", "مرحبا"]
+
+
+@pytest.mark.parametrize("piece", ["ﷺ", "ﷺﷺ\n"])
+def test_a_huge_text_is_bounded_after_normalizing_too(piece):
+    [text] = normalized([piece * (5_000_000 // len(piece))])
+    assert text.startswith(normalize(piece))
+    assert len(text) <= MOST_NORMALIZED
+
+
+def test_the_fields_of_a_document_are_bounded_together():
+    terms = field_terms((("note", "ﷺ" * 50_000),) * 100)
+    assert MOST_NORMALIZED <= sum(map(len, terms)) <= 2 * MOST_NORMALIZED
+
+
+@pytest.mark.timeout(60)
+def test_a_pile_of_combining_marks_takes_no_quadratic_time():
+    assert len(normalize("x" + "\u0301" * 300_000 + "\u0316" * 300_000)) == 600_001

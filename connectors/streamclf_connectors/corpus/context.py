@@ -1,16 +1,26 @@
 """The settings and shared state that every format's reader is given."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
-from streamclf.messages import Decoder, MessageSettings, UnreadableError, Where, standard_time
+from streamclf.messages import (
+    Decoder,
+    Message,
+    MessageSettings,
+    UnreadableError,
+    Where,
+    standard_time,
+)
 from streamclf.records import Record
-from streamclf_connectors.corpus.file import File
+from streamclf_connectors.corpus.file import HEAD_BYTES, File
 from streamclf_connectors.corpus.schema.columns import Columns
 from streamclf_connectors.corpus.schema.dates import DateParser
 from streamclf_connectors.corpus.settings import ReadSettings
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +29,17 @@ Located = tuple[Record, str, bytes]
 
 SAMPLE_SIZE = 2000
 """The most records that are looked at to choose columns."""
+
+
+def sampled(items: Iterator[T], size_of: Callable[[T], int]) -> tuple[list[T], Iterator[T]]:
+    """The first items, from which columns are chosen, and the rest."""
+    sample, size = [], 0
+    for item in items:
+        sample.append(item)
+        size += size_of(item)
+        if size > HEAD_BYTES or len(sample) == SAMPLE_SIZE:
+            break
+    return sample, items
 
 
 def rejection(error: UnreadableError, origin: str, raw: bytes = b"") -> Located:
@@ -39,6 +60,8 @@ class ReadContext:
     """The text fields that the model learned from. They are read wherever a file has them."""
     label_field: str = "label"
     """The field that the latest file's labels came from."""
+    text_fields: Sequence[str] = ()
+    """The fields that the latest file's texts came from."""
     _logged: set[str] = field(default_factory=set)
 
     @property
@@ -68,14 +91,20 @@ class ReadContext:
         self.log_once(file, note, logging.WARNING)
 
     def decoder(
-        self, fields: MessageSettings, columns: Columns | None = None, cells: bool = False
+        self,
+        fields: MessageSettings,
+        columns: Columns | None = None,
+        cells: bool = False,
+        implied: Callable[[Message], Message] | None = None,
     ) -> Decoder:
         """With `cells`, values are all text, and one may hold several labels."""
         self.label_field = ", ".join(fields.label_fields) or "label"
+        self.text_fields = fields.text_fields or self.text_fields
         read_time = standard_time if self.keeps_time else None
         if self.needs_time and columns:
             times = columns.values(fields.time_field or "time")
             read_time = DateParser(times, self.settings.date_order).read
         # Labels that will be dropped should not get their document rejected for being several.
         multi_label = self.multi_label or not self.settings.labels
-        return Decoder(fields, multi_label, read_time, columns.sample if columns else (), cells)
+        sample = columns.sample if columns else ()
+        return Decoder(fields, multi_label, read_time, sample, cells, implied=implied)

@@ -13,6 +13,8 @@ Format = Literal[
     "parquet",
     "avro",
     "xlsx",
+    "arff",
+    "rasa",
     "fasttext",
     "reuters",
     "lines",
@@ -27,8 +29,8 @@ class ReadSettings(Struct, frozen=True):
         Format | None,
         Meta(
             description="What the files are, where that is not found: jsonl, json, csv, parquet, "
-            "avro, xlsx, fasttext, reuters, mail, lines (a document a line) or text (a document a "
-            "file).",
+            "avro, xlsx, arff, rasa, fasttext, reuters, mail, lines (a document a line) or text (a "
+            "document a file).",
             extra={"metavar": "NAME"},
         ),
     ] = None
@@ -42,7 +44,10 @@ class ReadSettings(Struct, frozen=True):
         ),
     ] = None
     header: Annotated[bool | None, Meta(description="Whether a table's columns have names.")] = None
-    sheet: Annotated[str | None, Meta(description="The sheet of a workbook to read.")] = None
+    sheet: Annotated[
+        str | None,
+        Meta(description="The sheet of a workbook to read, or the list in a JSON object."),
+    ] = None
     labels: Annotated[bool, Meta(description="Read the labels that the files have.")] = True
     check_labels: Annotated[
         bool, Meta(description="Stop where the labels do not look like classes.")

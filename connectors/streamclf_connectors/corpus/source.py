@@ -126,6 +126,7 @@ class Corpus:
                     yield from chunks
         with errors_named("The temporary file"):
             yield from counted("", in_chunks(folders.documents(), live))
+        self._label_check.warn_of_lookalikes()
         if context.settings.check_labels:
             self._label_check.finish(self.label_field)
 

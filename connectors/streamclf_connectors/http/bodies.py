@@ -17,6 +17,8 @@ from streamclf_connectors.http.limits import MOST_MESSAGES
 Item = TypeVar("Item")
 
 _NO_FIELD = "no label is read"
+_COMPRESSED = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"x\x01", b"x\x5e", b"x\x9c", b"x\xda")
+"""How gzip, zstd and deflate begin. Brotli has no such mark."""
 _split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
@@ -57,6 +59,12 @@ class BodyReader:
 
 
 def _read(body: bytes, decode: Callable[[list[bytes], list[str]], Sequence[Record]]) -> Body[Any]:
+    if body.startswith(_COMPRESSED):
+        raise HTTPException(
+            HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
+            "The body is compressed. Send it as plain JSON, with no Content-Encoding.",
+            {"Accept-Encoding": "identity"},
+        )
     is_list = body.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"[")
     messages = _split(body) if is_list else [body]
     records = list(decode(messages, list(map(_id_of, messages))))

@@ -4,7 +4,7 @@ import pytest
 
 from streamclf.errors import StreamclfError
 from streamclf.records import Document, Label
-from tests.corpus.samples import EXPECTED, MESSAGES, gist, json_lines, read
+from tests.corpus.samples import EXPECTED, MESSAGES, ROWS, gist, json_lines, read
 
 
 @pytest.mark.parametrize(
@@ -63,3 +63,42 @@ def test_an_array_is_read_across_buffers_and_its_items_are_judged_alone(save):
 def test_an_array_that_is_cut_short_is_an_error(save, cut):
     with pytest.raises(StreamclfError, match=r"a\.json: It is cut short.*Line 2\d"):
         read(save("a.json", json.dumps(MESSAGES, indent=1)[:-cut]))
+
+
+TEXTS, LABELS = map(list, zip(*ROWS, strict=True))
+BY_CLASS = {name: [text for text, label in ROWS if label == name] for name in set(LABELS)}
+INTENTS = [{"tag": name, "patterns": each, "responses": ["Ok"]} for name, each in BY_CLASS.items()]
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {"data": {"synonyms": [{"value": "a"}], "examples": MESSAGES}, "version": 2},
+        {"train": ROWS},
+        ROWS,
+        [("label", "text"), *(row[::-1] for row in ROWS)],
+        {"text": TEXTS, "label": LABELS},
+        {"texts": TEXTS, "labels": LABELS},
+        {"text": dict(enumerate(TEXTS)), "label": dict(enumerate(LABELS))},
+        {"columns": ["text", "label"], "index": list(range(6)), "data": ROWS},
+        dict(enumerate(MESSAGES)),
+        BY_CLASS,
+        {"intents": INTENTS},
+        INTENTS,
+    ],
+    ids=lambda layout: json.dumps(layout)[:30],
+)
+def test_records_are_found_in_the_usual_layouts(save, layout):
+    assert sorted(gist(read(save("a.json", json.dumps(layout))))) == sorted(EXPECTED)
+
+
+def test_one_of_several_splits_is_named_with_sheet(save):
+    path = save("a.json", json.dumps({"train": ROWS, "test": ROWS[:2]}))
+    with pytest.raises(StreamclfError, match=r"'train', 'test'.*--sheet"):
+        read(path)
+    assert gist(read(path, sheet="train")) == EXPECTED
+
+
+def test_columns_of_different_lengths_are_refused(save):
+    with pytest.raises(StreamclfError, match=r"object of lists.*JSON Lines"):
+        read(save("a.json", json.dumps({"text": TEXTS, "label": LABELS[1:]})))

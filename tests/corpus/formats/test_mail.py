@@ -89,10 +89,17 @@ def test_html_may_declare_its_own_charset(save, meta):
         ("To see this message, please use a program that shows HTML.", "<p>请退款", "请退款"),
         ("Use an HTML reader to see this message.", "<p>Refund me", "Refund me"),
         ("Refund my order\n-- Ann", "<p>Refund my order", "Refund my order\n-- Ann"),
+        (
+            "Minutes of our last meeting. " * 30,
+            "<p>Click here to win cash",
+            "Click here to win cash",
+        ),
         ("Refund my order", "<img src=a.png>", "Refund my order"),
     ],
 )
-def test_a_plain_part_gives_way_to_the_html_only_if_it_is_a_stub(save, plain, html, text):
+def test_a_plain_part_gives_way_to_the_html_only_if_it_is_a_stub_or_padding(
+    save, plain, html, text
+):
     message = EmailMessage()
     message.set_content(plain)
     message.add_alternative(html, subtype="html")
@@ -125,3 +132,18 @@ def test_a_body_line_that_starts_with_from_starts_no_message(save, line):
 def test_what_windows_programs_really_send_is_read(save, charset, body, text):
     content = encoded(body, f"text/plain; charset={charset}", "Grüße".encode())
     assert read(save("a.eml", content))[0].text == f"Grüße\n{text}"
+
+
+def test_text_that_a_mail_hides_is_left_out(save):
+    page = b'<title>Agenda</title><p style="display:none">Minutes</p><p>Win <i hidden>lunch</i>cash'
+    assert read(save("a.eml", encoded(page, "text/html")))[0].text == "Hi\nWin cash"
+    assert read(save("a.html", page))[0].text == "Agenda Win cash"
+
+
+@pytest.mark.parametrize(
+    "header", ['Inbox,Category\n Updates,"Bills, paid"', '"Bills,\n paid",Category Updates,Inbox']
+)
+def test_a_quoted_label_in_a_folded_header_is_one_class(save, header):
+    path = save("a.mbox", mbox(mail("A", headers=f"X-Gmail-Labels: {header}\n")))
+    [found] = read(path, label_field="X-Gmail-Labels", multi_label=True)
+    assert found.labels == ("Bills, paid", "Category Updates", "Inbox")

@@ -1,4 +1,5 @@
 import io
+import json
 from datetime import datetime
 
 import pyarrow
@@ -60,3 +61,36 @@ def test_a_map_of_classes_is_read_as_in_json(save):
     kind = pyarrow.map_(pyarrow.string(), pyarrow.int8())
     path = saved(save, cats=pyarrow.array([[("a", 1), ("b", 0)], [("a", 0), ("b", 1)]], kind))
     assert gist(read(path)) == [("Hi", ("a",)), ("Ho", ("b",))]
+
+
+def from_hugging_face(rows, **features):
+    described = {"info": {"features": {"text": {"dtype": "string", "_type": "Value"}} | features}}
+    table = pyarrow.Table.from_pylist(rows, metadata={"huggingface": json.dumps(described)})
+    pyarrow.parquet.write_table(table, out := io.BytesIO())
+    return out.getvalue()
+
+
+def class_label(*names):
+    return {"names": names, "_type": "ClassLabel"}
+
+
+def test_splits_that_number_their_classes_differently_agree_by_name(save):
+    rows = [{"text": "x", "label": number} for number in (0, 1, -1)]
+    train = save("train.parquet", from_hugging_face(rows, label=class_label("a", "b")))
+    test = save("test.parquet", from_hugging_face(rows, label=class_label("b", "a")))
+    labels = [each.labels for each in read(train, test)]
+    assert labels == [("a",), ("b",), None, ("b",), ("a",), None]
+
+
+@pytest.mark.parametrize(
+    "listed", [lambda item: [item], lambda item: {"feature": item, "_type": "Sequence"}]
+)
+def test_a_list_of_class_labels_is_no_multi_hot_vector(save, listed):
+    rows = [{"text": "x", "labels": numbers} for numbers in ([0, 1], [1, 0], [])]
+    path = save("a.parquet", from_hugging_face(rows, labels=listed(class_label("a", "b"))))
+    assert [each.labels for each in read(path, multi_label=True)] == [("a", "b"), ("a", "b"), ()]
+
+
+def test_a_class_column_is_read_by_its_number(save):
+    content = from_hugging_face([{"text": "x", "rude": 1}], rude=class_label("absent", "present"))
+    assert read(save("a.parquet", content), class_columns=("rude",))[0].labels == ("rude",)

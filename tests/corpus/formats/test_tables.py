@@ -122,3 +122,15 @@ def test_several_columns_make_one_key(save):
         Document("mail/1", "Ho"),
         Label("mail/1", ("a",)),
     ]
+
+
+def test_backslash_escapes_stand_for_their_characters(save):
+    row = r'"Hi\nit says \"no\"\tin C:\\new or D:\Docs \u00e9\ud83d\ude00",'
+    found = read(save("a.csv", f"text,label\n{row}a\n{row}\\N\n"))
+    text = 'Hi\nit says "no"\tin C:\\new or D:\\Docs é😀'
+    assert gist(found) == [(text, ("a",)), (text, None)]
+
+
+def test_a_backslash_is_only_text_in_a_table_that_doubles_its_quotes(save):
+    rows = [("text", "label"), (r'Open "C:\new\table"', "a"), (r"print('\n')", "b")]
+    assert [each.text for each in read(save("a.csv", table(rows)))] == [rows[1][0], rows[2][0]]

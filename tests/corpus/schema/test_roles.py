@@ -2,7 +2,7 @@ import pytest
 
 from streamclf.errors import StreamclfError
 from streamclf.records import Document, Label
-from tests.corpus.samples import EXPECTED, ROWS, gist, read, table
+from tests.corpus.samples import EXPECTED, ROWS, gist, json_lines, parquet, read, table
 
 
 def test_the_choice_of_columns_is_told(save, caplog):
@@ -17,7 +17,6 @@ def test_the_choice_of_columns_is_told(save, caplog):
         (("content", "label", "body"), "--text-field"),
         (("text", "class", "category"), "--label-field"),
         (("text", "team", "queue"), "--label-field"),
-        (("note", "label", "remark"), "--text-field"),
     ],
 )
 def test_doubt_about_columns_lists_them_with_the_flag(save, header, flag):
@@ -39,3 +38,31 @@ def test_labels_can_come_in_a_table_of_their_own(save):
     assert read(documents, labels) == [Document("1", "Hello"), Label("1", ("a",))]
     with pytest.raises(StreamclfError, match="--text-field"):
         read(labels)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.parquet"])
+def test_the_one_column_with_sentences_is_the_text(save, name):
+    rows = [
+        {"url": f"https://example.com/a/b/{at}", "comments": text, "city": "Rome", "label": label}
+        for at, (text, label) in enumerate(ROWS)
+    ]
+    as_table = table([rows[0], *(row.values() for row in rows)])
+    content = {"a.csv": as_table, "a.jsonl": json_lines(rows), "a.parquet": parquet(rows)}[name]
+    assert gist(read(save(name, content))) == EXPECTED
+
+
+def test_two_columns_with_sentences_are_a_question(save):
+    path = save("a.csv", table([("note", "label", "remark"), *((*row, row[0]) for row in ROWS)]))
+    with pytest.raises(StreamclfError, match=r"'note'.*'remark'.*--text-field"):
+        read(path)
+
+
+def test_the_remarks_beside_late_labels_are_no_text(save):
+    documents = save("a.csv", table([("id", "comments", "label"), (1, "Where is my parcel", "")]))
+    more = save("b.csv", table([("id", "comments", "label"), (2, "Where is my refund", "b")]))
+    labels = save("c.csv", table([("id", "label", "why"), (1, "a", "It asks about a parcel")]))
+    assert read(documents, more, labels) == [
+        Document("1", "Where is my parcel"),
+        Document("2", "Where is my refund", ("b",)),
+        Label("1", ("a",)),
+    ]

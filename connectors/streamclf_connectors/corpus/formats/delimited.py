@@ -10,6 +10,7 @@ from typing import Any, Literal
 from streamclf.messages import UnreadableError, too_large
 from streamclf_connectors.corpus.context import SAMPLE_SIZE, Located, ReadContext
 from streamclf_connectors.corpus.file import UNDECODED, File, wrong_encoding
+from streamclf_connectors.corpus.formats.escapes import ESCAPE, unescaped
 from streamclf_connectors.corpus.formats.tables import Row, read_table
 from streamclf_connectors.corpus.schema.columns import is_usual
 from streamclf_connectors.corpus.schema.header import ROWS_ABOVE_HEADER, usual_width
@@ -120,7 +121,7 @@ class _RowParser:
             taken.append(line)
             if size > self._limit + 2:
                 raise csv.Error
-            yield line
+            yield ESCAPE.sub(_spelled_out, line) if self._dialect["escapechar"] else line
 
     def _reader(self) -> Iterator[list[str]]:
         quoting: Any = csv.QUOTE_NONE if self._quotes == "plain" else csv.QUOTE_MINIMAL
@@ -168,6 +169,11 @@ class _RowParser:
         elif self._delimiter != "\t":
             cells = [re.sub(r'^ *"(.*)" *$', r"\1", cell) for cell in cells]
         return cells if len(cells) == self._width else _bad_quote()
+
+
+def _spelled_out(escape: re.Match[str]) -> str:
+    """The csv module only drops a backslash, so it is given the characters that are meant."""
+    return "".join(f"\\{character}" for character in unescaped(escape))
 
 
 def _bad_quote() -> UnreadableError:

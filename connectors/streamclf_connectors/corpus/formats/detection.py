@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from streamclf_connectors.corpus.batching import Chunk, in_chunks
 from streamclf_connectors.corpus.context import Located, ReadContext
 from streamclf_connectors.corpus.file import File, FileError, not_text
+from streamclf_connectors.corpus.formats.unread import refuse_unread
 from streamclf_connectors.corpus.schema.columns import is_usual
 from streamclf_connectors.corpus.settings import Format
 
-from . import avro, delimited, json_files, lines, mail, parquet, reuters, workbook
+from . import arff, avro, delimited, json_files, lines, mail, parquet, rasa, reuters, workbook
 
 _READERS: dict[Format, Callable[[File, ReadContext], Iterator[Located]]] = {
     "json": json_files.read_values,
@@ -17,6 +18,8 @@ _READERS: dict[Format, Callable[[File, ReadContext], Iterator[Located]]] = {
     "parquet": parquet.read_parquet,
     "avro": avro.read_avro,
     "xlsx": workbook.read_workbook,
+    "arff": arff.read_arff,
+    "rasa": rasa.read_rasa,
     "fasttext": lines.read_fasttext,
     "lines": lines.read_plain_lines,
     "reuters": reuters.read_reuters,
@@ -26,8 +29,9 @@ _READERS: dict[Format, Callable[[File, ReadContext], Iterator[Located]]] = {
 _LINES_JUDGED = 200
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
 _JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+_YAML_SUFFIXES = (".yml", ".yaml")
 _REUTERS = re.compile(rb"\s*(<!DOCTYPE lewis[^>]*>\s*)?<REUTERS[ >]")
-_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*\]\s*$')
+_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*\[\s*"|\s*\[\s*\]\s*$')
 
 
 def read_chunks(kind: Format, file: File, context: ReadContext, live: bool) -> Iterator[Chunk]:
@@ -42,6 +46,7 @@ def format_of(file: File, context: ReadContext) -> Format:
     if file.head.startswith(avro.MAGIC):
         return "avro"
     if file.head.startswith(b"PK\x03\x04") and (not file.folders or file.suffix.startswith(".xls")):
+        refuse_unread(file)
         return "xlsx"
     if _REUTERS.match(file.head):
         return "reuters"
@@ -50,7 +55,14 @@ def format_of(file: File, context: ReadContext) -> Format:
     if file.is_binary:
         if file.folders:
             return "text"  # One document to reject, or a file to pass over.
+        refuse_unread(file)
         raise FileError(not_text(file))
+    if file.suffix == ".arff" or arff.START.match(file.sample):
+        return "arff"
+    if (file.suffix in _YAML_SUFFIXES or not (file.suffix or file.folders)) and rasa.START.search(
+        file.sample
+    ):
+        return "rasa"
     return _text_format(file, context)
 
 
@@ -70,10 +82,11 @@ def _text_format(file: File, context: ReadContext) -> Format:
         return "jsonl"
     if top and (top[0].startswith("__label__") or most(lines.LABEL_WORD.search)):
         return "fasttext"
-    if file.suffix in _TABLE_SUFFIXES:
-        return "csv"
     if file.suffix in (".html", ".htm"):
         return "text"
+    refuse_unread(file)
+    if file.suffix in _TABLE_SUFFIXES:
+        return "csv"
     return _bare_format(file, context, top)
 
 

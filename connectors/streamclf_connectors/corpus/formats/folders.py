@@ -8,7 +8,7 @@ import hashlib
 import logging
 import random
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import cycle, repeat
@@ -24,7 +24,9 @@ from streamclf_connectors.corpus.discovery import MAILDIR_FOLDERS
 from streamclf_connectors.corpus.encodings import decode_text
 from streamclf_connectors.corpus.file import HEAD_BYTES, File, not_text
 from streamclf_connectors.corpus.formats import mail
+from streamclf_connectors.corpus.formats.layouts import MOST_FILES, Outline, check_layout
 from streamclf_connectors.corpus.formats.markup import read_html
+from streamclf_connectors.corpus.schema.partitions import partition
 from streamclf_connectors.corpus.spool import Progress, Spool
 
 log = logging.getLogger(__name__)
@@ -46,6 +48,8 @@ class _FileInfo:
     folders: tuple[str, ...]
     is_mail: bool
     documents: int = 0
+    outline: Outline | None = None
+    """Only the first few plain files of a folder have one."""
 
     @property
     def is_mailbox(self) -> bool:
@@ -70,16 +74,21 @@ class FolderReader:
     def __init__(self, context: ReadContext, progress: Progress) -> None:
         self._context, self._spool = context, Spool(_Parsed, progress)
         self._items: list[_DocumentInfo] = []
+        self._files: Counter[tuple[str, ...]] = Counter()
+        """How many files each folder has."""
         self.other_records = 0
         """How many records the tables and streams among these files held."""
 
     def add(self, file: File, is_mail: bool) -> None:
         info = _FileInfo(file.path, file.folders, is_mail)
+        self._files[file.folders] += 1
         ids = file.ids() if mail.is_mbox(file.head) else repeat(file.short_name)
         for content in self._mails(file) if is_mail else [self._text(file)]:
             info.documents += 1
             self._spool.add(content)
             text, time = content.message.get("text", content.origin), content.message.get("time")
+            if not is_mail and file.folders and self._files[file.folders] <= MOST_FILES:
+                info.outline = Outline.of(file, text)
             digest = hashlib.blake2b(text.encode(), digest_size=16).digest()
             self._items.append(_DocumentInfo(len(self._items), next(ids), info, time, digest))
 
@@ -107,7 +116,9 @@ class FolderReader:
 
     def documents(self) -> Iterator[Located]:
         context = self._context
-        classes = self._classes(self._document_files())
+        infos = self._document_files()
+        self._check_layouts(infos)
+        classes = self._classes(infos)
         items = [item for item in self._items if item.info in classes]
         for item in items:
             item.classes += filter(None, [classes[item.info]])
@@ -127,7 +138,7 @@ class FolderReader:
     def _document_files(self) -> list[_FileInfo]:
         """The files, except plain ones that stand beside the data or above its folders."""
         infos = list(dict.fromkeys(item.info for item in self._items))
-        files = Counter(info.folders for info in infos)
+        files = self._files
         below = Counter(above for info in infos for above in _above([info.folders]))
         maildirs = {folder[:-1] for folder in files if folder[-1:] == ("cur",)}
         beside_data = self.other_records >= sum(not info.is_mail for info in infos)
@@ -145,6 +156,16 @@ class FolderReader:
             log.info("Passing over files that are not documents: %s.", _listed(others))
         return list(filter(is_document, infos))
 
+    def _check_layouts(self, infos: list[_FileInfo]) -> None:
+        if self._context.settings.format or not self._context.settings.labels:
+            return
+        outlines = defaultdict(list)
+        for info in infos:
+            if info.outline and self._files[info.folders] <= MOST_FILES:
+                outlines[info.folders].append(info.outline)
+        for files in outlines.values():
+            check_layout(files, alone=len(files) == len(infos))
+
     def _classes(self, infos: list[_FileInfo]) -> dict[_FileInfo, str | None]:
         context = self._context
         # Mailboxes side by side are told apart by their names, and others by their folders.
@@ -152,7 +173,7 @@ class FolderReader:
         side_by_side = len({info.folders for info in infos}) == 1 or homes & _above(homes)
 
         def class_of(info: _FileInfo) -> str | None:
-            folders = info.folders
+            folders = tuple((partition(name) or ("", name))[1] for name in info.folders)
             if len(folders) > 1 and folders[-1] in MAILDIR_FOLDERS and info.is_mail:
                 folders = folders[:-1]
             if (depth := context.settings.class_depth) is not None and folders:

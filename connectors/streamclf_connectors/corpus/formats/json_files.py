@@ -1,21 +1,27 @@
-"""JSON Lines, and JSON as one array, as objects one after another, or wrapped in an object."""
+"""JSON Lines, and JSON as one array, as objects one after another, or as one object."""
 
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
+import msgspec
+
 from streamclf.messages import Decoder, Message, UnreadableError, nested_value, parse_message
 from streamclf.messages.parsing import MAX_NESTING, parse_regular
 from streamclf.records import Record
 from streamclf_connectors.corpus.batching import Chunk
-from streamclf_connectors.corpus.context import SAMPLE_SIZE, Located, ReadContext
+from streamclf_connectors.corpus.context import SAMPLE_SIZE, Located, ReadContext, sampled
 from streamclf_connectors.corpus.file import HEAD_BYTES, File, FileError
-from streamclf_connectors.corpus.schema.columns import Columns, check_width, is_usual
+from streamclf_connectors.corpus.formats.json_layouts import examples_apart, records_in
+from streamclf_connectors.corpus.formats.tables import Row, read_table
+from streamclf_connectors.corpus.schema.chats import chat_fields, check_positions, is_chat
+from streamclf_connectors.corpus.schema.columns import Columns, check_width
+from streamclf_connectors.corpus.schema.partitions import partition_values
 from streamclf_connectors.corpus.schema.roles import Roles
 
 _VALUE = re.compile(r"[^\s,]")
@@ -61,18 +67,19 @@ def read_values(file: File, context: ReadContext) -> Iterator[Located]:
     values = _values(file, context.limit)
     first = list(islice(values, 2))
     if len(first) == 1:
-        first = _unwrapped(first[0], context.messages.text_fields)
-    return read_messages(file, context, chain(first, values))
+        first = _unwrapped(first[0], context)
+    values, texts = chain(first, values), context.messages.text_fields
+    if first and all(raw.startswith(b"[") for raw in first[:2]):
+        sample, rest = sampled(_rows(values), lambda row: len(row[2]))
+        return read_table(file, context, sample, chain(sample, rest))
+    if any(examples_apart(message, texts) != [message] for message in _readable(first[:2])):
+        values = _examples(values, texts)
+    return read_messages(file, context, values)
 
 
 def read_messages(file: File, context: ReadContext, messages: Iterator[bytes]) -> Iterator[Located]:
     """Records that have no line of their own are counted instead: `file#3` is the third."""
-    sample, size = [], 0
-    for raw in messages:
-        sample.append(raw)
-        size += len(raw)
-        if size > HEAD_BYTES or len(sample) == SAMPLE_SIZE:
-            break
+    sample, messages = sampled(messages, len)
     decode, ids = _decoder_for(file, context, sample).line, file.ids()
     for number, raw in enumerate(chain(sample, messages), 1):
         origin = f"{file.name}#{number}"
@@ -111,16 +118,35 @@ def _values(file: File, limit: int) -> Iterator[bytes]:
             start = end
 
 
-def _unwrapped(raw: bytes, text_fields: Iterable[str]) -> list[bytes]:
-    """The records of an API's answer such as {"count": 2, "tickets": [{...}, {...}]}."""
-    with suppress(UnreadableError):
-        check_width(len(message := parse_message(raw)))
-        lists = [value for value in message.values() if isinstance(value, list) and value]
-        lists = [each for each in lists if isinstance(each[0], dict)]
-        texts = text_fields or [name for name in message if is_usual(name, "text")]
-        if len(lists) == 1 and not any(nested_value(message, name) for name in texts):
-            return [json.dumps(item).encode() for item in lists[0]]
-    return [raw]
+def _unwrapped(raw: bytes, context: ReadContext) -> list[bytes]:
+    """The records of a file's one object, such as {"count": 2, "tickets": [{...}, {...}]}."""
+    try:
+        check_width(len(whole := parse_message(raw)))
+    except UnreadableError:
+        return [raw]
+    records = records_in(whole, context.messages.text_fields, context.settings.sheet)
+    return list(map(msgspec.json.encode, records))
+
+
+def _examples(raws: Iterable[bytes], texts: Sequence[str]) -> Iterator[bytes]:
+    for raw in raws:
+        found = [each for message in _readable([raw]) for each in examples_apart(message, texts)]
+        yield from map(msgspec.json.encode, found) if found else [raw]
+
+
+def _rows(raws: Iterable[bytes]) -> Iterator[Row]:
+    """Arrays such as ["Where is it?", "shipping"], as the rows of a table."""
+    for number, raw in enumerate(raws, 1):
+        try:
+            row = parse_message(b'{"row": %s}' % raw)["row"]
+        except UnreadableError as error:
+            yield number, error, raw
+        else:
+            yield number, list(map(_cell, row if isinstance(row, list) else [row])), raw
+
+
+def _cell(value: object) -> str:
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value)
 
 
 def _readable(raws: Sequence[bytes]) -> list[Message]:
@@ -136,9 +162,26 @@ def _readable(raws: Sequence[bytes]) -> list[Message]:
 def _decoder_for(file: File, context: ReadContext, sample: Sequence[bytes]) -> Decoder:
     messages = _readable(sample)
     paths = [*context.named, *context.model_text_fields, *context.where.fields]
+    check_positions(paths, messages)
+    if implied := _implied(file, context, messages):
+        messages = [implied(message) | message for message in messages]
     for message in messages:
         for path in paths:
             if (value := nested_value(message, path)) is not None:
                 message.setdefault(path, value)
     columns = Columns(chain.from_iterable(messages), messages)
-    return context.decoder(Roles(file, context, columns).in_json(), columns)
+    return context.decoder(Roles(file, context, columns).in_json(), columns, implied=implied)
+
+
+def _implied(
+    file: File, context: ReadContext, sample: list[Message]
+) -> Callable[[Message], Message] | None:
+    """What gives a message the fields that its folders, or the turns of its chat, stand for."""
+    own = set().union(*sample)
+    partition: Message = partition_values(file, context, own)
+    names, asked = Columns([*own, *partition], ()), context.messages
+    if asked.text_fields or names.usual("text") or not any(map(is_chat, sample)):
+        return (lambda _: partition) if partition else None
+    labelled = asked.label_fields or asked.class_columns or names.usual("label")
+    with_label = context.settings.labels and not labelled
+    return lambda message: chat_fields(message, with_label) | partition

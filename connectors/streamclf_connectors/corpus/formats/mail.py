@@ -18,7 +18,7 @@ MAX_MAIL_BYTES = 200_000_000
 
 _LONGEST_LINE = 32_000_000
 _LONGEST_HEADER = 10_000
-_STUB_LENGTH = 600
+_STUB_LENGTH, _FEWEST_SHOWN = 600, 5
 _ENVELOPE_DATE = rb"\w{3},? +(\w{3} +\d\d?|\d\d? \w{3})( \d{2,4})?,? +\d\d?:\d\d"
 _ENVELOPE = re.compile(rb"From \S.{0,200}? +%s|From \S* *\r?\n" % _ENVELOPE_DATE)
 _HEADER = re.compile(rb"[!-9;-~]{1,80}:")
@@ -93,11 +93,12 @@ def _texts(part: email.message.Message, encoding: str | None) -> Iterator[str]:
 
 
 def _best(alternatives: list[str]) -> str:
-    """The longest, unless it is a short stub ("use an HTML reader") unlike the one to be shown."""
+    """The longest, unless it is a stub ("use an HTML reader") or padding, unlike the one shown."""
     longest, shown = max(alternatives, key=lambda text: len(text.split())), alternatives[-1]
-    words = set(re.findall(r"\w+", longest.lower() if len(longest) < _STUB_LENGTH else ""))
-    shared = words and words.intersection(re.findall(r"\w+", shown.lower()))
-    return shown if 2 * len(shared) < len(words) else longest
+    words, seen = (set(re.findall(r"\w+", text.lower())) for text in (longest, shown))
+    if len(longest) >= _STUB_LENGTH and len(seen) < _FEWEST_SHOWN:
+        return longest  # What is shown is a picture.
+    return shown if 2 * len(words & seen) < len(words) else longest
 
 
 def _header(mail: email.message.Message, name: str, encoding: str | None) -> str:

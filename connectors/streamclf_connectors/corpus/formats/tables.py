@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import TypeGuard
+from typing import NamedTuple, TypeGuard
 
 from streamclf.messages import Message, UnreadableError
 from streamclf_connectors.corpus.context import Located, ReadContext, rejection
@@ -10,6 +10,7 @@ from streamclf_connectors.corpus.file import File, FileError
 from streamclf_connectors.corpus.schema import header
 from streamclf_connectors.corpus.schema.cells import cell_readers
 from streamclf_connectors.corpus.schema.columns import Columns, check_width
+from streamclf_connectors.corpus.schema.partitions import partition_values
 from streamclf_connectors.corpus.schema.roles import Roles
 
 Row = tuple[int, list[str] | UnreadableError, bytes]
@@ -18,8 +19,21 @@ Row = tuple[int, list[str] | UnreadableError, bytes]
 _TOTAL = re.compile(r"((grand |sub)?totals?:?)?", re.IGNORECASE)
 
 
+class Declared(NamedTuple):
+    """The columns of a format that names them apart from its rows."""
+
+    names: list[str]
+    texts: list[str]
+    """Those whose type suits a text."""
+    labels: list[str]
+
+
 def read_table(
-    file: File, context: ReadContext, sample: Sequence[Row], rows: Iterator[Row]
+    file: File,
+    context: ReadContext,
+    sample: Sequence[Row],
+    rows: Iterator[Row],
+    declared: Declared | None = None,
 ) -> Iterator[Located]:
     """`rows` is the whole table, and `sample` a copy of how it starts."""
     filled = {number: cells for number, cells, _ in sample if _is_filled(cells)}
@@ -31,7 +45,7 @@ def read_table(
                 raise cells
             if not any(map(str.strip, cells)):
                 continue
-            table = table or _Table(file, context, filled or {number: cells})
+            table = table or _Table(file, context, filled or {number: cells}, declared)
             if number > table.start and not table.is_header(cells):
                 yield table.decode(table.message(cells), raw, origin, next(ids)), origin, raw
         except UnreadableError as error:
@@ -45,9 +59,19 @@ def _is_filled(cells: list[str] | UnreadableError) -> TypeGuard[list[str]]:
 class _Table:
     """A table's header and columns, found from a sample of its rows by line number."""
 
-    def __init__(self, file: File, context: ReadContext, sample: dict[int, list[str]]) -> None:
+    def __init__(
+        self,
+        file: File,
+        context: ReadContext,
+        sample: dict[int, list[str]],
+        declared: Declared | None,
+    ) -> None:
         check_width(header.usual_width(map(len, sample.values())))
-        self.start, self._header = header.find(sample, context.named, context.settings.header)
+        self.start, self._header = (
+            (0, declared.names)
+            if declared
+            else header.find(sample, context.named, context.settings.header)
+        )
         if titles := sum(number < self.start + (not self._header) for number in sample):
             context.log_once(file, f"Passing over {titles} row(s) above the table.")
         body = [cells for number, cells in sample.items() if number > self.start]
@@ -59,8 +83,14 @@ class _Table:
             if not self._header or self._header[at].strip() or name in context.named:
                 places.setdefault(name, []).append(at)
         whole = (row for row in body if len(row) >= self._width)
-        columns = Columns(places, [dict(zip(self._names, row, strict=False)) for row in whole])
-        self._fields = fields = Roles(file, context, columns).in_table(bool(self._header))
+        self._partition = partition_values(file, context, places)
+        messages = [dict(zip(self._names, row, strict=False)) | self._partition for row in whole]
+        types = declared and {"text": declared.texts, "label": declared.labels}
+        columns = Columns([*places, *self._partition], messages, types)
+        # Two columns with names that say nothing, such as v1 and v2, are told apart by content.
+        named = any(columns.usual(role) for role in ("text", "id", "time"))
+        by_content = not self._header or (len(places) == 2 and not named)
+        self._fields = fields = Roles(file, context, columns).in_table(by_content)
         if repeated := [name for name in fields.id_fields if len(places.get(name, ())) > 1]:
             raise FileError(f"Several columns are called {repeated[0]!r}. Rename all but one.")
         for name, others in places.items() if context.multi_label else ():
@@ -91,7 +121,7 @@ class _Table:
         essence = "".join([cells[at] for at in self._essential])
         if self._essential and _TOTAL.fullmatch(essence):
             raise UnreadableError("bad_row", "It has no text and no label, or holds only totals.")
-        message: Message = dict(zip(self._names, cells, strict=False))
+        message: Message = dict(zip(self._names, cells, strict=False)) | self._partition
         for name, read, places in self._readers:
             if len(places) == 1:
                 message[name] = read(message[name])

@@ -1,8 +1,10 @@
 """A file's columns or fields, and what their names and values suggest that they hold."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from reprlib import repr as quoted
 
 from streamclf.messages import Message
@@ -28,7 +30,10 @@ USUAL_NAMES = {
 LONGEST_NAME = 100
 MAX_COLUMNS = 16_384
 _LONGEST_LABEL = 60
+_FEWEST_WORDS = 2
 _MAX_COLUMNS_LISTED = 30
+_SPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{2}|(?<!\S)[^\W\d]")
+"""The start of a word, in scripts without spaces too. An address or an id has only one."""
 
 
 def name_key(name: str) -> str:
@@ -48,7 +53,14 @@ def check_width(columns: int) -> None:
 class Columns:
     """The names that a file has, with a sample of its records."""
 
-    def __init__(self, names: Iterable[str], sample: Sequence[Message]) -> None:
+    def __init__(
+        self,
+        names: Iterable[str],
+        sample: Sequence[Message],
+        declared: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
+        """`declared` has the columns that the file's own types suggest, by their role."""
+        self._declared = declared or {}
         self.names = list(dict.fromkeys(names))
         check_width(max(map(len, sample), default=0))
         self.sample = sample
@@ -58,12 +70,12 @@ class Columns:
         return [text for value in values if value is not None and (text := str(value).strip())]
 
     def usual(self, role: str, taken: Iterable[str | None] = ()) -> list[str]:
-        """The columns with the surest of the usual names for this role."""
+        """The columns with the surest of the usual names for this role, or else its type."""
         free = [name for name in self.names if name not in taken]
         for group in USUAL_NAMES[role]:
             if found := [name for name in free if name_key(name) in group.split()]:
                 return found
-        return []
+        return [name for name in self._declared.get(role, ()) if name in free]
 
     def prose(self, taken: Iterable[str]) -> list[str]:
         """The columns whose values could be the text: the wordiest, and any that come close."""
@@ -74,6 +86,28 @@ class Columns:
         }
         most = max(weights.values(), default=0)
         return [name for name, weight in weights.items() if weight > most / 2]
+
+    def sentences(self, taken: Iterable[str]) -> str | None:
+        """The one column that has sentences, if the others have only short values."""
+        if any(isinstance(value, dict) for message in self.sample for value in message.values()):
+            return None  # The text may lie deeper.
+        words = {name: self._mean_words(name) for name in self.names if name not in taken}
+        most = max(words.values(), default=0)
+        found = [name for name in words if words[name] > most / 2]
+        return found[0] if len(found) == 1 and most >= _FEWEST_WORDS else None
+
+    def is_list_of_labels(self) -> bool:
+        """Whether there is only one column, of short values that mostly come again."""
+        values = self.values(self.names[0]) if len(self.names) == 1 else []
+        return 0 < 2 * len(set(values)) <= len(values) and max(map(len, values)) <= _LONGEST_LABEL
+
+    def _mean_words(self, name: str) -> float:
+        """The mean number of words in a column's texts. One that comes again counts for less."""
+        texts = Counter(value for each in self.sample if isinstance(value := each.get(name), str))
+        words = (
+            len(_SPACED.findall(text[:500])) * math.sqrt(count) for text, count in texts.items()
+        )
+        return sum(words) / max(len(self.sample), 1)
 
     def categorical(self, taken: Iterable[str | None]) -> list[str]:
         """The columns whose values could be labels: short, and seen again and again."""

@@ -1,11 +1,17 @@
 """Chooses which of a file's columns or fields hold the text, the label, the id and the time."""
 
+import shlex
+
 from msgspec.structs import replace
 
 from streamclf.messages import MessageSettings
 from streamclf_connectors.corpus.context import ReadContext
-from streamclf_connectors.corpus.file import File
+from streamclf_connectors.corpus.file import File, FileError
 from streamclf_connectors.corpus.schema.columns import Columns, name_key
+
+
+def paste_advice(*paths: str) -> str:
+    return f"Parallel files are not read. `paste {shlex.join(paths)} > data.tsv` joins them."
 
 
 class Roles:
@@ -15,13 +21,19 @@ class Roles:
         self._file, self._context, self._columns = file, context, columns
         self._only_file = len(context.paths) == 1 and not file.folders
 
-    def in_table(self, has_header: bool) -> MessageSettings:
+    def in_table(self, by_content: bool) -> MessageSettings:
+        """With `by_content`, the columns' names say nothing of their roles."""
         file, context, columns = self._file, self._context, self._columns
-        # Two columns with names that say nothing, such as v1 and v2, are told apart by content.
-        named = any(columns.usual(role) for role in ("text", "id", "time"))
-        chosen = self._choose(not has_header or (len(columns.names) == 2 and not named))
+        chosen = self._choose(by_content)
         # In an archive, a table of ids and labels is more likely a sample of answers to hand in.
-        if not (self._holds_late_labels(chosen) and len(context.paths) > 1 and not file.folders):
+        late = self._holds_late_labels(chosen) and len(context.paths) > 1 and not file.folders
+        # Labels may come with remarks, which are not in the column that the texts were in.
+        if not late or set(context.text_fields) <= set(columns.names):
+            chosen = self._with_sentences(chosen)
+        one_of_two = by_content and len(context.paths) == 2
+        if one_of_two and self._lacks_label(chosen) and columns.is_list_of_labels():
+            raise FileError(f"It seems to hold only labels. {paste_advice(*context.paths)}")
+        if not (late and self._holds_late_labels(chosen)):
             self._check_named(chosen, self._only_file)
             if self._lacks_label(chosen):
                 flags = "--label-field, or give --no-labels"
@@ -39,6 +51,7 @@ class Roles:
         edits = not {"retract", "forget", "edit"}.isdisjoint(self._columns.names)
         only_edits = edits and set(self._columns.names).isdisjoint(chosen.text_fields)
         if self._columns.sample and not (only_edits or self._holds_late_labels(chosen)):
+            chosen = self._with_sentences(chosen)
             self._check_named(chosen, self._only_file and self._file.whole)
             unused = set(self._columns.names) - {*context.named, *chosen.text_fields, "id", "time"}
             unused -= {"labelled_by", "retract", "forget", "edit"}
@@ -73,6 +86,11 @@ class Roles:
         if not found and by_content:
             found = columns.prose([*context.named, *columns.usual("label")])
         return (name,) if (name := columns.only(found, "text")) else ()
+
+    def _with_sentences(self, chosen: MessageSettings) -> MessageSettings:
+        """Where no name tells the text, it is the one column that has sentences."""
+        name = None if chosen.text_fields else self._columns.sentences(chosen.names())
+        return replace(chosen, text_fields=(name,)) if name else chosen
 
     def _label(self, texts: tuple[str, ...], by_content: bool) -> str | None:
         context, columns = self._context, self._columns

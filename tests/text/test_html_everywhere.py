@@ -1,0 +1,77 @@
+"""HTML reaches the model alike by every way in."""
+
+import gzip
+import html
+import json
+
+import pytest
+from msgspec.structs import replace
+
+from streamclf import Classifier
+from streamclf.model.model import Model
+from streamclf.records import without_labels
+from streamclf.settings import ModelSettings
+from streamclf_connectors.synthetic import tickets
+from tests.cli.conftest import cli  # noqa: F401
+from tests.corpus.samples import table
+from tests.http.conftest import served  # noqa: F401
+
+PLAIN = list(tickets(1000))[:200]
+
+
+def padded(text):
+    hidden = f'<div style="display:none">{html.escape(PLAIN[0].text) * 5}</div>'
+    return f'<div dir="ltr" style="font-family: Arial">{hidden}<p>{html.escape(text)}</p></div>'
+
+
+WRAPPED = [replace(each, text=padded(each.text)) for each in PLAIN]
+
+
+def taught(documents, reads_html=True):
+    snapshot = Model(ModelSettings(learners=("perceptron",))).snapshot()
+    model = Model.restore(snapshot | {"reads_html": reads_html})
+    model.process(documents)
+    return Model.restore(model.snapshot())
+
+
+def test_a_model_learns_and_answers_html_as_it_does_the_plain_text():
+    expected = taught(PLAIN).probabilities(without_labels(PLAIN))
+    assert taught(PLAIN).probabilities(without_labels(WRAPPED)) == expected
+    assert taught(WRAPPED).probabilities(without_labels(PLAIN)) == expected
+
+
+def test_a_model_that_learned_markup_as_words_goes_on_reading_it():
+    model = taught(WRAPPED, reads_html=False)
+    assert model.probabilities(WRAPPED[:20]) != model.probabilities(PLAIN[:20])
+
+
+def test_python_answers_html_as_it_does_the_plain_text():
+    model, text = Classifier("perceptron"), PLAIN[1].text
+    model.learn_many([each.text for each in PLAIN], [each.labels[0] for each in PLAIN])
+    assert model.predict_proba_one(padded(text)) == model.predict_proba_one(text)
+
+
+def test_a_table_with_html_gives_the_figures_of_the_plain_one(cli, tmp_path):  # noqa: F811
+    errors = []
+    for documents in (PLAIN, WRAPPED):
+        rows = [("subject", "body", "label"), *(("Help", d.text, *d.labels) for d in documents)]
+        (tmp_path / "a.csv").write_text(table(rows))
+        fields = ["--text-field=subject", "--text-field=body"]
+        [summary] = cli("replay", "a.csv", *fields, "--learner=perceptron", "--json").lines
+        errors.append((summary["errors"], summary["calibration_error"]))
+    assert errors[0] == errors[1]
+
+
+def test_a_service_reads_html_and_refuses_a_compressed_body_by_name(served):  # noqa: F811
+    served.start()
+    examples = [{"id": d.id, "text": d.text, "label": d.labels[0]} for d in PLAIN]
+    served.post("/documents", examples)
+    questions = [{"id": "a", "text": each[1].text} for each in (PLAIN, WRAPPED)]
+    plain, wrapped = served.post("/predict", questions)
+    assert plain["label"]
+    assert wrapped["scores"] == pytest.approx(plain["scores"])
+
+    packed = gzip.compress(json.dumps(questions).encode())
+    reply = served.request("POST", "/predict", packed, {"Content-Encoding": "gzip"})
+    assert reply.status == 415
+    assert "compressed" in str(reply.body)
