@@ -14,7 +14,6 @@ from deploy.kafka.broker import free_ports
 from streamclf.evaluation import Evaluation, ModelStatus
 from streamclf.messages import encode
 from streamclf.records import Document, Drift, Label
-from streamclf_connectors.monitor.page import View, render
 from streamclf_connectors.monitor.server import serve
 from streamclf_connectors.monitor.settings import MonitorSettings
 from streamclf_connectors.monitor.status import Health, Rate
@@ -27,65 +26,11 @@ from tests.evaluation.outcomes import (
     reviewed_only,
     unlabelled,
 )
-from tests.kafka.deployment import LIGHT, Deployment, messages
-from tests.monitor.browser import PATIENCE_MILLISECONDS, chromium
+from tests.monitor.reading import is_stale, keep_fresh, lines, tile
 from tests.monitor.scraping import AWKWARD_NAMES, eventually, fetch
 from tests.streams import tickets
 
 SPELLED_OUT = [name.replace("\n", r"\n").replace("\x1b", r"\u001b") for name in AWKWARD_NAMES]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        context = launched.new_context(viewport={"width": 1360, "height": 900})
-        context.set_default_timeout(PATIENCE_MILLISECONDS)
-        yield context
-
-
-@pytest.fixture
-def visit(url, browser):
-    """Open an address. Any console error, dialog or request for another place fails the test."""
-    page, faults = browser.new_page(), []
-
-    def go(address):
-        def check(request):
-            if not request.url.startswith((address, "data:")):
-                faults.append(request.url)
-
-        page.on("request", check)
-        page.goto(address)
-        return page
-
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    yield go
-    page.close()
-    assert faults == []
-
-
-@pytest.fixture
-def report(visit, tmp_path):
-    def open_report(figures, title="tickets.csv", terms=None):
-        path = tmp_path / "report.html"
-        path.write_bytes(render(View(title=title, figures=figures, terms=terms or {}, seconds=2.0)))
-        return visit(path.as_uri())
-
-    return open_report
-
-
-def lines(page, chart):
-    return page.locator(f"#{chart} .trace path.js-line")
-
-
-def tile(page, name):
-    return page.locator("#tiles div", has=page.get_by_text(name, exact=True)).locator("dd").first
-
-
-def keep_fresh(status):
-    """However slow the machine, the page does not take the latest figures for stale."""
-    status.updated = time.time() + 3600
 
 
 def test_the_live_page_draws_its_charts_and_follows_the_stream(status, url, visit):
@@ -115,11 +60,6 @@ def test_the_live_page_draws_its_charts_and_follows_the_stream(status, url, visi
     expect(page.locator("#confusions tbody tr").first.locator("bdi")).to_have_text(["a", "b"])
     expect(lines(page, "throughput")).to_have_count(2)
     assert lines(page, "rolling").last.get_attribute("d") != drawn
-
-
-def is_stale(page):
-    expect(page.locator("#stale")).to_be_in_viewport()
-    expect(page.locator("main")).to_have_css("filter", "grayscale(1)")
 
 
 def test_the_whole_page_looks_stale_when_a_gateway_answers_or_the_process_is_gone(status, browser):
@@ -152,23 +92,6 @@ def test_a_loop_that_stops_reporting_shows_no_throughput_no_lag_and_the_age(stat
     expect(page.locator("#stale")).to_contain_text(re.compile(r"are \d min old"))
     expect(page.locator('[data-key="Documents"] dd')).to_have_text(["300", "0 a second"])
     expect(tile(page, "Lag")).to_have_text("unknown")
-
-
-def test_the_page_shows_that_the_broker_has_frozen(own_broker, browser, tmp_path):
-    [node], documents = own_broker.nodes, '[data-key="Documents"] dd'
-    with Deployment(own_broker.address(), "page", tmp_path) as made, browser.new_page() as page:
-        service = made.run(*LIGHT).ready()
-        made.send("documents", messages(200))
-        page.goto(f"http://127.0.0.1:{service.port}/")
-        expect(page.locator(documents).first).to_have_text("200")
-        expect(tile(page, "Lag")).to_have_text("0")
-        node.freeze()
-        try:
-            is_stale(page)
-            expect(page.locator(documents).last).to_have_text("0 a second")
-            expect(tile(page, "Lag")).to_have_text("unknown")
-        finally:
-            node.thaw()
 
 
 def test_a_replay_on_an_idle_pipe_shows_all_that_it_read_and_no_throughput(browser):
@@ -259,7 +182,7 @@ def test_the_report_draws_every_view_and_fits_any_screen(report, classes):
     figures = evaluated(noisy_rows(3000, names)).figures(ModelStatus(weights={"knn": 1.0}))
     page = report(figures, terms={name: ["refund", "late"] for name in names})
     charts = {"rolling": 5, "learning": 5, "calibration": 2, "coverage": 1, "throughput": 2}
-    for chart, count in (charts | {"estimate": 2}).items():
+    for chart, count in (charts | {"estimate": 3}).items():
         expect(lines(page, chart)).to_have_count(count)
     expect(tile(page, "Error on labels")).to_have_text(f"{figures.served.error_rate:.1%}")
     expect(page.locator("#classes tbody tr")).to_have_count(classes)
@@ -281,6 +204,58 @@ def test_a_learner_can_be_hidden_and_the_weakest_class_put_first(report):
     expect(page.locator("#classes tbody tr").first.locator(".weak")).to_have_text(["0.0%", "0.00"])
     page.get_by_role("button", name="recall").click()
     expect(page.locator("#classes bdi").last).to_have_text("weak")
+
+
+def test_a_list_of_confusions_says_how_many_it_leaves_out(report):
+    # Commoner confusions of the same classes keep the rare ones out of the page's data.
+    others = "abcdefghijklmn"
+    common = [Row((a,), (b,)) for a in others for b in others if a != b]
+    rare = [Row(("rare",), (name,)) for name in others] + [Row((n,), ("rare",)) for n in "abcdefg"]
+    page = report(evaluated(2 * common + rare).figures())
+    page.get_by_role("button", name="rare").click()
+    expect(page.locator(".details li")).to_have_count(12)
+    expect(page.locator(".details .more")).to_have_text(["and 8 more", "and 1 more"])
+    expect(page.locator("#confusions .more")).to_have_text(f"and {len(common + rare) - 10} more")
+
+
+@pytest.mark.parametrize("letter", ["x", "退"])
+def test_a_long_class_name_leaves_the_input_chart_in_view(report, letter):
+    page = report(evaluated(noisy_rows(500, [f"{letter * 197}end", "b"])).figures())
+    chart = page.locator("#input")
+    chart.hover()
+    box = chart.locator(".hoverlayer .legend")
+    expect(box).to_contain_text(re.compile(f"{letter}…{letter}+end"))
+    assert box.bounding_box()["width"] < 0.6 * chart.bounding_box()["width"]
+    assert page.locator("#input-legend").bounding_box()["height"] < 50
+
+
+def test_a_refresh_lays_the_page_out_no_more_often_for_1000_classes_than_for_10(status, url, visit):
+    page = visit(url)
+    profiler = page.context.new_cdp_session(page)
+    profiler.send("Performance.enable")
+
+    def layouts():
+        metrics = profiler.send("Performance.getMetrics")["metrics"]
+        return next(each["value"] for each in metrics if each["name"] == "LayoutCount")
+
+    def layouts_in_a_refresh(classes):
+        names = [f"class_{number}" for number in range(classes)]
+        evaluation = evaluated([Row((name,), (name,)) for name in names])
+        status.update(evaluation.figures())
+        keep_fresh(status)
+        expect(page.locator("#classes tbody tr")).to_have_count(min(classes, 100))
+        page.locator("#classes bdi").first.select_text()
+        before = layouts()
+        status.update(count_in(evaluation, noisy_rows(2000, names)).figures())
+        expect(tile(page, "Documents")).to_have_text(f"{classes + 2000:,}")
+        return layouts() - before
+
+    few = layouts_in_a_refresh(10)
+    # A slow machine may fit another refresh in. A layout for each changed cell would be hundreds.
+    assert 0 < layouts_in_a_refresh(1000) < few + 100
+    expect(page.locator("#classes .more")).to_have_text("and 900 more")
+    page.get_by_label("Find a class").fill("CLASS_999")
+    expect(page.locator("#classes bdi")).to_have_text(["class_999"])
 
 
 def test_a_class_opens_to_its_own_confusions_however_rare_they_are(report):

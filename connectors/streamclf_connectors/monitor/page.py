@@ -24,7 +24,7 @@ from streamclf_connectors.monitor.status import Health, ProcessStatus, Rate
 STALE_SECONDS = 5
 """The page's script has the same limit."""
 
-_SCRIPTS = ("text.js", "dom.js", "links.js", "tiles.js", "charts.js", "tables.js", "page.js")
+_SCRIPTS = ("text", "dom", "links", "notices", "tiles", "charts", "tables", "page")
 
 Point = TypeVar("Point")
 
@@ -41,6 +41,8 @@ class View(Struct, kw_only=True):
     label_age: float | None = None
     """Seconds since the figures were taken, and since the last label."""
     review_link: Link | None = None
+    is_scorer: bool = False
+    """A scorer gets no labels, so its page leaves out what rests on them."""
     seconds: float | None = None
     examples: Sequence[Example] = ()
     terms: Mapping[str, Sequence[str]] = {}
@@ -59,6 +61,7 @@ def live_view(status: ProcessStatus) -> View:
             curve=_recent(figures.curve, figures.recent_curve),
             recent_curve=[],
             by_class=figures.recent_by_class,
+            recent_by_class=replace(figures.recent_by_class, classes=[], confusions=[]),
             traffic=replace(
                 traffic, curve=_recent(traffic.curve, traffic.recent_curve), recent_curve=[]
             ),
@@ -77,6 +80,7 @@ def live_view(status: ProcessStatus) -> View:
         age=age,
         label_age=status.last_label and now - status.last_label,
         review_link=status.link_to_review_page,
+        is_scorer=status.model_time is not None,
     )
 
 
@@ -103,7 +107,7 @@ def live_page_tag() -> str:
 def render(view: View | None) -> bytes:
     """One self-contained file that shows this view, or given none, keeps asking its server."""
     plotly = files("plotly") / "package_data" / "plotly.min.js"
-    scripts = [plotly.read_text("utf-8"), *map(asset, _SCRIPTS)]
+    scripts = [plotly.read_text("utf-8"), *(asset(f"{name}.js") for name in _SCRIPTS)]
     page = Template(asset("page.html")).substitute(
         style=theme() + asset("page.css"),
         # With every `<` escaped, no class name can close the element that holds it.

@@ -62,15 +62,18 @@ class ProcessStatus:
         self.latencies = Histogram.over(*LATENCY_BOUNDS)
         self.updated: float | None = None
         self.last_label: float | None = None
-        """When the figures last came, and last held a new label, in seconds since the epoch."""
-        self._started = 0.0
+        """When the figures last came, and when a person's label did, in seconds since the epoch."""
+        self._started, self._was_ready = 0.0, False
         self._timed: tuple[float, Figures] | None = None
 
     def update(self, figures: Figures) -> None:
         self.updated = time.time()
-        if self.figures and figures.labelled > self.figures.labelled:
+        # Recovery counts old labels again, and a backfill's labels carry old times.
+        if self._was_ready and self.figures and figures.labelled > self.figures.labelled:
             self.last_label = self.updated
-        self.figures = figures
+        elif saved := figures.status.last_label_time:
+            self.last_label = max(saved, self.last_label or 0)
+        self.figures, self._was_ready = figures, self.health().ready
         now = time.monotonic()
         if self._timed is None:
             self._started, self._timed = now, (now, figures)

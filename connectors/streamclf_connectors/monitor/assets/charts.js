@@ -11,7 +11,7 @@ const LEAST_SHARE_CHARTED = 0.05;
 const theme = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 
 // Plotly reads some markup in its labels.
-const plain = (text) => printable(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+const plain = (text) => printable(shortened(text)).replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 
 // The served model, its learners and the baselines, each with the way it is drawn.
 function predictors(figures) {
@@ -37,19 +37,21 @@ function plot(id, traces, { x, y, ...layout }) {
     plot_bgcolor: theme("card"),
     hoverlabel: { bgcolor: theme("card"), bordercolor: theme("rule"), font: { color: theme("ink") }, namelength: -1 },
     showlegend: false,
-    xaxis: titled({ showgrid: false, showline: true, linecolor: theme("rule"), ...x }),
+    hoverdistance: -1,
+    dragmode: false, // Or a swipe that starts on a chart would not scroll the page.
+    xaxis: titled({ showgrid: false, showline: true, linecolor: theme("rule"), spikecolor: theme("soft"), spikethickness: 1, ...x }),
     yaxis: titled({ ticklabelstandoff: 4, ...y }),
     ...layout,
   }, { displayModeBar: false, responsive: true });
 }
 
 // Lines along the documents, with their legend under the heading.
-function drawTraffic(id, figures, lines, settledFrom) {
+function drawTraffic(id, figures, lines) {
   const { curve } = figures.traffic;
   const x = curve.map((point) => point.documents);
-  const settled = curve.filter((point) => point.documents >= settledFrom);
+  const settled = curve.filter((point) => point.documents >= warmUp(figures.documents, figures));
   const top = Math.min(1.02, 1.25 * Math.max(0.01, ...lines.flatMap(({ of }) => settled.map(of))));
-  fill(`${id}-legend`, ...lines.map(({ name, line }) => element("span", {}, lineKey(line), named(name))));
+  fill(`${id}-legend`, ...lines.map(({ name, line }) => element("span", { title: name }, lineKey(line), named(shortened(name)))));
   plot(id, lines.toReversed().map(({ name, of, line }) => (
     { x, y: curve.map(of), name: plain(name), line, mode: x.length > 1 ? "lines" : "markers" }
   )), {
@@ -66,7 +68,8 @@ function drawEstimate(figures) {
   drawTraffic("estimate", figures, [
     { name: "all documents, estimated", of: (point) => point.estimated_error, line: { color: theme("accent"), width: 2.5 } },
     { name: "on labels", of: (point) => point.error_on_labels, line: { color: theme("soft"), width: 1.5, dash: "dot" } },
-  ], warmUp(figures.documents, figures));
+    { name: "target", of: () => allowedError(figures), line: { color: theme("good"), width: 1 } },
+  ]);
 }
 
 function drawInput(figures) {
@@ -77,7 +80,7 @@ function drawInput(figures) {
     { name: "novel", of: (point) => point.novel_share, line: { color: theme("bad"), width: 2 } },
     { name: "for review", of: (point) => point.review_share, line: { color: theme("ink"), width: 2 } },
     ...names.map((name, index) => ({ name, of: share(name), line: { color: PALETTE[index], width: 1 } })),
-  ], warmUp(figures.documents, figures));
+  ]);
 }
 
 // `kind` is "rolling" or "total".

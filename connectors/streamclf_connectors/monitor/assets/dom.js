@@ -1,8 +1,13 @@
-// Updates the page in place, so that a refresh loses no selection, focus or key press.
+// Updates the page in place, so that a refresh loses no selected name, focus or key press.
 "use strict";
 
-const isSelected = (node) => !getSelection().isCollapsed && getSelection().getRangeAt(0).intersectsNode(node);
-const isInUse = (node) => isSelected(node) || node.contains(document.activeElement);
+// Kept from the event, since reading the selection during an update forces a layout each time.
+let selectedRange = null;
+document.addEventListener("selectionchange", () => {
+  selectedRange = getSelection().isCollapsed ? null : getSelection().getRangeAt(0);
+});
+
+const isInUse = (node) => selectedRange?.intersectsNode(node) || node.contains(document.activeElement);
 
 // Gives `parent` these children, keeping each node that is already there: by `data-key`, or else by
 // place. Rows keep their order while the reader uses one, unless `reorder` insists.
@@ -17,16 +22,17 @@ function update(parent, children, reorder = false) {
     return kept ? copyInto(kept, child, reorder) : child;
   });
   unused.forEach((node) => node.remove());
-  const frozen = !reorder && old.some(isInUse);
+  const frozen = !reorder && isInUse(parent);
   wanted.forEach((node, index) => {
-    if (node.parentNode === parent && (frozen || parent.childNodes[index] === node)) return;
-    parent.insertBefore(node, index ? wanted[index - 1].nextSibling : parent.firstChild);
+    const next = index ? wanted[index - 1].nextSibling : parent.firstChild;
+    if (node !== next && !(frozen && node.parentNode === parent)) parent.insertBefore(node, next);
   });
 }
 
 function copyInto(kept, fresh, reorder) {
+  if (kept.isEqualNode(fresh)) return kept;
   if (kept instanceof Text) {
-    if (kept.data !== fresh.data && !isSelected(kept)) kept.data = fresh.data;
+    kept.data = fresh.data; // Even if it is selected: an old figure must not pass for the present one.
     return kept;
   }
   for (const name of kept.getAttributeNames()) if (!fresh.hasAttribute(name)) kept.removeAttribute(name);

@@ -3,13 +3,15 @@
 
 const POLL_MILLISECONDS = 1000;
 const PATIENCE_MILLISECONDS = 5000;
+const LONGEST_PRESS_MILLISECONDS = 3000;
+const LIVE_CLASS_ROWS = 100; // Laying out a thousand would take half of every second.
 
 let view = JSON.parse(byId("view").textContent);
 const isReport = view !== null;
 const hidden = new Set();
-const classTable = { order: "labels", reversed: false, opened: new Set() };
+const classTable = { order: "labels", reversed: false, opened: new Set(), search: "", limit: isReport ? Infinity : LIVE_CLASS_ROWS };
 let answeredAt = null;
-let pressing = false;
+let pressedUntil = 0;
 
 const flip = (set, name) => set.delete(name) || set.add(name);
 
@@ -25,9 +27,13 @@ addEventListener("click", ({ target }) => {
   ACTIONS[pressed.dataset.action](pressed.value);
   show(pressed.dataset.action === "sort");
 });
-// Nothing may move under a pointer that is down.
-addEventListener("pointerdown", ({ button }) => { pressing = button === 0; });
-for (const end of ["pointerup", "pointercancel", "blur"]) addEventListener(end, () => { pressing = false; });
+byId("class-search").addEventListener("input", ({ target }) => {
+  classTable.search = target.value;
+  showClasses(view.figures, view.examples, classTable, true);
+});
+// Nothing may move under a pointer that is down. A press whose end is never seen must not stop the page.
+addEventListener("pointerdown", ({ button }) => { pressedUntil = button ? 0 : performance.now() + LONGEST_PRESS_MILLISECONDS; });
+for (const end of ["pointerup", "pointercancel", "blur"]) addEventListener(end, () => { pressedUntil = 0; });
 
 function showState(text, tone) {
   fill("state", printable(text));
@@ -41,38 +47,24 @@ function showStale(cause) {
   fill("stale", cause);
 }
 
-function notice({ figures }) {
-  if (!figures) return "No figures yet. They appear once this process starts to read its input.";
-  const { traffic } = figures;
-  if (isReport && figures.order_gives_labels_away) {
-    const error = percent(figures.baselines["previous-label"].error_rate);
-    return `The order of this stream gives its labels away: repeating the previous label is wrong only ${error} ` +
-      "of the time. For an error that means something, replay it with --shuffle.";
-  }
-  const changed = traffic.excess_novel_share > MANY_NOVEL &&
-    `The input has changed: at least ${percent(traffic.excess_novel_share)} of the latest documents are unlike the examples.`;
-  const unlabelled = traffic.documents_since_label >= figures.window &&
-    `No label has come for ${whole(traffic.documents_since_label)} documents, so the figures that rest on labels are old.`;
-  const complaints = figures.only_mistakes_labelled &&
-    "Labels seem to come for wrong answers alone, so the error on labels reads too high. See --assume-correct-after.";
-  return [changed, unlabelled, complaints].filter(Boolean).join(" ");
-}
-
 function show(reorder = false) {
   const { figures } = view;
   const title = view.title === "streamclf" ? "" : printable(view.title);
   document.title = title ? `streamclf: ${title}` : "streamclf";
   fill("title", title);
   showLink(byId("review-link"), view.review_link);
-  fill("notice", notice(view));
-  byId("notice").hidden = !notice(view);
+  showNotices(view);
   document.querySelector("main").hidden = !figures;
   if (!figures) return;
 
   const { classes, scored } = figures.by_class;
   // A learner behind scorers answers nothing, and a scorer gets no labels.
   document.body.classList.toggle("no-documents", !figures.documents && figures.judged > 0);
+  document.body.classList.toggle("scorer", view.is_scorer);
+  fill("estimate-name", `Estimated ${errorWord(figures)}`);
+  fill("rolling-name", `${capitalized(errorWord(figures))} on labels`);
   fill("estimate-note", `over the last ${whole(figures.window)} documents`);
+  fill("routable-note", isReport ? "surest first" : "recent documents, surest first");
   fill("rolling-note", `over the last ${whole(figures.window)} labels`);
   fill("classes-note", `${whole(classes.length)} in ${isReport ? "" : "the last "}` +
     `${counted(scored, "labelled document", "labelled documents")}; pick one for its confusions`);
@@ -81,13 +73,14 @@ function show(reorder = false) {
   showTiles(view);
   showLearners(figures, hidden);
   showRoutable(figures.traffic);
+  showReviewReasons(figures);
   showConfusions(figures.by_class);
-  showClasses(figures.by_class, view.examples, classTable, reorder);
+  showClasses(figures, view.examples, classTable, reorder);
 
   // The tables come first, since they decide how much room the charts have.
   drawEstimate(figures);
   drawInput(figures);
-  drawErrors("rolling", figures, "rolling", hidden);
+  if (!view.is_scorer) drawErrors("rolling", figures, "rolling", hidden);
   drawThroughput(view);
   if (isReport) {
     drawErrors("learning", figures, "total", hidden);
@@ -117,7 +110,7 @@ async function poll() {
   } finally {
     setTimeout(poll, POLL_MILLISECONDS);
   }
-  if (pressing) return;
+  if (performance.now() < pressedUntil) return;
   const { alive, ready, detail } = view.health;
   const stale = view.age > STALE_SECONDS;
   showState(detail, !alive ? "bad" : ready && !stale ? "good" : "warn");

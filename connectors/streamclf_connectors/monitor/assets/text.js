@@ -11,6 +11,7 @@ function element(tag, properties, ...children) {
 
 const whole = (number) => Math.round(number).toLocaleString("en");
 const percent = (share) => (share == null ? "–" : `${(100 * share).toFixed(1)}%`);
+const roundPercent = (share) => `${Number((100 * share).toFixed(2))}%`;
 const decimal = (number) => (number == null ? "–" : number.toFixed(2));
 const counted = (number, one, many) => `${whole(number)} ${number === 1 ? one : many}`;
 
@@ -26,6 +27,15 @@ function printable(text) {
   const spelled = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
   const code = (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`;
   return text.replace(UNPRINTABLE, (found) => spelled[found] ?? code(found));
+}
+
+const LONGEST_SHORT_NAME = 25;
+
+// Long names often differ only at one end, so the middle is left out.
+function shortened(name) {
+  const letters = Array.from(new Intl.Segmenter().segment(name), ({ segment }) => segment);
+  const end = LONGEST_SHORT_NAME >> 1;
+  return letters.length > LONGEST_SHORT_NAME ? [...letters.slice(0, end), "…", ...letters.slice(-end)].join("") : name;
 }
 
 // A long name wraps, by preference after a separator.
