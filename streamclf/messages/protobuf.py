@@ -2,9 +2,10 @@
 
 import binascii
 import importlib
+import re
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -30,6 +31,9 @@ _WELL_KNOWN = (
 _WITH_OWN_JSON = {
     f"google/protobuf/{name}.proto" for name in ("duration", "struct", "timestamp", "wrappers")
 }
+_MAP_ENTRY = re.compile(r"\boption\s+map_entry\b")
+_STANDS_FOR_MAP_ENTRY = "no_standard_descriptor_accessor"
+"""Registries write out a map's entry type, whose option protoc refuses. This one it passes on."""
 
 
 class ProtobufReader:
@@ -49,7 +53,7 @@ class ProtobufReader:
         pool = descriptor_pool.DescriptorPool()
         try:
             for file in files.values():
-                pool.Add(file)
+                pool.Add(_repaired(file))
         except TypeError as error:
             raise SchemaError(str(error)) from None
         self._file, self._declared = pool.FindFileByName(file.name), file.message_type
@@ -58,14 +62,10 @@ class ProtobufReader:
     def to_json(self, value: bytes) -> bytes:
         """The value starts with its type's place in the file, as Confluent's format has it."""
         try:
-            count, start = _zigzag(value, 0)
-            places = []
-            for _ in range(count):
-                place, start = _zigzag(value, start)
-                places.append(place)
-            message = self._class_at(tuple(places) or (0,)).FromString(value[start:])
+            places, start = _places(value)
+            message = self._class_at(places).FromString(value[start:])
             return msgspec.json.encode(_plain(message))
-        except (DecodeError, json_format.Error, ValueError, IndexError) as error:
+        except (DecodeError, ValueError, IndexError) as error:
             cause = f"It does not fit its Protobuf schema ({type(error).__name__})."
             raise UnreadableError("binary_format", cause) from None
 
@@ -80,22 +80,38 @@ class ProtobufReader:
         return self._classes[places]
 
 
-def _zigzag(value: bytes, start: int) -> tuple[int, int]:
-    """A varint that is not negative, and where it ends."""
+def _places(value: bytes) -> tuple[tuple[int, ...], int]:
+    """The indices that lead to the value's type, and where they end.
+
+    Confluent writes their count and each of them in zigzag, which doubles a number. Karapace's
+    REST proxy does not, and its count of 1 would be negative in zigzag.
+    """
+    count, start = _varint(value, 0)
+    factor = 1 if count == 1 else 2
+    places = []
+    for _ in range(count // factor):
+        place, start = _varint(value, start)
+        places.append(place)
+    if any(each % factor for each in (count, *places)):
+        raise ValueError
+    return tuple(each // factor for each in places) or (0,), start
+
+
+def _varint(value: bytes, start: int) -> tuple[int, int]:
+    """The number at `start`, and where it ends."""
     number = 0
     for length, byte in enumerate(value[start : start + 5], 1):
         number |= (byte & 0x7F) << 7 * (length - 1)
         if byte < 0x80:
-            if number & 1:
-                break
-            return number >> 1, start + length
+            return number, start + length
     raise ValueError
 
 
 def _plain(message: Any) -> Any:
     """Unlike Protobuf's own JSON, it keeps a 64-bit number a number, which may be a time."""
     if message.DESCRIPTOR.file.name in _WITH_OWN_JSON:
-        return json_format.MessageToDict(message)
+        with suppress(json_format.Error, ValueError):  # A time past 9999, say, keeps its fields.
+            return json_format.MessageToDict(message)
     fields: dict[str, Any] = {}
     for field in message.DESCRIPTOR.fields:
         value, kind = getattr(message, field.name), field.message_type
@@ -127,16 +143,19 @@ def _descriptor(schema: str, imports: Iterable[Any]) -> Any:
     with suppress(ValueError, DecodeError):
         return FileDescriptorProto.FromString(binascii.a2b_base64(schema, strict_mode=True))
     with TemporaryDirectory() as folder:
-        Path(folder, "schema.proto").write_text(schema, "utf-8")
+        text = _MAP_ENTRY.sub(f"option {_STANDS_FOR_MAP_ENTRY}", schema)
+        Path(folder, "schema.proto").write_text(text, "utf-8")
         Path(folder, "imports").write_bytes(FileDescriptorSet(file=imports).SerializeToString())
         protoc = [sys.executable, "-m", "grpc_tools.protoc", "-I.", "--descriptor_set_in=imports"]
         done = subprocess.run(
-            [*protoc, "-ocompiled", "schema.proto"], cwd=folder, capture_output=True, text=True
+            [*protoc, "-ocompiled", "schema.proto"],
+            cwd=folder,
+            capture_output=True,
+            errors="replace",
         )
-        if faults := [line for line in done.stderr.splitlines() if line.startswith("schema.proto")]:
-            if done.returncode:
-                raise SchemaError(faults[0])
-        elif done.returncode:
+        if done.returncode:
+            if fault := re.search(r"^schema\.proto(?!.*warning:).*", done.stderr, re.MULTILINE):
+                raise SchemaError(fault[0])
             raise StreamclfError(f"protoc failed with code {done.returncode}. {done.stderr}")
         return FileDescriptorSet.FromString(Path(folder, "compiled").read_bytes()).file[0]
 
@@ -147,10 +166,38 @@ def _drop_missing_imports(file: Any, known: Iterable[str]) -> None:
     packages = tuple(".".join(PurePosixPath(name).parent.parts) + "." for name in missing)
     for name in missing:
         file.dependency.remove(name)
-    declared = list(file.message_type)
-    for message in declared:
-        declared += message.nested_type
+        del file.public_dependency[:], file.weak_dependency[:]  # They are indices of the imports.
+    for message in _messages(file):
         for field in message.field:
             if field.type_name.lstrip(".").startswith(packages):
                 field.type = field.TYPE_INT32 if field.type == field.TYPE_ENUM else field.TYPE_BYTES
                 field.ClearField("type_name")
+
+
+def _repaired(file: Any) -> Any:
+    """The descriptor as protoc would have made it from the producer's own file."""
+    for message in _messages(file):
+        if getattr(message.options, _STANDS_FOR_MAP_ENTRY) and message.name.endswith("Entry"):
+            message.options.map_entry = True
+        for field in message.field:  # Karapace takes `optional` and `map<>` over as they stand.
+            if field.proto3_optional and file.syntax != "proto3":
+                field.proto3_optional = False
+            elif field.proto3_optional and not field.HasField("oneof_index"):
+                field.oneof_index = len(message.oneof_decl)
+                message.oneof_decl.add(name=f"_{field.name}")
+            elif types := re.fullmatch(r"map<\s*(\w+)\s*,\s*([\w.]+)\s*>", field.type_name):
+                field.label, field.type_name = field.LABEL_REPEATED, f"Map{field.number}Entry"
+                entry = message.nested_type.add(name=field.type_name, options={"map_entry": True})
+                for number, name in enumerate(("key", "value"), 1):
+                    scalar = getattr(field, f"TYPE_{types[number].upper()}", None)
+                    is_scalar = scalar and types[number].islower()
+                    kind = {"type": scalar} if is_scalar else {"type_name": types[number]}
+                    entry.field.add(name=name, number=number, label=field.LABEL_OPTIONAL, **kind)
+    return file
+
+
+def _messages(file: Any) -> Iterator[Any]:
+    declared = list(file.message_type)
+    for message in declared:
+        declared += message.nested_type
+        yield message

@@ -1,4 +1,4 @@
-"""HTTP servers on loopback: a gateway in front of a registry, and an OAuth token endpoint."""
+"""HTTP servers on loopback: a mock of a registry, a gateway to one, and an OAuth endpoint."""
 
 import base64
 import json
@@ -7,7 +7,7 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from urllib.error import HTTPError
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, unquote
 from urllib.request import ProxyHandler, Request, build_opener
 
 USER, SECRET = "classifier", "battery-staple-9"
@@ -19,12 +19,15 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if self.server.failure == "hang up":
             return
-        if self.headers["Authorization"] != _BASIC:
+        self.server.requests.append(self)
+        if self.headers["Authorization"] not in (_BASIC, f"Bearer {SECRET}"):
             said = {"error": "invalid_client", "error_description": self.headers["Authorization"]}
             status, answer = 401, json.dumps(said).encode()
         else:
             status, answer = self.server.failure or self.server.answer(self, body)
         self.send_response(status)
+        for header in self.server.answer_headers.items():
+            self.send_header(*header)
         self.send_header("Content-Length", str(len(answer)))
         self.end_headers()
         self.wfile.write(answer)
@@ -37,12 +40,13 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class _Server(ThreadingHTTPServer):
-    """It wants Basic sign-in. Set `failure` to a status and a body, or to "hang up"."""
+    """It wants a sign-in. Set `failure` to a status and a body, or to "hang up"."""
 
     failure = None
 
     def __init__(self, security=None):
         super().__init__(("127.0.0.1", 0), _Handler)
+        self.requests, self.answer_headers = [], {}
         self.url = f"http{'s' * bool(security)}://127.0.0.1:{self.server_port}"
         if security:
             context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=security.authority)
@@ -71,6 +75,19 @@ class Gateway(_Server):
                 return response.status, response.read()
         except HTTPError as refusal:
             return refusal.code, refusal.read()
+
+
+class MockRegistry(_Server):
+    """`answers` maps a path, with its query or for any, to JSON, or to a status and a body."""
+
+    def __init__(self):
+        self.answers = {"/subjects": ["some-value"]}
+        super().__init__()
+
+    def answer(self, request, _body):
+        path, absent = unquote(request.path), (404, b'{"error_code": 40403}')
+        found = self.answers.get(path, self.answers.get(path.partition("?")[0], absent))
+        return found if isinstance(found, tuple) else (200, json.dumps(found).encode())
 
 
 class TokenEndpoint(_Server):

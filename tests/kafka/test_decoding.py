@@ -1,13 +1,13 @@
 """Batches of Kafka records, decoded without a broker."""
 
 import json
-from types import SimpleNamespace
 
 import msgspec
 
 from streamclf.messages import MessageSettings
 from streamclf.messages.avro import AvroReader
 from streamclf.records import Edit, Label
+from streamclf_connectors.kafka.client.types import KafkaRecord
 from streamclf_connectors.kafka.decoding import Decoding, decode
 from streamclf_connectors.kafka.schemas.readers import SchemaReader
 from streamclf_connectors.kafka.settings import LabelFieldSettings
@@ -20,13 +20,10 @@ RELEASED = b"""{"messages": {"text_fields": ["after.body"], "label_field": [],
 """As a journal of the release before labels had a shape of their own holds it."""
 
 
-def records(topic, *values, key=None):
-    return [
-        SimpleNamespace(
-            topic=topic, partition=0, offset=at, key=key, value=value and json.dumps(value).encode()
-        )
-        for at, value in enumerate(values)
-    ]
+def records(topic, *values, key=None, headers=()):
+    """A dictionary is sent as JSON."""
+    values = [json.dumps(each).encode() if isinstance(each, dict) else each for each in values]
+    return [KafkaRecord(topic, 0, at, 0, 1, key, v, headers, 0) for at, v in enumerate(values)]
 
 
 def test_a_released_journal_entry_is_decoded_as_it_was_then():
@@ -46,7 +43,7 @@ def test_the_defaults_that_journals_leave_out_are_as_released():
 
 def test_a_key_with_a_schema_names_the_document_to_erase():
     schema = {"type": "record", "name": "Key", "fields": [{"name": "id", "type": "int"}]}
-    readers = {3: SchemaReader("", AvroReader(json.dumps(schema)).to_json)}
+    readers = {"3 documents-key": SchemaReader([""], AvroReader(json.dumps(schema)).to_json)}
     decoding = Decoding(MessageSettings(), False, False, True, LabelFieldSettings())
     batch = records("documents", None, key=b"\0\0\0\0\3\x22")
     assert decode(batch, decoding, readers).records == [Edit("forget", ("17",), yes=True)]

@@ -7,24 +7,25 @@ from functools import lru_cache
 from itertools import compress
 from typing import Literal, NamedTuple
 
-import msgspec
 from msgspec import Struct
 
-from streamclf.messages import (
-    MAX_ID_LENGTH,
-    Decoder,
-    MessageSettings,
-    UnreadableError,
-    parse_message,
-)
-from streamclf.messages.values import as_text, joined_key
+from streamclf.messages import Decoder, MessageSettings, UnreadableError
 from streamclf.records import Edit, Record, Rejected
 from streamclf_connectors.kafka.client.batches import LARGEST_RECORD, OversizedValue
 from streamclf_connectors.kafka.client.types import KafkaRecord
-from streamclf_connectors.kafka.schemas.readers import PREFIX, Readers, schema_id
+from streamclf_connectors.kafka.reading.change_feeds import (
+    UNAVAILABLE,
+    deleted_id,
+    without_unavailable,
+)
+from streamclf_connectors.kafka.reading.keys import id_in_key, ids_to_erase
+from streamclf_connectors.kafka.schemas.readers import Readers, reader_of
+from streamclf_connectors.kafka.schemas.wire import schema_header, why_unread
 from streamclf_connectors.kafka.settings import LabelFieldSettings
 
 log = logging.getLogger(__name__)
+
+_NOT_PARSED = ("binary_format", "not_utf8", "not_json", "not_object")
 
 Duty = Literal["documents", "labels", "both"]
 """Which records a process rejects or counts as left out. A learner and its scorers divide them."""
@@ -79,12 +80,12 @@ class _BatchDecoder:
         self._decoding, labels = decoding, decoding.labels
         self._labels_in_documents = bool(labels and labels.labels_in_documents)
         self._documents = Decoder(decoding.messages, decoding.multi_label)
+        self._label_settings = labels.over(decoding.messages) if labels else decoding.messages
         self._labels = Decoder(
-            labels.over(decoding.messages) if labels else decoding.messages,
-            decoding.multi_label,
-            plain_labels=labels is not None,
+            self._label_settings, decoding.multi_label, plain_labels=labels is not None
         )
         self._has_left_out = False
+        self._unread_headers: set[str] = set()
 
     def decode(
         self,
@@ -95,12 +96,12 @@ class _BatchDecoder:
     ) -> Decoded:
         origins = list(map(origin_of, sources))
         messages = [each.value or b"" for each in sources]
-        settled = self._without_values(sources, origins, readers) if not all(messages) else {}
-        if readers:
-            settled |= _to_json(messages, origins, readers)
+        settled = _to_json(sources, messages, readers) if readers else {}
+        if not all(messages):
+            settled |= self._without_values(sources, readers)
         keys = [""] * len(sources)
         if self._decoding.id_from_key:
-            keys = [_id_in(each.key, readers) for each in sources]
+            keys = [id_in_key(each, readers) for each in sources]
 
         is_label = [each.topic in label_topics for each in sources]
         if places := [at for at in compress(range(len(sources)), is_label) if at not in settled]:
@@ -108,37 +109,72 @@ class _BatchDecoder:
             labels = self._labels.labels([messages[at] for at in places], *names)
             settled.update(zip(places, labels, strict=True))
         records = self._documents_among(settled, messages, origins, keys)
+        for at in _rejected_among(records):
+            if not is_label[at] and (erasure := self._deletion(sources[at], messages[at], readers)):
+                records[at] = erasure
+            elif self._labels_in_documents and _is_filtered(records[at]) and not is_label[at]:
+                records[at] = self._labels.label(messages[at], origins[at], keys[at])
+                is_label[at] = True
+            elif sources[at].headers:
+                records[at] = self._with_header_as_cause(records[at], sources[at], readers)
+        for at in [at for at, message in enumerate(messages) if UNAVAILABLE in message]:
+            settings = self._label_settings if is_label[at] else self._decoding.messages
+            records[at] = without_unavailable(records[at], messages[at], settings, origins[at])
         decoded = Decoded(records, sources, messages)
-        if Rejected not in set(map(type, records)):
-            return decoded
-        if self._labels_in_documents:
-            for at, record in enumerate(records):
-                if _is_filtered(record) and not is_label[at]:
-                    records[at] = self._labels.label(messages[at], origins[at], keys[at])
-                    is_label[at] = True
-        return self._without_left_out(decoded, is_label, duty)
+        if _rejected_among(records):
+            return self._without_left_out(decoded, is_label, duty)
+        return decoded
 
     def _without_values(
-        self, sources: Sequence[KafkaRecord], origins: list[str], readers: Readers
+        self, sources: Sequence[KafkaRecord], readers: Readers
     ) -> dict[int, Record]:
         found: dict[int, Record] = {}
         for at, source in enumerate(sources):
             if source.value is None:
-                skipped = Rejected("tombstone", "Its value is null.", origins[at])
-                found[at] = self._erasure(source.key, readers) or skipped
+                found[at] = self._tombstone(source, readers)
             elif type(source.value) is OversizedValue:
                 cause = f"It unpacks to over {LARGEST_RECORD:,} bytes."
-                found[at] = Rejected("too_large", cause, origins[at])
+                found[at] = Rejected("too_large", cause, origin_of(source))
         return found
 
-    def _erasure(self, key: bytes | None, readers: Readers) -> Edit | None:
-        if not (self._decoding.forget_on_tombstone and (id := _id_in(key, readers))):
+    def _tombstone(self, source: KafkaRecord, readers: Readers) -> Edit | Rejected:
+        try:
+            if self._decoding.forget_on_tombstone and (ids := self._ids_of_key(source, readers)):
+                return Edit("forget", tuple(ids), yes=True)
+        except UnreadableError as error:
+            return error.rejected(origin_of(source))
+        return Rejected("tombstone", "Its value is null.", origin_of(source))
+
+    def _deletion(self, source: KafkaRecord, message: bytes, readers: Readers) -> Edit | None:
+        """The erasure for a change feed's delete event, unless its tombstone will see to that."""
+        fields = self._decoding.messages.id_fields
+        if not (self._decoding.forget_on_tombstone and len(fields) > 1 and b'"d"' in message):
             return None
-        ids = [id]
-        if self._decoding.labels:
-            with suppress(UnreadableError):
-                ids.append(_id_of(parse_message(key or b"")))
-        return Edit("forget", tuple(dict.fromkeys(filter(None, ids))), yes=True)
+        id = deleted_id(message, fields)
+        with suppress(UnreadableError):
+            if not id or id in self._ids_of_key(source, readers):
+                return None
+        return Edit("forget", (id,), yes=True)
+
+    def _ids_of_key(self, source: KafkaRecord, readers: Readers) -> list[str]:
+        decoding = self._decoding
+        if decoding.labels is None:
+            return list(filter(None, [id_in_key(source, readers)]))
+        return ids_to_erase(source, readers, decoding.messages.id_fields, decoding.id_from_key)
+
+    def _with_header_as_cause(
+        self, record: Record, source: KafkaRecord, readers: Readers
+    ) -> Record:
+        """A value that is no JSON and has no reader may name its schema in a header."""
+        if not (isinstance(record, Rejected) and record.reason in _NOT_PARSED):
+            return record
+        if not (header := schema_header(source, "value")) or reader_of(source, "value", readers):
+            return record
+        cause = why_unread(header)
+        if header not in self._unread_headers:
+            self._unread_headers.add(header)
+            log.error("Rejected %s, as any like it will be. %s", record.origin, cause)
+        return Rejected("binary_format", cause, record.origin, record.raw)
 
     def _documents_among(
         self, settled: dict[int, Record], messages: list[bytes], origins: list[str], keys: list[str]
@@ -188,31 +224,23 @@ def _is_filtered(record: Record) -> bool:
     return isinstance(record, Rejected) and record.reason == "filtered"
 
 
-def _to_json(values: list[bytes], origins: list[str], readers: Readers) -> dict[int, Record]:
-    """Replace each Avro or Protobuf value by its JSON. Returns the rejections, by index."""
-    by_prefix = {b"\0" + id.to_bytes(4): reader.to_json for id, reader in readers.items()}
+def _rejected_among(records: Sequence[Record]) -> list[int]:
+    """The indices of rejections. Most batches have none, which is found without a loop."""
+    if Rejected not in set(map(type, records)):
+        return []
+    return [at for at, record in enumerate(records) if type(record) is Rejected]
+
+
+def _to_json(
+    sources: Sequence[KafkaRecord], messages: list[bytes], readers: Readers
+) -> dict[int, Record]:
+    """Replace each Avro or Protobuf message by its JSON. Returns the rejections, by index."""
     rejected: dict[int, Record] = {}
-    for at, value in enumerate(values):
-        if to_json := by_prefix.get(value[:PREFIX]):
+    for at, source in enumerate(sources):
+        if found := reader_of(source, "value", readers):
+            reader, payload = found
             try:
-                values[at] = to_json(value[PREFIX:])
+                messages[at] = reader.to_json(payload)
             except UnreadableError as error:
-                rejected[at] = error.rejected(origins[at], value)
+                rejected[at] = error.rejected(origin_of(source), messages[at])
     return rejected
-
-
-def _id_in(key: bytes | None, readers: Readers) -> str:
-    """Bytes that are not UTF-8 are escaped, so that different keys stay different ids."""
-    text = (key or b"").decode(errors="backslashreplace")
-    if key and readers and (reader := readers.get(schema_id(key) or 0)):
-        with suppress(UnreadableError):
-            text = _id_of(msgspec.json.decode(reader.to_json(key[PREFIX:])))
-    return text if len(text) <= MAX_ID_LENGTH else ""
-
-
-def _id_of(key: object) -> str:
-    """A key that is an object, as a table's primary key is, stands for its fields' values."""
-    if isinstance(key, dict) and key.keys() == {"schema", "payload"}:  # From Kafka Connect.
-        key = key["payload"]
-    parts = [as_text(each, "id") for each in (key.values() if isinstance(key, dict) else [key])]
-    return parts[0] if len(parts) == 1 else joined_key(parts)

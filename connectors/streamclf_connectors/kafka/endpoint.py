@@ -3,7 +3,9 @@
 import base64
 import re
 import ssl
+import time
 from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +19,8 @@ from streamclf.errors import SettingsError
 from streamclf_connectors.kafka.errors import EndpointError
 
 _TIMEOUT = 5.0
+_UNSTATED_WAIT, _LONGEST_WAIT = 2.0, 3600.0
+"""Seconds to leave an endpoint alone that says it has too many requests."""
 _URL = re.compile(r"(https?://)(?:(.*)@)?([!-?A-~]+)", re.IGNORECASE)
 
 
@@ -24,6 +28,7 @@ class Answer(NamedTuple):
     status: int
     body: dict[str, Any]
     """Empty unless it was a JSON object."""
+    content: bytes
 
 
 class Endpoint:
@@ -41,7 +46,9 @@ class Endpoint:
         self.name = f"{title} at {self._url.scheme}://{self._url.netloc}{self._url.path}"
         self.user, _, self.password = map(unquote, (found[2] or "").partition(":"))
         self.authorization = ""
+        self.headers: dict[str, str] = {}
         self._flag = flag
+        self._not_before = 0.0
         self._opener = build_opener(HTTPSHandler(context=tls), _NoRedirects)
 
     def sign_in(self, user: str, password: str) -> None:
@@ -50,12 +57,13 @@ class Endpoint:
     def request(
         self, path: str = "", query: str = "", body: bytes | None = None, kind: str = ""
     ) -> Answer:
-        """A GET, or with a body a POST. Raises EndpointError if there is no answer."""
+        """A GET, or with a body a POST. Raises EndpointError for no answer, or one to wait."""
+        self._respect_wait()
         url = self._url._replace(
             path=self._url.path.rstrip("/") + path if path else self._url.path,
             query="&".join(filter(None, [self._url.query, query])),
         )
-        headers = {"Authorization": self.authorization, "Content-Type": kind}
+        headers = {"Authorization": self.authorization, "Content-Type": kind, **self.headers}
         request = Request(url.geturl(), body, {key: each for key, each in headers.items() if each})
         try:
             try:
@@ -68,12 +76,30 @@ class Endpoint:
             raise self.failure(f"cannot be reached ({getattr(error, 'reason', error)})") from None
         except (HTTPException, ValueError) as error:  # Their text may quote the request.
             raise self.failure(f"cannot be reached ({type(error).__name__})") from None
+        stated = response.headers.get("Retry-After")
+        if status == 429 or (status == 503 and stated):
+            self._not_before = time.monotonic() + min(_seconds_in(stated or ""), _LONGEST_WAIT)
+            self._respect_wait()
         with suppress(ValueError, RecursionError):
-            return Answer(status, msgspec.json.decode(content, type=dict[str, Any]))
-        return Answer(status, {})
+            return Answer(status, msgspec.json.decode(content, type=dict[str, Any]), content)
+        return Answer(status, {}, content.strip())
 
     def failure(self, what: str) -> EndpointError:
         return EndpointError(f"{self.name} {what}.", self._flag)
+
+    def _respect_wait(self) -> None:
+        if (seconds := self._not_before - time.monotonic()) > 0:
+            message = f"{self.name} is overloaded, and asks for a wait of {seconds:.0f} s."
+            raise EndpointError(message, self._flag, seconds)
+
+
+def _seconds_in(retry_after: str) -> float:
+    """The header holds a number of seconds, or a date."""
+    with suppress(ValueError):
+        if retry_after.strip().isdecimal():
+            return float(retry_after)
+        return parsedate_to_datetime(retry_after).timestamp() - time.time()
+    return _UNSTATED_WAIT
 
 
 class _NoRedirects(HTTPRedirectHandler):

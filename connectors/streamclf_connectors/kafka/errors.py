@@ -8,14 +8,16 @@ class BrokerError(StreamclfError):
 
     settings = "--brokers and the security settings"
     """What to check if it goes on."""
+    retry_after = 0.0
+    """Seconds that the other side has asked to be left alone."""
 
 
 class EndpointError(BrokerError):
     """The Schema Registry or the token endpoint failed. It is waited for as a broker is."""
 
-    def __init__(self, message: str, settings: str) -> None:
+    def __init__(self, message: str, settings: str, retry_after: float = 0.0) -> None:
         super().__init__(message)
-        self.settings = settings
+        self.settings, self.retry_after = settings, retry_after
 
 
 class OutOfRangeError(BrokerError):

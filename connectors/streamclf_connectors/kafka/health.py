@@ -49,6 +49,11 @@ class ProcessHealth:
             self._last_read = time.monotonic()
         self._positions, self._unread = positions, unread
 
+    def waits_to_connect(self) -> bool:
+        """Record that the loop is alive between two attempts. False once it is told to stop."""
+        self.beat("connecting")
+        return not self.stopping
+
     def stand_by(self) -> None:
         """Wait a moment. A standby has nothing to save, so it exits as soon as it is told to."""
         self.beat("standby")

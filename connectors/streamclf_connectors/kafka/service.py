@@ -87,7 +87,9 @@ class Service(Struct, frozen=True):
         topics, lineage, position = self.topics, state.lineage, read_position(state.position)
         gaps = Gaps(self.reading.accept_gaps, self.status.gap)
         group, journal = Group(cluster, topics, gaps), Journal(cluster, topics.topic("journal"))
-        publishing = Publishing(topics, self.output, self.schemas.registry, self.status)
+        publishing = Publishing(
+            topics, self.output, self.schemas.registry, self.status, lambda: state.model.classes
+        )
         outputs = OutputEncoder(cluster, publishing, answers=not self.learning.learn_only)
         labels = topics.topic("labels")
         # Fencing comes after this, so that a stray start cannot stop a healthy service.

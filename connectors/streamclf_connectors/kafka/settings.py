@@ -210,6 +210,13 @@ class RegistrySettings(Struct, frozen=True):
         str | None,
         Meta(description="A bearer token. Prefer STREAMCLF_SCHEMA_REGISTRY_TOKEN.", extra=_TEXT),
     ] = None
+    schema_registry_headers: Annotated[
+        dict[str, str],
+        Meta(
+            description="An HTTP header for the registry, such as target-sr-cluster=lsrc-1.",
+            extra={"flag": "schema-registry-header"},
+        ),
+    ] = {}
     schema_registry_cafile: Annotated[
         Path | None, Meta(description="Certificates to trust for the registry.", extra=_FILE)
     ] = None

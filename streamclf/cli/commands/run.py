@@ -142,5 +142,5 @@ def run(
             try:
                 serve(deployment)
             except BrokerError as error:
-                connector.pause_after(error)
+                connector.pause_after(error, health.waits_to_connect)
             gc.collect()  # Free the last model before the next is loaded.

@@ -1,10 +1,12 @@
 import tracemalloc
+from contextlib import suppress
 
 import pytest
 from crc32c import crc32c
 from hypothesis import given
 from hypothesis import strategies as st
 from kafka import TopicPartition
+from kafka.errors import CorruptRecordError
 from kafka.partitioner.default import murmur2
 from kafka.protocol.consumer import IsolationLevel
 from kafka.record import MemoryRecords
@@ -83,6 +85,25 @@ def test_a_batch_is_unpacked_a_record_at_a_time_and_an_oversized_one_is_passed_o
         (21, 1021, bytes, 4),
     ]
     assert peak < 10 * len(large)
+
+
+@pytest.mark.parametrize("codec", range(1, 5))
+@given(at=st.integers(0, 40), junk=st.binary(min_size=8, max_size=8))
+def test_a_batch_that_no_codec_can_unpack_is_a_corrupt_record(codec, at, junk):
+    builder = MemoryRecordsBuilder(2, codec, batch_size=10_000)
+    builder.append(0, None, b"some words, " * 50)
+    builder.close()
+    data, start = bytearray(builder.buffer()), Batch.HEADER_STRUCT.size
+
+    def read():
+        return list(records_in(Batch(bytes(data)), "topic", 0))
+
+    data[start + at : start + at + 8] = junk
+    with suppress(CorruptRecordError):
+        read()
+    data[start:] = b"\x7f" * 40
+    with pytest.raises(CorruptRecordError, match="offset 0 of topic/0"):
+        read()
 
 
 MAYBE_BYTES = st.none() | st.binary()

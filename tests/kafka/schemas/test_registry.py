@@ -147,21 +147,21 @@ def test_only_a_registry_that_has_its_other_schemas_can_say_that_it_lacks_one(
     registry, gateway, failure, monkeypatch
 ):
     monkeypatch.setattr("streamclf_connectors.kafka.schemas.registry._BLIP", 0)
-    known = int.from_bytes(serializer(registry, "known", "avro")({})[:5])
+    known = str(int.from_bytes(serializer(registry, "known", "avro")({})[:5]))
     client = Registry(RegistrySettings(gateway.url_with_secret))
-    assert client.schema(known).kind == "AVRO"
-    assert client.schema(999_999) is None
+    assert client.schema(known)[0].kind == "AVRO"
+    assert client.schema("999999") == []
     gateway.failure = failure
-    for ask in (lambda: client.schema(999_999), client.check):
+    for ask in (lambda: client.schema("999999"), client.check):
         with pytest.raises(EndpointError):
             ask()
 
 
 def test_recovery_reports_a_schema_that_is_gone_or_changed_and_needs_the_registry(registry):
-    known = int.from_bytes(serializer(registry, "known", "avro")({})[:5])
+    known = str(int.from_bytes(serializer(registry, "known", "avro")({})[:5]))
     gaps = []
     readers = SchemaReaders(Registry(RegistrySettings(registry)))
-    readers.as_journalled({known: "another", 999_999: "gone"}, gaps.append)
+    readers.as_journalled({known: "another", "999999": "gone"}, gaps.append)
     assert len(gaps) == 2
     with pytest.raises(SettingsError, match="Give --schema-registry"):
         SchemaReaders(None).as_journalled({known: "any"}, gaps.append)

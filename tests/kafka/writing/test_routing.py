@@ -7,8 +7,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from streamclf_connectors.kafka.writing.routing import topic_of_class
+from streamclf_connectors.kafka.writing.routing import topic_of_class, topics_of_classes
 from tests.kafka.deployment import LIGHT, messages
 
 DOCS = Path(__file__).parents[3] / "docs" / "pipelines.md"
@@ -28,6 +30,27 @@ def test_a_class_gives_a_legal_topic_or_none(template, name, topic):
     assert topic_of_class(template, name) == topic
 
 
+@given(st.sets(st.text("+_ 账", max_size=2) | st.sampled_from(["u002b", "u8d26"])))
+def test_no_two_classes_get_one_topic(names):
+    topics = [each for each in topics_of_classes("t.{label}", names).values() if each]
+    assert len(topics) == len(set(topics))
+
+
+def test_classes_that_would_share_a_topic_are_each_given_their_own(deployment):
+    deployment.create("documents", "labels", "C__", "Cu002bu002b")
+    texts = {"C++": "template segfault", "C##": "linq nuget"}
+    deployment.send("labels", [{"text": text, "label": name} for name, text in texts.items()] * 20)
+    service = deployment.run(*LIGHT, "--route", deployment.topic("{label}"), forked=True)
+    service.reaches("model_version", 40)
+    for text in texts.values():
+        deployment.send("documents", [{"text": text}])
+    service.says(f"would share {deployment.topic('C__')} with it")
+    assert f"Create {deployment.topic('Cu0023u0023')}" in service.log
+    assert [each["label"] for each in deployment.read("predictions", 1)] == ["C##"]
+    assert [each["label"] for each in deployment.read("Cu002bu002b", 1)] == ["C++"]
+    assert not deployment.records("C__")
+
+
 def test_the_recipe_routes_each_ticket_of_a_change_feed_once_and_rejects_nothing(deployment):
     recipe = re.search(r"```sh\n(.*?)```", DOCS.read_text(), re.DOTALL)[1].replace("\\\n", "")
     words = shlex.split(recipe.partition("--state state")[2])
@@ -39,10 +62,11 @@ def test_the_recipe_routes_each_ticket_of_a_change_feed_once_and_rejects_nothing
     for number, ticket in enumerate(tickets):
         row = {"id": number, "body": ticket["text"], "team": None}
         created[str(number)] = {"op": "c", "before": None, "after": row}
+        unchanged = {"body": "__debezium_unavailable_value"} if number % 2 else {}
         changes = [
             created[str(number)],
             {"op": "u", "before": row, "after": row},
-            {"op": "u", "before": row, "after": row | {"team": ticket["label"]}},
+            {"op": "u", "before": row, "after": row | {"team": ticket["label"]} | unchanged},
             {"op": "d", "before": row, "after": None},
         ]
         key, headers = b'{"id":%d}' % number, [("traceparent", b"%d" % number)]
@@ -53,6 +77,7 @@ def test_the_recipe_routes_each_ticket_of_a_change_feed_once_and_rejects_nothing
 
     service.reaches("scored_total", 1000).reaches("filtered_total", 2000)
     assert service.metric("rejected_total") == service.metric("unrouted_total") == 0
+    assert service.metric("replaced_documents_total") == service.metric("direct_labels_total") == 0
     found = deployment.records_in(outputs, 1000)
     assert Counter(json.loads(each.value)["id"] for each in found) == Counter(created.keys())
     assert len({each.topic for each in found}) > 2

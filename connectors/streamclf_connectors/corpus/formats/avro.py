@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from streamclf.errors import StreamclfError
+from streamclf.messages import SchemaError
 from streamclf_connectors.corpus.context import Located, ReadContext
 from streamclf_connectors.corpus.file import File, FileError
 from streamclf_connectors.corpus.formats.json_files import read_messages
@@ -21,5 +22,7 @@ def _records(file: File) -> Iterator[bytes]:
         yield from container_values(file.stream)
     except StreamclfError:
         raise
+    except SchemaError as error:
+        raise FileError(f"Its Avro schema cannot be used: {error}") from None
     except Exception as error:  # Each codec has errors of its own.
         raise FileError(f"It is cut short or damaged: {error}") from None

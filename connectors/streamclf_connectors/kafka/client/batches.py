@@ -13,7 +13,7 @@ from typing import Any
 import lz4.frame
 import zstandard
 from kafka.codec import snappy_decode
-from kafka.errors import CorruptRecordError
+from kafka.errors import CorruptRecordError, KafkaError
 from kafka.record.default_records import DefaultRecordBatch
 from kafka.record.util import decode_varint, encode_varint
 
@@ -43,17 +43,22 @@ class OversizedValue(bytes):
 
 def records_in(batch: Any, topic: str, partition: int) -> Iterator[KafkaRecord]:
     """The records of one of the client's batches, decompressed no further than the next needs."""
-    if batch.magic < 2:  # Written before Kafka 0.11.
-        for old in batch:
-            time = -1 if old.timestamp is None else old.timestamp
-            yield KafkaRecord(
-                topic, partition, old.offset, -1, time, old.key, old.value, (), old.size_in_bytes
-            )
-        return
     try:
-        yield from _unpack(batch, topic, partition)
-    except (ValueError, IndexError, EOFError, OSError, zstandard.ZstdError) as error:
-        raise CorruptRecordError(f"the batch at offset {batch.base_offset}: {error}") from None
+        yield from (_unpack if batch.magic >= 2 else _unpack_old)(batch, topic, partition)
+    except (MemoryError, KafkaError):
+        raise
+    except Exception as error:  # Each codec has errors of its own.
+        where = f"offset {batch.base_offset} of {topic}/{partition}"
+        raise CorruptRecordError(f"the batch at {where}: {error}") from None
+
+
+def _unpack_old(batch: Any, topic: str, partition: int) -> Iterator[KafkaRecord]:
+    """A batch that was written before Kafka 0.11."""
+    for old in batch:
+        time = -1 if old.timestamp is None else old.timestamp
+        yield KafkaRecord(
+            topic, partition, old.offset, -1, time, old.key, old.value, (), old.size_in_bytes
+        )
 
 
 def _unpack(batch: Any, topic: str, partition: int) -> Iterator[KafkaRecord]:

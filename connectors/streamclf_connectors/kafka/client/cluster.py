@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, as_completed
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -150,12 +150,14 @@ class Connector:
         """From now on, wait out any outage: the settings have proved right."""
         self._starting, self._give_up_at = False, math.inf
 
-    def pause_after(self, error: BrokerError) -> None:
-        """Return when it is time for the next attempt."""
-        if time.monotonic() + _PAUSE > self._give_up_at:
+    def pause_after(self, error: BrokerError, goes_on: Callable[[], bool] = lambda: True) -> None:
+        """Return when it is time for the next attempt, or as soon as `goes_on` says no."""
+        next_at = time.monotonic() + max(_PAUSE, error.retry_after)
+        if next_at > self._give_up_at:
             raise StreamclfError(
                 f"{error} Gave up after {self._settings.connect_timeout:g} s: "
                 f"check {error.settings}, or raise --connect-timeout."
             )
         log.warning("%s Trying again.", error)
-        time.sleep(_PAUSE)
+        while (left := next_at - time.monotonic()) > 0 and goes_on():
+            time.sleep(min(left, _PAUSE))

@@ -71,7 +71,7 @@ class Tokens(AbstractTokenProvider):  # type: ignore[misc]
 
     def _renew(self) -> None:
         asked_at, form = time.time(), "application/x-www-form-urlencoded"
-        status, body = self._endpoint.request(body=self._form, kind=form)
+        status, body, _ = self._endpoint.request(body=self._form, kind=form)
         if status in _REFUSALS:
             # Only the error's code is shown, since its description may quote what was sent.
             code = re.fullmatch(

@@ -74,7 +74,7 @@ class ScorerService:
                     self.models.start()
                     self._serve(cluster, producer)
             except BrokerError as error:
-                connector.pause_after(error)
+                connector.pause_after(error, self.health.waits_to_connect)
 
     def check_mode(self, journal: Journal) -> None:
         if (last := journal.last()) and last.mode != "learner":
@@ -125,7 +125,11 @@ class _GroupStream:
         self._journal, self._monitor = journal, monitor
         self._group = Group(cluster, service.topics, service.gaps)
         publishing = Publishing(
-            service.topics, service.output, service.schemas.registry, service.status
+            service.topics,
+            service.output,
+            service.schemas.registry,
+            service.status,
+            lambda: self.model.scorer.model.classes,
         )
         self._outputs = OutputEncoder(cluster, publishing)
         self._truncation = TruncationCheck(cluster, {})

@@ -9,15 +9,13 @@ import msgspec
 from xxhash import xxh3_64_hexdigest
 
 from streamclf.errors import SettingsError
-from streamclf.messages import SchemaError
+from streamclf.messages import SchemaError, UnreadableError
 from streamclf_connectors.kafka.client.types import KafkaRecord
 from streamclf_connectors.kafka.schemas.registry import Registry, Schema
+from streamclf_connectors.kafka.schemas.wire import Part, framed, id_and_subject
 from streamclf_connectors.kafka.settings import ConnectionSettings, RegistrySettings
 
 log = logging.getLogger(__name__)
-
-PREFIX = 5
-"""A zero byte and a schema's id, in four bytes, come before a value in Confluent's wire format."""
 
 _REPLICATION = 5.0
 """Seconds that a new schema may take to reach the node of the registry that answers us."""
@@ -25,22 +23,30 @@ _MOST_ABSENT = 1000
 
 
 class SchemaReader(NamedTuple):
-    fingerprint: str
+    fingerprints: Sequence[str]
+    """Of each form in which the registry gave the schema. The journal keeps the first."""
     to_json: Callable[[bytes], bytes]
-    """Takes what follows the prefix. Raises UnreadableError."""
+    """Raises UnreadableError."""
 
 
-Readers = Mapping[int, SchemaReader]
-"""By the id of an Avro or Protobuf schema. A value with any other id is read as JSON."""
+Readers = Mapping[str, SchemaReader]
+"""By the name of an Avro or Protobuf schema. A value that names any other is read as JSON."""
 
 
-def schema_id(data: bytes | None) -> int | None:
-    return int.from_bytes(data[1:PREFIX]) if data and not data[0] and len(data) >= PREFIX else None
+def reader_of(
+    record: KafkaRecord, part: Part, readers: Readers
+) -> tuple[SchemaReader, bytes] | None:
+    """The reader of a key or a value, and the bytes to give it."""
+    if not (found := framed(record, part)):
+        return None
+    name, payload = found
+    reader = readers.get(name) or readers.get(id_and_subject(name)[0])
+    return (reader, payload) if reader else None
 
 
 def fingerprints(readers: Readers) -> dict[str, str]:
     """What the journal keeps of them."""
-    return {str(id): reader.fingerprint for id, reader in readers.items()}
+    return {name: reader.fingerprints[0] for name, reader in readers.items()}
 
 
 class SchemaReaders:
@@ -48,8 +54,8 @@ class SchemaReaders:
 
     def __init__(self, registry: Registry | None) -> None:
         self.registry = registry
-        self._readers: dict[int, SchemaReader | None] = {}
-        self._absent: set[int] = set()
+        self._readers: dict[str, SchemaReader | None] = {}
+        self._absent: set[str] = set()
 
     def check(self) -> None:
         """Raises EndpointError during an outage of the registry."""
@@ -60,52 +66,50 @@ class SchemaReaders:
         """For the values of the records, and the keys of those that are `keyed`."""
         if self.registry is None:
             return {}
-        prefixes = {each.value[:PREFIX] for each in records if each.value}
-        prefixes |= {each.key[:PREFIX] for each in keyed if each.key}
-        ids = sorted(id for id in map(schema_id, prefixes) if id is not None and 0 < id < 1 << 31)
-        if absent := [id for id in ids if not self._fetch(id) and id not in self._absent]:
+        named = {found[0] for each in records if (found := framed(each, "value"))}
+        names = sorted(named.union(found[0] for each in keyed if (found := framed(each, "key"))))
+        if absent := [name for name in names if not self._fetch(name) and name not in self._absent]:
             age = time.time() - max(each.timestamp for each in records) / 1000
             time.sleep(min(max(_REPLICATION - age, 0), _REPLICATION))
-            self._note_absent([id for id in absent if not self._fetch(id)])
-        return {id: reader for id in ids if (reader := self._readers.get(id))}
+            self._note_absent([name for name in absent if not self._fetch(name)])
+        return {name: reader for name in names if (reader := self._readers.get(name))}
 
     def as_journalled(self, used: Mapping[str, str], gap: Callable[[str], None]) -> Readers:
         """The readers that a batch was first read with, and no others."""
         found = {}
         for name, fingerprint in used.items():
-            id = int(name)
             if self.registry is None:
                 raise SettingsError(
                     "The records since the last checkpoint were read with a Schema Registry, and "
                     "recovery has to read them again. Give --schema-registry."
                 )
-            self._fetch(id)
-            if reader := self._readers.get(id):
-                found[id] = reader
-            if reader is None or reader.fingerprint != fingerprint:
+            self._fetch(name)
+            if reader := self._readers.get(name):
+                found[name] = reader
+            if reader is None or fingerprint not in reader.fingerprints:
                 gap(
-                    f"{self.registry.name} no longer has the schema {id} as it was, and recovery "
-                    "needs it for records that the last checkpoint has not learned from."
+                    f"{self.registry.name} no longer has the schema {id_and_subject(name)[0]} as "
+                    "it was, and recovery needs it for records that the last checkpoint has not "
+                    "learned from."
                 )
         return found
 
-    def _fetch(self, id: int) -> bool:
+    def _fetch(self, name: str) -> bool:
         """Whether the registry has the schema."""
         assert self.registry
-        if id not in self._readers and (schema := self.registry.schema(id)):
-            try:
-                self._readers[id] = _reader_of(schema)
-            except SchemaError as error:
-                log.error(
-                    "The schema %d cannot be used, so its records are rejected: %s", id, error
-                )
-                self._readers[id] = None
-        return id in self._readers
+        id, subject = id_and_subject(name)
+        if name not in self._readers and (forms := self.registry.schema(id, subject)):
+            self._readers[name] = None if forms[0].kind == "JSON" else _reader_for(id, forms)
+        return name in self._readers
 
-    def _note_absent(self, ids: list[int]) -> None:
-        if ids and not self._absent and self.registry:
-            log.warning("%s has no schema %d, which a record names.", self.registry.name, ids[0])
-        self._absent = {*ids, *(self._absent if len(self._absent) < _MOST_ABSENT else ())}
+    def _note_absent(self, names: list[str]) -> None:
+        assert self.registry
+        for subject in {id_and_subject(name)[1] for name in names}:
+            self.registry.check_right_to(subject)
+        if names and not self._absent:
+            id, _ = id_and_subject(names[0])
+            log.warning("%s has no schema %s, which a record names.", self.registry.name, id)
+        self._absent = {*names, *(self._absent if len(self._absent) < _MOST_ABSENT else ())}
 
 
 def schema_readers(settings: RegistrySettings, kafka: ConnectionSettings) -> SchemaReaders:
@@ -115,15 +119,29 @@ def schema_readers(settings: RegistrySettings, kafka: ConnectionSettings) -> Sch
     )
 
 
-def _reader_of(schema: Schema) -> SchemaReader | None:
-    fingerprint = xxh3_64_hexdigest(msgspec.json.encode([schema.text, schema.references]))
+def _reader_for(id: str, forms: Sequence[Schema]) -> SchemaReader:
+    """By the last form that can be used. If none can, the reader rejects all with the cause."""
+    prints = [xxh3_64_hexdigest(msgspec.json.encode([one.text, one.references])) for one in forms]
+    for schema in reversed(forms):
+        try:
+            return SchemaReader(prints, _converter(schema))
+        except SchemaError as error:
+            cause = f"Its schema {id} cannot be used: {error}"
+    log.error("Records are rejected. %s", cause)
+
+    def reject(_: bytes) -> bytes:
+        raise UnreadableError("binary_format", cause)
+
+    return SchemaReader(prints, reject)
+
+
+def _converter(schema: Schema) -> Callable[[bytes], bytes]:
     if schema.kind == "AVRO":
         from streamclf.messages.avro import AvroReader
 
-        references = [text for _, text in schema.references]
-        return SchemaReader(fingerprint, AvroReader(schema.text, references).to_json)
+        return AvroReader(schema.text, [text for _, text in schema.references]).to_json
     if schema.kind == "PROTOBUF":
         from streamclf.messages.protobuf import ProtobufReader
 
-        return SchemaReader(fingerprint, ProtobufReader(schema.text, schema.references).to_json)
-    return None
+        return ProtobufReader(schema.text, schema.references).to_json
+    raise SchemaError(f"its type is {schema.kind}, not Avro, Protobuf or JSON.")

@@ -3,9 +3,10 @@
 Only the registry's own word that it lacks a schema counts as that. Any other failure is an outage.
 """
 
+import re
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -20,6 +21,9 @@ from streamclf_connectors.kafka.settings import RegistrySettings
 _NO_SUCH_SUBJECT, _NO_SUCH_VERSION, _NO_SUCH_SCHEMA = 40401, 40402, 40403
 _ABSENT = (_NO_SUCH_SUBJECT, _NO_SUCH_VERSION, _NO_SUCH_SCHEMA)
 _REFUSALS = (401, 403, 409, 422)
+_NOT_OFFERED = (400, 404, 406, 422, 500, 501)
+"""Answers to a request for a descriptor that are no outage. Karapace's, with references, is 500."""
+_DESCRIPTOR = "format=serialized"
 _BLIP = 2.0
 """Seconds for which a request is repeated before the registry counts as lost."""
 
@@ -34,6 +38,7 @@ class _Stored(Struct, frozen=True, rename="camel"):
     schema: str
     schema_type: str | None = None
     references: list[_Reference] | None = None
+    subject: str | None = None
 
 
 class Schema(Struct, frozen=True):
@@ -42,6 +47,10 @@ class Schema(Struct, frozen=True):
     text: str
     references: list[tuple[str, str]]
     """The name and text of each schema that it needs, after those that this one needs itself."""
+
+
+class _NoDescriptorError(Exception):
+    """The registry gives a Protobuf schema only as it is stored."""
 
 
 class Registry:
@@ -58,8 +67,14 @@ class Registry:
             endpoint.sign_in(user, password)
         elif password:
             raise SettingsError(f"{flag}-password needs {flag}-username.")
+        for header, value in settings.schema_registry_headers.items():
+            if not re.fullmatch(r"[\w-]+:[ -~]*", f"{header}:{value}", re.ASCII):
+                raise SettingsError(f"{flag}-header takes NAME=VALUE, in printable ASCII.")
+        endpoint.headers = settings.schema_registry_headers
         self.name = endpoint.name
-        self._known_id: int | None = None
+        self._known: tuple[str, str] | None = None
+        """The path and query of a schema that the registry has given."""
+        self._subjects_read: set[str] = set()
         self._failed: Callable[[], object] | None = self._greet
 
     def check(self) -> None:
@@ -68,18 +83,42 @@ class Registry:
             self._failed()
             self._failed = None
 
-    def schema(self, id: int) -> Schema | None:
-        """None if the registry has none with this id."""
-        with self._retried_by_check(lambda: self.schema(id)):
-            if (stored := self._stored(f"/schemas/ids/{id}")) is None:
-                if self._known_id and not self._stored(f"/schemas/ids/{self._known_id}"):
-                    raise self._endpoint.failure(f"has lost its schema {self._known_id}")
-                return None
-            self._known_id, kind = id, stored.schema_type or "AVRO"
-            needed: dict[_Reference, str] = {}
-            if kind != "JSON":
-                self._add_references(stored, needed, set())
-            return Schema(kind, stored.schema, [(each.name, needed[each]) for each in needed])
+    def schema(self, id: str, subject: str = "") -> list[Schema]:
+        """The schema of an id or a GUID, as it is stored, and then as a Protobuf descriptor.
+
+        There is none if the registry lacks the schema, and no descriptor if it cannot make one.
+        """
+        path = f"/schemas/{'ids' if id.isdecimal() else 'guids'}/{id}"
+        with self._retried_by_check(lambda: self.schema(id, subject)):
+            # With other strategies for naming subjects, the id is not under the topic's own.
+            for query in dict.fromkeys([subject and f"subject={quote(subject, safe='')}", ""]):
+                if stored := self._stored(path, query):
+                    break
+            else:
+                if self._known and not self._stored(*self._known):
+                    raise self._endpoint.failure(f"has lost {self._known[0]}")
+                return []
+            self._known = path, query
+            self._subjects_read.add(subject)
+            forms = [self._with_references(stored, self._stored)]
+            if stored.schema_type == "PROTOBUF":
+                with suppress(_NoDescriptorError):
+                    descriptor = self._descriptor(path, query)
+                    forms.append(self._with_references(descriptor, self._descriptor))
+            return forms
+
+    def check_right_to(self, subject: str) -> None:
+        """Raise if a schema that seems absent may only be hidden, as Karapace hides them."""
+        if not (subject and self._endpoint.authorization) or subject in self._subjects_read:
+            return
+        path = f"/subjects/{quote(subject, safe='')}/versions"
+        if self._endpoint.request(path).status in (401, 403) or (
+            self._known is None and self._endpoint.request("/subjects", "limit=1").content == b"[]"
+        ):
+            raise RefusedError(
+                f"{self.name} does not show this user the schema of a record, nor the subject "
+                f"{subject}. Grant the right to read that subject, or check --schema-registry."
+            )
 
     def register(self, subject: str, schema: dict[str, Any]) -> int:
         """The id of an Avro schema. One that is already there needs no right to write."""
@@ -104,36 +143,44 @@ class Registry:
         if answer.status not in (200, 403):  # Listing subjects is a right that is not needed.
             self._raise("/subjects", answer)
 
-    def _add_references(
-        self, stored: _Stored, needed: dict[_Reference, str], seen: set[_Reference]
-    ) -> None:
-        for each in stored.references or ():
-            if each not in seen:
-                seen.add(each)
-                path = f"/subjects/{quote(each.subject, safe='')}/versions/{each.version}"
-                if (found := self._stored(path, "deleted=true")) is None:
-                    raise self._endpoint.failure(f"has lost {path}, which a schema refers to")
-                self._add_references(found, needed, seen)
-                needed[each] = found.schema
+    def _with_references(
+        self, stored: _Stored, fetch: Callable[[str, str], _Stored | None]
+    ) -> Schema:
+        needed: dict[_Reference, str] = {}
+        seen: set[_Reference] = set()
+
+        def add_those_of(parent: _Stored, parent_subject: str) -> None:
+            for each in parent.references or ():
+                if each not in seen:
+                    seen.add(each)
+                    subject = _in_context_of(parent_subject, each.subject)
+                    path = f"/subjects/{quote(subject, safe='')}/versions/{each.version}"
+                    if (found := fetch(path, "deleted=true")) is None:
+                        raise self._endpoint.failure(f"has lost {path}, which a schema refers to")
+                    add_those_of(found, subject)
+                    needed[each] = found.schema
+
+        if (kind := stored.schema_type or "AVRO") != "JSON":
+            add_those_of(stored, stored.subject or "")
+        return Schema(kind, stored.schema, [(each.name, needed[each]) for each in needed])
 
     def _stored(self, path: str, query: str = "") -> _Stored | None:
         try:
-            if (found := self._ask(path, query=query)) is None:
-                return None
-            if found.get("schemaType") == "PROTOBUF":  # As a descriptor, where that can be had.
-                found = self._ask(path, query=f"{query}&format=serialized".lstrip("&"), usual=found)
-            return msgspec.convert(found, _Stored)
+            return msgspec.convert(self._ask(path, query=query), _Stored | None)
         except msgspec.ValidationError:
             raise self._endpoint.failure(f"gave no schema for {path}") from None
 
+    def _descriptor(self, path: str, query: str) -> _Stored:
+        query = f"{query}&{_DESCRIPTOR}".lstrip("&")
+        try:
+            return msgspec.convert(self._ask(path, query=query, absent=_NOT_OFFERED), _Stored)
+        except msgspec.ValidationError:
+            raise _NoDescriptorError from None
+
     def _ask(
-        self,
-        path: str,
-        body: bytes | None = None,
-        query: str = "",
-        usual: dict[str, Any] | None = None,
+        self, path: str, body: bytes | None = None, query: str = "", absent: Collection[int] = ()
     ) -> dict[str, Any] | None:
-        """None if there is no such thing. `usual` is the result if the query is not understood."""
+        """None if there is no such thing. `absent` has further statuses that mean so."""
         kind = "application/vnd.schemaregistry.v1+json" if body else ""
         deadline = time.monotonic() + _BLIP
         while True:
@@ -141,15 +188,13 @@ class Registry:
                 answer = self._endpoint.request(path, query, body, kind)
                 if answer.status == 200:
                     return answer.body
-                if answer.status == 404 and answer.body.get("error_code") in _ABSENT:
+                if answer.status in absent or _says_absent(path, answer):
                     return None
-                if usual and answer.status in (400, 422, 501):
-                    return usual
                 self._raise(path, answer)
-            except EndpointError:
-                if time.monotonic() > deadline:
+            except EndpointError as error:
+                if time.monotonic() + error.retry_after > deadline:
                     raise
-            time.sleep(_BLIP / 8)
+                time.sleep(max(error.retry_after, _BLIP / 8))
 
     def _raise(self, path: str, answer: Answer) -> None:
         if answer.status not in _REFUSALS:
@@ -160,3 +205,14 @@ class Registry:
             else "That subject holds a schema that is not compatible with that of predictions."
         )
         raise RefusedError(f"{self.name} refused {path} (HTTP {answer.status}). {advice}")
+
+
+def _says_absent(path: str, answer: Answer) -> bool:
+    """A registry that knows nothing of GUIDs has no code for a missing one."""
+    return answer.status == 404 and (answer.body.get("error_code") in _ABSENT or "/guids/" in path)
+
+
+def _in_context_of(parent: str, subject: str) -> str:
+    """A reference with no context of its own, such as `:.shop:`, is in that of its schema."""
+    context = re.match(r":\.[^:]*:", parent)
+    return context[0] + subject if context and not subject.startswith(":") else subject

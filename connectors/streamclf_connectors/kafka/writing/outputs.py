@@ -1,5 +1,6 @@
 """Encodes a batch's output as records for the predictions, rejected and metrics topics."""
 
+from collections.abc import Callable, Collection
 from itertools import repeat
 
 import msgspec
@@ -12,6 +13,7 @@ from streamclf_connectors.kafka.client.cluster import Cluster
 from streamclf_connectors.kafka.client.types import Headers, KafkaRecord, OutgoingRecord
 from streamclf_connectors.kafka.decoding import Decoded, origin_of
 from streamclf_connectors.kafka.schemas.registry import Registry
+from streamclf_connectors.kafka.schemas.wire import describes
 from streamclf_connectors.kafka.settings import OutputSettings, TopicSettings
 from streamclf_connectors.kafka.writing.formats import prediction_format
 from streamclf_connectors.kafka.writing.routing import Router
@@ -19,8 +21,6 @@ from streamclf_connectors.monitor.status import ProcessStatus
 
 _LONGEST_CAUSE = 500
 _ROOM_FOR_HEADERS = 4 * _LONGEST_CAUSE + 1000
-_SCHEMA_OF_VALUE = "__value_schema_id"
-"""A header of Confluent's serializers, which would be untrue of a prediction."""
 
 
 class Publishing(Struct, frozen=True):
@@ -30,6 +30,8 @@ class Publishing(Struct, frozen=True):
     settings: OutputSettings
     registry: Registry | None
     status: ProcessStatus
+    classes: Callable[[], Collection[str]]
+    """Those that the model has now."""
 
 
 class OutputEncoder:
@@ -47,7 +49,9 @@ class OutputEncoder:
         self._format.prepare(self._predictions)
         self._router = None
         if settings.routes or settings.passes_through:
-            self._router = Router(cluster, topics, settings, self._format.prepare)
+            self._router = Router(
+                cluster, topics, settings, self._format.prepare, publishing.classes
+            )
 
     def encode(self, output: Output, batch: Decoded) -> list[OutgoingRecord]:
         origins = {origin_of(each): each for each in batch.sources} if output.rejected else {}
@@ -76,7 +80,7 @@ class OutputEncoder:
                 key if each.key is None else each.key
                 for each, key in zip(sources, keys, strict=True)
             ]
-        headers = map(_copied_headers, sources) if settings.copy_headers else repeat(())
+        headers = map(self._copied_headers, sources) if settings.copy_headers else repeat(())
         topics = self._router.topics_of(predictions, self._status.count_unrouted)
         values = self._format.encode(topics, predictions, documents)
         records = list(map(OutgoingRecord, topics, values, keys, headers))
@@ -127,6 +131,10 @@ class OutputEncoder:
         headers = [*theirs, *((name, text.encode(errors="replace")) for name, text in ours.items())]
         return OutgoingRecord(self._rejected, value[: self._room - size], key, headers)
 
-
-def _copied_headers(source: KafkaRecord) -> Headers:
-    return [each for each in source.headers if each[0] != _SCHEMA_OF_VALUE]
+    def _copied_headers(self, source: KafkaRecord) -> Headers:
+        keeps_key = self._settings.keep_key
+        return [
+            (name, value)
+            for name, value in source.headers
+            if not describes(name, "value") and (keeps_key or not describes(name, "key"))
+        ]

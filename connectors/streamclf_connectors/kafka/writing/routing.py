@@ -4,6 +4,7 @@ import logging
 import math
 import re
 import time
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
 from streamclf.errors import StreamclfError
@@ -22,11 +23,23 @@ _BATCH_FRAMING = 100
 _RIGHTS = frozenset(["Write", "DescribeConfigs"])
 
 
-def topic_of_class(template: str, name: str) -> str | None:
+def topics_of_classes(template: str, names: Collection[str]) -> dict[str, str | None]:
+    """No two classes get one topic: those that would are spelled out in code points instead."""
+    plain = {name: topic_of_class(template, name) for name in names}
+    uses = Counter(plain.values())
+    topics = {
+        name: topic if uses[topic] == 1 else topic_of_class(template, name, spelled_out=True)
+        for name, topic in plain.items()
+    }
+    uses = Counter(topics.values())
+    return {name: topic if uses[topic] == 1 else None for name, topic in topics.items()}
+
+
+def topic_of_class(template: str, name: str, spelled_out: bool = False) -> str | None:
     """None if that is no legal name, or one of those that Kafka's own topics have."""
 
     def escape(found: re.Match[str]) -> str:
-        return "_" if found[0].isascii() else f"u{ord(found[0]):04x}"
+        return "_" if found[0].isascii() and not spelled_out else f"u{ord(found[0]):04x}"
 
     topic = template.replace("{label}", re.sub(r"[^A-Za-z0-9._-]", escape, name))
     is_internal = topic.startswith("_") and not template.startswith("_")
@@ -42,14 +55,20 @@ class Router:
         topics: TopicSettings,
         settings: OutputSettings,
         prepare: Callable[[str], None],
+        classes: Callable[[], Collection[str]],
     ) -> None:
-        """`prepare` is called for each topic before its first use, and may refuse it."""
+        """`prepare` is called for each topic before its first use, and may refuse it.
+
+        `classes` gives the model's, since a class's topic depends on the names of the others.
+        """
+        self._classes = classes
+        self._topics: dict[str, str | None] = {}
         self._cluster, self._template, self._prepare = cluster, settings.route, prepare
         self._default, self._review = topics.topic("predictions"), settings.review_topic
         self._own = {*topics.all(), *map(topics.default_topic, ROLES), self._review}
         self._routes: dict[str | None, str | None] = {None: None}
         """Each class's topic, or None if it has none that can be used."""
-        self._refused: set[str] = set()
+        self._refused: set[tuple[str, str]] = set()
         self._looked_at = -math.inf
         self._room = {each: self._required(each) for each in (self._default, self._review) if each}
 
@@ -84,19 +103,24 @@ class Router:
         return admin.largest_message(topic) - _BATCH_FRAMING
 
     def _look_up(self, classes: Collection[str | None]) -> None:
-        if time.monotonic() - self._looked_at > _LOOK_EVERY:
-            self._routes, self._looked_at = {None: None}, time.monotonic()
         assert self._template
-        new = [name for name in classes if name is not None and name not in self._routes]
-        wanted = {name: topic_of_class(self._template, name) for name in new}
+        answered = {name for name in classes if name is not None}
+        is_stale = time.monotonic() - self._looked_at > _LOOK_EVERY
+        if is_stale or not answered <= self._topics.keys():
+            self._topics = topics_of_classes(self._template, answered.union(self._classes()))
+            self._routes, self._looked_at = {None: None}, time.monotonic()
+        wanted = {name: self._topics[name] for name in answered - self._routes.keys()}
         allowed = {topic for topic in wanted.values() if topic and topic not in self._own}
         largest = self._cluster.admin.largest_messages(allowed, _RIGHTS) if allowed else {}
         for name, topic in wanted.items():
             self._routes[name] = None
             if topic is None or topic in self._own:
-                self._refuse(name, "Its topic's name would be too long, or is reserved.")
+                self._refuse(name, "Its topic's name would be too long, or is taken.")
             elif topic not in largest:
-                self._refuse(name, f"Create {topic}, and grant Write and DescribeConfigs on it.")
+                plain = topic_of_class(self._template, name)
+                shared = f"Another class would share {plain} with it. " * (topic != plain)
+                advice = f"Create {topic}, and grant Write and DescribeConfigs on it."
+                self._refuse(name, shared + advice)
             else:
                 try:
                     self._prepare(topic)
@@ -106,6 +130,6 @@ class Router:
                     self._routes[name], self._room[topic] = topic, largest[topic] - _BATCH_FRAMING
 
     def _refuse(self, name: str, cause: str) -> None:
-        if name not in self._refused:
-            self._refused.add(name)
+        if (name, cause) not in self._refused:
+            self._refused.add((name, cause))
             log.warning("The class %r goes to %s. %s", name, self._default, cause)
