@@ -1,1 +1,1 @@
-"""Chooses the documents that people should label next, and shares them out."""
+"""Chooses the documents that people should label next, and finds and counts those that are kept."""

@@ -1,12 +1,22 @@
 """What a reviewer is shown of one document."""
 
 import heapq
+from collections.abc import Container
+from functools import partial
 
 from msgspec import Struct
 
 from streamclf.feedback.entries import Entry
-from streamclf.records import Document, Fields, Labels
-from streamclf.reviewing.ranking import live_entry
+from streamclf.records import Document, Fields, Labels, ReviewReason
+from streamclf.reviewing.documents import (
+    GivenLabel,
+    history_of,
+    live_entry,
+    reason_to_ask,
+    shown_text,
+    stored_answer,
+    successors,
+)
 from streamclf.state import Scorer, State
 
 _CHOICES, _MOST_CHOICES = 5, 9
@@ -29,6 +39,13 @@ class Similar(Struct):
     labels: Labels
 
 
+class GivenAnswer(Struct):
+    """The answer that a document got when it came."""
+
+    labels: Labels | None
+    confidence: float
+
+
 class Card(Struct):
     id: str
     version: int
@@ -40,27 +57,40 @@ class Card(Struct):
     choices: list[Choice]
     """The likeliest classes, with the model's answer first."""
     answer: Labels
+    """What the model says now."""
     similar: list[Similar]
-    audited: bool
-    labels: Labels | None
-    labelled_by: str | None
+    served: GivenAnswer | None
+    reason: ReviewReason | None
+    history: list[GivenLabel]
+    """Its labels, oldest first. The last one counts."""
 
 
-def card_of(state: State, entry: Entry) -> Card:
-    text = entry.text or ""
-    document = Document(entry.id, text, None, entry.fields)
+def card_of(state: State, entry: Entry, classes: Container[str]) -> Card:
+    """Only these classes are offered: the model may have others until its next rebuild."""
+    text = shown_text(entry)
+    document = Document(entry.id, entry.text or "", None, entry.fields)
     [prediction] = Scorer(state.model, state.gate).answer([document])
     [chances] = state.model.probabilities([document])
     answer = prediction.labels or (() if prediction.label is None else (prediction.label,))
-    likeliest = heapq.nlargest(_CHOICES, chances, chances.__getitem__)
-    certain = [*sorted(answer, key=lambda name: -chances.get(name, 0)), *(entry.labels or ())]
+    answer = tuple(name for name in answer if name in classes)
+    parts = [name for name in successors(state, entry) if name in classes]
+    if parts and not state.model.settings.multi_label:
+        answer = tuple(name for name in answer if name in parts)
+    likeliest = heapq.nlargest(_CHOICES, filter(classes.__contains__, chances), chances.__getitem__)
+    by_chance = partial(sorted, key=lambda name: -chances.get(name, 0))
+    certain = [*by_chance(answer), *by_chance(parts), *(entry.labels or ())]
     names = list(dict.fromkeys([*certain, *likeliest]))[: max(_MOST_CHOICES, len(certain))]
     terms, neighbours = state.model.explain(
-        document, [name for name in names if name in certain or chances[name] >= _LEAST_EXPLAINED]
+        document,
+        [
+            name
+            for name in names
+            if name in chances and (name in certain or chances[name] >= _LEAST_EXPLAINED)
+        ],
     )
     others = (live_entry(state, id) for id in neighbours if id != entry.id)
     similar = [
-        Similar(_excerpt(each.text or ""), each.labels)
+        Similar(_excerpt(shown_text(each)), each.labels)
         for each in others
         if each and each.labels is not None
     ]
@@ -76,10 +106,17 @@ def card_of(state: State, entry: Entry) -> Card:
         ],
         answer,
         similar[:_SIMILAR],
-        entry.labels is None and bool(state.gate.audited([entry.id])[0]),
-        entry.labels,
-        entry.history[-1].by if entry.history else None,
+        _given_answer(state, entry),
+        reason_to_ask(state, entry),
+        history_of(entry),
     )
+
+
+def _given_answer(state: State, entry: Entry) -> GivenAnswer | None:
+    if (served := stored_answer(entry)) is None:
+        return None
+    labels = served.chosen and state.ledger.present_names(served.chosen)
+    return GivenAnswer(labels, served.confidence)
 
 
 def _strong(terms: dict[str, float]) -> list[str]:

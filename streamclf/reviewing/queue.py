@@ -1,19 +1,21 @@
 """Hands each reviewer the next document, and no two reviewers the same one."""
 
-import math
 import time
 from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
+
 from streamclf.feedback.entries import Entry
-from streamclf.reviewing.ranking import Candidate, ListName, Ranking, live_entry
+from streamclf.reviewing.documents import live_entry
+from streamclf.reviewing.ranking import NOT_FREE, Candidate, Cost, Lane, ListName, Ranking
+from streamclf.reviewing.scan import StoreScan
 from streamclf.state import State
 
 LEASE_SECONDS = 300.0
 
-_AUDIT_EVERY = 4
 _RECENT = 4
 _COST_OF_A_REPEAT = 0.1
 """Added to a margin for each of a session's recent documents that had the same likeliest class."""
@@ -26,7 +28,8 @@ class _Session:
 
     held: str | None = None
     until: float = 0.0
-    served: int = 0
+    lane: int = 0
+    """The lane whose turn it is. An empty one passes its turn on."""
     recent: deque[str | None] = field(default_factory=lambda: deque(maxlen=_RECENT))
 
 
@@ -43,6 +46,8 @@ class ReviewQueue:
         """The ids that each reviewer has skipped."""
         self._answered: dict[str, int] = {}
         """The entry's number for each id whose label may not have reached the store yet."""
+        self._withdrawn: dict[str, tuple[str, float, float]] = {}
+        """Likewise for each id's latest undo: whose labels, since when and until when."""
 
     def next(self, state: State, session: str, reviewer: str, name: ListName) -> Entry | None:
         """The document that the session holds, or else the best one that is free."""
@@ -51,29 +56,36 @@ class ReviewQueue:
             self.lists[name],
             self._held_by_others(session),
         )
-        held = live_entry(state, own.held) if own.held and own.held not in taken else None
+        held = self.entry(state, own.held) if own.held and own.held not in taken else None
         if held and ranking.fits(held):
             self.hold(session, held.id)
             return held
         skipped = self._skipped.get(reviewer, {})
-        recent, audit_due = Counter(own.recent), own.served % _AUDIT_EVERY == 0
+        recent = Counter(filter(None, own.recent))
 
-        def cost(each: Candidate) -> float:
+        def cost(each: Candidate) -> Cost:
             if each.id in taken or each.id in skipped:
-                return math.inf
+                return NOT_FREE
             if self._answered.get(each.id) == each.number:
-                return math.inf
-            # The audit sample must not be chosen by its margins, or it would be no fair sample.
-            margin = -1 if audit_due and each.audited else each.margin
-            return margin + _COST_OF_A_REPEAT * recent[each.likeliest]
+                return NOT_FREE
+            repeats = recent[each.likeliest or ""]
+            return (each.lane - own.lane) % len(Lane), each.rank + _COST_OF_A_REPEAT * repeats
 
         own.held = None
         if (best := ranking.take(state, cost)) is None:
             return None
-        own.served += 1
+        own.lane = best.lane + 1
         own.recent.append(best.likeliest)
         self.hold(session, best.id)
         return live_entry(state, best.id)
+
+    def entry(self, state: State, id: str) -> Entry | None:
+        """The id's live entry, without the labels that an undo on its way is going to remove."""
+        if (entry := live_entry(state, id)) is None or id not in self._withdrawn:
+            return entry
+        by, since, until = self._withdrawn[id]
+        kept = (each for each in entry.history if each.by != by or not since <= each.time < until)
+        return replace(entry, history=tuple(kept))
 
     def hold(self, session: str, id: str) -> bool:
         """Lease a document to the session in place of any other, unless another session has it."""
@@ -93,8 +105,10 @@ class ReviewQueue:
         _remember(self._skipped, reviewer, self._skipped.get(reviewer, {}), _MOST_SESSIONS)
         _remember(self._skipped[reviewer], id, None, _MOST_SKIPPED)
 
-    def skipped(self, reviewer: str) -> int:
-        return len(self._skipped.get(reviewer, ()))
+    def skipped(self, state: State, reviewer: str, name: ListName) -> int:
+        """How many of the documents that the reviewer skipped are still in the list."""
+        entries = StoreScan(state).with_ids([*self._skipped.get(reviewer, ())])
+        return sum(map(self.lists[name].fits, entries))
 
     def restore_skipped(self, reviewer: str) -> None:
         self._skipped.pop(reviewer, None)
@@ -105,6 +119,10 @@ class ReviewQueue:
         _remember(self._answered, entry.id, entry.number, _MOST_ANSWERED)
         for skipped in self._skipped.values():
             skipped.pop(entry.id, None)
+
+    def withdrawn(self, id: str, reviewer: str, since: float, until: float) -> None:
+        """An undo of the reviewer's labels between these times is on its way."""
+        _remember(self._withdrawn, id, (reviewer, since, until), _MOST_ANSWERED)
 
     def _session(self, session: str) -> _Session:
         found = self._sessions.get(session) or _Session()

@@ -3,36 +3,62 @@
 A waiting document is worth most when its two likeliest classes are closest. A past label is worth
 a second look when the model prefers another. The store is scored a part at a time, round and
 round, so a ranking follows the model at a bounded cost for each document that is served.
+
+Two kinds of waiting document have a lane of their own, so that the others cannot crowd them out.
 """
 
 import heapq
 import math
 from collections.abc import Callable, Sequence
+from enum import IntEnum
 from itertools import islice
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from streamclf.feedback.entries import EARLY, LABELLED, WAITING, Entry
-from streamclf.records import Document, Labels
+from streamclf.records import Document, Labels, ReviewReason
+from streamclf.reviewing.documents import live_entry, reason_to_ask, successors
+from streamclf.reviewing.scan import mentions, newest_waiting
 from streamclf.state import State
 
 ListName = Literal["waiting", "doubted"]
 
 _DUE_AT_FIRST, _FEWEST_DUE, _MOST_DUE = 3000, 128, 768
 _SERVED_A_ROUND = 100
-_MOST_CANDIDATES = 2048
 _SHORTLIST = 16
+_COST_IF_UNMARKED = 1.0
+"""Added to the margin of a document that was answered without review."""
+
+Cost = tuple[float, float]
+NOT_FREE: Cost = math.inf, math.inf
+
+
+class Lane(IntEnum):
+    EVIDENCE = 0
+    """Answers that are checked for the review threshold. The newest come first: a choice by
+    margins would be no fair sample."""
+    RETIRED = 1
+    """Documents whose class is gone, from which the classes in its place must be learned."""
+    OTHERS = 2
+
+
+_LANES: dict[ReviewReason | None, Lane] = {
+    "audit": Lane.EVIDENCE,
+    "check": Lane.EVIDENCE,
+    "retired": Lane.RETIRED,
+}
+_MOST_CANDIDATES = {Lane.EVIDENCE: 256, Lane.RETIRED: 512, Lane.OTHERS: 2048}
 
 
 class Candidate(NamedTuple):
     id: str
     number: int
     """That of its entry, which changes when it is labelled or replaced."""
-    margin: float
-    """Lower is more useful. For a past label it is negative: the model prefers another."""
+    lane: Lane
+    rank: float
+    """Lower comes first in its lane. Outside the evidence, it rests on the margin."""
     likeliest: str | None
-    audited: bool
 
 
 class Ranking:
@@ -72,17 +98,18 @@ class Ranking:
         for entries in store.in_parts(np.array(sizes, np.int64)):
             self._score(state, entries)
         self._scanned += len(set(rows))
-        if len(self._candidates) > 2 * _MOST_CANDIDATES:
+        if len(self._candidates) > 1.5 * sum(_MOST_CANDIDATES.values()):
             self._prune()
 
-    def take(self, state: State, cost: Callable[[Candidate], float]) -> Candidate | None:
-        """The candidate of least cost, by fresh scores. One of infinite cost is never taken."""
+    def take(self, state: State, cost: Callable[[Candidate], Cost]) -> Candidate | None:
+        """The free candidate of least cost, by fresh scores."""
+        self._notice_newest(state)
         while shortlist := self._cheapest(cost):
             for each in shortlist:
                 del self._candidates[each.id]
             entries = filter(None, (live_entry(state, each.id) for each in shortlist))
             best = min(self._score(state, list(entries)), key=cost, default=None)
-            if best and cost(best) < math.inf:
+            if best and cost(best) < NOT_FREE:
                 self._scanned = 0
                 return best
         return None
@@ -93,41 +120,55 @@ class Ranking:
             return entry.kind == LABELLED and len(entry.history) == 1 and not entry.displaced
         return entry.kind == WAITING
 
-    def _cheapest(self, cost: Callable[[Candidate], float]) -> list[Candidate]:
+    def _notice_newest(self, state: State) -> None:
+        """A round of a large store takes long, and the first two lanes must not wait for it."""
+        for lane in () if self._examples else (Lane.EVIDENCE, Lane.RETIRED):
+            reasons = [reason for reason, its in _LANES.items() if reason and its is lane]
+            newest = newest_waiting(state, mentions(reasons), _SHORTLIST)
+            self._score(state, [each for each in newest if each.id not in self._candidates])
+
+    def _cheapest(self, cost: Callable[[Candidate], Cost]) -> list[Candidate]:
         found = heapq.nsmallest(_SHORTLIST, self._candidates.values(), cost)
-        return [each for each in found if cost(each) < math.inf]
+        return [each for each in found if cost(each) < NOT_FREE]
 
     def _score(self, state: State, entries: Sequence[Entry]) -> list[Candidate]:
         if not (entries := list(filter(self.fits, entries))):
             return []
         documents = [Document(each.id, each.text or "", None, each.fields) for each in entries]
-        audited = state.gate.audited([each.id for each in entries]).tolist()
         multi_label, found = state.model.settings.multi_label, []
-        for entry, chances, is_audited in zip(
-            entries, state.model.probabilities(documents), audited, strict=True
-        ):
+        for entry, chances in zip(entries, state.model.probabilities(documents), strict=True):
             likeliest = max(chances, key=chances.__getitem__, default=None)
             if entry.labels is None:
-                margin = _margin(chances, multi_label)
-                found.append(Candidate(entry.id, entry.number, margin, likeliest, is_audited))
+                found.append(_waiting(state, entry, chances, likeliest))
             elif (margin := _margin_of_labels(entry.labels, chances, multi_label)) < 0:
-                found.append(Candidate(entry.id, entry.number, margin, likeliest, False))
+                found.append(Candidate(entry.id, entry.number, Lane.OTHERS, margin, likeliest))
             else:
                 self._candidates.pop(entry.id, None)
         self._candidates.update((each.id, each) for each in found)
         return found
 
     def _prune(self) -> None:
-        found = self._candidates.values()
-        audited = islice((each for each in found if each.audited), _MOST_CANDIDATES // 4)
-        useful = heapq.nsmallest(_MOST_CANDIDATES, found, lambda each: each.margin)
-        self._candidates = {each.id: each for each in [*audited, *useful]}
+        ranked = sorted(self._candidates.values(), key=lambda each: each.rank)
+        self._candidates = {
+            each.id: each
+            for lane in Lane
+            for each in islice((c for c in ranked if c.lane is lane), _MOST_CANDIDATES[lane])
+        }
 
 
-def live_entry(state: State, id: str) -> Entry | None:
-    """The id's entry, if it has a text and has not expired. The ledger's cache is left alone."""
-    entry = state.ledger.store.newest(id)
-    return entry if entry and entry.text is not None and state.ledger.is_alive(entry) else None
+def _waiting(
+    state: State, entry: Entry, chances: dict[str, float], likeliest: str | None
+) -> Candidate:
+    reason = reason_to_ask(state, entry)
+    if (lane := _LANES.get(reason, Lane.OTHERS)) is Lane.EVIDENCE:
+        return Candidate(entry.id, entry.number, lane, -entry.turn, None)
+    parts = {name: chances[name] for name in successors(state, entry) if name in chances}
+    if total := sum(parts.values()):  # What is open is which of them it belongs to.
+        margin = _margin({name: chance / total for name, chance in parts.items()}, False)
+    else:
+        margin = _margin(chances, state.model.settings.multi_label)
+    unmarked = reason is None and entry.served is not None
+    return Candidate(entry.id, entry.number, lane, margin + _COST_IF_UNMARKED * unmarked, likeliest)
 
 
 def _margin(chances: dict[str, float], multi_label: bool) -> float:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from select import select
+from urllib.parse import quote
 
 import pytest
 
@@ -17,7 +18,8 @@ TICKETS = messages(1000)
 
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
-    with Served(tmp_path_factory.mktemp("api"), "--max-classes", 40) as service:
+    flags = "--max-classes", 40, "--target-precision", 0.8
+    with Served(tmp_path_factory.mktemp("api"), *flags) as service:
         service.start().post("/documents", TICKETS[:300])
         yield service
         assert TOKEN not in service.process.stop()
@@ -47,6 +49,31 @@ def test_a_late_label_is_learned_before_it_is_acknowledged_and_only_once(api):
         assert [each["id"] for each in answers] == [each["id"] for each in tickets]
         api.post("/labels", labels_of(tickets))
         assert api.version() == before + 100
+
+
+def test_a_document_tells_its_class_and_who_decided_it(api):
+    def decision(id):
+        reply = api.request("GET", f"/documents/{quote(id, safe='')}")
+        return reply.body if reply.status == 200 else reply.status
+
+    texts = [each["text"] for each in TICKETS[:50]] + ["qwzx"]
+    answers = api.post("/documents", [{"id": f"a/{n} ü?", "text": t} for n, t in enumerate(texts)])
+    assert {each["review"] for each in answers} == {True, False}
+    for each in answers:
+        label, by = (None, None) if each["review"] else (each["label"], "(model)")
+        assert decision(each["id"]) == {"id": each["id"], "label": label, "decided_by": by}
+    id = answers[-1]["id"]
+    for label, by, decided_by in [("billing", None, "(unnamed)"), ("returns", "ana", "ana")]:
+        api.post("/labels", {"id": id, "label": label, "labelled_by": by})
+        assert decision(id) == {"id": id, "label": label, "decided_by": decided_by}
+    api.post("/labels", {"id": "early", "label": "billing"})
+    assert decision("early") == decision("never sent") == 404
+
+
+def test_the_description_has_the_document_request_and_the_reason_for_review(api):
+    described = api.request("GET", "/openapi.json").body
+    assert "404" in described["paths"]["/documents/{id}"]["get"]["responses"]
+    assert "review_reason" in described["components"]["schemas"]["Prediction"]["properties"]
 
 
 def test_a_message_without_an_id_is_the_same_when_it_is_sent_again(api):
@@ -129,6 +156,7 @@ def test_the_page_holds_no_data_and_cannot_be_framed(api):
 def test_a_wrong_path_or_method_is_told_the_right_ones(api):
     assert "POST /predict" in api.request("GET", "/predict").body["error"]
     assert "POST /labels" in api.post("/label", {}, 404)["error"]
+    assert api.request("GET", "/documents/x-1").body == {"error": "No kept document has this id."}
 
 
 def connect(api, stack, first_bytes=b""):
@@ -199,4 +227,4 @@ def test_schemathesis_finds_no_server_error_and_no_undescribed_answer(api, tmp_p
     ]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 8" in done.stdout
+    assert "Tested: 13" in done.stdout

@@ -1,86 +1,13 @@
-"""The review page, in a real browser."""
+"""Labelling on the review page by keyboard, in a real browser."""
 
 from collections import Counter
 
-import pytest
 from playwright.sync_api import expect
 
-from streamclf import KeptExamples
-from tests.http.clients import TOKEN, Client, Served
-from tests.kafka.deployment import LIGHT, messages, unlabelled
+from tests.http.clients import TOKEN, Client
+from tests.http.reviewers import TAUGHT, TICKETS, TRUTH, WAITING, everywhere, labelled_by
+from tests.kafka.deployment import LIGHT
 from tests.kafka.process import Process
-from tests.monitor.browser import PATIENCE_MILLISECONDS, chromium
-
-TICKETS = messages(2000)[:400]
-TRUTH = {each["id"]: each["label"] for each in TICKETS}
-MARKUP = '<img src=x onerror="alert(1)"></script><b>bold</b> $& (a+'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-class Reviewer:
-    def __init__(self, page):
-        self.page = page
-
-    def sign_in(self, name, token=TOKEN):
-        self.page.get_by_label("Your name").fill(name)
-        self.page.get_by_label("Token").fill(token)
-        self.page.keyboard.press("Enter")
-        return self
-
-    @property
-    def shown(self):
-        """The id of the document on the page, once it has settled."""
-        expect(self.page.locator("#card[aria-busy=false]")).to_be_visible()
-        return self.page.inner_text("#id")
-
-    @property
-    def choices(self):
-        assert self.shown
-        return self.page.locator(".choice .class").all_inner_texts()
-
-    def press(self, *keys):
-        for key in keys:
-            self.page.wait_for_selector("#card[aria-busy=false]", state="attached")
-            self.page.keyboard.press(key)
-
-    def search(self, words):
-        self.press("/")
-        self.page.keyboard.type(words)
-
-    def sees(self, words):
-        expect(self.page.get_by_text(words).locator("visible=true").first).to_be_visible()
-
-
-@pytest.fixture
-def visit(browser):
-    """Open the page as a new person. A script error, dialog or outside request fails the test."""
-    contexts, faults = [], []
-
-    def go(api, fragment="", **device):
-        contexts.append(browser.new_context(**device))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(PATIENCE_MILLISECONDS)
-        page.on("request", lambda r: r.url.startswith(api.url) or faults.append(r.url))
-        page.on("console", lambda m: "Security Policy" in m.text and faults.append(m.text))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.goto(f"{api.url}/review{fragment}")
-        return Reviewer(page)
-
-    yield go
-    for context in contexts:
-        context.close()
-    assert not faults
-
-
-def labelled_by(state, name):
-    found = (each for each in KeptExamples(state) if each.get("labelled_by") == name)
-    return {each["id"]: each.get("labels", each.get("label")) for each in found}
 
 
 def label_fifty_and_undo_one(ana):
@@ -90,7 +17,7 @@ def label_fifty_and_undo_one(ana):
         id, choices = ana.shown, ana.choices
         given[id] = TRUTH[id]
         if len(given) % 7 == 0 or TRUTH[id] not in choices:
-            ana.search(TRUTH[id][:4].upper())
+            ana.search(TRUTH[id].upper())
             way, key = "search", "Enter"
         elif place := choices.index(TRUTH[id]):
             way, key = "digit", str(place + 1)
@@ -106,7 +33,7 @@ def label_fifty_and_undo_one(ana):
 
 
 def test_serve_has_exactly_the_labels_given_by_keyboard_after_a_kill(served, visit):
-    served.start().post("/documents", TICKETS[:100] + unlabelled(TICKETS[100:]))
+    served.start().post("/documents", TAUGHT + WAITING)
     given = label_fifty_and_undo_one(visit(served).sign_in("Ana Ødegård"))
     served.process.kill()
     served.start().process.wait_until(lambda: served.version() == 149, "the rebuilt model")
@@ -135,11 +62,11 @@ def test_run_has_exactly_the_labels_given_by_keyboard_after_a_kill(deployment, v
     assert "billing" in given.values()
 
 
-def test_two_reviewers_never_have_the_same_document_and_a_skip_passes_it_on(served, visit):
-    served.start().post("/documents", TICKETS[:100] + unlabelled(TICKETS[100:102]))
-    ana = visit(served).sign_in("ana")
+def test_two_reviewers_never_have_the_same_document_and_a_skip_passes_it_on(site, visit):
+    site.start(TAUGHT + WAITING[:2])
+    ana = visit(site).sign_in("ana")
     first = ana.shown
-    bo = visit(served).sign_in("bo")
+    bo = visit(site).sign_in("bo")
     assert bo.shown != first
     bo.press("Enter")
     bo.sees("The rest are with other reviewers")
@@ -150,26 +77,9 @@ def test_two_reviewers_never_have_the_same_document_and_a_skip_passes_it_on(serv
     ana.sees("Another reviewer has")
 
 
-def test_a_label_given_while_the_service_is_down_is_saved_when_it_is_back(served, visit):
-    served.start().post("/documents", TICKETS[:100] + unlabelled(TICKETS[100:110]))
-    ana = visit(served).sign_in("ana")
-    id, second = ana.shown, ana.choices[1]
-    served.process.kill()
-    for key in ("2", "1", "Enter"):  # The others are impatience, and label nothing.
-        ana.page.keyboard.press(key)
-    ana.sees("not answering")
-    served.start()
-    ana.sees("1 done")
-    served.post("/labels", {"id": ana.shown, "forget": True})
-    ana.press("Enter")
-    ana.sees("Not saved")
-    served.process.stop()
-    assert labelled_by(served.state, "ana") == {id: second}
-
-
-def test_any_of_labels_are_ticked_and_saved_together(served, visit):
-    served.start("--multi-label").post("/documents", TICKETS[:100] + unlabelled(TICKETS[100:102]))
-    ana, given = visit(served).sign_in("ana"), {}
+def test_any_of_labels_are_ticked_and_saved_together(site, visit):
+    site.start(TAUGHT + WAITING[:2], "--multi-label")
+    ana, given = visit(site).sign_in("ana"), {}
     for wanted in (["billing", "delivery", "urgent"], []):
         given[ana.shown] = wanted
         boxes = ana.page.get_by_role("checkbox").all()
@@ -181,30 +91,47 @@ def test_any_of_labels_are_ticked_and_saved_together(served, visit):
             ana.press("ArrowDown", "Enter")
         ana.press("Enter")
     ana.sees("All caught up")
-    served.process.stop()
-    assert labelled_by(served.state, "ana") == given
+    assert site.labelled_by("ana") == given
 
 
-def test_a_doubted_label_is_offered_and_its_correction_can_be_undone(tmp_path, visit):
+def test_a_ticked_class_stays_ticked_when_it_is_searched_for(site, visit):
+    ana = visit(site.start(TAUGHT + WAITING[:1], "--multi-label")).sign_in("ana")
+    name, box = ana.choices[0], ana.page.get_by_role("checkbox").first
+    if not box.is_checked():
+        ana.press("1")
+    ana.search(name)
+    expect(ana.page.get_by_role("option").first).to_have_text(f"{name} ✓ ticked")
+    ana.press("Enter")
+    expect(box).to_be_checked()
+
+
+def test_a_doubted_label_is_offered_and_its_correction_can_be_undone(site, visit):
     slip = {"id": "slip", "text": "my parcel is late", "label": "accounts", "labelled_by": "bo"}
-    with Served(tmp_path) as served:
-        served.start().post("/documents", [*TICKETS[:50], slip, *TICKETS[50:]])
-        ana = visit(served).sign_in("ana")
-        ana.sees("All caught up")
-        ana.press("d")
-        while ana.shown != "slip":
-            ana.press("s")
-        ana.sees("Labelled accounts by bo")
-        assert ana.choices[0] == "delivery"
-        assert "parcel" in " ".join(ana.page.locator("mark").all_inner_texts())
-        expect(ana.page.locator("#similar li")).to_have_count(3)
-        for keys, by, label in [(["1"], "ana", "delivery"), (["u"], "bo", "accounts")]:
-            ana.press(*keys, "Shift")
-            assert labelled_by(served.state, by) == {"slip": label}
+    site.start([*TICKETS[:50], slip, *TICKETS[50:]], model=())
+    ana = visit(site).sign_in("ana")
+    ana.sees("All caught up")
+    ana.press("d")
+    while ana.shown != "slip":
+        ana.press("s")
+    ana.sees("Labelled accounts by bo, which the model now doubts")
+    assert ana.choices[0] == "delivery"
+    assert "parcel" in " ".join(ana.page.locator("mark").all_inner_texts())
+    expect(ana.page.locator("#similar li")).to_have_count(3)
+    for keys, by, label in [(["1"], "ana", "delivery"), (["u"], "bo", "accounts")]:
+        ana.press(*keys, "Shift")
+        assert site.labelled_by(by) == {"slip": label}
+
+    ana.press("s")
+    bo = visit(site, "/review#view=doubted").sign_in("bo")
+    while bo.shown != "slip":
+        bo.press("s")
+    bo.press("Enter")
+    bo.sees("Nothing changed: it is labelled accounts by bo. Only another person can confirm")
+    expect(bo.page.locator("#count")).to_have_text(" · 1 done")
 
 
-def test_the_list_can_be_changed_while_the_page_looks_for_new_documents(served, visit):
-    ana, looks = visit(served.start()).sign_in("ana"), []
+def test_the_list_can_be_changed_while_the_page_looks_for_new_documents(site, visit):
+    ana, looks = visit(site.start()).sign_in("ana"), []
     ana.sees("All caught up")
     ana.page.route("**/review/next", lambda route: looks.append(route))
     while not looks:
@@ -215,26 +142,9 @@ def test_the_list_can_be_changed_while_the_page_looks_for_new_documents(served, 
     ana.sees("No label is in doubt")
 
 
-def test_the_first_class_is_made_on_a_phone_and_markup_stays_text(served, visit):
-    long_word = {"id": "x" * 300, "text": "w" * 100_000}
-    served.start().post("/documents", [{"id": MARKUP, "text": MARKUP}, long_word])
-    phone = {"viewport": {"width": 320, "height": 600}, "has_touch": True, "is_mobile": True}
-    ana = visit(served, color_scheme="dark", **phone).sign_in(MARKUP)
-    page = ana.page
-    assert (ana.shown, page.inner_text("#text")) == (MARKUP, MARKUP)
-    page.get_by_text("Add a class").tap()
-    page.keyboard.type(MARKUP)
-    page.get_by_role("option").tap()
-    ana.sees("The first 50,000 of 100,000 characters")
-    assert ana.choices == [MARKUP]
-    assert page.locator("img").count() == 0
-    assert page.evaluate("document.documentElement.scrollWidth") == 320
-    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(15, 18, 25)"
-
-
-def test_a_slip_in_the_search_or_a_key_held_down_labels_nothing_more(served, visit):
-    served.start().post("/documents", TICKETS[:100] + unlabelled(TICKETS[100:110]))
-    ana = visit(served).sign_in("ana")
+def test_a_slip_in_the_search_or_a_key_held_down_labels_nothing_more(site, visit):
+    site.start(TAUGHT + WAITING[:10])
+    ana = visit(site).sign_in("ana")
     assert ana.shown
     ana.search("bilxing")
     ana.press("Enter", "Escape")
@@ -245,24 +155,118 @@ def test_a_slip_in_the_search_or_a_key_held_down_labels_nothing_more(served, vis
     for _ in range(4):
         ana.page.keyboard.down("1")
         assert ana.shown
-    served.process.stop()
-    [label] = labelled_by(served.state, "ana").values()
+    [label] = site.labelled_by("ana").values()
     assert label in TRUTH.values()
 
 
-def test_the_token_is_asked_for_kept_for_the_tab_and_taken_out_of_a_link(served, visit):
-    served.start().post("/documents", unlabelled(TICKETS[:3]))
-    ana = visit(served).sign_in("ana", "a-wrong-token")
+def test_enter_on_a_new_class_that_is_like_another_asks_which_is_meant(site, visit):
+    example = {"id": "r", "text": "I want my money back", "label": "request_refund"}
+    ana, given = visit(site.start([*TAUGHT, example, *WAITING[:2]])).sign_in("ana"), {}
+    for typed, keys, name in [
+        ("req", ["Enter"], "request_refund"),
+        ("refund", ["ArrowDown", "Enter"], "refund"),
+    ]:
+        given[ana.shown] = name
+        ana.search(typed)
+        ana.press("Enter")
+        ana.sees("Did you mean request_refund?")
+        ana.press(*keys)
+        ana.sees(f"Saved {name}")
+    assert site.labelled_by("ana") == given
+
+
+def test_a_class_that_was_just_retired_returns_only_if_that_is_meant(site, visit):
+    ana = visit(site.start(TAUGHT + WAITING[:1])).sign_in("ana")
+    bo = visit(site.add(WAITING[1:2])).sign_in("bo")
+    name = next(each for each in ana.choices if each != TAUGHT[0]["label"])
+    keys = [str(each.choices.index(name) + 1) for each in (ana, bo)]
+    site.send({"edit": {"action": "retire", "name": name}})
+    for reviewer, key in zip((ana, bo), keys, strict=True):
+        reviewer.press(key)
+        reviewer.sees(f"{name} is no longer a class")
+    first = ana.page.inner_text("#id")
+    for key in ("Enter", "Escape"):
+        ana.page.keyboard.press(key)
+    assert (ana.shown, name in ana.choices, site.labelled_by("ana")) == (first, False, {})
+    bo.button("Bring it back").click()
+    bo.sees(f"Saved {name}")
+    assert list(site.labelled_by("bo").values()) == [name]
+
+
+def test_after_a_split_the_old_examples_come_up_with_the_new_classes(site, visit):
+    old = next(each["label"] for each in TAUGHT if each["label"] != TAUGHT[0]["label"])
+    site.start(TAUGHT + WAITING[:50])
+    site.send({"edit": {"action": "split", "name": old, "parts": ["east", "west"]}})
+    ana = visit(site).sign_in("ana")
+    assert ana.shown
+    if "Class is gone" not in ana.page.inner_text("#why"):  # A check may come first.
+        ana.press("s")
+    id = ana.shown
+    ana.sees("Its class was split")
+    assert (TRUTH[id], set(ana.choices[:2]), old in ana.choices) == (old, {"east", "west"}, False)
+    ana.press(str(ana.choices.index("west") + 1))
+    ana.sees("Saved west")
+    assert site.labelled_by("ana") == {id: "west"}
+
+
+def test_each_name_has_its_own_recent_labels_which_outlast_a_reload(site, visit):
+    ana, given = visit(site.start(TAUGHT + WAITING[:10])).sign_in("ana"), []
+    for _ in range(3):
+        given.append(ana.shown)
+        ana.press("1")
+    ana.sees("3 done")
+    ana.page.reload()
+    ana.sees("3 done")
+    ana.press("u")
+    assert ana.shown == given.pop()
+
+    ana.button("ana").click()
+    bo = ana.sign_in("bo", token=None)
+    assert bo.shown
+    expect(bo.page.locator("#who")).to_have_text("bo")
+    expect(bo.button("Undo")).to_be_disabled()
+    bo.press("u")
+    bo.sees("There is nothing to take back")
+
+    elsewhere = visit(site).sign_in("ana")
+    elsewhere.sees("2 done")
+    elsewhere.press("u")
+    assert elsewhere.shown == given.pop()
+    assert list(site.labelled_by("ana")) == given
+
+
+def test_the_page_says_why_a_document_waits_and_that_all_were_skipped(site, visit):
+    ana = visit(site.start(WAITING[:2])).sign_in("ana")
+    ana.sees("The model was not sure enough")
+    ana.press("s", "s")
+    ana.sees("Only skipped documents are left")
+    site.post("/labels", {"id": WAITING[0]["id"], "label": "billing"})
+    ana.button("Show the 1 skipped again").click()
+    expect(ana.page.locator("#id")).to_have_text(WAITING[1]["id"])
+
+
+@everywhere
+def test_the_token_is_asked_for_kept_for_the_tab_and_taken_out_of_a_link(site, visit):
+    site.start(WAITING[:4])
+    ana = visit(site).sign_in("ana", "a-wrong-token")
     ana.sees("did not accept that token")
     assert ana.sign_in("ana").shown
     ana.page.reload()
     assert ana.shown
     assert not ana.page.context.cookies()
 
-    bo = visit(served, f"#token={TOKEN}")
+    bo = visit(site, f"/review/#token={TOKEN}")
     bo.page.keyboard.type("bo\n")
     assert bo.shown
     assert TOKEN not in bo.page.url
+    assert visit(site, "/").sign_in("cy").shown
+
+
+def test_the_page_links_to_the_live_page(served, visit):
+    ana = visit(served.start()).sign_in("ana")
+    with ana.page.expect_popup() as opened:
+        ana.page.get_by_role("link", name="Live page").click()
+    assert opened.value.url == f"http://127.0.0.1:{served.process.port}/"
 
 
 def test_the_demo_offers_synthetic_tickets_and_leaves_nothing_behind(tmp_path, visit):

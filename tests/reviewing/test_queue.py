@@ -1,13 +1,9 @@
-import pytest
 from msgspec.structs import replace
 
 from benchmarks.review_order import errors_after
-from streamclf.pipeline import Pipeline
-from streamclf.ports import NO_TIME, Batch
 from streamclf.records import Document, Edit, Label
-from streamclf.reviewing.queue import LEASE_SECONDS, ReviewQueue
-from streamclf.settings import ModelSettings, PipelineSettings
-from streamclf.state import State
+from streamclf.reviewing.documents import review_reason
+from streamclf.reviewing.queue import LEASE_SECONDS
 from streamclf_connectors.synthetic import tickets
 from tests.corpus_streams import train_and_test
 
@@ -15,57 +11,65 @@ TICKETS = list(tickets(3000))[:1200]
 TAUGHT, WAITING = TICKETS[:200], [replace(each, labels=None) for each in TICKETS[200:]]
 
 
-class Service:
-    """A state, a queue, and a clock that stands still."""
-
-    def __init__(self, state):
-        self.state, self.now = state, 0.0
-        self.queue = ReviewQueue(lambda: self.now)
-
-    def apply(self, *records):
-        batch = Batch(records, [NO_TIME] * len(records))
-        Pipeline(self.state, PipelineSettings()).process([batch], self)
-
-    def publish(self, batch, output):
-        pass
-
-    def next(self, who="ana", name="waiting"):
-        ranking = self.queue.lists[name]
-        ranking.scan(self.state, ranking.due(self.state))
-        return self.queue.next(self.state, who, who, name)
-
-    def skim(self, count, name="waiting"):
-        found = []
-        while len(found) < count and (entry := self.next(name=name)):
-            self.queue.skip("ana", "ana", entry.id)
-            found.append(entry)
-        return found
-
-    def chances(self, entries):
-        return self.state.model.probabilities([Document(each.id, each.text) for each in entries])
-
-
-@pytest.fixture
-def service():
-    with State(None, ModelSettings(), service=True) as state:
-        yield Service(state)
-
-
 def margin(chances):
     *_, second, first = sorted(chances.values())
     return first - second
 
 
-def test_the_audit_sample_and_the_smallest_margins_come_first_mixed_across_classes(service):
+def is_evidence(entry):
+    return review_reason(entry) in ("audit", "check")
+
+
+def test_the_newest_checks_take_turns_with_the_smallest_margins_mixed_across_classes(service):
     service.apply(*TAUGHT, *WAITING)
-    served = service.skim(40)
-    audited = service.state.gate.audited([each.id for each in served])
-    assert audited[::4].all()
-    chances = service.chances(served)
+    stored = service.state.ledger.waiting(-1, len(WAITING))
+    checks = [each.id for each in reversed(stored) if is_evidence(each)][:10]
+    served = service.skim(2 * len(checks))
+    assert len(checks) == 10
+    assert [each.id for each in served[::2]] == checks
+    chances = service.chances(served[1::2])
     fifth = sorted(map(margin, service.chances(WAITING)))[len(WAITING) // 5]
-    assert all(margin(each) < fifth for at, each in enumerate(chances) if at % 4)
-    likeliest = [max(each, key=each.get) for each in chances]
-    assert all(len(set(likeliest[at : at + 5])) >= 3 for at in range(36))
+    assert all(margin(each) < fifth for each in chances)
+    assert len({max(each, key=each.get) for each in chances[:5]}) >= 3
+
+
+def test_a_new_check_is_served_at_once_however_many_documents_wait(service):
+    service.apply(
+        *TAUGHT, *(replace(each, id=f"{n}-{each.id}") for n in range(6) for each in WAITING)
+    )
+    service.skim(2)
+    service.apply(*WAITING[:300])
+    stored = [service.state.ledger.get(each.id) for each in WAITING[:300]]
+    assert service.next().id == [each.id for each in stored if is_evidence(each)][-1]
+
+
+def test_marked_documents_come_before_those_that_need_no_review(service):
+    service.apply(*TAUGHT, *WAITING[:150])
+    marked = [review_reason(each) is not None for each in service.skim(150)]
+    assert marked == sorted(marked, reverse=True)
+    assert 0 < sum(marked) < 150
+
+
+def test_a_learner_that_stores_no_answers_serves_the_audit_sample_first(service):
+    service.rules = replace(service.rules, learn_only=True)
+    service.apply(*TAUGHT, *WAITING)
+    audited = service.state.gate.audited([each.id for each in service.skim(10)])
+    assert audited.tolist() == [True, False] * 5
+
+
+def test_after_a_split_the_old_examples_come_in_turn_with_the_least_clear_first(service):
+    service.apply(*TAUGHT, *WAITING)
+    old = [each for each in TAUGHT if each.labels == ("billing",)]
+    service.apply(Edit("split", name="billing", parts=("east", "west")))
+    service.apply(*(Label(each.id, (("east", "west")[at % 2],)) for at, each in enumerate(old[:6])))
+    retired = [each for each in service.skim(12) if review_reason(each) == "retired"]
+
+    def margins(documents):
+        chances = service.chances(documents)
+        return [abs(p["east"] - p["west"]) / (p["east"] + p["west"]) for p in chances]
+
+    assert len(retired) >= 4
+    assert sum(margins(retired)) / len(retired) < sum(margins(old[6:])) / len(old[6:]) / 2
 
 
 def test_every_document_is_served_once_however_late_it_comes(service):

@@ -10,12 +10,15 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from streamclf.records import Prediction
-from streamclf_connectors.http import review
+from streamclf.reviewing.documents import Decision
+from streamclf.reviewing.verdicts import Outcome
+from streamclf_connectors.http import lookup, review
 from streamclf_connectors.http.answering import Answerer
 from streamclf_connectors.http.guard import Guard, error_response, json_response, page_response
 from streamclf_connectors.http.messages import Acknowledgement, MessageRoutes
 from streamclf_connectors.http.openapi import (
     DocumentMessage,
+    Endpoint,
     LabelMessage,
     Operation,
     description,
@@ -47,20 +50,21 @@ def application(
         summary = "Take labels and edits. It succeeds once they are durable."
         shapes = one_or_many(LabelMessage), one_or_many(Acknowledgement)
         operations.append(Operation("/labels", messages.labels, summary, *shapes))
-        operations += _review_operations(review.ReviewRoutes(shared, inbox))
+        reviewing = review.ReviewRoutes(shared, inbox, status)
+        operations += _review_operations(reviewing, lookup.LookupRoutes(shared))
     described = description(command, operations)
 
     async def openapi(_: Request) -> Response:
         return json_response(described)
 
-    routes = [Route(each.path, each.endpoint, methods=[each.method]) for each in operations]
+    routes = [Route(each.route, each.endpoint, methods=[each.method]) for each in operations]
     routes.append(Route("/openapi.json", openapi))
     if has_page:
         routes.append(Route("/", RedirectResponse("review"), methods=["GET"]))
 
     async def on_error(_: Request, error: Exception) -> Response:
         assert isinstance(error, HTTPException)
-        if error.status_code in (404, 405):
+        if error.status_code in (404, 405) and not isinstance(error, lookup.NotKeptError):
             offered = ", ".join(f"{each.method} {each.path}" for each in operations)
             error.detail = f"`streamclf {command}` takes {offered}. See GET /openapi.json."
         return error_response(error)
@@ -70,14 +74,23 @@ def application(
     return Guard(app, token, has_page, status)
 
 
-def _review_operations(routes: review.ReviewRoutes) -> list[Operation]:
+def _review_operations(routes: review.ReviewRoutes, kept: lookup.LookupRoutes) -> list[Operation]:
     async def page(_: Request) -> Response:
         return page_response()
 
+    requests: list[tuple[str, Endpoint, str, type, type]] = [
+        ("next", routes.next, "Lease the next document.", review.Next, review.Offer),
+        ("open", routes.open, "Show and lease a given document.", review.Hold, review.Offer),
+        ("hold", routes.hold, "Renew or end a lease.", review.Hold, review.Held),
+        ("label", routes.label, "Label a document.", review.Verdict, Outcome),
+        ("outcome", routes.outcome, "Follow a label that was sent.", review.Verdict, Outcome),
+        ("undo", routes.undo, "Take a label back.", review.Undo, review.Undone),
+        ("find", kept.find, "Search the kept documents.", lookup.Find, lookup.Found),
+        ("overview", kept.overview, "Count the kept documents.", lookup.Count, lookup.Counted),
+    ]
+    summary = "A kept document's class, and who decided it."
     return [
+        Operation("/documents/{id}", kept.document, summary, gives=Decision),
         Operation("/review", page, "The review page."),
-        Operation("/review/next", routes.next, "Lease a document.", review.Next, review.Offer),
-        Operation("/review/hold", routes.hold, "Renew or end a lease.", review.Hold, review.Held),
-        Operation("/review/label", routes.label, "Label a document.", review.Verdict, review.Held),
-        Operation("/review/undo", routes.undo, "Take a label back.", review.Undo, review.Held),
+        *(Operation(f"/review/{each[0]}", *each[1:]) for each in requests),
     ]

@@ -13,6 +13,7 @@ from streamclf.records import Edit
 from streamclf_connectors.http.limits import MOST_MESSAGES
 
 Scalar = str | float | bool
+Endpoint = Callable[[Request], Awaitable[Response]]
 
 _ERRORS = {
     "400": "The body cannot be used. None of it was kept or learned.",
@@ -23,6 +24,7 @@ _ERRORS = {
     "429": "Too many connections, or too many large requests at once.",
     "503": "The service cannot take this now. Send it again.",
 }
+_ID = {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}
 _KEY = {
     "name": "Idempotency-Key",
     "in": "header",
@@ -59,10 +61,10 @@ class Error(Struct):
 
 
 class Operation(NamedTuple):
-    """A POST of JSON, or with no types a GET of a page."""
+    """A POST of JSON, a GET of JSON if it takes none, or with no types a GET of a page."""
 
     path: str
-    endpoint: Callable[[Request], Awaitable[Response]]
+    endpoint: Endpoint
     summary: str
     takes: Any = None
     gives: Any = None
@@ -70,6 +72,11 @@ class Operation(NamedTuple):
     @property
     def method(self) -> str:
         return "POST" if self.takes else "GET"
+
+    @property
+    def route(self) -> str:
+        """The path as Starlette takes it. An id may have slashes."""
+        return self.path.replace("{id}", "{id:path}")
 
 
 def one_or_many(kind: Any) -> Any:
@@ -89,6 +96,13 @@ def description(command: str, operations: Sequence[Operation]) -> dict[str, obje
         if each.takes:
             details["requestBody"] = {"required": True, "content": takes}
             details["responses"] = {"200": {"description": "Done.", "content": gives}, **errors}
+        elif each.gives:
+            details["parameters"] = [_ID]
+            details["responses"] = {
+                "200": {"description": "Found.", "content": gives},
+                "404": {"description": "No kept document has this id.", "content": error},
+                **{code: errors[code] for code in ("401", "429", "503")},
+            }
         else:
             page = {"description": "The page.", "content": {"text/html": {}}}
             details["responses"] = {"200": page, "401": page}

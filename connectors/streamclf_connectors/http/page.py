@@ -4,16 +4,17 @@ from functools import cache
 from importlib.resources import files
 from string import Template
 
-from streamclf_connectors.monitor.page import hash_source, theme
+from streamclf_connectors.monitor.page import asset, hash_source, theme
 
-_SCRIPTS = ("api.js", "card.js", "search.js", "review.js")
+_SCRIPTS = ("api", "elements", "taps", "card", "classes", "labels", "find", "overview", "review")
 
 
 @cache
 def review_page() -> tuple[bytes, dict[str, str]]:
     """The page, and the headers that keep other scripts out of it and it out of other pages."""
     assets = files(__package__) / "assets"
-    script = "\n".join((assets / name).read_text("utf-8") for name in _SCRIPTS)
+    own = ((assets / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
+    script = "\n".join([asset("links.js"), *own])
     style = theme() + (assets / "review.css").read_text("utf-8")
     page = Template((assets / "review.html").read_text("utf-8"))
     policy = (

@@ -1,4 +1,4 @@
-"""The requests that the review page makes."""
+"""The requests by which the review page shows documents, labels them and takes labels back."""
 
 import time
 from dataclasses import dataclass, field
@@ -13,17 +13,22 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from streamclf.feedback.entries import WAITING, Entry
-from streamclf.messages import MAX_ID_LENGTH, MAX_LABEL_LENGTH
+from streamclf.messages import MAX_ID_LENGTH
 from streamclf.messages.classes import class_name
-from streamclf.records import Edit, Label
+from streamclf.records import Edit, Label, Shown
 from streamclf.reviewing.cards import Card, card_of
+from streamclf.reviewing.documents import offered_classes
 from streamclf.reviewing.queue import ReviewQueue
-from streamclf.reviewing.ranking import ListName, Ranking, live_entry
+from streamclf.reviewing.ranking import ListName, Ranking
+from streamclf.reviewing.search import Name
+from streamclf.reviewing.verdicts import Outcome, outcome_of
 from streamclf.state import State
-from streamclf_connectors.http.admission import allowed_classes, submit
+from streamclf_connectors.http.admission import submit
 from streamclf_connectors.http.guard import json_response
 from streamclf_connectors.http.shared_model import SharedModel
 from streamclf_connectors.inbox import Inbox, Submission
+from streamclf_connectors.monitor.links import Link
+from streamclf_connectors.monitor.status import ProcessStatus
 
 Kind = TypeVar("Kind")
 
@@ -32,7 +37,7 @@ _TURN_SECONDS = 0.008
 _LEAST_SCAN_SECONDS, _SECONDS_AN_ENTRY = 0.15, 0.0004
 
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
-Name = Annotated[str, Meta(max_length=MAX_LABEL_LENGTH, pattern=r"\S")]
+Names = Annotated[list[Name], Meta(max_length=1000)]
 
 
 class Session(Struct, kw_only=True):
@@ -50,18 +55,28 @@ class Next(Session):
 
 
 class Hold(Session):
-    """Renews the session's lease of a document. With no id, it gives the lease up."""
+    """Leases a document to the session, unless another has it. With no id, the lease ends."""
 
     id: Id | None = None
 
 
 class Verdict(Session):
-    """A reviewer's label for the text that they were shown."""
+    """A reviewer's label, which counts only if the document is still as they saw it."""
 
     id: Id
-    version: int
-    labels: Annotated[list[Name], Meta(max_length=1000)]
+    version: Annotated[int, Meta(ge=0, le=1 << 62)]
+    labels: Names
     reviewer: Name
+    replaces: Names | None = None
+    """The label that the document had when it was shown."""
+    served_at: float = 0.0
+    new_classes: Names = []
+    """Those of the labels that the reviewer means to make a class of."""
+
+    def label(self) -> Label:
+        shown = Shown(self.version, None if self.replaces is None else tuple(self.replaces))
+        labels, by = tuple(sorted(set(map(class_name, self.labels)))), self.reviewer.strip()
+        return Label(self.id, labels, time=time.time(), labelled_by=by, shown=shown)
 
 
 class Undo(Session):
@@ -72,24 +87,33 @@ class Undo(Session):
     since: float
 
 
-class Offer(Struct):
-    """The next document, and what the page needs besides."""
+class Offer(Struct, kw_only=True):
+    """A document, and what the page needs besides."""
 
     card: Card | None
     served_at: float
-    searching: bool
-    """There is no card yet, but not all of the list has been looked through."""
     waiting: int
-    skipped: int
     multi_label: bool
     classes: dict[str, str]
     """Every class, with its description."""
     takes_new_classes: bool
+    live_page: Link | None
+    held: bool = True
+    """If not, another session has the document."""
+    searching: bool = False
+    """There is no card yet, but not all of the list has been looked through."""
+    skipped: int = 0
+    """When there is no card, how many of the list the reviewer has skipped."""
 
 
 class Held(Struct):
     held: bool
     """If not, another session has the document."""
+
+
+class Undone(Struct):
+    found: bool
+    """Whether the store had such a label."""
 
 
 @dataclass(frozen=True)
@@ -98,33 +122,63 @@ class ReviewRoutes:
 
     shared: SharedModel
     inbox: Inbox
+    status: ProcessStatus
     queue: ReviewQueue = field(default_factory=ReviewQueue)
 
     async def next(self, request: Request) -> Response:
-        asked = _decoded(request, Next)
+        asked = decoded(request, Next)
         await self._scan(self.queue.lists[asked.list])
-        return json_response(await self.shared.with_state(lambda state: self._offer(state, asked)))
+        return json_response(await self.shared.with_state(partial(self._next, asked)))
+
+    async def open(self, request: Request) -> Response:
+        asked = decoded(request, Hold)
+
+        def offer(state: State) -> Offer:
+            found = self._offer(state, self.queue.entry(state, asked.id) if asked.id else None)
+            found.held = self._hold(asked.session, asked.id)
+            return found
+
+        return json_response(await self.shared.with_state(offer))
 
     async def hold(self, request: Request) -> Response:
-        asked = _decoded(request, Hold)
-        return await self._hold(asked.session, asked.id)
+        asked = decoded(request, Hold)
+        held = await self.shared.with_state(lambda _: self._hold(asked.session, asked.id))
+        return json_response(Held(held))
 
     async def label(self, request: Request) -> Response:
-        verdict = _decoded(request, Verdict)
-        labels = tuple(sorted(set(map(class_name, verdict.labels))))
-        entry = await self.shared.with_state(lambda state: _shown(state, verdict, len(labels)))
-        label = Label(entry.id, labels, time=time.time(), labelled_by=verdict.reviewer.strip())
-        await submit(self.shared, self.inbox, Submission([label]))
-        await self.shared.with_state(lambda _: self.queue.answered(verdict.session, entry))
-        return json_response(Held(False))
+        """The check here gives a quick answer. The loop's own, by `Label.shown`, settles a race."""
+        verdict = decoded(request, Verdict)
+        entry, outcome = await self.shared.with_state(partial(self._check, verdict))
+        if entry is None or outcome.status != "sent":
+            return json_response(outcome)
+        await submit(self.shared, self.inbox, Submission([verdict.label()]))
+
+        def sent(state: State) -> Outcome:
+            self.queue.answered(verdict.session, entry)
+            return self._outcome(verdict, state)
+
+        return json_response(await self.shared.with_state(sent))
+
+    async def outcome(self, request: Request) -> Response:
+        verdict = decoded(request, Verdict)
+        return json_response(await self.shared.with_state(partial(self._outcome, verdict)))
 
     async def undo(self, request: Request) -> Response:
-        undo = _decoded(request, Undo)
+        undo = decoded(request, Undo)
+        id, by, since, until = undo.id, undo.reviewer.strip(), undo.since, time.time()
+
+        def find(state: State) -> bool:
+            self._hold(undo.session, id)  # Or another reviewer might get it first.
+            entries = filter(state.ledger.is_alive, state.ledger.store.with_id(id))
+            labels = (each for entry in entries for each in entry.history)
+            return any(each.by == by and since <= each.time < until for each in labels)
+
+        found = await self.shared.with_state(find)
         # Unlike a retraction, this takes back nobody else's label, however often it is sent.
-        edit = Edit("undo", (undo.id,), undo.reviewer.strip(), since=undo.since, yes=True)
-        response = await self._hold(undo.session, undo.id)
+        edit = Edit("undo", (id,), by, since=since, until=until, yes=True)
         await submit(self.shared, self.inbox, Submission([edit]))
-        return response
+        await self.shared.with_state(lambda _: self.queue.withdrawn(id, by, since, until))
+        return json_response(Undone(found))
 
     async def _scan(self, ranking: Ranking) -> None:
         """Bounded by time, since long texts or a transformer are a hundred times slower."""
@@ -141,43 +195,55 @@ class ReviewRoutes:
             due -= count
             count = max(_FIRST_PART, min(4 * count, int(count * _TURN_SECONDS / seconds)))
 
-    async def _hold(self, session: str, id: str | None) -> Response:
-        def hold(_: object) -> bool:
-            self.queue.release(session)
-            return id is not None and self.queue.hold(session, id)
+    def _hold(self, session: str, id: str | None) -> bool:
+        self.queue.release(session)
+        return id is not None and self.queue.hold(session, id)
 
-        return json_response(Held(await self.shared.with_state(hold)))
-
-    def _offer(self, state: State, asked: Next) -> Offer:
+    def _next(self, asked: Next, state: State) -> Offer:
         if asked.restore_skipped:
             self.queue.restore_skipped(asked.reviewer)
         if asked.skip:
             self.queue.skip(asked.session, asked.reviewer, asked.skip)
-        entry = self.queue.next(state, asked.session, asked.reviewer, asked.list)
-        marks, allowed, room = state.ledger.marks, allowed_classes(state), state.class_limit()
-        known = state.ledger.present_names(tuple(state.model.classes))
+        offer = self._offer(
+            state, self.queue.next(state, asked.session, asked.reviewer, asked.list)
+        )
+        if not offer.card:
+            offer.searching = self.queue.lists[asked.list].is_searching(state)
+            offer.skipped = self.queue.skipped(state, asked.reviewer, asked.list)
+        return offer
+
+    def _offer(self, state: State, entry: Entry | None) -> Offer:
+        classes, room = offered_classes(state), state.class_limit()
         return Offer(
-            card_of(state, entry) if entry else None,
-            time.time(),
-            entry is None and self.queue.lists[asked.list].is_searching(state),
-            marks.counts[WAITING],
-            self.queue.skipped(asked.reviewer),
-            state.model.settings.multi_label,
-            allowed or {name: marks.described.get(name, "") for name in known},
-            not allowed and len(room.examples) < room.most,
+            card=card_of(state, entry, classes) if entry else None,
+            served_at=time.time(),
+            waiting=state.ledger.marks.counts[WAITING],
+            multi_label=state.model.settings.multi_label,
+            classes=classes,
+            takes_new_classes=not state.rules.classes and len(room.examples) < room.most,
+            live_page=self.status.link_to_live_page,
         )
 
+    def _outcome(self, verdict: Verdict, state: State) -> Outcome:
+        entry = self.queue.entry(state, verdict.id)
+        return outcome_of(state, entry, verdict.label(), verdict.served_at)
 
-def _shown(state: State, verdict: Verdict, labels: int) -> Entry:
-    if labels != 1 and not state.model.settings.multi_label:
-        raise HTTPException(HTTPStatus.BAD_REQUEST, "Give one label: the model is not multi-label.")
-    entry = live_entry(state, verdict.id)
-    if entry is None or entry.document != verdict.version:
-        raise HTTPException(HTTPStatus.CONFLICT, "That document has changed, or is no longer kept.")
-    return entry
+    def _check(self, verdict: Verdict, state: State) -> tuple[Entry | None, Outcome]:
+        entry, label = self.queue.entry(state, verdict.id), verdict.label()
+        if len(label.labels) != 1 and not state.model.settings.multi_label:
+            cause = "Give one label: the model is not multi-label."
+            raise HTTPException(HTTPStatus.BAD_REQUEST, cause)
+        outcome = outcome_of(state, entry, label, verdict.served_at)
+        if outcome.status == "unchanged":  # It is left for someone else to confirm.
+            self.queue.skip(verdict.session, verdict.reviewer, verdict.id)
+        meant = {*offered_classes(state), *map(class_name, verdict.new_classes)}
+        missing = tuple(name for name in outcome.labels if name not in meant)
+        if outcome.status == "sent" and missing:
+            outcome = Outcome("no_class", missing)
+        return entry, outcome
 
 
-def _decoded(request: Request, kind: type[Kind]) -> Kind:
+def decoded(request: Request, kind: type[Kind]) -> Kind:
     try:
         return msgspec.json.decode(request.scope["body"], type=kind)
     except (ValueError, RecursionError) as error:

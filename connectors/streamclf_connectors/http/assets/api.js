@@ -8,6 +8,10 @@ class Refused extends Error {
   }
 }
 
+const PATIENCE_MILLISECONDS = 3000;
+// Whatever prefix a proxy has put before the page's path.
+const base = location.pathname.replace(/\/(review)?$/, "");
+
 // The service leases documents to this, so two tabs never show the same one.
 const session = crypto.getRandomValues(new Uint32Array(4)).join("-");
 
@@ -22,7 +26,7 @@ function takeTokenFromLink() {
 
 async function post(action, body, options = {}) {
   const token = sessionStorage.getItem("token");
-  const response = await fetch(`review/${action}`, {
+  const response = await fetch(`${base}/review/${action}`, {
     method: "POST",
     headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
     body: JSON.stringify({ session, ...body }),
@@ -34,17 +38,40 @@ async function post(action, body, options = {}) {
   throw new Refused(response.status, error ?? `The service answered ${response.status}.`);
 }
 
+const troubled = new Set();
+
+function setTrouble(request, isTroubled) {
+  troubled[isTroubled ? "add" : "delete"](request);
+  byId("trouble").hidden = !troubled.size;
+}
+
 // Every request of the page can be repeated safely, so it is, until the service answers.
-async function ask(action, body, onTrouble) {
-  for (;;) {
-    try {
-      const answer = await post(action, body);
-      onTrouble("");
-      return answer;
-    } catch (error) {
-      if (error.status < 500 && ![408, 429].includes(error.status)) throw error;
-      onTrouble("The service is not answering. This page keeps trying, so leave it open.");
-      await new Promise((resolve) => setTimeout(resolve, 1000));
+async function call(action, body) {
+  const request = Symbol();
+  const slow = setTimeout(setTrouble, PATIENCE_MILLISECONDS, request, true);
+  try {
+    for (;;) {
+      try {
+        return await post(action, body);
+      } catch (error) {
+        if (error.status < 500 && ![408, 429].includes(error.status)) throw error;
+        setTrouble(request, true);
+        await pause(1000);
+      }
     }
+  } finally {
+    clearTimeout(slow);
+    setTrouble(request, false);
   }
 }
+
+// The service reads its documents a part at a time. This yields the answer for each part.
+async function* parts(action, body) {
+  for (let before = null; before !== 0; ) {
+    const answer = await call(action, { ...body, before });
+    before = answer.before;
+    yield answer;
+  }
+}
+
+const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));

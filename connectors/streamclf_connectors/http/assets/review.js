@@ -1,172 +1,188 @@
-// The page's flow: sign in, then show a document, save its label, and show the next.
+// The page's flow: signing in, moving between the views, and the actions on a document.
 
 const RENEW_MILLISECONDS = 60_000;
 const LOOK_MILLISECONDS = 2000;
-const MOST_UNDONE = 100;
+const LISTS = ["waiting", "doubted"];
+const VIEWS = [...LISTS, "find", "overview"];
+const PANELS = ["sign-in", "card", "empty", "find", "overview"];
 
 let reviewer = localStorage.getItem("reviewer") ?? "";
-let listName = "waiting";
+let signedIn = false;
 let offer = null;
 let ticked = null;
-let busy = false;
-let undoesDue = 0;
-let listDue = null;
-let signedIn = false;
-let labelled = Number(sessionStorage.getItem("labelled"));
+let newClasses = [];
+let running = null;
 let lookTimer;
-// What undo takes back, the latest last: an offer, its list, and the labels, or null for a skip.
-const done = [];
+// Actions that wait for the running one. A second press replaces the first, so none pile up.
+const due = new Map();
 
-const trouble = (message) => setText("trouble", message);
-const call = (action, body) => ask(action, body, trouble);
+// The address holds the `view`, the search's filters, and the `id` of a document opened from there.
+function currentPlace() {
+  const place = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  return { ...place, view: VIEWS.includes(place.view) ? place.view : "waiting" };
+}
+const linkTo = (place) => `#${new URLSearchParams(place)}`;
+const isInList = () => LISTS.includes(currentPlace().view) && !currentPlace().id;
+
+function go(place) {
+  if (linkTo(place) !== linkTo(currentPlace())) history.pushState(null, "", linkTo(place));
+  actSoon(load);
+}
+
+function fail(error) {
+  if (error.status !== 401) report([error.message], {}, "bad");
+  else if (signedIn) showSignIn(true);
+}
 
 // One action at a time. A key that comes meanwhile is dropped: it was not meant for the next document.
 async function act(action) {
-  if (busy || !signedIn) return;
-  busy = true;
+  if (running || !signedIn) return;
+  running = action;
   byId("card").ariaBusy = true;
   clearTimeout(lookTimer);
-  try {
-    await action();
-  } catch (error) {
-    if (error.status === 401) showSignIn(true);
-    else trouble(error.message);
-  } finally {
-    busy = false;
-    byId("card").ariaBusy = false;
-    if (signedIn && !offer?.card) lookTimer = setTimeout(() => act(fetchNext), offer?.searching ? 50 : LOOK_MILLISECONDS);
-  }
-  if (undoesDue) {
-    undoesDue -= 1;
-    undo();
-  }
-  if (listDue) changeList(listDue);
+  await action().catch(fail);
+  running = null;
+  const [[key, next] = []] = due;
+  if (due.delete(key) && signedIn) return act(next);
+  due.clear();
+  byId("card").ariaBusy = false;
+  if (signedIn && isInList() && !offer?.card) lookTimer = setTimeout(act, offer?.searching ? 50 : LOOK_MILLISECONDS, load);
 }
 
-async function fetchNext(options = {}) {
-  show(await call("next", { reviewer, list: listName, ...options }));
+function actSoon(action, key = action) {
+  if (running) due.set(key, action);
+  else act(action);
+}
+
+async function load(options = {}) {
+  const place = currentPlace();
+  const next = await (isInList() ? call("next", { reviewer, list: place.view, ...options }) : call("open", { id: place.id }));
+  if (linkTo(place) !== linkTo(currentPlace())) return; // Another load is due.
+  show(next);
+  if (place.id) refreshHit(place.id, next.card);
+}
+
+function showPanel(name) {
+  for (const id of PANELS) byId(id).hidden = id !== name;
+  for (const id of ["views", "who", "actions"]) byId(id).hidden = name === "sign-in";
 }
 
 function show(next, labels) {
-  const { card, skipped } = (offer = next);
-  byId("sign-in").hidden = true;
-  for (const id of ["lists", "who", "actions"]) byId(id).hidden = false;
-  byId("card").hidden = !card;
-  byId("empty").hidden = Boolean(card);
-  byId("skip").disabled = !card;
+  const place = currentPlace();
+  const { card } = (offer = next);
+  showPanel(card ? "card" : isInList() || place.id ? "empty" : place.view);
+  for (const view of VIEWS) byId(`list-${view}`).ariaPressed = view === place.view;
   setText("waiting", offer.waiting.toLocaleString());
-  for (const name of ["waiting", "doubted"]) byId(`list-${name}`).ariaPressed = name === listName;
+  setText("name-shown", reviewer);
+  showLink(byId("live"), offer.live_page);
+  byId("skip").hidden = !isInList();
+  byId("skip").disabled = !card;
+  byId("back").hidden = isInList() || !(card || place.id);
   drawProgress();
-  if (!card) {
-    const [title, text] = offer.searching
-      ? ["Looking…", ""]
-      : listName === "doubted"
-        ? ["No label is in doubt", "Past labels show here when the model comes to prefer another class."]
-        : ["All caught up", offer.waiting > skipped ? "The rest are with other reviewers." : "New documents will show here as they come."];
-    setText("empty-title", title);
-    setText("empty-text", text);
-    setText("restore", skipped ? `Show the ${skipped.toLocaleString()} skipped again` : "");
-    return;
-  }
+  if (place.view !== "find") shownSearch = null;
+  shownOverview = null;
+  if (card) showCard(card, labels, place);
+  else if (isInList() || place.id) showNothing(place);
+  else if (place.view === "find") drawFind(place, offer.classes);
+  else drawOverview(offer.classes).catch(fail);
+}
+
+function showCard(card, labels, place) {
   ticked = offer.multi_label ? new Set(labels ?? defaultLabels(card)) : null;
-  drawDocument(card);
+  newClasses = [];
+  ticked?.forEach(offerChoice);
+  drawDocument(card, place.view === "doubted" && card.history.length === 1);
+  drawHistory(card, !isInList());
   drawChoices(offer, ticked, choose);
   byId("text").focus({ preventScroll: true }); // So that the arrow keys scroll it, and Enter accepts.
   scrollTo(0, 0);
+  screenChanged();
 }
 
-function drawProgress() {
-  setText("name-shown", reviewer);
-  setText("count", labelled ? `· ${labelled.toLocaleString()} done` : "");
-  sessionStorage.setItem("labelled", labelled);
-  byId("undo").disabled = !done.length;
+function showNothing({ view, id }) {
+  const { searching, skipped, waiting } = offer;
+  const withOthers = view === "waiting" && waiting > skipped + outbox.size ? "The rest are with other reviewers." : "";
+  let words = ["All caught up", "New documents will show here as they come."];
+  if (id) words = ["That document is not kept", "It was erased, or it has expired."];
+  else if (searching) words = ["Looking…", ""];
+  else if (skipped) words = ["Only skipped documents are left", withOthers || "They wait for another reviewer, or for you."];
+  else if (withOthers) words = ["Nothing is free just now", withOthers];
+  else if (view === "doubted") words = ["No label is in doubt", "Past labels show here when the model comes to prefer another class."];
+  setText("empty-title", words[0]);
+  setText("empty-text", words[1]);
+  setText("restore", skipped ? `Show the ${skipped.toLocaleString()} skipped again` : "");
 }
 
-function report(verb, card, labels) {
-  const what = labels ? [" ", element("b", {}, isolated(listed(labels)))] : [];
-  byId("last").replaceChildren(verb, ...what, ": ", isolated(card.text.slice(0, 200) || card.id));
-}
-
-function remember(labels) {
-  done.push({ offer, listName, labels, reviewer });
-  if (done.length > MOST_UNDONE) done.shift();
-  report(labels ? "Saved" : "Skipped", offer.card, labels);
+function offerChoice(name) {
+  const { choices } = offer.card;
+  if (!choices.some((each) => each.name === name)) choices.push({ name, probability: null, terms: [] });
 }
 
 function choose(name) {
-  if (busy) return;
+  if (running) return;
   if (!ticked) return save([name]);
   if (!ticked.delete(name)) ticked.add(name);
-  const { choices } = offer.card;
-  if (!choices.some((each) => each.name === name)) choices.push({ name, probability: null, terms: [] });
+  offerChoice(name);
   drawChoices(offer, ticked, choose);
+}
+
+function searchClasses() {
+  if (running) return;
+  openClassSearch(offer, ticked, (name, isNew) => {
+    if (isNew) newClasses.push(name);
+    if (!ticked?.has(name)) choose(name);
+  });
 }
 
 function accept() {
   const labels = ticked ? [...ticked] : defaultLabels(offer.card);
   if (ticked || labels.length) save(labels);
-  else search();
+  else searchClasses();
 }
 
 function save(labels) {
+  const { card, served_at } = offer;
+  const verdict = { id: card.id, version: card.version, labels, reviewer, replaces: labelsOf(card), served_at, new_classes: newClasses };
   act(async () => {
-    const { id, version } = offer.card;
-    try {
-      await call("label", { id, version, labels, reviewer });
-      remember(labels);
-      labelled += 1;
-    } catch (error) {
-      if (error.status !== 409) throw error;
-      byId("last").replaceChildren(element("span", { className: "bad" }, `Not saved. ${error.message}`));
-    }
-    await fetchNext();
+    if (await send({ verdict, excerpt: excerptOf(card) })) return load();
+    const again = await call("open", { id: card.id });
+    show(again, labels.filter((name) => Object.hasOwn(again.classes, name)));
   });
 }
 
 function skip() {
-  if (!offer?.card) return;
+  if (!offer?.card || !isInList()) return;
   act(async () => {
-    remember(null);
-    await fetchNext({ skip: offer.card.id });
+    const { card } = offer;
+    await load({ skip: card.id });
+    recent.steps.push({ id: card.id });
+    report(["Skipped"], { excerpt: excerptOf(card) });
+    drawProgress();
   });
 }
 
-function undo() {
-  // It follows a slip so quickly that the slip is often still being saved.
-  if (busy) return (undoesDue += 1);
-  if (!done.length) return (undoesDue = 0);
-  act(async () => {
-    const last = done.at(-1);
-    const { id } = last.offer.card;
-    const { held } = await (last.labels ? call("undo", { id, reviewer: last.reviewer, since: last.offer.served_at }) : call("hold", { id }));
-    done.pop();
-    if (last.labels) labelled -= 1;
-    report(last.labels ? "Took back" : held ? "Back to" : "Another reviewer has", last.offer.card, last.labels);
-    if (!held) return fetchNext();
-    listName = last.listName;
-    show(last.offer, last.labels);
-  });
+async function undoLast() {
+  const undone = await takeBack();
+  if (!undone) return report(["There is nothing to take back."]);
+  shownSearch = null;
+  if (undone.offer.card && undone.offer.held) show(undone.offer, undone.labels);
+  else await load();
 }
 
-function search() {
-  if (!busy) openSearch(offer, choose);
-}
+// It follows a slip so quickly that the slip is often still being saved.
+const undo = () => running !== undoLast && actSoon(undoLast);
 
-function changeList(name) {
-  // An empty list is looked at again and again, which must not swallow the request for the other.
-  listDue = busy ? name : null;
-  act(async () => {
-    listName = name;
-    await fetchNext();
-  });
+function back() {
+  const { id, ...place } = currentPlace();
+  if (!byId("back").hidden) go(place);
 }
 
 function showSignIn(needsToken) {
   const refused = needsToken && sessionStorage.getItem("token");
   if (needsToken) sessionStorage.removeItem("token");
   signedIn = false;
-  for (const id of ["card", "empty", "actions", "lists", "who", "trouble"]) byId(id).hidden = true;
-  byId("sign-in").hidden = false;
+  shownSearch = null;
+  showPanel("sign-in");
   byId("token-field").hidden = !needsToken;
   byId("token").required = needsToken;
   byId("refusal").textContent = refused ? "The service did not accept that token." : "";
@@ -176,7 +192,15 @@ function showSignIn(needsToken) {
 
 function start() {
   signedIn = true;
-  act(fetchNext);
+  actSoon(async () => {
+    loadRecent(reviewer);
+    for (const label of unsent()) {
+      byId("actions").hidden = false;
+      report(["The label ", strong(listed(label.verdict.labels)), " was not saved yet, and is being sent again."], { excerpt: label.verdict.id }, "warn");
+      await send(label);
+    }
+    await load();
+  });
 }
 
 byId("sign-in").onsubmit = (event) => {
@@ -189,40 +213,37 @@ byId("sign-in").onsubmit = (event) => {
 
 const CLICKS = {
   save: accept,
-  other: search,
+  other: searchClasses,
   skip,
   undo,
-  who: () => busy || showSignIn(false),
-  restore: () => act(() => fetchNext({ restore_skipped: true })),
-  "list-waiting": () => changeList("waiting"),
-  "list-doubted": () => changeList("doubted"),
+  back,
+  who: () => running || showSignIn(false),
+  restore: () => actSoon(() => load({ restore_skipped: true }), "restore"),
 };
 for (const [id, action] of Object.entries(CLICKS)) byId(id).onclick = action;
+for (const view of VIEWS) byId(`list-${view}`).onclick = () => go({ view });
 
-// A click leaves the focus where it was, so Enter goes on accepting. The second click of a double
-// click is dropped, since it would land on the next document.
-for (const area of ["answer", "actions"].map(byId)) area.onmousedown = (event) => event.target.closest("button") && event.preventDefault();
-let clickedAt = -Infinity;
-byId("answer").addEventListener("click", (event) => {
-  const doubled = event.detail > 1 && event.timeStamp - clickedAt < 350;
-  clickedAt = event.timeStamp;
-  if (doubled && !event.target.closest("[aria-checked]")) event.stopPropagation();
-}, true);
+const KEYS = {
+  u: undo,
+  s: skip,
+  escape: back,
+  d: () => go({ view: currentPlace().view === "waiting" ? "doubted" : "waiting" }),
+  f: () => go({ view: "find" }),
+  o: () => go({ view: "overview" }),
+};
 
 addEventListener("keydown", (event) => {
-  if (!signedIn || byId("search").open || event.altKey) return;
+  if (!signedIn || event.altKey || event.target.closest("dialog, input, select") || document.querySelector("dialog[open]")) return;
   const key = event.key.toLowerCase();
   // By its place too, for keyboards on which a digit needs Shift.
   const digit = /^[1-9]$/.test(key) ? key : event.shiftKey ? null : event.code.match(/^Digit([1-9])$/)?.[1];
   const choice = offer?.card?.choices[digit - 1];
   let action;
   if (event.ctrlKey || event.metaKey) action = key === "z" && !event.shiftKey && undo;
-  else if (key === "u") action = undo;
-  else if (key === "d") action = () => changeList(listName === "waiting" ? "doubted" : "waiting");
+  else if (Object.hasOwn(KEYS, key)) action = KEYS[key];
   else if (!offer?.card) return;
-  else if (key === "s") action = skip;
-  else if (key === "/") action = search;
-  else if (key === "enter") action = !event.target.closest("button:not([aria-checked])") && accept;
+  else if (key === "/") action = searchClasses;
+  else if (key === "enter") action = !event.target.closest("a, button:not([aria-checked])") && accept;
   else if (choice) action = () => choose(choice.name);
   if (!action) return;
   event.preventDefault();
@@ -232,17 +253,23 @@ addEventListener("keydown", (event) => {
 // A page that is out of sight lets its lease run out, and may come back to find the document taken.
 async function renewLease() {
   const card = offer?.card;
-  if (document.hidden || busy || !signedIn || !card) return;
+  if (document.hidden || running || !signedIn || !card || !isInList()) return;
   const { held } = await post("hold", { id: card.id }).catch(() => ({ held: true }));
-  if (held || offer.card !== card) return;
+  if (held || running || offer.card !== card) return;
   byId("search").close();
-  report("Another reviewer has", card);
-  act(fetchNext);
+  report(["Another reviewer has"], { excerpt: excerptOf(card) });
+  act(load);
 }
 setInterval(renewLease, RENEW_MILLISECONDS);
 document.addEventListener("visibilitychange", renewLease);
+addEventListener("beforeunload", (event) => (unsent().length || running === undoLast || due.has(undoLast)) && event.preventDefault());
 addEventListener("pagehide", () => signedIn && post("hold", {}, { keepalive: true }).catch(() => {}));
-addEventListener("hashchange", () => takeTokenFromLink() && location.reload());
+addEventListener("hashchange", () => (takeTokenFromLink() ? location.reload() : actSoon(load)));
+
+followSentLabels(
+  ({ verdict }) => currentPlace().id === verdict.id && actSoon(load),
+  (label, outcome) => actSoon(async () => outbox.has(label) && label.sent && conclude(label, outcome), label),
+);
 
 takeTokenFromLink();
 // A proxy may add the token itself, and then this very page came without a refusal.

@@ -1,0 +1,118 @@
+"""The requests that look kept documents up: by id, by a search, and as counts."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
+from typing import Annotated, TypeVar
+
+from msgspec import Meta, Struct
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from streamclf.errors import StateError
+from streamclf.feedback.store import NEVER
+from streamclf.reviewing.documents import Decision, decision_of, live_entry
+from streamclf.reviewing.overview import Counts, Overview
+from streamclf.reviewing.scan import StoreScan
+from streamclf.reviewing.search import Hit, Query, Search
+from streamclf.state import State
+from streamclf_connectors.http.guard import json_response
+from streamclf_connectors.http.review import decoded
+from streamclf_connectors.http.shared_model import SharedModel, unavailable
+
+Result = TypeVar("Result")
+
+_SECONDS_A_REQUEST = 0.25
+_HITS_A_REQUEST = 50
+
+Before = Annotated[int, Meta(ge=0, le=NEVER)] | None
+
+
+class Find(Query):
+    before: Before = None
+    """That of the last answer, to go on from there."""
+
+
+class Found(Struct):
+    """The hits in the next part of the store. A document with that very id comes first, alone."""
+
+    hits: list[Hit]
+    before: int
+    """Where the next part begins. It is 0 after the last."""
+
+
+class Count(Struct):
+    before: Before = None
+
+
+class Counted(Struct):
+    """The counts of the next part of the store."""
+
+    counts: Counts
+    before: int
+
+
+class NotKeptError(HTTPException):
+    """A 404 that is about a document, and not about the path."""
+
+
+class LookupRoutes:
+    """A request reads a part of the store, so a search that nobody waits for soon ends."""
+
+    def __init__(self, shared: SharedModel) -> None:
+        self._shared = shared
+        self._thread = ThreadPoolExecutor(1, "scans")  # Many readers take no more of the machine.
+
+    async def document(self, request: Request) -> Response:
+        def decision(state: State) -> Decision:
+            if entry := live_entry(state, request.path_params["id"]):
+                return decision_of(state, entry)
+            raise NotKeptError(HTTPStatus.NOT_FOUND, "No kept document has this id.")
+
+        return json_response(await self._shared.with_state(decision))
+
+    async def find(self, request: Request) -> Response:
+        asked = decoded(request, Find)
+        scan = await self._shared.with_state(StoreScan)
+        search = Search(scan, asked)
+        if asked.before is None:
+            await _reading(None, search.find_id)
+            if search.hits:
+                return json_response(Found(search.hits, scan.end))
+        before = await self._steps(
+            search.step, asked.before, scan, lambda: len(search.hits) >= _HITS_A_REQUEST
+        )
+        return json_response(Found(search.hits, before))
+
+    async def overview(self, request: Request) -> Response:
+        asked = decoded(request, Count)
+        scan = await self._shared.with_state(StoreScan)
+        overview = Overview(scan)
+        before = await self._steps(overview.step, asked.before, scan, lambda: False)
+        return json_response(Counted(overview.counts, before))
+
+    async def _steps(
+        self,
+        step: Callable[[int], int],
+        start: int | None,
+        scan: StoreScan,
+        has_enough: Callable[[], bool],
+    ) -> int:
+        def run() -> int:
+            before = scan.end if start is None else start
+            deadline = time.monotonic() + _SECONDS_A_REQUEST
+            while before and time.monotonic() < deadline and not has_enough():
+                before = step(before)
+            return before
+
+        return await _reading(self._thread, run)
+
+
+async def _reading(thread: ThreadPoolExecutor | None, job: Callable[[], Result]) -> Result:
+    try:
+        return await asyncio.get_running_loop().run_in_executor(thread, job)
+    except StateError:  # The store was closed meanwhile, as when `run` loses its brokers.
+        raise unavailable("The documents cannot be read now.") from None

@@ -1,0 +1,148 @@
+"""Finds kept documents by id or words, and narrows them by class, labeller, reason and time."""
+
+import math
+import re
+import unicodedata
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from streamclf.feedback.entries import Entry
+from streamclf.messages import MAX_ID_LENGTH, MAX_LABEL_LENGTH
+from streamclf.records import Labels, ReviewReason
+from streamclf.reviewing.documents import (
+    UNNAMED,
+    GivenLabel,
+    history_of,
+    labeller,
+    review_reason,
+    shown_text,
+    stored_answer,
+)
+from streamclf.reviewing.scan import Condition, StoreScan, any_of, mentions
+
+_MOST_FILTERED_WORDS = 4
+_SHORTEST_NEEDLE = 3
+_EXCERPT, _BEFORE_MATCH = 200, 40
+
+Name = Annotated[str, Meta(max_length=MAX_LABEL_LENGTH, pattern=r"\S")]
+
+
+class Query(Struct, kw_only=True):
+    """A document must meet every part that is given."""
+
+    words: Annotated[str, Meta(max_length=MAX_ID_LENGTH)] = ""
+    """An id, or words and "quoted phrases" that all occur in the text or the fields."""
+    label: Name | None = None
+    """Its label, or while it has none, the answer that it was given."""
+    by: Name | None = None
+    """Someone who has labelled it, even if another label came later."""
+    waiting: ReviewReason | Literal["any"] | None = None
+    """It has no label, and was marked for this reason."""
+    since: float | None = None
+    until: float | None = None
+    """When it was last labelled, by `by` if given. With no label, when it began to wait."""
+
+
+class Hit(Struct):
+    id: str
+    excerpt: str
+    history: list[GivenLabel]
+    answer: Labels | None
+    reason: ReviewReason | None
+    time: float
+
+
+class Search:
+    """SQL picks a superset of the matches from the stored bytes, and Python then checks each."""
+
+    def __init__(self, scan: StoreScan, query: Query) -> None:
+        self._scan, self._query = scan, query
+        quoted = re.findall(r'"([^"]*)"|(\S+)', _folded(query.words))
+        self._phrases = [words for each in quoted if (words := "".join(each).strip())]
+        self._conditions = self._superset()
+        self.hits: list[Hit] = []
+
+    def find_id(self) -> None:
+        """An id is found whatever the other parts of the query say."""
+        ids = dict.fromkeys([self._query.words, self._query.words.strip()])
+        self.hits += (self._hit(each, shown_text(each)) for each in self._scan.with_ids([*ids]))
+
+    def step(self, before: int) -> int:
+        entries, before = self._scan.matching(before, self._conditions)
+        for entry in filter(self._passes_filters, entries):
+            text = shown_text(entry)
+            searched = _folded(" ".join([text, *(str(value) for _, value in entry.fields)]))
+            if entry.id != self._query.words.strip() and all(p in searched for p in self._phrases):
+                self.hits.append(self._hit(entry, text))
+        return before
+
+    def _superset(self) -> list[Condition]:
+        query, scan = self._query, self._scan
+        conditions = []
+        if query.waiting:
+            conditions.append(Condition("NOT example"))
+        if query.waiting not in (None, "any", "unsure"):
+            conditions.append(mentions([query.waiting]))
+        if query.by not in (None, UNNAMED):
+            conditions.append(mentions([query.by]))
+        if query.label:
+            earlier = [old for old, new in scan.renamed.items() if new == query.label]
+            conditions.append(mentions([query.label, *earlier]))
+        latest = "coalesce(labelled_at, arrival + ?)"
+        if query.since is not None:
+            conditions.append(Condition(f"{latest} >= ?", [scan.clock_offset, query.since]))
+        if query.until is not None and not query.by:
+            conditions.append(Condition(f"{latest} < ?", [scan.clock_offset, query.until]))
+        words = sorted(" ".join(self._phrases).split(), key=len, reverse=True)
+        for word in words[:_MOST_FILTERED_WORDS]:
+            conditions.append(any_of("instr(lower(content), ?)", _needles(word)))
+        return conditions
+
+    def _passes_filters(self, entry: Entry) -> bool:
+        query = self._query
+        labels = self._answer(entry) if entry.labels is None else entry.labels
+        if query.label and query.label not in (labels or ()):
+            return False
+        if query.waiting and (entry.history or query.waiting not in ("any", review_reason(entry))):
+            return False
+        if query.by and query.by not in map(labeller, entry.history):
+            return False
+        since = -math.inf if query.since is None else query.since
+        return since <= self._time(entry) < (math.inf if query.until is None else query.until)
+
+    def _time(self, entry: Entry) -> float:
+        times = (each.time for each in entry.history if self._query.by in (None, labeller(each)))
+        return max(times, default=entry.arrival + self._scan.clock_offset)
+
+    def _answer(self, entry: Entry) -> Labels | None:
+        if not (served := stored_answer(entry)) or served.chosen is None:
+            return None
+        return tuple(self._scan.renamed.get(name, name) for name in served.chosen)
+
+    def _hit(self, entry: Entry, text: str) -> Hit:
+        text = " ".join(text.split())
+        found = re.search("|".join(map(re.escape, self._phrases)), text, re.IGNORECASE)
+        start = found.start() - _BEFORE_MATCH if found and found.end() > _EXCERPT else 0
+        start = max(0, start)
+        excerpt = "…" * (start > 0) + text[start : start + _EXCERPT]
+        excerpt += "…" * (len(text) > start + _EXCERPT)
+        answer, reason = self._answer(entry), review_reason(entry)
+        return Hit(entry.id, excerpt, history_of(entry), answer, reason, self._time(entry))
+
+
+def _folded(text: str) -> str:
+    """In lower case, with one form of each letter, apostrophe and space."""
+    composed = unicodedata.normalize("NFC", text).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    return " ".join(composed.lower().split())
+
+
+def _needles(word: str) -> list[str]:
+    """Strings of which a stored text with this word has one, once its ASCII is in lower case."""
+    plain: str = max(re.findall("[a-z0-9]+", word), key=len, default="")
+    if plain and (len(plain) >= _SHORTEST_NEEDLE or word.isascii()):
+        return [plain]
+    cases = word, word.title(), word.upper()
+    forms = {unicodedata.normalize(form, each) for each in cases for form in ("NFC", "NFD")}
+    # HTML may spell any character as an entity.
+    return [*{each.encode().lower().decode() for each in forms}, "&"]
