@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
 from streamclf.kernels.jit import Doubles, Flags, Floats
 from streamclf.learners.base import DenseLearner, Learner
@@ -17,7 +16,7 @@ from streamclf.text.block import Block
 from streamclf.text.boilerplate import Boilerplate
 from streamclf.text.encoded import EncodedTexts
 from streamclf.text.encoders import Encoders
-from streamclf.text.html import visible_text
+from streamclf.text.html.reader import HtmlReader
 from streamclf.text.packing import pack
 from streamclf.text.vectorizer import TERM_RULES, Vectorizer
 from streamclf.text.vocabulary import Vocabulary
@@ -49,8 +48,9 @@ class Features:
         self._reads_text = any([self.encoders.transformer, *(each.reads_text for each in members)])
         self.vocabulary = Vocabulary.restore(saved["vocabulary"]) if saved else Vocabulary()
         self._term_rules: int = saved["term_rules"] if saved else max(TERM_RULES)
-        self.reads_html: bool = saved.get("reads_html", False) if saved else True
-        """False in a model that learned markup as words, and has not been rebuilt since."""
+        # A model that learned markup as words goes on reading it so, until `read_html`.
+        html = saved and saved.get("html")
+        self._html = HtmlReader(html) if html or not saved else None
         tf_idf = settings.weighting == "tf-idf"
         rules = TERM_RULES[self._term_rules if tf_idf else min(TERM_RULES)]
         subwords = settings.subwords if any(each.reads_subwords for each in members) else 0
@@ -64,6 +64,10 @@ class Features:
             self._sentinel.restore(saved["sentinel"])
         if saved and self._boilerplate:
             self._boilerplate.restore(saved["boilerplate"])
+
+    def read_html(self) -> None:
+        """Read HTML as its visible text from now on. What was learned of words still holds."""
+        self._html = self._html or HtmlReader()
 
     def extract(
         self, documents: Sequence[Document], learn: Flags, retracted: Sequence[Labels | None]
@@ -86,7 +90,7 @@ class Features:
     def snapshot(self, scoring_only: bool) -> Snapshot:
         return {
             "term_rules": self._term_rules,
-            "reads_html": self.reads_html,
+            "html": self._html and self._html.snapshot(),
             "encoders": self.encoders.snapshot(),
             "vocabulary": self.vocabulary.snapshot(),
             "familiarity": self._familiarity.snapshot(),
@@ -102,17 +106,16 @@ class Features:
         counted: Flags,
         boilerplate: Boilerplate | None,
     ) -> Extracted:
-        ids, labels, any_markup = [], [], False
+        ids, labels, with_format = [], [], documents
         for document in documents:
             ids.append(document.id)
             labels.append(document.labels)
-            any_markup = any_markup or "<" in document.text
-        if any_markup and self.reads_html:
-            documents = [_as_seen(each) if "<" in each.text else each for each in documents]
+        if self._html:
+            documents, with_format = self._html.read(documents, counted)
         texts = EncodedTexts.of(documents)
         if boilerplate:
             boilerplate.remove(texts, labels, learn)
-        packed = pack(documents, texts)
+        packed = pack(with_format, texts)
         documents = texts.put_into(documents) if self._reads_text else ()
         rows = self._vectorizer.vectorize(packed, learn)
         familiar = self._familiarity.check(rows.sketches, rows.coverage, counted)
@@ -131,8 +134,3 @@ class Features:
         )
         alarms = self._sentinel.alarms(labels, rows.keywords, counted)
         return Extracted(block, rows.unknown, familiar.unfamiliar, familiar.novelty, alarms)
-
-
-def _as_seen(document: Document) -> Document:
-    text = visible_text(document.text)
-    return document if text is document.text else replace(document, text=text)

@@ -29,7 +29,7 @@ WRAPPED = [replace(each, text=padded(each.text)) for each in PLAIN]
 
 def taught(documents, reads_html=True):
     snapshot = Model(ModelSettings(learners=("perceptron",))).snapshot()
-    model = Model.restore(snapshot | {"reads_html": reads_html})
+    model = Model.restore(snapshot if reads_html else snapshot | {"html": None})
     model.process(documents)
     return Model.restore(model.snapshot())
 
@@ -43,6 +43,20 @@ def test_a_model_learns_and_answers_html_as_it_does_the_plain_text():
 def test_a_model_that_learned_markup_as_words_goes_on_reading_it():
     model = taught(WRAPPED, reads_html=False)
     assert model.probabilities(WRAPPED[:20]) != model.probabilities(PLAIN[:20])
+
+
+def test_the_format_is_a_term_where_examples_come_in_both_whatever_the_batches():
+    mixed = [
+        replace(forms[at % 2], labels=(("plain", "html")[at % 2],))
+        for at, forms in enumerate(zip(PLAIN, WRAPPED, strict=True))
+    ]
+    questions = without_labels([PLAIN[1], WRAPPED[1]])
+    plain, wrapped = expected = taught(mixed).probabilities(questions)
+    assert plain["html"] < wrapped["html"]
+    model = taught(mixed[:30])
+    for example in mixed[30:]:
+        model.process([example])
+    assert model.probabilities(questions) == expected
 
 
 def test_python_answers_html_as_it_does_the_plain_text():

@@ -4,28 +4,31 @@ import re
 
 from streamclf.text.html.rendering import BLOCKS, html_text
 
-_INLINE = "a|b|big|code|em|font|i|img|s|small|span|strong|sub|sup|u|o:p"
+_INLINE = "a|b|big|code|em|font|i|s|small|span|strong|sub|sup|u|o:p"
 _PAGE = r"!doctype|\?xml|html|head|body|meta"
-_BLOCK = "|".join(sorted(BLOCKS - {"details", "summary"}))  # Those two are Markdown's as well.
+_BLOCK = "|".join(sorted(BLOCKS - {"details", "summary"}))
 _NAME = f"(?:{_PAGE}|{_BLOCK}|{_INLINE}|link|script|style|title)(?=[\\s/>])"
+"""Markdown has images, details and comments too, so those are no sign of HTML."""
+_PRELUDE = r"(?:<(?:!--|img\s|base\s)[^<>]*+>\s*+){0,4}+"
 
-_FIRST_LINES = re.compile(r"(?:[^\n]*+\n?){3}")
-"""Fields are joined by line breaks, so a subject and one more may stand before a body of HTML."""
-_TAG = re.compile(f"<(?:{_NAME}|!--)", re.IGNORECASE)
-_OPENING_TAG = re.compile(rf"^[\s\ufeff]{{0,200}}+{_TAG.pattern}", re.IGNORECASE | re.MULTILINE)
-_MARKDOWN = re.compile(r"[\s\ufeff]*+(?:<!--(?s:.*?)-->\s*+|<img[^<>]*+>\s*+)++(?!<)")
-"""Markdown may open with comments and images too, but its own text follows them."""
-_WHOLE_PAGE = re.compile(
-    rf"[\s\ufeff]*+(?:<!--.{{0,500}}?-->\s*+)?<(?:{_PAGE})\b[^<>]*+>\s*+<", re.IGNORECASE
+# Fields are joined by line breaks, so a subject and one more line may stand before a body of HTML.
+_LEAD = r"\s*+(?:.*+\n){0,2}?"
+_LINE_WITH_A_TAG = re.compile(rf"{_LEAD}(?=.*<(?i:{_NAME}))", re.ASCII)
+_LINE_THAT_OPENS_WITH_A_TAG = re.compile(
+    rf"{_LEAD}()(?:[^\S\n]|\ufeff)*+{_PRELUDE}(?P<tag><{_NAME})", re.IGNORECASE
 )
+_WHOLE_PAGE = re.compile(rf"<(?:{_PAGE})\b[^<>]*+>\s*+<", re.IGNORECASE)
 _LAST_TAG = re.compile(r"(?s:.*)<(/[a-z]|br|hr|img|!--|([a-z]))[^<>]*+>", re.IGNORECASE)
-_BLOCK_TAG = re.compile(rf"<({_BLOCK})(?:[\s/][^<>]*+)?>", re.IGNORECASE)
+_BLOCK_OR_LINK = re.compile(
+    rf"""<(?:({_BLOCK})(?:[\s/][^<>]*+)?>|a\s[^<>]{{0,200}}?href=["']https?://[^<>]*+>[^<>]++</a>)""",
+    re.IGNORECASE,
+)
 _INTRODUCTION = re.compile(r"(?:(?<!\bre)(?<!\bfw)(?<!\bfwd):|```\w*|~~~\w*)\Z", re.IGNORECASE)
 _LOOSE_PARAGRAPHS = re.compile(
     r"\n(?:(?<![>\n]\n)(?<![>\n]\r\n)\r?\n\s{0,40}+[^\s<]|```.*+(?<![>\r])\r?$)", re.MULTILINE
 )
 """A blank line or a code fence with no tag beside it: the line breaks are the text's own."""
-_OUTER_BLOCK = re.compile(r"[\s\ufeff]*+<(?:div|p|pre|table|span|font|style)\b", re.IGNORECASE)
+_OUTER_BLOCK = re.compile(r"<(?:center|div|p|pre|table|span|font|style)\b", re.IGNORECASE)
 _BEFORE_A_QUOTE = "`'\"“‘([="
 
 
@@ -43,19 +46,15 @@ def visible_text(text: str) -> str:
 
 def _start_of_html(text: str) -> int | None:
     """The start of the line where the HTML begins. None if the text is plain."""
-    head = _FIRST_LINES.match(text).end()  # type: ignore[union-attr]
-    if not (first := _TAG.search(text, 0, head)):
+    if not (first := _LINE_WITH_A_TAG.match(text)):
         return None
-    if opening := _OPENING_TAG.search(text, 0, head):
-        start = opening.start()
+    if opening := _LINE_THAT_OPENS_WITH_A_TAG.match(text):
+        start, tag = opening.start(1), opening.start("tag")
         if _INTRODUCTION.search(text[max(0, start - 40) : start].rstrip()):
             return None
-        if _MARKDOWN.match(text, start):
-            return None
-        if _WHOLE_PAGE.match(text, start) or _is_enclosed(text, start):
+        if _WHOLE_PAGE.match(text, tag) or _is_enclosed(text, tag):
             return start
-    start = text.rfind("\n", 0, first.start()) + 1
-    return start if _breaks_lines_with_tags(text, start) else None
+    return first.end() if _is_running_html(text, first.end()) else None
 
 
 def _is_enclosed(text: str, start: int) -> bool:
@@ -67,18 +66,21 @@ def _is_enclosed(text: str, start: int) -> bool:
     tail, is_start_tag = text[last.end() :].rstrip(), bool(last[2])
     if tail[:1].isalnum() or tail.startswith("<"):
         return True
-    is_footer = tail.lstrip(" \r").startswith("\n") and 2 * len(tail) < last.end() - start
-    return not is_start_tag and (not tail or is_footer)
+    # Words on the same line more likely speak of the markup than a footer below it does.
+    most_share = 1 / 2 if tail.lstrip(" \r").startswith("\n") else 1 / 5
+    return not is_start_tag and len(tail) < most_share * (last.end() - start)
 
 
-def _breaks_lines_with_tags(text: str, start: int) -> bool:
+def _is_running_html(text: str, start: int) -> bool:
     """As in `Hello<br>my card`. A tag that is quoted stands apart from the words around it."""
-    tag = _BLOCK_TAG.search(text, start)
-    if not tag or text.count("`", start, tag.start()) % 2 or _LOOSE_PARAGRAPHS.search(text):
+    if _LOOSE_PARAGRAPHS.search(text) or not (tag := _BLOCK_OR_LINK.search(text, start)):
         return False
-    before, after = text[tag.start() - 1 : tag.start()] or " ", text[tag.end() : tag.end() + 1]
-    if before in _BEFORE_A_QUOTE and not after.isalnum() and after != "<":
+    if text.count("`", start, tag.start()) % 2:
         return False
-    if tag[1].lower() == "br":
-        return not (before.isspace() and after in " .,;:?!")
-    return not (before.isspace() or before in _BEFORE_A_QUOTE)
+    before, after = text[tag.start() - 1] if tag.start() else " ", text[tag.end() : tag.end() + 1]
+    if not tag[1]:
+        return before not in _BEFORE_A_QUOTE
+    if tag[1].lower() != "br":
+        return not (before.isspace() or before in _BEFORE_A_QUOTE)
+    stands_apart = before.isspace() or before in _BEFORE_A_QUOTE
+    return not stands_apart or after.isalnum() or after in ("<", "\r", "\n")

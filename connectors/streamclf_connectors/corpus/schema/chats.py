@@ -19,7 +19,7 @@ def is_chat(message: Message) -> bool:
 def chat_fields(message: Message, with_label: bool) -> Message:
     """`text`, and `label` if the assistant has the last turn."""
     turns = _turns(message)
-    if not (asked := [_content(turn) for turn in turns if _role(turn) in _USERS]):
+    if not any(asked := [_content(turn) for turn in turns if _role(turn) in _USERS]):
         return {}
     fields: Message = {"text": "\n".join(asked)}
     if with_label and _role(turns[-1]) in _ASSISTANTS:
