@@ -7,13 +7,16 @@ import json
 import pytest
 from msgspec.structs import replace
 
+from benchmarks.markup import as_mail, one_pass
 from streamclf import Classifier
 from streamclf.model.model import Model
 from streamclf.records import without_labels
 from streamclf.settings import ModelSettings
+from streamclf.text.html.reader import HtmlReader
 from streamclf_connectors.synthetic import tickets
 from tests.cli.conftest import cli  # noqa: F401
-from tests.corpus.samples import table
+from tests.corpus.samples import HEADER, table
+from tests.corpus_streams import documents
 from tests.http.conftest import served  # noqa: F401
 
 PLAIN = list(tickets(1000))[:200]
@@ -27,10 +30,10 @@ def padded(text):
 WRAPPED = [replace(each, text=padded(each.text)) for each in PLAIN]
 
 
-def taught(documents, reads_html=True):
+def taught(examples, reads_html=True):
     snapshot = Model(ModelSettings(learners=("perceptron",))).snapshot()
     model = Model.restore(snapshot if reads_html else snapshot | {"html": None})
-    model.process(documents)
+    model.process(examples)
     return Model.restore(model.snapshot())
 
 
@@ -67,8 +70,8 @@ def test_python_answers_html_as_it_does_the_plain_text():
 
 def test_a_table_with_html_gives_the_figures_of_the_plain_one(cli, tmp_path):  # noqa: F811
     errors = []
-    for documents in (PLAIN, WRAPPED):
-        rows = [("subject", "body", "label"), *(("Help", d.text, *d.labels) for d in documents)]
+    for form in (PLAIN, WRAPPED):
+        rows = [("subject", "body", "label"), *(("Help", d.text, *d.labels) for d in form)]
         (tmp_path / "a.csv").write_text(table(rows))
         fields = ["--text-field=subject", "--text-field=body"]
         [summary] = cli("replay", "a.csv", *fields, "--learner=perceptron", "--json").lines
@@ -89,3 +92,25 @@ def test_a_service_reads_html_and_refuses_a_compressed_body_by_name(served):  # 
     reply = served.request("POST", "/predict", packed, {"Content-Encoding": "gzip"})
     assert reply.status == 415
     assert "compressed" in str(reply.body)
+
+
+def test_a_rebuild_makes_an_earlier_model_read_html(cli, tmp_path, monkeypatch):  # noqa: F811
+    def reads_html():
+        model = Classifier.load(tmp_path / "state")
+        return model.predict_proba_one(WRAPPED[1].text) == model.predict_proba_one(PLAIN[1].text)
+
+    (tmp_path / "a.csv").write_text(table([HEADER, *((d.text, *d.labels) for d in PLAIN)]))
+    with monkeypatch.context() as earlier:
+        earlier.setattr(HtmlReader, "snapshot", lambda _: None)
+        cli("replay", "a.csv", "--learner=perceptron", "--state=state")
+    assert not reads_html()
+    cli("rebuild", "--state=state")
+    assert reads_html()
+
+
+@pytest.mark.on_demand
+@pytest.mark.parametrize("stream", ["banking77", "github-issues"])
+def test_a_mail_programs_html_costs_under_half_a_point(corpora, stream):
+    plain = documents(corpora, stream)
+    (_, error), (_, in_html) = one_pass([(plain, True), (list(map(as_mail, plain)), True)])
+    assert in_html - error < 0.005
