@@ -22,7 +22,7 @@ def page(request, status, url, visit, report):
 
 def test_a_swipe_on_any_chart_scrolls_and_a_tap_gives_its_values(page):
     tap(page, page.locator("#estimate"))
-    expect(page.locator("#estimate .hoverlayer")).to_contain_text("all documents")
+    expect(page.locator("#estimate .hoverlayer")).to_contain_text("on labels")
     charts = page.locator(".chart:visible").all()
     assert len(charts) >= 4
     for chart in charts:

@@ -11,7 +11,7 @@ const LEAST_SHARE_CHARTED = 0.05;
 const theme = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 
 // Plotly reads some markup in its labels.
-const plain = (text) => printable(shortened(text)).replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+const plain = (text) => shortName(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 
 // The served model, its learners and the baselines, each with the way it is drawn.
 function predictors(figures) {
@@ -35,7 +35,7 @@ function plot(id, traces, { x, y, ...layout }) {
     font: { family: getComputedStyle(document.body).fontFamily, size: 11, color: theme("soft") },
     paper_bgcolor: theme("card"),
     plot_bgcolor: theme("card"),
-    hoverlabel: { bgcolor: theme("card"), bordercolor: theme("rule"), font: { color: theme("ink") }, namelength: -1 },
+    hoverlabel: { bgcolor: `${theme("card")}cc`, bordercolor: theme("rule"), font: { color: theme("ink") }, namelength: -1 },
     showlegend: false,
     hoverdistance: -1,
     dragmode: false, // Or a swipe that starts on a chart would not scroll the page.
@@ -51,7 +51,7 @@ function drawTraffic(id, figures, lines) {
   const x = curve.map((point) => point.documents);
   const settled = curve.filter((point) => point.documents >= warmUp(figures.documents, figures));
   const top = Math.min(1.02, 1.25 * Math.max(0.01, ...lines.flatMap(({ of }) => settled.map(of))));
-  fill(`${id}-legend`, ...lines.map(({ name, line }) => element("span", { title: name }, lineKey(line), named(shortened(name)))));
+  fill(`${id}-legend`, ...lines.map(({ name, line }) => element("span", { title: name }, lineKey(line), shortName(name))));
   plot(id, lines.toReversed().map(({ name, of, line }) => (
     { x, y: curve.map(of), name: plain(name), line, mode: x.length > 1 ? "lines" : "markers" }
   )), {
@@ -66,7 +66,7 @@ const warmUp = (count, figures) => Math.min(0.1 * count, 2 * figures.window);
 
 function drawEstimate(figures) {
   drawTraffic("estimate", figures, [
-    { name: "all documents, estimated", of: (point) => point.estimated_error, line: { color: theme("accent"), width: 2.5 } },
+    { name: "all documents", of: (point) => point.estimated_error, line: { color: theme("accent"), width: 2.5 } },
     { name: "on labels", of: (point) => point.error_on_labels, line: { color: theme("soft"), width: 1.5, dash: "dot" } },
     { name: "target", of: () => allowedError(figures), line: { color: theme("good"), width: 1 } },
   ]);

@@ -17,7 +17,7 @@ function changedInput({ figures: { traffic } }) {
 }
 
 function checkedClasses({ figures: { status: { checked_classes: checked } } }) {
-  const names = checked.slice(0, CHECKED_CLASSES_NAMED).map((name) => `\u2068${printable(shortened(name))}\u2069`).join(", ");
+  const names = checked.slice(0, CHECKED_CLASSES_NAMED).map(shortName).join(", ");
   const more = checked.length > CHECKED_CLASSES_NAMED ? ` and ${whole(checked.length - CHECKED_CLASSES_NAMED)} more` : "";
   return checked.length > 0 &&
     `Under check: ${names}${more}. Labels have contradicted confident answers, so more of those go to review.`;

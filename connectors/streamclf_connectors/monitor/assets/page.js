@@ -64,7 +64,7 @@ function show(reorder = false) {
   fill("estimate-name", `Estimated ${errorWord(figures)}`);
   fill("rolling-name", `${capitalized(errorWord(figures))} on labels`);
   fill("estimate-note", `over the last ${whole(figures.window)} documents`);
-  fill("routable-note", isReport ? "surest first" : "recent documents, surest first");
+  fill("routable-note", isReport ? "of all documents" : "of recent documents");
   fill("rolling-note", `over the last ${whole(figures.window)} labels`);
   fill("classes-note", `${whole(classes.length)} in ${isReport ? "" : "the last "}` +
     `${counted(scored, "labelled document", "labelled documents")}; pick one for its confusions`);

@@ -29,13 +29,13 @@ function printable(text) {
   return text.replace(UNPRINTABLE, (found) => spelled[found] ?? code(found));
 }
 
-const LONGEST_SHORT_NAME = 25;
-
-// Long names often differ only at one end, so the middle is left out.
-function shortened(name) {
+// A name for a line of plain text. Long names often differ only at one end, so the middle is left
+// out. The isolates keep a right-to-left name from turning its neighbours round.
+function shortName(name) {
   const letters = Array.from(new Intl.Segmenter().segment(name), ({ segment }) => segment);
-  const end = LONGEST_SHORT_NAME >> 1;
-  return letters.length > LONGEST_SHORT_NAME ? [...letters.slice(0, end), "…", ...letters.slice(-end)].join("") : name;
+  const end = innerWidth < 480 ? 7 : 12;
+  const short = letters.length > 2 * end + 1 ? [...letters.slice(0, end), "…", ...letters.slice(-end)].join("") : name;
+  return `\u2068${printable(short)}\u2069`;
 }
 
 // A long name wraps, by preference after a separator.
