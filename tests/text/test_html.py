@@ -136,6 +136,7 @@ for markup in [
     f'<style>{".a * b {color:red}" * 50_000}</style><p class="{"z " * many}">word</p>',
     "<b>word" + "\\n \\n" * many + "<b></b>",
     "<p>word" + "<a " * many,
+    f'<p><a href="http://{"a" * 10 * many}">' + "<p>word" * 50_000,
 ]:
     assert (text := visible_text(markup)).startswith("word") and ">" not in text, markup[:30]
 """

@@ -3,6 +3,7 @@
 import gzip
 import html
 import json
+import random
 
 import pytest
 from msgspec.structs import replace
@@ -48,7 +49,7 @@ def test_a_model_that_learned_markup_as_words_goes_on_reading_it():
     assert model.probabilities(WRAPPED[:20]) != model.probabilities(PLAIN[:20])
 
 
-def test_the_format_is_a_term_where_examples_come_in_both_whatever_the_batches():
+def test_the_format_is_a_term_where_examples_come_in_both_formats_whatever_the_batches():
     mixed = [
         replace(forms[at % 2], labels=(("plain", "html")[at % 2],))
         for at, forms in enumerate(zip(PLAIN, WRAPPED, strict=True))
@@ -60,6 +61,18 @@ def test_the_format_is_a_term_where_examples_come_in_both_whatever_the_batches()
     for example in mixed[30:]:
         model.process([example])
     assert model.probabilities(questions) == expected
+
+
+def test_the_domain_of_a_link_is_a_term_where_examples_come_in_both_formats():
+    def linked(document, host):
+        text = f'<p><a href="https://www.{host}/x">{html.escape(document.text)}</a></p>'
+        return replace(document, text=text, labels=(host,))
+
+    hosts = ["a.example", "b.example"]
+    examples = [linked(each, hosts[at % 2]) for at, each in enumerate(PLAIN)]
+    model = taught([replace(each, labels=("plain",)) for each in PLAIN[:20]] + examples)
+    first, second = model.probabilities([linked(PLAIN[50], host) for host in hosts])
+    assert first[hosts[0]] > second[hosts[0]]
 
 
 def test_python_answers_html_as_it_does_the_plain_text():
@@ -114,3 +127,12 @@ def test_a_mail_programs_html_costs_under_half_a_point(corpora, stream):
     plain = documents(corpora, stream)
     (_, error), (_, in_html) = one_pass([(plain, True), (list(map(as_mail, plain)), True)])
     assert in_html - error < 0.005
+
+
+@pytest.mark.on_demand
+def test_where_html_is_mostly_spam_a_wrapped_mail_is_still_judged_by_its_words(corpora):
+    stream = documents(corpora, "spamassassin")
+    stream, model = random.Random(0).sample(stream, len(stream)), Model(ModelSettings())
+    model.process(stream[:5000])
+    wrapped = [as_mail(d) for d in stream[5000:] if d.labels == ("ham",) and "<" not in d.text]
+    assert model.process(without_labels(wrapped)).chosen.count(("spam",)) < 0.03 * len(wrapped)

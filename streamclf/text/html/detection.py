@@ -2,7 +2,7 @@
 
 import re
 
-from streamclf.text.html.rendering import BLOCKS, html_text
+from streamclf.text.html.rendering import BLOCKS, Rendered, render
 
 _INLINE = "a|b|big|code|em|font|i|s|small|span|strong|sub|sup|u|o:p"
 _PAGE = r"!doctype|\?xml|html|head|body|meta"
@@ -40,8 +40,15 @@ def visible_text(text: str) -> str:
     >>> visible_text("A <p> inside <b>bold</b> text is lost")
     'A <p> inside <b>bold</b> text is lost'
     """
-    start = _start_of_html(text) if "<" in text else None
-    return text if start is None else (text[:start] + html_text(text[start:])).strip()
+    rendered = rendered_if_html(text)
+    return rendered.text if rendered else text
+
+
+def rendered_if_html(text: str) -> Rendered | None:
+    if "<" not in text or (start := _start_of_html(text)) is None:
+        return None
+    body, page = render(text[start:])
+    return Rendered((text[:start] + body).strip(), page)
 
 
 def _start_of_html(text: str) -> int | None:

@@ -2,6 +2,7 @@
 
 import re
 from itertools import islice
+from typing import NamedTuple
 
 from turbohtml import Element, Node, Text, parse, unescape
 
@@ -26,8 +27,17 @@ _BLOCK_EDGES = re.compile(r"\0[\0 ]*+")
 _BLANK_LINES = re.compile(r"\n\n\n+")
 
 
+class Rendered(NamedTuple):
+    text: str
+    page: Node
+
+
 def html_text(markup: str, with_title: bool = False) -> str:
     """The visible text of what is known to be HTML. A page shows its title, and a mail does not."""
+    return render(markup, with_title).text
+
+
+def render(markup: str, with_title: bool = False) -> Rendered:
     beyond = next(islice(_TAG_START.finditer(markup), MOST_TAGS, None), None)
     cut = beyond.start() if beyond else len(markup)
     page = parse(markup[:cut], positions=False, allow_declarative_shadow_roots=False)
@@ -37,7 +47,7 @@ def html_text(markup: str, with_title: bool = False) -> str:
     # A <br> that ends a block adds no line.
     text = _BLOCK_EDGES.sub("\n", "".join(pieces).replace("\n" + _BLOCK_EDGE, _BLOCK_EDGE))
     text = text.replace(" \n", "\n")
-    return _BLANK_LINES.sub("\n\n", text).strip()
+    return Rendered(_BLANK_LINES.sub("\n\n", text).strip(), page)
 
 
 def _pieces(page: Node, styles: Styles) -> list[str]:
