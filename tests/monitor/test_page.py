@@ -246,7 +246,8 @@ def test_a_refresh_lays_the_page_out_no_more_often_for_1000_classes_than_for_10(
         expect(page.locator("#classes tbody tr")).to_have_count(min(classes, 100))
         page.locator("#classes bdi").first.select_text()
         before = layouts()
-        status.update(count_in(evaluation, noisy_rows(2000, names)).figures())
+        listed = sorted(names)[:100]  # So that the rows stay, and their cells change.
+        status.update(count_in(evaluation, noisy_rows(2000, listed)).figures())
         expect(tile(page, "Documents")).to_have_text(f"{classes + 2000:,}")
         return layouts() - before
 
