@@ -2,7 +2,7 @@
 
 There is no index, so `forget` has nothing more to erase. Each step is a few short queries on the
 store's own connection, so no reader is ever in the way of emptying the write-ahead log. SQLite does
-the filtering and returns few rows, because it holds the GIL for neither.
+the filtering, for which it needs no GIL, and returns few rows, for each of which it needs the GIL.
 """
 
 import time
@@ -16,7 +16,8 @@ from streamclf.feedback.store import NEVER
 from streamclf.state import State
 
 _ROWS_A_STEP, _BYTES_A_STEP = 2048, 1 << 20
-_ROWS_DECODED = 512
+_ROWS_DECODED, _PAUSE_AFTER_DECODING = 256, 0.001
+"""Decoding holds the GIL, so it leaves half of the time to the stream and to other requests."""
 _MOST_LOADED = 32
 _PAUSE = 0.0002
 """Seconds after each step. Locks are not fair, and the stream may be waiting for the connection."""
@@ -86,7 +87,7 @@ class StoreScan:
         [(count, joined)] = self._all(query, first, before)
         # The rows are MessagePack, so the header of an array makes them one list.
         entries = _decode_entries(bytes.fromhex(f"dd{count:08x}{joined or ''}"))
-        time.sleep(_PAUSE)
+        time.sleep(_PAUSE_AFTER_DECODING)
         return list(filter(self._ledger.is_alive, entries)), first
 
     def _start_of_step(self, before: int, count: int) -> int:

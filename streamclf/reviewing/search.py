@@ -22,7 +22,7 @@ from streamclf.reviewing.documents import (
 from streamclf.reviewing.scan import Condition, StoreScan, any_of, mentions
 
 _MOST_FILTERED_WORDS = 4
-_SHORTEST_NEEDLE = 3
+_SHORTEST_PLAIN_PART = 3
 _EXCERPT, _BEFORE_MATCH = 200, 40
 
 Name = Annotated[str, Meta(max_length=MAX_LABEL_LENGTH, pattern=r"\S")]
@@ -95,9 +95,7 @@ class Search:
         if query.until is not None and not query.by:
             conditions.append(Condition(f"{latest} < ?", [scan.clock_offset, query.until]))
         words = sorted(" ".join(self._phrases).split(), key=len, reverse=True)
-        for word in words[:_MOST_FILTERED_WORDS]:
-            conditions.append(any_of("instr(lower(content), ?)", _needles(word)))
-        return conditions
+        return [*conditions, *map(_may_have, words[:_MOST_FILTERED_WORDS])]
 
     def _passes_filters(self, entry: Entry) -> bool:
         query = self._query
@@ -137,12 +135,15 @@ def _folded(text: str) -> str:
     return " ".join(composed.lower().split())
 
 
-def _needles(word: str) -> list[str]:
-    """Strings of which a stored text with this word has one, once its ASCII is in lower case."""
-    plain: str = max(re.findall("[a-z0-9]+", word), key=len, default="")
-    if plain and (len(plain) >= _SHORTEST_NEEDLE or word.isascii()):
-        return [plain]
+def _may_have(word: str) -> Condition:
+    """True of every stored text that has this word, in any case and however HTML spells it."""
+    plain = max(re.findall("[a-z0-9]+", word), key=len, default="")
+    if plain and (len(plain) >= _SHORTEST_PLAIN_PART or word.isascii()):
+        return Condition("instr(CAST(lower(content) AS BLOB), ?)", [plain.encode()])
+    # SQLite knows the cases of ASCII alone, and an entity may stand for any character.
     cases = word, word.title(), word.upper()
     forms = {unicodedata.normalize(form, each) for each in cases for form in ("NFC", "NFD")}
-    # HTML may spell any character as an entity.
-    return [*{each.encode().lower().decode() for each in forms}, "&"]
+    # Most letters of a script share their first byte, and `instr` is quicker from the second.
+    return any_of(
+        "instr(content, ?)", [*{each.encode()[not each[0].isascii() :] for each in forms}, b"&"]
+    )

@@ -1,17 +1,21 @@
 """Tells from the store what has become of a reviewer's label, or what would."""
 
+from collections.abc import Collection
 from itertools import takewhile
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from streamclf.feedback.entries import Entry
 from streamclf.feedback.labellers import automatic
 from streamclf.records import Label, Labels
-from streamclf.reviewing.documents import GivenLabel, history_of
+from streamclf.reviewing.documents import GivenLabel, history_of, offered_classes
 from streamclf.state import State
 
-Status = Literal["saved", "sent", "unchanged", "conflict", "outranked", "gone", "no_class"]
+Status = Literal[
+    "saved", "sent", "unchanged", "conflict", "outranked", "gone", "no_class", "barred"
+]
 
 
 class Outcome(Struct):
@@ -21,34 +25,48 @@ class Outcome(Struct):
     `unchanged`: the document has that label, and this reviewer's word adds nothing.
     `conflict`: another label came after the document was shown.
     `outranked`: the reviewer counts as a program, and a person has labelled the document.
-    `gone`: the text has changed or is no longer kept. `no_class`: a class in `labels` is no more.
+    `gone`: the text has changed or is no longer kept.
+    `no_class`: the label would bring a class back. `barred`: it names a class that is not allowed.
     """
 
     status: Status
     labels: Labels
-    """The reviewer's labels, under their present names."""
+    """The reviewer's labels under their present names, or those of them that are at fault."""
     present: GivenLabel | None = None
 
 
-def outcome_of(state: State, entry: Entry | None, label: Label, shown_at: float) -> Outcome:
+def outcome_of(
+    state: State,
+    entry: Entry | None,
+    label: Label,
+    shown_at: float,
+    new_classes: Collection[str] = (),
+) -> Outcome:
+    """The label may make only the `new_classes`."""
     labels = state.ledger.present_names(label.labels)
     assert label.shown
     if entry is None or entry.document != label.shown.version:
         return Outcome("gone", labels)
-    if not entry.history:
-        return Outcome("sent", labels)
-    by, is_automatic = label.labelled_by, automatic(state.rules.labels.automatic_labellers)
-    status: Status = "sent"
-    if any(
-        (each.by, each.labels) == (by, labels) and each.time >= shown_at for each in entry.history
-    ):
-        status = "saved"
-    elif entry.labels == labels:
-        agreeing = takewhile(lambda each: each.labels == labels, reversed(entry.history))
-        if is_automatic(by) or any(each.by == by for each in agreeing):
-            status = "unchanged"
-    elif is_automatic(by) and not is_automatic(entry.history[-1].by):
-        status = "outranked"
-    elif entry.labels != label.shown.labels:
-        status = "conflict"
-    return Outcome(status, labels, history_of(entry)[-1])
+    if entry.history:
+        status = _among_others(state, entry, replace(label, labels=labels), shown_at)
+        if status != "sent":
+            return Outcome(status, labels, history_of(entry)[-1])
+    if barred := state.allowed.barred(labels):
+        return Outcome("barred", tuple(barred))
+    if missing := set(labels).difference(offered_classes(state), new_classes):
+        return Outcome("no_class", tuple(sorted(missing)))
+    return Outcome("sent", labels)
+
+
+def _among_others(state: State, entry: Entry, label: Label, shown_at: float) -> Status:
+    """The status of a label for a document that has some already."""
+    labels, by, history = label.labels, label.labelled_by, entry.history
+    is_automatic = automatic(state.rules.labels.automatic_labellers)
+    if any((each.by, each.labels) == (by, labels) and each.time >= shown_at for each in history):
+        return "saved"
+    if entry.labels == labels:
+        agreeing = takewhile(lambda each: each.labels == labels, reversed(history))
+        return "unchanged" if is_automatic(by) or by in (each.by for each in agreeing) else "sent"
+    if is_automatic(by) and not is_automatic(history[-1].by):
+        return "outranked"
+    return "sent" if label.shown and entry.labels == label.shown.labels else "conflict"

@@ -55,7 +55,7 @@ class Site(Client):
         if self._deployment and "label" in self._first:
             # Confirming the first example changes nothing but who decided it.
             id, by = self._first["id"], f"barrier-{next(self._barriers)}"
-            self.post("/labels", {"id": id, "label": self.decision(id)["label"], "labelled_by": by})
+            self.post("/labels", {"id": id, "label": self._first["label"], "labelled_by": by})
             self.process.wait_until(lambda: self.decision(id)["decided_by"] == by, "the labels")
 
     def decision(self, id):

@@ -169,7 +169,7 @@ def test_enter_on_a_new_class_that_is_like_another_asks_which_is_meant(site, vis
         given[ana.shown] = name
         ana.search(typed)
         ana.press("Enter")
-        ana.sees("Did you mean request_refund?")
+        ana.sees("Did you mean request_refund, or a new class?")
         ana.press(*keys)
         ana.sees(f"Saved {name}")
     assert site.labelled_by("ana") == given
@@ -196,10 +196,13 @@ def test_a_class_that_was_just_retired_returns_only_if_that_is_meant(site, visit
 def test_after_a_split_the_old_examples_come_up_with_the_new_classes(site, visit):
     old = next(each["label"] for each in TAUGHT if each["label"] != TAUGHT[0]["label"])
     site.start(TAUGHT + WAITING[:50])
-    site.send({"edit": {"action": "split", "name": old, "parts": ["east", "west"]}})
     ana = visit(site).sign_in("ana")
-    assert ana.shown
-    if "Class is gone" not in ana.page.inner_text("#why"):  # A check may come first.
+    key = str(ana.choices.index(old) + 1)
+    site.send({"edit": {"action": "split", "name": old, "parts": ["east", "west"]}})
+    ana.press(key)
+    ana.sees(f"Not saved. {old} was split")
+    ana.press("s")
+    if ana.shown and "Class is gone" not in ana.page.inner_text("#why"):  # A check may come first.
         ana.press("s")
     id = ana.shown
     ana.sees("Its class was split")
@@ -207,6 +210,17 @@ def test_after_a_split_the_old_examples_come_up_with_the_new_classes(site, visit
     ana.press(str(ana.choices.index("west") + 1))
     ana.sees("Saved west")
     assert site.labelled_by("ana") == {id: "west"}
+
+
+def test_a_label_follows_a_rename_that_came_while_the_document_was_on_screen(site, visit):
+    ana = visit(site.start(TAUGHT + WAITING[:1])).sign_in("ana")
+    id, first = ana.shown, ana.choices[0]
+    site.send({"edit": {"action": "rename", "name": first, "new_name": "renamed"}})
+    ana.press("1")
+    ana.sees("Saved renamed")
+    assert site.labelled_by("ana") == {id: "renamed"}
+    ana.press("u")
+    assert (ana.shown, first in ana.choices, "renamed" in ana.choices) == (id, False, True)
 
 
 def test_each_name_has_its_own_recent_labels_which_outlast_a_reload(site, visit):

@@ -89,7 +89,7 @@ def test_the_overview_counts_what_waits_each_labeller_and_each_class(site, visit
         return ana.page.get_by_role("row").filter(has=heading).locator("td").all_inner_texts()
 
     assert row("Unsure") == ["6", "6", "0", "0", "0"]
-    assert (row("bo"), row("cy")) == (["4", "4", "1 25%"], ["1", "1", "0"])
+    assert (row("bo"), row("cy")) == (["4", "4", "1 (25%)"], ["1", "1", "0"])
     examples = Counter(TRUTH[each["id"]] for each in TAUGHT) | Counter(new=3, other=1)
     assert {name: int(row(name)[0]) for name in examples} == examples
     ana.page.get_by_role("link", name="Unsure").click()

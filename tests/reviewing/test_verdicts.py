@@ -49,11 +49,11 @@ def test_the_outcome_that_is_foretold_is_what_the_loop_then_does(service):
         meanwhile = [label(id, 2), label(id, 2), Document(id, "another"), Edit("undo", (id,))]
         service.apply(*rng.sample(meanwhile, rng.randrange(3)))
         before = live_entry(service.state, id)
-        foretold = outcome_of(service.state, before, own, shown_at=5).status
+        foretold = outcome_of(service.state, before, own, shown_at=5, new_classes=["a", "b"]).status
         service.apply(own)
         after = live_entry(service.state, id)
         assert (after.history != before.history) == (foretold == "sent")
-        told = outcome_of(service.state, after, own, shown_at=5).status
+        told = outcome_of(service.state, after, own, shown_at=5, new_classes=["a", "b"]).status
         assert told == ("saved" if foretold == "sent" else foretold)
         seen.add(told)
     assert seen == {"saved", "unchanged", "conflict", "outranked", "gone"}

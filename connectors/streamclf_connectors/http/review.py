@@ -13,6 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from streamclf.feedback.entries import WAITING, Entry
+from streamclf.feedback.labellers import OTHERS
 from streamclf.messages import MAX_ID_LENGTH
 from streamclf.messages.classes import class_name
 from streamclf.records import Edit, Label, Shown
@@ -104,6 +105,8 @@ class Offer(Struct, kw_only=True):
     """There is no card yet, but not all of the list has been looked through."""
     skipped: int = 0
     """When there is no card, how many of the list the reviewer has skipped."""
+    labellers: list[str] = []
+    """From `open`, the names to suggest in a search."""
 
 
 class Held(Struct):
@@ -136,6 +139,7 @@ class ReviewRoutes:
         def offer(state: State) -> Offer:
             found = self._offer(state, self.queue.entry(state, asked.id) if asked.id else None)
             found.held = self._hold(asked.session, asked.id)
+            found.labellers = sorted(state.ledger.marks.labellers.keys() - {OTHERS})
             return found
 
         return json_response(await self.shared.with_state(offer))
@@ -225,22 +229,20 @@ class ReviewRoutes:
         )
 
     def _outcome(self, verdict: Verdict, state: State) -> Outcome:
-        entry = self.queue.entry(state, verdict.id)
-        return outcome_of(state, entry, verdict.label(), verdict.served_at)
+        entry, new_classes = (
+            self.queue.entry(state, verdict.id),
+            map(class_name, verdict.new_classes),
+        )
+        return outcome_of(state, entry, verdict.label(), verdict.served_at, [*new_classes])
 
     def _check(self, verdict: Verdict, state: State) -> tuple[Entry | None, Outcome]:
-        entry, label = self.queue.entry(state, verdict.id), verdict.label()
-        if len(label.labels) != 1 and not state.model.settings.multi_label:
+        if len(verdict.label().labels) != 1 and not state.model.settings.multi_label:
             cause = "Give one label: the model is not multi-label."
             raise HTTPException(HTTPStatus.BAD_REQUEST, cause)
-        outcome = outcome_of(state, entry, label, verdict.served_at)
+        outcome = self._outcome(verdict, state)
         if outcome.status == "unchanged":  # It is left for someone else to confirm.
             self.queue.skip(verdict.session, verdict.reviewer, verdict.id)
-        meant = {*offered_classes(state), *map(class_name, verdict.new_classes)}
-        missing = tuple(name for name in outcome.labels if name not in meant)
-        if outcome.status == "sent" and missing:
-            outcome = Outcome("no_class", missing)
-        return entry, outcome
+        return self.queue.entry(state, verdict.id), outcome
 
 
 def decoded(request: Request, kind: type[Kind]) -> Kind:

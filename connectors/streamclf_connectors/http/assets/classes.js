@@ -2,6 +2,7 @@
 
 const MOST_MATCHES = 100;
 const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[\s_\-./]+/g, " ").trim();
+const forKeys = (hint) => element("span", { className: "keys" }, hint);
 
 // Best first: the name itself, names that start so, names with every word, then descriptions.
 function matchingClasses(classes, query) {
@@ -51,11 +52,11 @@ function openClassSearch({ card, classes, takes_new_classes }, ticked, choose) {
     const isSpelling = names.length && folded(names[0]) === folded(query);
     const isUnclear = mayBeNew && !isSpelling && Object.keys(all).length;
     select(isUnclear ? -1 : 0);
-    question = names.length ? ["Did you mean ", strong(names[0]), "? Enter gives that. For a new class, press ↓ and Enter."] : [];
-    let note = names.length > MOST_MATCHES ? `And ${(names.length - MOST_MATCHES).toLocaleString()} more. Type to narrow them down.` : "";
-    if (query && !names.length && isUnclear) note = "No class matches. To add this one, tap it, or press ↓ and Enter.";
-    if (query && !rows.length) note = "No class matches, and this service takes no new classes.";
-    setText("search-note", note);
+    question = names.length ? ["Did you mean ", strong(names[0]), ", or a new class?", forKeys(" Enter gives the first, and ↓ moves to the other.")] : [];
+    let note = names.length > MOST_MATCHES ? [`The first ${MOST_MATCHES} of ${names.length.toLocaleString()}. Type to narrow them down.`] : [];
+    if (isUnclear && !names.length) note = ["No class matches.", forKeys(" To add this one, press ↓ and Enter.")];
+    if (query && !rows.length) note = ["No class matches, and this service takes no new classes."];
+    setText("search-note", ...note);
   }
 
   input.oninput = draw;

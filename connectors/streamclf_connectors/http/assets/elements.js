@@ -14,7 +14,9 @@ function setText(id, ...children) {
   byId(id).hidden = !children.some(Boolean);
 }
 
-const isolated = (text, className = "") => element("bdi", { className }, text);
+// A long name breaks after an underscore, sooner than in the middle of a word.
+const breakable = (name) => name.split(/(?<=_)/).flatMap((piece, at) => (at ? [element("wbr"), piece] : [piece]));
+const isolated = (text, className = "") => element("bdi", { className }, ...breakable(text));
 const strong = (text) => element("b", {}, isolated(text));
 const listed = (labels) => labels.join(", ") || "no class";
 const percent = (share) => (!share ? "0%" : share < 0.005 ? "<1%" : share > 0.995 && share < 1 ? ">99%" : `${Math.round(100 * share)}%`);

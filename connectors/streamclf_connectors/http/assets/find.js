@@ -37,10 +37,10 @@ function refreshHit(id, card) {
   else row?.querySelector(".status").replaceChildren(...present(statusOf({ ...row.hit, history: card.history })));
 }
 
-function drawFind(place, classes) {
+function drawFind(place, { classes, labellers }) {
   const options = (id, values) => byId(id).replaceChildren(...values.map((value) => element("option", { value })));
   options("class-names", Object.keys(classes));
-  options("labeller-names", [recent.reviewer]);
+  options("labeller-names", labellers);
   const { view, ...filters } = place;
   if (shownSearch?.link === linkTo(place)) return scrollTo(0, shownSearch.scrolled);
   for (const name of FILTERS) field(name).value = filters[name] ?? "";

@@ -16,6 +16,7 @@ let reported = null;
 
 function report(message, about = {}, className = "") {
   reported = about;
+  byId("actions").hidden = !signedIn;
   byId("last").replaceChildren(element("span", { className }, ...message), element("span", { className: "excerpt", dir: "auto" }, about.excerpt ?? ""));
 }
 
@@ -98,6 +99,8 @@ async function conclude(label, { status, labels, present }) {
       return again({ new_classes: label.verdict.labels });
     }
     report(["Not saved. ", own(), " is no longer a class."], about, "bad");
+  } else if (status === "barred") {
+    await refuse(own(), " was split, or is no longer an allowed class.");
   } else if (status === "outranked") {
     await refuse("The name ", strong(label.verdict.reviewer), " counts as a program, which cannot replace ", ...theirs(), ".");
   } else if (status === "gone") {
@@ -109,7 +112,7 @@ async function conclude(label, { status, labels, present }) {
     report([status === "saved" ? "Saved " : "Sending ", own()], about);
   }
   track(label, status, labels);
-  return !["no_class", "outranked"].includes(status);
+  return !["no_class", "barred", "outranked"].includes(status);
 }
 
 // With Kafka a label is durable a moment before it is applied, or in a backlog long before.
@@ -119,8 +122,12 @@ async function followSentLabels(onSaved, onRefused) {
     await pause(FOLLOW_MILLISECONDS);
     for (const label of [...outbox].filter((each) => each.sent)) {
       const outcome = await call("outcome", label.verdict).catch(() => ({ status: "sent" }));
-      if (outcome.status === "sent") break;
       if (!outbox.has(label) || !label.sent) continue;
+      if (outcome.status === "sent") {
+        outbox.delete(label);
+        outbox.add(label); // Another goes first next time, so that this one hides no outcome.
+        break;
+      }
       if (outcome.status === "saved") await conclude(label, outcome).then(() => onSaved(label));
       else onRefused(label, outcome);
     }

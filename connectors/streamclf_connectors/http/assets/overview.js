@@ -29,7 +29,7 @@ function drawCounts({ waiting, labellers, classes }) {
 
   setText("labeller-summary", counted(labellers.size, "labeller"));
   fillTable("by-labeller", largestFirst(labellers).map(([by, [all, lately, overruled]]) =>
-    tableRow(by, { by }, cell(all), cell(lately), cell(overruled, overruled && element("small", {}, ` ${percent(overruled / all)}`)))));
+    tableRow(by, { by }, cell(all), cell(lately), cell(overruled, overruled && element("small", {}, ` (${percent(overruled / all)})`)))));
 
   const ranked = largestFirst(classes);
   setText("class-summary", counted(classes.size, "class", "classes"));

@@ -56,7 +56,7 @@ function actSoon(action, key = action) {
 
 async function load(options = {}) {
   const place = currentPlace();
-  const next = await (isInList() ? call("next", { reviewer, list: place.view, ...options }) : call("open", { id: place.id }));
+  const next = await (isInList() ? call("next", { reviewer, list: place.view, ...options }) : call("open", { id: place.id || null }));
   if (linkTo(place) !== linkTo(currentPlace())) return; // Another load is due.
   show(next);
   if (place.id) refreshHit(place.id, next.card);
@@ -83,7 +83,7 @@ function show(next, labels) {
   shownOverview = null;
   if (card) showCard(card, labels, place);
   else if (isInList() || place.id) showNothing(place);
-  else if (place.view === "find") drawFind(place, offer.classes);
+  else if (place.view === "find") drawFind(place, offer);
   else drawOverview(offer.classes).catch(fail);
 }
 
@@ -195,7 +195,6 @@ function start() {
   actSoon(async () => {
     loadRecent(reviewer);
     for (const label of unsent()) {
-      byId("actions").hidden = false;
       report(["The label ", strong(listed(label.verdict.labels)), " was not saved yet, and is being sent again."], { excerpt: label.verdict.id }, "warn");
       await send(label);
     }
