@@ -1,12 +1,16 @@
 """Three brokers, with TLS and the documented ACLs, that are restarted, killed and frozen."""
 
 import time
+from contextlib import suppress
 
 import pytest
 from kafka.errors import KafkaConnectionError
-from kafka.protocol.metadata import MetadataRequest
+from kafka.protocol.metadata import FindCoordinatorRequest, MetadataRequest
 
+from deploy.kafka.broker import LocalCluster
 from streamclf_connectors.kafka.client.cluster import Connector
+from streamclf_connectors.kafka.client.types import OutgoingRecord
+from streamclf_connectors.kafka.errors import BrokerError
 from streamclf_connectors.kafka.settings import ROLES, ConnectionSettings
 from tests.kafka.acls import by_certificate, by_scram, documented_rights
 from tests.kafka.deployment import LIGHT, Deployment, messages, write_corpus
@@ -128,6 +132,43 @@ def test_a_request_to_a_frozen_broker_fails_as_soon_as_kafka_has_dropped_that_br
         frozen.freeze()
         with pytest.raises(KafkaConnectionError, match=f"broker {frozen.id} has left"):
             connected.admin.network.request(frozen.id, MetadataRequest(topics=[]))
+
+
+@pytest.mark.parametrize("timeout", [30, 15])
+def test_a_commit_on_its_way_to_a_frozen_broker_holds_its_producer_for_the_brokers_timeout(
+    tmp_path, timeout
+):
+    """The window for this is short, unless the frozen broker has no copy of the transaction log."""
+    properties = {
+        f"transaction.state.log.{each}": "1" for each in ("replication.factor", "min.isr")
+    }
+    properties["request.timeout.ms"] = str(timeout * 1000)
+    with (
+        LocalCluster(tmp_path, nodes=3, properties=properties) as cluster,
+        Deployment(cluster.address(), "held", tmp_path) as deployment,
+        Connector(ConnectionSettings(cluster.address())).connect() as connected,
+    ):
+        topic, producer = deployment.topic("predictions"), connected.producer(deployment.name)
+        request = FindCoordinatorRequest(key=deployment.name, key_type=1, max_version=3)
+        coordinator = connected.admin.network.request(1, request).node_id
+        frozen, *others = sorted(cluster.nodes, key=lambda node: node.id == coordinator)
+        wanted = {"assignments": {0: [node.id for node in (frozen, *others)]}}
+        deployment.admin.create_topics({topic: wanted}, wait_for_metadata=True)
+        producer.transact([OutgoingRecord(topic, b"an answer", partition=0)])
+        producer.begin_transaction()
+        producer.send(topic, b"another").get()
+        frozen.freeze()
+        began = time.monotonic()
+        producer.commit_transaction()
+
+        def is_let_in():
+            with suppress(BrokerError):
+                return connected.producer(deployment.name)
+
+        wait_until(is_let_in, "a transaction")
+        held = time.monotonic() - began
+    print(f"With a request.timeout.ms of {timeout} s, Kafka held the producer for {held:.0f} s")
+    assert timeout - 1 < held < timeout + 12
 
 
 def test_a_start_does_not_wait_on_a_frozen_broker(cluster, deployment):

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from itertools import compress
 from typing import Literal, NamedTuple
@@ -10,6 +9,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from streamclf.messages import Decoder, MessageSettings, UnreadableError
+from streamclf.messages.values import KEY_SEPARATOR
 from streamclf.records import Edit, Record, Rejected
 from streamclf_connectors.kafka.client.batches import LARGEST_RECORD, OversizedValue
 from streamclf_connectors.kafka.client.types import KafkaRecord
@@ -109,10 +109,10 @@ class _BatchDecoder:
             labels = self._labels.labels([messages[at] for at in places], *names)
             settled.update(zip(places, labels, strict=True))
         records = self._documents_among(settled, messages, origins, keys)
+        if self._decoding.forget_on_tombstone and len(self._decoding.messages.id_fields) > 1:
+            self._erase_deleted_rows(records, sources, messages, is_label)
         for at in _rejected_among(records):
-            if not is_label[at] and (erasure := self._deletion(sources[at], messages[at], readers)):
-                records[at] = erasure
-            elif self._labels_in_documents and _is_filtered(records[at]) and not is_label[at]:
+            if self._labels_in_documents and _is_filtered(records[at]) and not is_label[at]:
                 records[at] = self._labels.label(messages[at], origins[at], keys[at])
                 is_label[at] = True
             elif sources[at].headers:
@@ -138,29 +138,40 @@ class _BatchDecoder:
         return found
 
     def _tombstone(self, source: KafkaRecord, readers: Readers) -> Edit | Rejected:
-        try:
-            if self._decoding.forget_on_tombstone and (ids := self._ids_of_key(source, readers)):
-                return Edit("forget", tuple(ids), yes=True)
-        except UnreadableError as error:
-            return error.rejected(origin_of(source))
-        return Rejected("tombstone", "Its value is null.", origin_of(source))
+        decoding, ids = self._decoding, []
+        if decoding.forget_on_tombstone and decoding.labels is None:
+            ids = list(filter(None, [id_in_key(source, readers)]))
+        elif decoding.forget_on_tombstone:
+            try:
+                fields = decoding.messages.id_fields
+                ids = ids_to_erase(source, readers, fields, decoding.id_from_key)
+            except UnreadableError as error:
+                return error.rejected(origin_of(source))
+        return Edit("forget", tuple(ids), yes=True) if ids else _skipped(source)
 
-    def _deletion(self, source: KafkaRecord, message: bytes, readers: Readers) -> Edit | None:
-        """The erasure for a change feed's delete event, unless its tombstone will see to that."""
-        fields = self._decoding.messages.id_fields
-        if not (self._decoding.forget_on_tombstone and len(fields) > 1 and b'"d"' in message):
-            return None
-        id = deleted_id(message, fields)
-        with suppress(UnreadableError):
-            if not id or id in self._ids_of_key(source, readers):
-                return None
-        return Edit("forget", (id,), yes=True)
-
-    def _ids_of_key(self, source: KafkaRecord, readers: Readers) -> list[str]:
-        decoding = self._decoding
-        if decoding.labels is None:
-            return list(filter(None, [id_in_key(source, readers)]))
-        return ids_to_erase(source, readers, decoding.messages.id_fields, decoding.id_from_key)
+    def _erase_deleted_rows(
+        self,
+        records: list[Record],
+        sources: Sequence[KafkaRecord],
+        messages: list[bytes],
+        is_label: list[bool],
+    ) -> None:
+        """A delete event has more of an id than its tombstone's key, and so erases in its place."""
+        erased, fields = set(), self._decoding.messages.id_fields
+        for at, source in enumerate(sources):
+            row, record = (source.topic, source.key), records[at]
+            if source.value is None and row in erased:
+                records[at] = _skipped(source)
+            elif not isinstance(record, Rejected) or is_label[at]:
+                continue
+            elif source.value is None:
+                # Scorers erase nothing, so a failure to erase is the learner's to report.
+                is_label[at] = record.reason != "tombstone"
+            elif id := deleted_id(messages[at], fields):
+                records[at] = Edit("forget", (id,), yes=True)
+                # A 0 may only stand in for a column that Postgres did not log.
+                if "0" not in id.split(KEY_SEPARATOR):
+                    erased.add(row)
 
     def _with_header_as_cause(
         self, record: Record, source: KafkaRecord, readers: Readers
@@ -218,6 +229,10 @@ class _BatchDecoder:
 
 
 _decoder = lru_cache(4)(_BatchDecoder)
+
+
+def _skipped(tombstone: KafkaRecord) -> Rejected:
+    return Rejected("tombstone", "Its value is null.", origin_of(tombstone))
 
 
 def _is_filtered(record: Record) -> bool:

@@ -28,6 +28,10 @@ class RefusedError(StreamclfError):
     """Kafka refused a request, and would refuse it again."""
 
 
+class TopicSettingsError(RefusedError):
+    """Kafka does not allow a topic with these settings."""
+
+
 class GapError(StreamclfError):
     """Records that are needed are no longer in Kafka."""
 

@@ -12,9 +12,12 @@ from streamclf_connectors.kafka.settings import ConnectionSettings, TopicSetting
 from tests.kafka.process import DEADLINE, wait_until
 
 
-def join(cluster, deployment):
+def join(cluster, deployment, own_ids=None):
     group = Group(cluster, TopicSettings(deployment.name), Gaps(accepted=False, count=pytest.fail))
-    return GroupMember(cluster, group.name, group.topics, lambda new: group.answered(new).offsets)
+    ids = set() if own_ids is None else own_ids
+    return GroupMember(
+        cluster, group.name, group.topics, lambda new: group.answered(new).offsets, ids
+    )
 
 
 def test_an_added_partition_is_taken_up_though_a_poll_ends_midway_through_the_join(
@@ -35,6 +38,20 @@ def test_an_added_partition_is_taken_up_though_a_poll_ends_midway_through_the_jo
             while len(member.positions) < partitions and time.monotonic() < deadline:
                 member.poll()
             assert len(member.positions) == partitions
+
+
+def test_a_member_that_could_not_leave_is_removed_by_its_process_on_the_next_connection(deployment):
+    deployment.create("documents")
+    connector, own_ids = Connector(ConnectionSettings(deployment.brokers)), set()
+    with connector.connect() as cluster:
+        start = Cursor({Partition(deployment.topic("documents"), 0): 0})
+        cluster.producer(deployment.name).transact([], start, deployment.name)
+        member = join(cluster, deployment, own_ids)
+        wait_until(lambda: member.poll() and member.generation, "an assignment")
+    with connector.connect() as cluster:
+        assert cluster.admin.group_size(deployment.name) == 1
+        join(cluster, deployment, own_ids)
+        assert cluster.admin.group_size(deployment.name) == 0
 
 
 def test_the_group_refuses_the_answers_of_a_scorer_that_has_been_replaced(deployment):

@@ -49,10 +49,10 @@ def test_a_text_that_quotes_the_placeholder_stays_and_a_feature_that_is_one_goes
     assert document == Document("17", f"Twice\n{body}")
 
 
-def erased(id_fields, key, *values):
+def erased(id_fields, key, *values, duty="both"):
     messages = MessageSettings(id_field=tuple(id_fields.split()), where=("op=c",))
     decoding = Decoding(messages, False, False, True, LabelFieldSettings())
-    return decode(records("shop.public.tickets", *values, key=key), decoding, {}).records
+    return decode(records("shop.public.tickets", *values, key=key), decoding, {}, (), duty).records
 
 
 @pytest.mark.parametrize(
@@ -62,6 +62,7 @@ def erased(id_fields, key, *values):
         ("source.table after.id", b"17", "tickets/17"),
         ("source.table after.id", b"notes/17", "notes/17"),
         ("payload.source.table payload.after.id", b'{"schema":{},"payload":{"id":1}}', "tickets/1"),
+        ("__table id", b'{"id": 1, "__dbz__physicalTableIdentifier": "shop.old"}', "old/1"),
         ("after.shop after.id", b'{"id": 1, "shop": 2}', "2/1"),
         ("tenant number", b'{"a": 1, "b": 2}', "1/2"),
         ("after.id", b'{"id": 17, "created": 2026}', "17"),
@@ -73,12 +74,14 @@ def test_a_tombstone_erases_the_id_that_its_row_was_given(id_fields, key, id):
 
 
 def test_a_delete_event_gives_the_part_of_an_id_that_the_key_lacks():
-    event = {"op": "d", "before": {"id": 17}, "after": None, "source": {"db": "eu"}}
-    assert erased("source.db after.id", b'{"id": 17}', event)[0].ids == ("eu/17",)
+    event = {"op": "d", "before": {"id": 17}, "after": None, "source": {"table": "notes"}}
+    edit, tombstone = erased("source.table after.id", b'{"id": 17}', event, None)
+    assert (edit.ids, tombstone.reason) == (("notes/17",), "tombstone")
 
 
-def test_a_tombstone_that_can_name_no_document_is_rejected_with_the_cause():
-    [rejected] = erased("tenant id", b'{"id": 17}', None)
+@pytest.mark.parametrize("duty", ["both", "labels"])
+def test_a_tombstone_that_can_name_no_document_is_rejected_with_the_cause(duty):
+    [rejected] = erased("tenant id", b'{"id": 17}', None, duty=duty)
     assert rejected.reason == "no_id"
     assert "not erased" in rejected.cause
 

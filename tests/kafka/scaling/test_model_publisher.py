@@ -25,20 +25,22 @@ class AtOnce(model_publisher.ThreadPoolExecutor):
         return upload
 
 
-def test_a_model_is_published_once_the_interval_has_passed_or_it_has_doubled(
+def test_a_model_is_published_after_the_interval_a_doubling_or_the_withdrawal_of_a_class(
     deployment, monkeypatch, caplog
 ):
     seconds_and_versions = [(0, 100), (29, 110), (30, 120), (31, 239), (32, 240), (99, 240)]
-    clock, examples = SimpleNamespace(), list(tickets(240, 0))
+    seconds_and_versions += [(100, 241), (101, 242), (102, 243)]
+    clock, examples = SimpleNamespace(), list(tickets(243, 0))
     monkeypatch.setattr(model_publisher, "time", clock)
     monkeypatch.setattr(model_publisher, "ThreadPoolExecutor", AtOnce)
     caplog.set_level(logging.DEBUG, model_publisher.__name__)
     deployment.create("model")
 
-    def batches(model):
+    def batches(model, gate):
         for seconds, version in seconds_and_versions:
             clock.monotonic = lambda seconds=seconds: seconds
             model.process(examples[model.version : version])
+            gate.withdrawn = frozenset(model.classes[:1] if seconds > 100 else ())
             yield Batch([], [], 0.0)
 
     with (
@@ -47,6 +49,13 @@ def test_a_model_is_published_once_the_interval_has_passed_or_it_has_doubled(
     ):
         topics, decoding = TopicSettings(deployment.name), Decoding(MessageSettings(), False, False)
         publisher = model_publisher.ModelPublisher(cluster, topics, state, decoding, INTERVAL)
-        list(publisher.between(batches(state.model)))
+        list(publisher.between(batches(state.model, state.gate)))
     logged = [each for each in caplog.records if each.name == model_publisher.__name__]
-    assert [each.args[0] for each in logged] == [100, 120, 240]
+    assert [each.args[0] for each in logged] == [
+        100,
+        120,
+        240,
+        241,
+        242,
+        243,
+    ]  # The last, as it stops.

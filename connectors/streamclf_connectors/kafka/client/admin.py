@@ -7,14 +7,14 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from kafka import KafkaAdminClient, TopicPartition, errors
-from kafka.admin import ConfigResource, ConfigResourceType
+from kafka.admin import ConfigResource, ConfigResourceType, MemberToRemove
 from kafka.protocol.consumer import OffsetForLeaderEpochRequest, OffsetSpec
 
 from streamclf_connectors.kafka.client.errors import translate_errors
 from streamclf_connectors.kafka.client.network import Network
 from streamclf_connectors.kafka.client.timeouts import TIMEOUT, with_timeout
 from streamclf_connectors.kafka.client.types import LastRead, Offsets, Partition, Watermarks
-from streamclf_connectors.kafka.errors import missing_rights
+from streamclf_connectors.kafka.errors import TopicSettingsError, missing_rights
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -23,6 +23,11 @@ _RETRY_AFTER = 0.1
 _DEFAULT = -1
 _LARGEST_MESSAGE = 1 << 20
 """What kafka-python sends at most."""
+_BAD_SETTINGS = (
+    errors.PolicyViolationError,
+    errors.InvalidConfigurationError,
+    errors.InvalidRequestError,
+)
 _EpochQuery = OffsetForLeaderEpochRequest.OffsetForLeaderTopic.OffsetForLeaderPartition
 
 
@@ -76,16 +81,22 @@ class Admin:
         return bool(described["error_code"] == errors.UnknownTopicOrPartitionError.errno)
 
     @_retried
-    def create_topic(self, topic: str, partitions: int | None, configs: Mapping[str, str]) -> bool:
+    def create_topic(
+        self, topic: str, partitions: int | None, configs: Mapping[str, str], dry_run: bool = False
+    ) -> bool:
         """Returns False if another process has just created it."""
         wanted = {topic: {"num_partitions": partitions or _DEFAULT, "configs": configs}}
-        [answer] = self.client.create_topics(wanted, raise_errors=False)["topics"]
+        answers = self.client.create_topics(wanted, validate_only=dry_run, raise_errors=False)
+        [answer] = answers["topics"]
         failure = errors.for_code(answer["error_code"])
         if issubclass(failure, errors.AuthorizationError):
             raise missing_rights(self.brokers, f"Create on the topic {topic}, or create it")
+        if issubclass(failure, _BAD_SETTINGS):
+            raise TopicSettingsError(answer["error_message"] or failure.__name__)
         if failure not in (errors.NoError, errors.TopicAlreadyExistsError):
             raise failure(f"cannot create the topic {topic}: {answer['error_message']}")
-        self.client.wait_for_topics([topic])
+        if not dry_run:
+            self.client.wait_for_topics([topic])
         return failure is errors.NoError
 
     @_retried
@@ -151,6 +162,14 @@ class Admin:
         self.client.delete_records({TopicPartition(*partition): offset})
 
     @_retried
+    def time_limit(self, topic: str) -> float | None:
+        """The seconds after which Kafka deletes the topic's records, if it does."""
+        configs = self._configs([topic], "cleanup.policy", "retention.ms").get(topic, {})
+        milliseconds = int(configs.get("retention.ms", -1))
+        expires = milliseconds > 0 and "delete" in configs.get("cleanup.policy", "delete")
+        return milliseconds / 1000 if expires else None
+
+    @_retried
     def group_size(self, group: str) -> int:
         described = self.client.describe_groups([group])[group]
         if (error := described["error"]) and "GroupIdNotFound" not in error:
@@ -158,13 +177,22 @@ class Admin:
             raise kind(f"cannot look at the group {group}: {error}")
         return len(described["members"])
 
+    @_retried
+    def remove_members(self, group: str, ids: Collection[str]) -> None:
+        """An id that the group no longer has is passed over."""
+        self.client.remove_group_members(group, list(map(MemberToRemove, ids)))
+
     def _largest_messages(self, topics: Collection[str]) -> dict[str, int]:
+        key = "max.message.bytes"
+        found = self._configs(topics, key)
+        return {topic: min(int(found[topic][key]), _LARGEST_MESSAGE) for topic in found}
+
+    def _configs(self, topics: Collection[str], *keys: str) -> dict[str, dict[str, str]]:
         """The client drops the errors, so a topic that had one is left out."""
-        key, kind = "max.message.bytes", ConfigResourceType.TOPIC
-        resources = [ConfigResource(kind, topic, [key]) for topic in topics]
+        resources = [ConfigResource(ConfigResourceType.TOPIC, each, list(keys)) for each in topics]
         found = self.client.describe_configs(resources, config_filter="all")["topic"]
         return {
-            topic: min(int(configs[key]["value"]), _LARGEST_MESSAGE)
+            topic: {key: each["value"] for key, each in configs.items()}
             for topic, configs in found.items()
             if configs
         }

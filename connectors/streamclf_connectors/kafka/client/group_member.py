@@ -1,6 +1,7 @@
 """Membership of a consumer group, for a caller that says where each partition is read from."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 
 from kafka import ConsumerRebalanceListener, TopicPartition
 from kafka.coordinator.assignors.range import RangePartitionAssignor
@@ -9,6 +10,7 @@ from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from streamclf_connectors.kafka.client.admin import with_retries
 from streamclf_connectors.kafka.client.cluster import Cluster
 from streamclf_connectors.kafka.client.types import KafkaRecord, Offsets, Partition
+from streamclf_connectors.kafka.errors import RefusedError
 
 _WAIT_MS = 200
 _LEAVE_WITHIN_MS = 2000
@@ -34,8 +36,17 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
         group: str,
         topics: Sequence[str],
         start: Callable[[list[Partition]], Offsets],
+        own_ids: set[str],
     ) -> None:
-        """`start` is given each new assignment, and returns the offsets to read it from."""
+        """`start` is given each new assignment, and returns the offsets to read it from.
+
+        `own_ids` keeps this process's member ids from one connection to the next. A member that
+        could not leave is removed, or the whole group would wait for its session to run out.
+        """
+        with suppress(RefusedError):
+            cluster.admin.remove_members(group, own_ids)
+        own_ids.clear()
+        self._own_ids = own_ids
         self.positions: Offsets = {}
         self.generation: object = None
         """None during a rebalance. Kafka refuses a commit if the group has moved on from it."""
@@ -60,6 +71,7 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
     def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         # Asked later, an evicted client would give no generation, and Kafka does not fence that.
         self.generation, self._assigned = self._consumer.group_metadata(), assigned
+        self._own_ids.add(self._consumer.group_metadata().member_id)
         self._consumer.pause(*assigned)
         for partition in assigned:
             self._consumer.seek(partition, 0)  # Or the client would look for an offset itself.

@@ -89,7 +89,8 @@ class Producer(KafkaProducer):  # type: ignore[misc]
         try:
             self._wait(
                 self.init_transactions,
-                "does not start transactions. With fewer than three brokers, it needs a lower "
+                "does not start transactions. After a broker has frozen, that can last for the "
+                "brokers' request.timeout.ms. With fewer than three brokers, it needs a lower "
                 "transaction.state.log.replication.factor and transaction.state.log.min.isr",
             )
         except errors.TransactionalIdAuthorizationFailedError:

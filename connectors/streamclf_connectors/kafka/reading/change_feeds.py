@@ -1,7 +1,7 @@
 """What Debezium's change events mean beyond their fields: absent columns, and deleted rows."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -30,7 +30,7 @@ def without_unavailable(
         return record
     fields = tuple(each for each in record.fields if each[1] != _UNAVAILABLE)
     labels = None if _UNAVAILABLE in (record.labels or ()) else record.labels
-    has_text = _UNAVAILABLE not in _values(parse_message(raw), settings.text_fields or ["text"])
+    has_text = _UNAVAILABLE not in (record.text, *_values(parse_message(raw), settings.text_fields))
     if isinstance(record, Document) and has_text:
         return replace(record, fields=fields, labels=labels)
     if labels is None or (not has_text and record.id == origin):
@@ -42,6 +42,8 @@ def without_unavailable(
 
 def deleted_id(raw: bytes, id_fields: Sequence[str]) -> str:
     """If this is a delete event, the id of several fields that its row had."""
+    if b'"d"' not in raw:
+        return ""
     try:
         message = parse_message(raw)
         if "d" not in _values(message, ["op", "payload.op"]):
@@ -58,8 +60,12 @@ def is_of_source(field: str) -> bool:
     return bool(_SOURCE.match(field))
 
 
-def table_in(field: str, topic: str) -> str:
-    """The field's value, if the field names the table: Debezium ends a topic's name with that."""
+def table_in(field: str, topic: str, key: Mapping[str, str]) -> str:
+    """The field's value, if the field names the table: Debezium ends a topic's name with that.
+
+    Where it routes several tables to one topic, it adds their own topics' names to the keys.
+    """
+    topic = key.get("__dbz__physicalTableIdentifier", topic)
     return topic.rpartition(".")[2] if _TABLE.fullmatch(field) else ""
 
 

@@ -53,7 +53,7 @@ def ids_to_erase(
 
 def _by_fields(columns: dict[str, str], id_fields: Sequence[str], topic: str) -> str:
     """The id, if the key and its topic give each of its fields. A column is matched by name."""
-    tables = {each: table for each in id_fields if (table := table_in(each, topic))}
+    tables = {each: table for each in id_fields if (table := table_in(each, topic, columns))}
     others = [each for each in id_fields if each not in tables]
     values = [columns.get(each.rpartition(".")[2], "") for each in others]
     if len(others) == len(columns) == 1 and KEY_SEPARATOR not in columns.get("", ""):

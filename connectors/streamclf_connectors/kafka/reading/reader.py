@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from streamclf_connectors.kafka.client.cluster import Cluster
-from streamclf_connectors.kafka.client.link import BATCH_RECORDS as BATCH_RECORDS
+from streamclf_connectors.kafka.client.link import BATCH_RECORDS
 from streamclf_connectors.kafka.client.timeouts import TIMEOUT
 from streamclf_connectors.kafka.client.types import KafkaRecord, Offsets, Partition
 from streamclf_connectors.kafka.errors import BrokerError

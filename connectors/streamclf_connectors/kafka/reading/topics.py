@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from streamclf.errors import StreamclfError
 from streamclf_connectors.kafka.client.cluster import Cluster
-from streamclf_connectors.kafka.errors import missing_rights
+from streamclf_connectors.kafka.errors import RefusedError, TopicSettingsError, missing_rights
 from streamclf_connectors.kafka.settings import Role, TopicSettings
 
 log = logging.getLogger(__name__)
@@ -37,10 +38,39 @@ def ensure_topics(cluster: Cluster, topics: TopicSettings, rights: Rights) -> No
             )
     for topic, role in missing.items():
         configs = _SINGLE_PARTITION.get(role, {})
-        if cluster.admin.create_topic(topic, 1 if configs else topics.partitions, configs):
+        if _create(cluster, topic, 1 if configs else topics.partitions, configs):
             log.info("Created the topic %s.", topic)
     if missing:  # Kafka lists rights only for a topic that exists.
         check_rights(cluster, topics, rights)
+
+
+def _create(
+    cluster: Cluster, topic: str, partitions: int | None, configs: Mapping[str, str]
+) -> bool:
+    """A managed cluster may forbid a setting. Those that only bound the disk are then left out."""
+    with suppress(TopicSettingsError):
+        return cluster.admin.create_topic(topic, partitions, configs)
+    allowed = {key: configs[key] for key in configs if key in _NO_EXPIRY}
+    try:
+        cluster.admin.create_topic(topic, partitions, allowed, dry_run=True)
+    except TopicSettingsError as refusal:
+        wanted = [f"partitions={partitions}"] * bool(partitions)
+        wanted += [f"{key}={value}" for key, value in allowed.items()]
+        raise RefusedError(
+            f"Kafka at {cluster.brokers} does not allow the topic {topic} with "
+            f"{', '.join(wanted) or 'its defaults'} ({refusal}). Create it yourself"
+            f"{', with the longest retention.ms that is allowed' * bool(allowed)}."
+        ) from None
+    for key in sorted(configs.keys() - allowed.keys()):
+        try:
+            more = allowed | {key: configs[key]}
+            cluster.admin.create_topic(topic, partitions, more, dry_run=True)
+            allowed = more
+        except TopicSettingsError as refusal:
+            log.warning(
+                "%s gets the cluster's own %s, since ours is refused (%s).", topic, key, refusal
+            )
+    return cluster.admin.create_topic(topic, partitions, allowed)
 
 
 def check_rights(cluster: Cluster, topics: TopicSettings, rights: Rights) -> None:

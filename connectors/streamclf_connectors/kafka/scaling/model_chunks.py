@@ -21,6 +21,7 @@ from streamclf_connectors.kafka.decoding import Decoding, origin_of
 
 FORMAT = 1
 """Of the chunks. The model file inside has a version of its own."""
+FIRST_KEY = b"0"
 
 _HEADER = "manifest"
 _FRAMING = 500

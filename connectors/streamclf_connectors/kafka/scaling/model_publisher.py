@@ -1,6 +1,7 @@
 """Publishes the learner's model to the model topic."""
 
 import logging
+import math
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,6 +13,7 @@ from streamclf.state import Scorer, State
 from streamclf_connectors.kafka.client.cluster import Cluster
 from streamclf_connectors.kafka.client.types import Partition
 from streamclf_connectors.kafka.decoding import Decoding
+from streamclf_connectors.kafka.errors import RefusedError
 from streamclf_connectors.kafka.scaling.model_chunks import split_model
 from streamclf_connectors.kafka.settings import TopicSettings
 
@@ -26,6 +28,8 @@ class _Edition(NamedTuple):
 
     generation: int
     version: int
+    in_review: tuple[list[str], frozenset[str]]
+    """The classes that are being checked, and those that are withdrawn."""
 
 
 class ModelPublisher:
@@ -49,7 +53,9 @@ class ModelPublisher:
         self._decoding = decoding
         self._interval = interval
         self._copied: _Edition | None = None
-        self._due = 0.0
+        self._copied_at = 0.0
+        self._time_limit = math.inf
+        """The topic's retention, in seconds, once Kafka has refused to delete old models."""
         self._last_offset = 0
 
     def between(self, batches: Iterator[Batch]) -> Iterator[Batch]:
@@ -68,20 +74,26 @@ class ModelPublisher:
             self._send(*self._copy())
 
     def _current(self) -> _Edition:
-        return _Edition(self._state.generation, self._state.model.version)
+        state = self._state
+        in_review = state.gate.checked_classes, state.gate.withdrawn
+        return _Edition(state.generation, state.model.version, in_review)
 
     def _is_due(self) -> bool:
         current, copied = self._current(), self._copied
         if copied is None or current.generation != copied.generation:
             return True
+        if current.in_review != copied.in_review:
+            return True  # Scorers would go on answering such a class unmarked.
         # A young model is small and gets better fast, so one that has doubled does not wait.
         has_doubled = current.version >= 2 * copied.version
-        return current != copied and (time.monotonic() >= self._due or has_doubled)
+        age = time.monotonic() - self._copied_at
+        may_expire = age >= self._time_limit / 2
+        return may_expire or (current != copied and (age >= self._interval or has_doubled))
 
     def _copy(self) -> tuple[Snapshot, int, bool]:
         """The model, its version, and whether the one before it may stay in the topic."""
         state, previous = self._state, self._copied
-        self._copied, self._due = self._current(), time.monotonic() + self._interval
+        self._copied, self._copied_at = self._current(), time.monotonic()
         # It stays as a scorer may be halfway through it, unless it holds a forgotten document.
         may_stay = previous is not None and previous.generation >= state.clean_generation
         with state.using_model():
@@ -91,9 +103,30 @@ class ModelPublisher:
     def _send(self, snapshot: Snapshot, version: int, keep_previous: bool) -> None:
         chunks = split_model(snapshot, self._decoding, self._partition.topic, self._largest)
         offset = self._producer.transact(chunks)[self._partition]
-        first_kept = self._last_offset if keep_previous else offset
-        self._cluster.admin.delete_before(self._partition, first_kept)
+        self._delete_before(self._last_offset if keep_previous else offset)
         level = logging.DEBUG if keep_previous else logging.INFO
         size = sum(len(chunk.value) for chunk in chunks) / 1e6
         log.log(level, "Published the model at version %d (%.1f MB).", version, size)
         self._last_offset = offset
+
+    def _delete_before(self, offset: int) -> None:
+        """Old models fill the disk and hold forgotten words, so they must at least expire."""
+        admin, topic = self._cluster.admin, self._partition.topic
+        try:
+            admin.delete_before(self._partition, offset)
+        except RefusedError as refusal:
+            if (seconds := admin.time_limit(topic)) is None:
+                raise RefusedError(
+                    f"Old models cannot be deleted from {topic}. {refusal} Give the topic "
+                    "cleanup.policy=delete. If the cluster allows no DeleteRecords, also give it a "
+                    "retention.ms, such as 3600000, after which they expire."
+                ) from None
+            if seconds != self._time_limit:
+                log.warning(
+                    "Old models, and any forgotten words in them, stay in %s until they expire "
+                    "after %g s. %s",
+                    topic,
+                    seconds,
+                    refusal,
+                )
+            self._time_limit = seconds

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import dropwhile
 from threading import Event, Thread
 from typing import NamedTuple, Self
 
@@ -13,11 +14,12 @@ from streamclf_connectors.kafka.client.types import KafkaRecord, Partition
 from streamclf_connectors.kafka.decoding import Decoding
 from streamclf_connectors.kafka.errors import BrokerError, OutOfRangeError
 from streamclf_connectors.kafka.reading.reader import Reader
-from streamclf_connectors.kafka.scaling.model_chunks import assemble, by_model
+from streamclf_connectors.kafka.scaling.model_chunks import FIRST_KEY, assemble, by_model
 
 log = logging.getLogger(__name__)
 
 _EVERY = 0.5
+_FIRST_REACH = 128
 
 
 class LoadedModel(NamedTuple):
@@ -81,9 +83,19 @@ class ModelSubscriber:
                 self._topic_id, self._after_loaded, self._seen = topic_id, 0, 0
             if end > self._seen:
                 start = max(self._after_loaded, marks.starts[partition])
-                self._load_newest(reader.read(partition, start, end))
+                self._load_newest(self._last_models(reader, start, end))
                 self._seen = end
             self._closed.wait(_EVERY)
+
+    def _last_models(self, reader: Reader, start: int, end: int) -> list[KafkaRecord]:
+        """The records of the last few. A topic that Kafka lets no one trim holds many more."""
+        reach = _FIRST_REACH
+        while end - reach > start:
+            records = reader.read(self._partition, end - reach, end)
+            if whole := list(dropwhile(lambda each: each.key != FIRST_KEY, records)):
+                return whole
+            reach *= 4
+        return reader.read(self._partition, start, end)
 
     def _load_newest(self, records: list[KafkaRecord]) -> None:
         for chunks in reversed(by_model(records)):

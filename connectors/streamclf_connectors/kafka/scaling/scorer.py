@@ -5,7 +5,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 
 from streamclf.errors import StreamclfError
@@ -58,6 +58,7 @@ class ScorerService:
     output: OutputSettings
     health: ProcessHealth
     status: ProcessStatus
+    member_ids: set[str] = field(default_factory=set)
 
     def run(self, connector: Connector) -> None:
         """Work until told to stop, reconnecting as needed."""
@@ -135,7 +136,9 @@ class _GroupStream:
         self._truncation = TruncationCheck(cluster, {})
         self._decoded = Decoded([], [], [])
         self._moved: Offsets = {}
-        self.member = GroupMember(cluster, self._group.name, self._group.topics, self._start)
+        self.member = GroupMember(
+            cluster, self._group.name, self._group.topics, self._start, service.member_ids
+        )
 
     def batches(self) -> Iterator[Batch]:
         """Empty ones too, while there is nothing to read or the group is rebalancing."""

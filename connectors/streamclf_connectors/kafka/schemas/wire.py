@@ -58,7 +58,8 @@ def why_unread(header: str) -> str:
         return f"Its header {header} names a schema, which takes a --schema-registry that has it."
     return (
         f"Its schema is named by Apicurio's header {header}, which is not read. Give its producer "
-        "apicurio.registry.headers.enabled=false, as-confluent=true and use-id=contentId."
+        "apicurio.registry.headers.enabled=false, use-id=contentId, and before version 3 "
+        "as-confluent=true."
     )
 
 
