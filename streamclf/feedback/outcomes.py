@@ -48,9 +48,10 @@ def judge(
         traffic = _flags(_first_labels(step), size) & gate.audited(answers.ids)
     else:
         traffic = _flags(answered, size)
+    evidence = Evidence.of(answers, traffic, _flags(scored, size), right)
     # An answer that was served before its label came is a fair test, whatever the labels' order.
-    tested = _flags(scored, size) & (answers.fair | _flags(late, size))
-    marks = gate.mark(given, Evidence.of(answers, traffic, tested, right))
+    evidence.fair[late] = evidence.corrected[list(step.corrections)] = True
+    marks = gate.mark(given, evidence, sampled=learn_only)
     _restore_served(marks, step)
 
     rows, confident = np.arange(size), marks.confident

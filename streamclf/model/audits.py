@@ -8,25 +8,38 @@ clear it. Wrong labels raise suspicion too, and more review is the safe answer t
 
 import numpy as np
 
-from streamclf.kernels.jit import Doubles, leaf
+from streamclf.kernels.jit import Doubles, Flags, leaf
 from streamclf.model.doubt import log_likelihood_ratio
 
-SUSPICION, CONFIRMED = range(2)
-"""The columns of the table of classes."""
-ASKED, ANSWERED = range(2)
-"""The counters: audits that were asked for, on average, and labels of confident answers."""
+SUSPICION, CONFIRMED, LAST_ANSWERED = range(3)
+"""The columns of the table of classes. The last is by the count of all answers."""
+ASKED, ANSWERED, ANSWERS = range(3)
+"""The counters: audits that were asked for, on average; labels of confident answers; answers."""
 
-_SUSPECT, _ALL_AUDITED, _CONFIRMED, _CEILING = 1.0, 4.0, 14.0, 16.0
+_SUSPECT, _ALL_AUDITED, _ALL_IF_PLENTY, _CONFIRMED, _CEILING = 1.0, 4.0, 10.0, 14.0, 16.0
 """Log likelihood ratios. A confident mistake adds up to 2.8, and a right answer takes off 0.7."""
-_SUSPECT_SHARE = 0.3
-_CREDIT_IF_CONFIRMED = 0.5
+_SUSPECT_SHARE, _PLENTY = 0.3, 0.5
+_CREDIT_IF_CONFIRMED = 0.75
 """A class that has failed must be right more often to prove itself than to stay clear."""
-_FIRST_SHARE, _HALVED_AFTER = 0.1, 50
+_DORMANT_AFTER = 1000
+_FIRST_SHARE, _HALVED_AFTER = 0.15, 30
 """The usual share begins at the first figure, and has halved after so many audits."""
 
 
 def no_audits() -> Doubles:
-    return np.zeros(2)
+    return np.zeros(3)
+
+
+def under_check(classes: Doubles, counters: Doubles) -> Flags:
+    """Which classes have clearly failed, and are still being answered."""
+    recent = counters[ANSWERS] - classes[:, LAST_ANSWERED] < _DORMANT_AFTER
+    return np.asarray(recent & (classes[:, CONFIRMED] > 0))
+
+
+@leaf
+def is_plenty(labelled_share: float) -> bool:
+    """Whether so many of the confident answers get labels that audits add little."""
+    return labelled_share > _PLENTY
 
 
 @leaf
@@ -37,17 +50,23 @@ def usual_share(counters: Doubles, least: float) -> float:
 
 
 @leaf
-def raised_share(own: Doubles) -> float:
-    """The share that a class's suspicion calls for, or 0."""
-    if own[SUSPICION] >= _ALL_AUDITED:
+def raised_share(own: Doubles, plenty: bool) -> float:
+    """The share that a class's suspicion calls for, or 0.
+
+    Where many confident answers get labels anyway, those soon settle a mild suspicion.
+    """
+    settles_itself = plenty and not own[CONFIRMED]
+    if own[SUSPICION] >= (_ALL_IF_PLENTY if settles_itself else _ALL_AUDITED):
         return 1.0
-    return _SUSPECT_SHARE if own[SUSPICION] >= _SUSPECT else 0.0
+    return _SUSPECT_SHARE if own[SUSPICION] >= _SUSPECT and not settles_itself else 0.0
 
 
 @leaf
-def observe(own: Doubles, confidence: float, right: bool) -> None:
-    """Take in the label of one of a class's answers."""
+def observe(own: Doubles, confidence: float, right: bool) -> bool:
+    """Take in the label of one of a class's answers. Returns whether the class has just failed."""
+    had_failed = own[CONFIRMED]
     step = log_likelihood_ratio(confidence, right)
     step *= _CREDIT_IF_CONFIRMED if right and own[CONFIRMED] else 1.0
     own[SUSPICION] = min(max(own[SUSPICION] + step, 0.0), _CEILING)
     own[CONFIRMED] = own[SUSPICION] >= (_SUSPECT if own[CONFIRMED] else _CONFIRMED)
+    return bool(own[CONFIRMED] > had_failed)

@@ -136,14 +136,19 @@ class Ensemble:
         """Decide whether the next labels are suspect. Call it at fixed counts of examples."""
         self.is_suspicious = self._combiner.trust < _SUSPECT_BELOW
 
-    def learn_from(self, donor: Self, classes: Sequence[str], terms: int) -> None:
-        """Teach the members what another keeps of these classes, where they have seen very few."""
+    def learn_from(self, donor: Self, classes: Mapping[str, float], terms: int) -> None:
+        """Teach the members the examples that another ensemble keeps of these classes.
+
+        A class is left out if this one has seen a few examples of it, and its given share of those.
+        """
         held, offered = self._reservoir, donor._reservoir
         seen = Counter(dict(zip(self.classes, held.truth.sum(axis=0).tolist(), strict=False)))
-        names, asked = donor.classes[: offered.truth.shape[1]], set(classes)
-        others = [column for column, name in enumerate(names) if name not in asked]
+        names = donor.classes[: offered.truth.shape[1]]
+        others = [column for column, name in enumerate(names) if name not in classes]
         lacking = [
-            at for at, name in enumerate(names) if name in asked and seen[name] < _FEW_EXAMPLES
+            at
+            for at, (name, kept) in enumerate(zip(names, offered.truth.sum(axis=0), strict=False))
+            if name in classes and seen[name] < max(_FEW_EXAMPLES, classes[name] * kept)
         ]
         wanted: Flags = np.asarray(offered.truth[:, lacking].any(axis=1))
         wanted[wanted] = ~offered.truth[wanted][:, others].any(axis=1)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
 from streamclf.kernels.arrays import padded
 from streamclf.kernels.codes import Codes
@@ -32,6 +32,7 @@ class ReviewGateState(Struct, frozen=True):
     surplus: list[float]
     counts: list[int]
     by_class: dict[str, bytes] = {}
+    coverage: list[float] = field(default_factory=lambda: [0.0, 0.0])
     suspicion: dict[str, list[float]] = {}
     audits: list[float] | None = None
     """With None, every label of the histories counts as an audit."""
@@ -59,19 +60,24 @@ class Evidence(NamedTuple):
 
     traffic: Flags
     """The answer counts as part of the traffic."""
-    tested: Flags
-    """The answer has a label that is a fair test of it."""
+    labelled: Flags
+    fair: Flags
+    """The answer has a label that counts, and that label is a fair test of it."""
     right: Flags
+    corrected: Flags
+    """The label is a correction. If the answer is right by it, that speaks for the class."""
     repeats: Flags
     trusted: Flags
     in_doubt: Flags
     """The labels before this one mostly agreed with the model, or strongly contradicted it."""
 
     @classmethod
-    def of(cls, answers: Answers, traffic: Flags, tested: Flags, right: Flags) -> Self:
-        """The evidence on the first of some answers."""
-        facts = answers.repeats, answers.trusted, answers.in_doubt
-        return cls(traffic, tested, right, *(column[: len(right)] for column in facts))
+    def of(cls, answers: Answers, traffic: Flags, labelled: Flags, right: Flags) -> Self:
+        """The evidence on the first of some answers, with no corrections among them."""
+        size = len(right)
+        fair, *facts = answers.fair, answers.repeats, answers.trusted, answers.in_doubt
+        none = np.zeros(size, np.bool_)
+        return cls(traffic, labelled, fair[:size].copy(), right, none, *(it[:size] for it in facts))
 
 
 class Marks(NamedTuple):
@@ -104,7 +110,7 @@ class ReviewGate:
         """The model's classes that can no longer be given as labels."""
         self._histories, self._audits = threshold.Histories.empty(), audits.no_audits()
         self._rows: dict[str, int] = {}
-        self._counts, self._suspicion = class_precision.from_bytes([]), np.zeros((0, 2))
+        self._counts, self._suspicion = class_precision.from_bytes([]), np.zeros((0, 3))
         self._histories.choose_threshold(settings.target_precision)
 
     @property
@@ -119,7 +125,7 @@ class ReviewGate:
     @property
     def checked_classes(self) -> list[str]:
         """The classes whose answers have clearly failed, and are yet to prove themselves."""
-        failed = self._suspicion[:, audits.CONFIRMED].tolist()
+        failed = audits.under_check(self._suspicion, self._audits).tolist()
         return sorted(name for name, row in self._rows.items() if name and failed[row])
 
     def configure(self, settings: ReviewSettings) -> None:
@@ -129,27 +135,31 @@ class ReviewGate:
 
     def restart_audits(self) -> None:
         """Audit more often again: the model is about to meet traffic that it is not tested on."""
-        self._audits[:] = 0
+        self._audits[: audits.ANSWERS] = self._histories.coverage[0, threshold.LABELS] = 0
+        self._histories.choose_threshold(self._settings.target_precision)
 
     def succeed(self, live: Self) -> None:
         """Take over from the gate of the model that a rebuilt model replaces.
 
-        A rebuild sees the labelled documents alone. Where those are a minority, and so mostly the
-        doubtful ones, only the live gate knows the traffic.
+        A rebuild sees the labelled documents alone. Where those are mostly the doubtful ones,
+        only the live gate knows the traffic.
         """
-        answers, labels = live._histories.counts[0, [threshold.ANSWERS, threshold.LABELS]]
-        if 2 * labels < answers or live._audits[audits.ASKED] > live._audits[audits.ANSWERED] / 2:
-            self._histories.traffic[:], self._audits[:] = live._histories.traffic, live._audits
-            self._histories.counts[:, threshold.ANSWERS] = answers
-            self._histories.choose_threshold(self._settings.target_precision)
+        if not audits.is_plenty(threshold.labelled_share(known := live._histories)):
+            own, self._audits[: audits.ANSWERS] = self._histories, live._audits[: audits.ANSWERS]
+            own.traffic[:], own.coverage[:] = known.traffic, known.coverage
+            own.choose_threshold(self._settings.target_precision)
 
     def audited(self, ids: Sequence[str]) -> Flags:
         """Which documents are audited even at the least share. Every replica agrees on them."""
         return _draws(ids) < self._settings.audit_share
 
-    def mark(self, given: Given, evidence: Evidence | None = None) -> Marks:
-        """Decide on each answer in turn, and then learn from the evidence on it."""
+    def mark(self, given: Given, evidence: Evidence | None = None, sampled: bool = False) -> Marks:
+        """Decide on each answer in turn, and then learn from the evidence on it.
+
+        With `sampled`, the traffic in the evidence is only that which is `audited`.
+        """
         size, settings = len(given.chosen), self._settings
+        stands_for = 1 / settings.audit_share if sampled else 1.0
         rows = self._rows_of(given.label_sets, given.chosen)
         targets = np.full(len(self._rows), class_precision.NO_TARGET)
         for name in settings.class_precision.keys() & self._rows.keys():
@@ -160,7 +170,7 @@ class ReviewGate:
             marks.reasons[np.array(gone, np.bool_)[given.chosen]] = RETIRED
         _mark(
             (self._histories, self._audits, _Classes(self._counts, self._suspicion, targets)),
-            (float(settings.target_precision), float(settings.audit_share)),
+            (float(settings.target_precision), float(settings.audit_share), stands_for),
             (rows, given.confidences, _draws(given.ids)),
             evidence or Evidence(*[np.zeros(size, np.bool_)] * len(Evidence._fields)),
             marks,
@@ -182,7 +192,7 @@ class ReviewGate:
             self._settings,
             **histories,
             by_class={name: class_precision.to_bytes(own) for name, own in counts.items()},
-            suspicion={name: own for name, own in suspicion.items() if any(own)},
+            suspicion={name: own for name, own in suspicion.items() if own[audits.SUSPICION]},
             audits=self._audits.tolist(),
             withdrawn=sorted(self.withdrawn),
         )
@@ -229,12 +239,12 @@ def _draws(ids: Sequence[str]) -> Doubles:
 @leaf
 def _mark(
     state: tuple[threshold.Histories, Doubles, _Classes],
-    rules: tuple[float, float],
+    rules: tuple[float, float, float],
     answers: tuple[Ints, Doubles, Doubles],
     evidence: Evidence,
     out: Marks,
 ) -> None:
-    (histories, counters, classes), (target, least_share) = state, rules
+    (histories, counters, classes), (target, least_share, stands_for) = state, rules
     class_rows, confidences, draws = answers
     for row, confidence in enumerate(confidences):
         at, sure = class_rows[row], out.reasons[row] == UNMARKED
@@ -243,13 +253,23 @@ def _mark(
             passed = threshold.passes(histories, confidence)
         else:
             passed = class_precision.passes(counts, classes.targets[at], confidence)
-        usual, raised = audits.usual_share(counters, least_share), audits.raised_share(suspicion)
-        tested, right = evidence.tested[row], evidence.right[row]
+        plenty = audits.is_plenty(threshold.labelled_share(histories))
+        usual = least_share if plenty else audits.usual_share(counters, least_share)
+        raised = audits.raised_share(suspicion, plenty)
+        labelled, right = evidence.labelled[row], evidence.right[row]
+        tested = labelled and evidence.fair[row]
 
         # While the whole model is in doubt, a burst of wrong labels would indict every class.
         claimed = sure or out.reasons[row] == CHECK
-        if tested and claimed and (raised == 1 or not evidence.in_doubt[row]):
-            audits.observe(suspicion, confidence, right)
+        counted = tested and (raised == 1 or not evidence.in_doubt[row])
+        if claimed and (counted or (evidence.corrected[row] and right)):
+            accuracy = threshold.expected_accuracy(histories, confidence)
+            if audits.observe(suspicion, accuracy, right) and not plenty:
+                threshold.discount(histories)
+                counters[audits.ASKED] = counters[audits.ANSWERED] = 0
+        counters[audits.ANSWERS] += evidence.traffic[row] * stands_for
+        if tested or evidence.traffic[row]:
+            suspicion[audits.LAST_ANSWERED] = counters[audits.ANSWERS]
         if not sure:
             continue
         if not passed:
@@ -262,8 +282,10 @@ def _mark(
         # The answers of a class that all goes to review say nothing of the unmarked ones.
         if raised < 1:
             traffic, tested = evidence.traffic[row], tested and evidence.trusted[row]
-            counters[audits.ASKED] += usual * (traffic and passed)
-            counters[audits.ANSWERED] += tested and passed
+            if passed:
+                counters[audits.ASKED] += usual * traffic * stands_for
+                counters[audits.ANSWERED] += tested
+                threshold.count_confident(histories, traffic * stands_for, labelled)
             facts = traffic, tested, right, evidence.repeats[row]
             threshold.count(histories, target, confidence, facts)
             class_precision.count(counts, confidence, traffic, tested, right)

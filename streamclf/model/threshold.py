@@ -22,11 +22,13 @@ _BINS_A_BAND = 10
 _EVERY = 16
 _KEPT = 1 - _EVERY / 1000
 """Each history fades once in `_EVERY` of its events, and so remembers about a thousand."""
+_COVERAGE_KEPT = 1 - 1 / 100
+_KEPT_THROUGH_A_CHANGE = 0.4
 _PRIOR_TRAFFIC = 0.02
 _PRIOR_LABELS = 12.0
 _PRIOR_SHORTFALL = 0.025
 """Until its labels say otherwise, a band is taken to be this much less accurate than it claims."""
-_DEVIATIONS = 0.8
+_DEVIATIONS = 1.3
 """How many standard errors the expected precision must lie above the target."""
 ANSWERS, LABELS, _FIRST = range(3)
 
@@ -40,11 +42,15 @@ class Histories(NamedTuple):
     """For each band, the right answers beyond those that their confidences promised."""
     counts: Ints
     """The answers seen, the labels seen, and the first bin that passes."""
+    coverage: Doubles
+    """The recent answers that passed the threshold, and the labels that such answers got."""
 
     @classmethod
     def empty(cls) -> Self:
         labels, surplus = np.zeros((2, 2, _BINS // _BINS_A_BAND))
-        return cls(np.zeros((2, _BINS)), labels, surplus, np.zeros((2, 3), np.int64))
+        return cls(
+            np.zeros((2, _BINS)), labels, surplus, np.zeros((2, 3), np.int64), np.zeros((1, 2))
+        )
 
     @property
     def threshold(self) -> float:
@@ -61,11 +67,32 @@ def passes(histories: Histories, confidence: float) -> bool:
 
 
 @leaf
+def expected_accuracy(histories: Histories, confidence: float) -> float:
+    """A confidence, corrected by the recent labels of answers like it."""
+    return min(max(confidence + _excess(histories, 0, _bin(confidence) // _BINS_A_BAND), 0.0), 1.0)
+
+
+@leaf
+def labelled_share(histories: Histories) -> float:
+    """The share of the confident answers that have been getting labels."""
+    answers, labels = histories.coverage[0, ANSWERS], histories.coverage[0, LABELS]
+    return float(min(1.0, (labels + 1) / (answers + 1)))
+
+
+@leaf
+def count_confident(histories: Histories, documents: float, labelled: bool) -> None:
+    """Count a confident answer that stands for so many documents of the traffic."""
+    coverage, kept = histories.coverage[0], _COVERAGE_KEPT if documents else 1.0
+    coverage[ANSWERS] = kept * coverage[ANSWERS] + documents
+    coverage[LABELS] = kept * coverage[LABELS] + labelled
+
+
+@leaf
 def count(
     histories: Histories, target: float, confidence: float, facts: tuple[bool, bool, bool, bool]
 ) -> None:
     """Count an answer. `facts` says whether it is traffic, tested, right and a repeat."""
-    (traffic, labels, surplus, counts), place = histories, _bin(confidence)
+    (traffic, labels, surplus, counts, _), place = histories, _bin(confidence)
     is_traffic, tested, right, repeat = facts
     for line in range(1 if repeat else 2):
         due = False
@@ -88,6 +115,15 @@ def count(
 
 
 @leaf
+def discount(histories: Histories) -> None:
+    """Make the evidence thin, since it is of a target or a model that has changed."""
+    for line in range(2):
+        for band in range(_BINS // _BINS_A_BAND):
+            histories.labels[line, band] *= _KEPT_THROUGH_A_CHANGE
+            histories.surplus[line, band] *= _KEPT_THROUGH_A_CHANGE
+
+
+@leaf
 def _bin(confidence: float) -> int:
     return max(0, min(int(confidence * _BINS), _BINS - 1))
 
@@ -99,9 +135,17 @@ def _fade(history: Doubles) -> None:
 
 
 @leaf
+def _excess(histories: Histories, line: int, band: int) -> float:
+    """How much more often than they claim the answers in a band are right."""
+    surplus = histories.surplus[line, band] - _PRIOR_LABELS * _PRIOR_SHORTFALL
+    return float(surplus / (histories.labels[line, band] + _PRIOR_LABELS))
+
+
+@leaf
 def _first_to_pass(histories: Histories, line: int, target: float) -> int:
     traffic, labels = histories.traffic[line], histories.labels[line]
-    surplus = histories.surplus[line]
+    # The errors among labelled answers are known, so only the others call for a margin.
+    deviations = _DEVIATIONS * math.sqrt(1 - labelled_share(histories))
     # However well the rest do, an answer that is more likely wrong than right is worth a look.
     lowest = math.ceil(min(target, 0.5) * _BINS)
     first, total, right = _BINS, 0.0, 0.0
@@ -109,14 +153,13 @@ def _first_to_pass(histories: Histories, line: int, target: float) -> int:
     for place in range(_BINS - 1, lowest - 1, -1):
         band, share = place // _BINS_A_BAND, traffic[place] + _PRIOR_TRAFFIC
         evidence = labels[band] + _PRIOR_LABELS
-        excess = (surplus[band] - _PRIOR_LABELS * _PRIOR_SHORTFALL) / evidence
-        accuracy = (place + 0.5) / _BINS + excess
+        accuracy = (place + 0.5) / _BINS + _excess(histories, line, band)
         total += share
         right += share * accuracy
         in_band += share
         wrong_in_band += share * (1 - accuracy)
         variance = variance_above + max(wrong_in_band * (in_band - wrong_in_band), 0) / evidence
-        if right - _DEVIATIONS * math.sqrt(variance) >= target * total:
+        if right - deviations * math.sqrt(variance) >= target * total:
             first = place
         if place % _BINS_A_BAND == 0:
             in_band, wrong_in_band, variance_above = 0.0, 0.0, variance

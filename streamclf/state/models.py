@@ -1,6 +1,6 @@
 """A model file: a model, and the review gate that goes with it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any, Self
@@ -70,20 +70,25 @@ class Scorer:
         The labels of the rows in `only_learned` are no evidence for the gate.
         """
         answers = self.model.process(documents, corrections, review=self.gate.settings)
-        self.follow(answers, [each.labels for each in documents], [*corrections, *only_learned])
+        self.follow(answers, [each.labels for each in documents], corrections, only_learned)
         return answers
 
     def follow(
-        self, answers: Answers, labels: Sequence[Labels | None], ignored: Sequence[int] = ()
+        self,
+        answers: Answers,
+        labels: Sequence[Labels | None],
+        corrections: Collection[int] = (),
+        only_learned: Iterable[int] = (),
     ) -> None:
-        """Move the gate by the first answers, given their documents' labels, less some rows."""
+        """Move the gate by the first answers, given their documents' labels."""
         codes, rows = answers.label_sets, slice(len(labels))
         truths = codes.encode(labels)
         counted = truths != codes[None]
-        counted[list(ignored)] = False
         chosen = np.where(counted, answers.choices[-1, rows], truths)
+        counted[[*corrections, *only_learned]] = False
         columns = chosen, answers.confidences[rows], answers.reasons[rows]
-        evidence = Evidence.of(answers, counted, counted & answers.fair[rows], truths == chosen)
+        evidence = Evidence.of(answers, counted, counted, truths == chosen)
+        evidence.corrected[list(corrections)] = True
         self.gate.mark(Given(answers.ids[rows], codes, *columns), evidence)
 
     def snapshot(self, scoring_only: bool = False) -> Snapshot:

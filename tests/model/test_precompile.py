@@ -6,7 +6,7 @@ import pytest
 
 from streamclf.kernels.threads import cores
 from streamclf.learners import default_learners, learner_class
-from streamclf.model import class_precision, combiner, novelty, predictions, review, scores
+from streamclf.model import combiner, novelty, predictions, review, scores
 from streamclf.model.model import Model
 from streamclf.model.precompile import compile_ahead
 from streamclf.records import Document
@@ -38,7 +38,7 @@ def test_what_is_compiled_ahead_is_what_a_model_calls():
     specs = default_learners(ModelSettings())
     learners = [sys.modules[learner_class(spec).__module__] for spec in specs]
     kernels = [module._predict_then_learn for module in (*learners, combiner)]
-    kernels += [review._update, class_precision._update, predictions._fill, novelty._check]
+    kernels += [review._mark, predictions._fill, novelty._check]
     kernels += [scores.best_columns]
     compile_ahead(specs)
     ahead = [list(kernel.signatures) for kernel in kernels]

@@ -7,8 +7,9 @@ When the error rises, a trial begins. Beside the incumbent run
 - a copy of the incumbent with its classes renamed, if its mistakes show such a pattern.
 
 Each is first taught the examples since the change began. The one with the best recent record
-answers, if that record is clearly better than chance, and it inherits the classes that have not
-come up since. A false alarm so costs some time, and no knowledge.
+answers, if that record is clearly better than chance, and it inherits the classes that did not
+change. A false alarm so costs some time, and no knowledge. A rise that the choice of labels
+could explain counts as a drift only once a challenger leads.
 
 Only fair tests count, so neither corrections nor a run of one class can begin or win a trial.
 """
@@ -26,7 +27,7 @@ import numpy as np
 from streamclf.kernels.jit import Flags
 from streamclf.model.drift import backlog
 from streamclf.model.drift.detector import DriftDetector, Rise
-from streamclf.model.drift.dormancy import dormant_classes
+from streamclf.model.drift.dormancy import dormant_classes, unchanged_classes
 from streamclf.model.drift.recent_labels import History, RecentLabels
 from streamclf.model.drift.renaming import best_renaming
 from streamclf.model.drift.trial import MOSTLY_WRONG, Trial
@@ -41,8 +42,9 @@ _SOONEST, _LATEST = 32, backlog.LENGTH
 """The examples between two checks for doubt and drift: where either may be near, and otherwise."""
 _RECORD = 256
 """Candidates are compared on this many of their latest answers."""
-_TO_LEAD, _TO_DROP = 1.0, 4.0
-"""The leads, in standard deviations, that it takes to answer and to put a candidate out."""
+_TO_LEAD, _TO_PROVE, _TO_DROP = 1.0, 3.0, 4.0
+"""The leads, in standard deviations, that it takes to answer, to prove a drift, and to put a
+candidate out."""
 _LEAST_KAPPA, _KAPPA_ON_COMPLAINTS, _BEYOND_CHANCE = 0.25, 0.6, 2.5
 _FEW_CLASSES = 0.3
 _WORTH_RENAMING = 0.3
@@ -143,26 +145,29 @@ class Challengers:
         return Drift(version, rise.before, rise.after) if rise else None
 
     def _check_for_drift(self, count: int) -> Rise | None:
-        """Look at so many of the latest examples. Returns a rise in error that is news."""
+        """Look at so many of the latest examples. Returns a drift that is news."""
         rise = self._detector.check(*self._recent.results(self._candidates[0].answers, count))
-        if self._trial:
-            self._trial.age += count
-        news = rise if not self._trial or self._trial.recovered else None
-        if news:
-            self._begin_trial(news)
-        if self._trial:
-            self._judge(self._trial)
+        trial, news = self._trial, None
+        if trial:
+            trial.age += count
+        if rise and (not trial or trial.recovered or (trial.unproven and rise.surprising)):
+            self._trial = trial = self._begin_trial(rise)
+            news = rise if rise.surprising else None
+        if trial:
+            self._judge(trial)
             self.truncate()  # Challengers grow fast.
+            if trial.unproven and self._candidates[0].role != "incumbent":
+                news, trial.unproven = Rise(trial.age, trial.calm, trial.unproven), None
         self._recent.keep_latest(backlog.LENGTH)
         for candidate in self._candidates:
             del candidate.answers[: -backlog.LENGTH]
         return news
 
-    def _begin_trial(self, rise: Rise) -> None:
+    def _begin_trial(self, rise: Rise) -> Trial:
         count = self._recent.holding(rise.ago)
         examples = self._backlog.latest(count)
         complaints = rise.before >= MOSTLY_WRONG or self._recent.are_hard_cases(count)
-        self._trial = Trial(calm=rise.before, age=len(examples), complaints=complaints)
+        unproven = None if rise.surprising else rise.after
         for candidate in self._candidates[1:]:
             self._drop(candidate)
         self._candidates[0].role = "incumbent"
@@ -170,6 +175,7 @@ class Challengers:
         if self._former:
             self._enter("former", self._former, examples)
             self._former = None
+        return Trial(rise.before, len(examples), complaints=complaints, unproven=unproven)
 
     def _judge(self, trial: Trial) -> None:
         self._try_renaming(trial.age)
@@ -184,7 +190,8 @@ class Challengers:
         best = min(
             (each for each in self._candidates if self._may_lead(each, trial, count)), key=error
         )
-        if lead(best, self._candidates[0]) >= _TO_LEAD:
+        # Labels that follow the leader's doubts flatter any rival.
+        if lead(best, self._candidates[0]) >= (_TO_PROVE if trial.unproven else _TO_LEAD):
             self._candidates.sort(key=lambda candidate: candidate is not best)
         leader, *others = self._candidates
         if trial.age >= _RECORD:
@@ -213,14 +220,19 @@ class Challengers:
         return found.kappa >= _LEAST_KAPPA and found.deviations >= _BEYOND_CHANCE
 
     def _carry_over(self, trial: Trial) -> None:
-        """Teach a new leader the classes that have merely not come up since the change."""
+        """Teach a new leader the classes that the change left alone, or that have not come up."""
         incumbent = next((each for each in self._candidates if each.role == "incumbent"), None)
         if incumbent and trial.dormant is None:
             pairs = self._recent.beside(incumbent.answers, trial.age)
             trial.dormant = dormant_classes(incumbent.ensemble.shares, pairs)
         donor = incumbent.ensemble if incumbent else self._former
-        if donor and trial.dormant and self._candidates[0].role in ("fresh", "former"):
-            self.leader.learn_from(donor, trial.dormant, self._backlog.terms)
+        if not donor or self._candidates[0].role not in ("fresh", "former"):
+            return
+        if incumbent and trial.unchanged is None:
+            pairs = self._recent.beside(incumbent.answers, _RECORD)
+            trial.unchanged = unchanged_classes(incumbent.ensemble.shares, pairs)
+        wanted = dict.fromkeys(trial.dormant or (), 0.0) | dict.fromkeys(trial.unchanged or (), 0.5)
+        self.leader.learn_from(donor, wanted, self._backlog.terms)
 
     def _enter(self, role: Role, ensemble: Ensemble, examples: Block) -> None:
         self._candidates.append(

@@ -1,9 +1,12 @@
 """Detects a rise in the error rate with River's ADWIN (Bifet and Gavaldà, 2007).
 
-ADWIN is given each mistake less the chance of it that the model's confidence admitted. So labels
-that come only for doubtful answers, most of which are wrong, are no rise.
+The error on labels also rises when only doubtful answers get them. So a second ADWIN watches the
+surprises: each mistake, less the chance of it that the model's confidence admitted. A rise in those
+is drift, however the labels were chosen. A rise in the mistakes alone may be a slow change, in
+which confidence has fallen in step.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,17 +21,21 @@ _LONGEST_HISTORY = 1 << 14
 _SHORTEST_SIDE = 8
 _LEVELS = 255
 _LEAST_SURPRISE = 0.02
+_DEVIATIONS, _UNEXPLAINED = 4.5, 0.4
+"""Surprises are clear at so many standard deviations, if they make up so much of a rise."""
 _CLOCK = 8
 """The examples between two of ADWIN's tests."""
 
 
 class Rise(NamedTuple):
-    """A rise in the error rate."""
+    """A change in the error rate."""
 
     ago: int
     """How many examples ago it most likely began."""
     before: float
     after: float
+    surprising: bool = False
+    """The model's confidences did not foretell it."""
 
 
 class DriftDetector:
@@ -38,65 +45,95 @@ class DriftDetector:
         self._mistakes = snapshot["history"].tobytes() if snapshot else b""
         self._claims = snapshot["claims"].tobytes() if snapshot else b""
         """Each answer's confidence, in a byte."""
-        self._adwin: _Adwin | None = None
+        spans = (snapshot or {}).get("spans", [len(self._mistakes)] * 2)
+        self._of_mistakes, self._of_surprises = map(_Watch, spans)
 
     def check(self, mistakes: Flags, confidences: Doubles) -> Rise | None:
         """Take in the latest tests. A fall is not reported."""
-        if len(self._mistakes) >= _LONGEST_HISTORY:
-            self._keep(_LONGEST_HISTORY // 2)
-        if self._adwin is None:
-            self._adwin = _Adwin()
-            self._adwin.detects(_surprises(self._mistakes, self._claims))
-        latest = mistakes.tobytes(), np.rint(confidences * _LEVELS).astype(np.uint8).tobytes()
-        self._mistakes, self._claims = self._mistakes + latest[0], self._claims + latest[1]
-        if not self._adwin.detects(_surprises(*latest)):
-            return None
-        surprises = _surprises(self._mistakes, self._claims)
-        ago = _likeliest_change(surprises)
-        wrong = np.frombuffer(self._mistakes, np.uint8)
-        change = Rise(ago, float(wrong[:-ago].mean()), float(wrong[-ago:].mean()))
-        # A model that was too modest, and has grown right about itself, has not got worse.
-        overstated = surprises[-ago:].mean() > max(surprises[:-ago].mean(), 0) + _LEAST_SURPRISE
-        rose = overstated and change.after > change.before
-        self._keep(0 if rose else ago)
-        return change if rose else None
+        self._mistakes += mistakes.tobytes()
+        self._claims += np.rint(confidences * _LEVELS).astype(np.uint8).tobytes()
+        in_mistakes = self._of_mistakes.check(self._wrong, len(mistakes))
+        in_surprises = self._of_surprises.check(self._surprises, len(mistakes))
+        rise = self._surprising_rise(in_surprises)
+        if not rise and in_mistakes and in_mistakes.after > in_mistakes.before:
+            rise = in_mistakes._replace(surprising=self._is_surprising(in_mistakes))
+        if rise:
+            self._of_mistakes = _Watch(0)
+            self._of_surprises = _Watch(0) if rise.surprising else self._of_surprises
+        first = len(self._mistakes) - max(self._of_mistakes.span, self._of_surprises.span)
+        self._mistakes, self._claims = self._mistakes[first:], self._claims[first:]
+        return rise
 
     def snapshot(self) -> Snapshot:
-        columns = {"history": self._mistakes, "claims": self._claims}
-        return {name: np.frombuffer(each, np.uint8).copy() for name, each in columns.items()}
+        return {
+            "history": np.frombuffer(self._mistakes, np.uint8).copy(),
+            "claims": np.frombuffer(self._claims, np.uint8).copy(),
+            "spans": [self._of_mistakes.span, self._of_surprises.span],
+        }
 
-    def _keep(self, count: int) -> None:
-        first, self._adwin = len(self._mistakes) - count, None
-        self._mistakes, self._claims = self._mistakes[first:], self._claims[first:]
+    def _is_surprising(self, rise: Rise) -> bool:
+        surprises = self._surprises(rise.ago)
+        foretold = self._wrong(rise.ago) - surprises
+        by_chance = _DEVIATIONS * np.sqrt((foretold * (1 - foretold)).sum())
+        of_rise = _UNEXPLAINED * (rise.after - rise.before) * rise.ago
+        return bool(surprises.sum() > max(by_chance, of_rise))
+
+    def _surprising_rise(self, change: Rise | None) -> Rise | None:
+        # A model that was too modest, and has grown right about itself, has not got worse.
+        if not change or change.after < max(change.before, 0) + _LEAST_SURPRISE:
+            return None
+        wrong = self._wrong(len(self._mistakes))
+        before, after = wrong[: -change.ago].mean(), wrong[-change.ago :].mean()
+        return Rise(change.ago, float(before), float(after), True) if after > before else None
+
+    def _wrong(self, count: int) -> Doubles:
+        return np.frombuffer(self._mistakes[len(self._mistakes) - count :], np.uint8).astype(float)
+
+    def _surprises(self, count: int) -> Doubles:
+        claims = np.frombuffer(self._claims[len(self._claims) - count :], np.uint8)
+        return self._wrong(count) - (1 - claims / _LEVELS)
 
 
-class _Adwin:
-    """ADWIN with River's default settings. It starts afresh after each change."""
+class _Watch:
+    """ADWIN with River's default settings, on the values of a series since its last change."""
 
-    def __init__(self) -> None:
-        self._restart()
+    def __init__(self, span: int) -> None:
+        self.span = span
+        """How many of the latest values it watches."""
+        self._window: AdaptiveWindowing | None = None
 
-    def detects(self, values: Doubles) -> bool:
-        detected = False
+    def check(self, latest: Callable[[int], Doubles], new: int) -> Rise | None:
+        """A change of the mean, up or down. `latest` gives so many of the last values."""
+        if self.span >= _LONGEST_HISTORY:
+            self.span, self._window = self.span - _LONGEST_HISTORY // 2, None
+        self.span += new
+        if self._window is None:
+            self._detects(latest(self.span)[: self.span - new])
+        if not self._detects(latest(new)):
+            return None
+        change = _likeliest_change(latest(self.span))
+        self.span, self._window = change.ago, None
+        return change
+
+    def _detects(self, values: Doubles) -> bool:
+        """It starts afresh after each change."""
+        window, detected = self._window or _new_window(), False
         for value in values.tolist():
-            if self._window.update(value):
-                detected = True
-                self._restart()
+            if window.update(value):
+                window, detected = _new_window(), True
+        self._window = window
         return detected
 
-    def _restart(self) -> None:
-        self._window = AdaptiveWindowing(
-            delta=0.002, clock=_CLOCK, max_buckets=5, min_window_length=5, grace_period=10
-        )
+
+def _new_window() -> AdaptiveWindowing:
+    return AdaptiveWindowing(
+        delta=0.002, clock=_CLOCK, max_buckets=5, min_window_length=5, grace_period=10
+    )
 
 
-def _surprises(mistakes: bytes, claims: bytes) -> Doubles:
-    """For each answer, whether it was wrong, less its own chance of that."""
-    return np.frombuffer(mistakes, np.uint8) - (1 - np.frombuffer(claims, np.uint8) / _LEVELS)
-
-
-def _likeliest_change(values: Doubles) -> int:
-    """How long ago the split lies that is best explained by one mean on each side."""
+def _likeliest_change(values: Doubles) -> Rise:
+    """The split of a series that is best explained by one mean on each side."""
     splits = np.arange(_SHORTEST_SIDE, len(values) - _SHORTEST_SIDE + 1)
     departures = (values - values.mean()).cumsum()[splits - 1]
-    return len(values) - int(splits[(departures**2 / (splits * (len(values) - splits))).argmax()])
+    best = int(splits[(departures**2 / (splits * (len(values) - splits))).argmax()])
+    return Rise(len(values) - best, float(values[:best].mean()), float(values[best:].mean()))

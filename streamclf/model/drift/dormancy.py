@@ -5,11 +5,13 @@ from collections.abc import Mapping
 
 from streamclf.model.drift.renaming import Pairs
 
-_MOST_OVERRULED = 0.3
+_MOST_OVERRULED, _HARDLY_OVERRULED = 0.3, 0.15
 _STRAY_MISTAKES = 2
 
 
-def dormant_classes(shares: Mapping[str, float], pairs: Pairs) -> list[str]:
+def dormant_classes(
+    shares: Mapping[str, float], pairs: Pairs, most: float = _MOST_OVERRULED
+) -> list[str]:
     """From each class's earlier share, and the old model's (answer, truth) pairs since a change.
 
     If a class's documents still came, the old model would have chosen it about as often as before,
@@ -20,5 +22,10 @@ def dormant_classes(shares: Mapping[str, float], pairs: Pairs) -> list[str]:
     return [
         name
         for name, share in shares.items()
-        if overruled[name] <= max(_STRAY_MISTAKES, _MOST_OVERRULED * share * len(tests))
+        if overruled[name] <= max(_STRAY_MISTAKES, most * share * len(tests))
     ]
+
+
+def unchanged_classes(shares: Mapping[str, float], pairs: Pairs) -> list[str]:
+    """The classes in which the old model is overruled so seldom that their examples still hold."""
+    return dormant_classes(shares, pairs, _HARDLY_OVERRULED)

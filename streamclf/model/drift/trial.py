@@ -27,6 +27,10 @@ class Trial(Struct):
     """The labels may be of mistakes alone. On those, any rival looks better than the model."""
     dormant: list[str] | None = None
     """The classes that have stopped coming without changing. None until that can be told."""
+    unchanged: list[str] | None = None
+    """The classes that the change has clearly left alone. None until a challenger leads."""
+    unproven: float | None = None
+    """The error after a rise that the choice of labels could explain, until a challenger leads."""
 
     @property
     def over(self) -> bool:

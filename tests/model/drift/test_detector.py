@@ -43,9 +43,10 @@ def test_a_rise_after_a_fall_is_noticed():
     assert 4000 < at < 4200
 
 
-def test_mistakes_that_the_confidence_foretold_are_no_rise_and_hide_none():
+def test_mistakes_that_the_confidence_foretold_are_no_surprise_and_hide_none():
     history = errors((3000, 0.1), (1000, 0.4), (500, 0.7))
-    [(at, rise)] = rises(history, np.repeat([0.9, 0.6], [3000, 1500]))
+    [(_, foretold), (at, rise)] = rises(history, np.repeat([0.9, 0.6], [3000, 1500]))
+    assert (foretold.surprising, rise.surprising) == (False, True)
     assert at - rise.ago == pytest.approx(4000, abs=30)
 
 
