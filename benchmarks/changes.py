@@ -17,12 +17,13 @@ import numpy as np
 from streamclf.evaluation import Figures
 from streamclf.kernels.jit import Flags
 from streamclf.pipeline import Pipeline
-from streamclf.ports import Batch, Output
+from streamclf.ports import NO_TIME, Batch, Output
 from streamclf.records import Document, Label, Prediction, Record
 from streamclf.settings import ModelSettings, PipelineSettings
 from streamclf.state import State
 
 TAUGHT = SERVED = 3000
+QUIET = 6000
 AT_ONCE = 25
 CHANGES = ("steady", "split", "swap", "moved", "new class")
 CHANGED_TEAMS = {"clinc150": ("banking", "credit_cards"), "20news": ("rec", "sci")}
@@ -39,6 +40,8 @@ def marked_only(document: Document, answer: Prediction) -> list[Label]:
 class Change(NamedTuple):
     before: list[Document]
     after: list[Document]
+    quiet: list[Document]
+    """More documents under the old labels, for a change that comes long after the start."""
 
 
 def changed(messages: Sequence[Message], teams: tuple[str, str], change: str, seed: int) -> Change:
@@ -55,12 +58,14 @@ def changed(messages: Sequence[Message], teams: tuple[str, str], change: str, se
     elif change == "moved":
         new |= dict.fromkeys(in_a[: len(in_a) // 2], b)
     earlier = [
-        each for each in shuffled[SERVED:] if change != "new class" or each["label"] not in in_a
+        Document(each["id"], each["text"], (old[each["label"]],))
+        for each in shuffled[SERVED:]
+        if change != "new class" or each["label"] not in in_a
     ]
-    return Change(
-        [Document(each["id"], each["text"], (old[each["label"]],)) for each in earlier[:TAUGHT]],
-        [Document(each["id"], each["text"], (new[each["label"]],)) for each in shuffled[:SERVED]],
-    )
+    after = [
+        Document(each["id"], each["text"], (new[each["label"]],)) for each in shuffled[:SERVED]
+    ]
+    return Change(earlier[:TAUGHT], after, earlier[TAUGHT : TAUGHT + QUIET])
 
 
 @dataclass
@@ -124,18 +129,26 @@ class ClosedLoop:
         ]
 
 
-def teach(examples: Sequence[Document], directory: Path) -> None:
-    """Replay labelled documents into a state."""
-    with State(directory, ModelSettings()) as state:
-        Pipeline(state, PipelineSettings()).process(
-            [Batch(examples, [0.0] * len(examples))], _Nowhere()
-        )
-        state.checkpoint()
+@dataclass
+class _Archive:
+    examples: Sequence[Document]
 
+    def batches(self) -> Iterator[Batch]:
+        yield Batch(self.examples, [NO_TIME] * len(self.examples))
 
-class _Nowhere:
+    def origin(self, index: int) -> tuple[str, bytes]:
+        return str(index), b""
+
     def publish(self, batch: Batch, output: Output) -> None:
         pass
+
+
+def teach(examples: Sequence[Document], directory: Path) -> Path:
+    """Replay labelled documents into a new state."""
+    directory.mkdir()
+    with State(directory, ModelSettings()) as state:
+        Pipeline(state, PipelineSettings()).run(archive := _Archive(examples), archive)
+    return directory
 
 
 def serve(taught: Path, loop: ClosedLoop, rules: PipelineSettings | None = None) -> ClosedLoop:

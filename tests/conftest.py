@@ -50,7 +50,7 @@ def streamclf():
 
 
 def _forbid_skipping(report):
-    if REQUIRE_ALL and report.skipped and not hasattr(report, "wasxfail"):
+    if REQUIRE_ALL and report.skipped:
         report.outcome = "failed"
         report.longrepr = f"STREAMCLF_REQUIRE_ALL=1 allows no skipping. {report.longrepr[-1]}"
     return report

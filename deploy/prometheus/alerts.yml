@@ -1,6 +1,31 @@
 groups:
   - name: streamclf-model
     rules:
+      - alert: StreamclfTargetMissed
+        # The two points allow for chance in a window that holds a few dozen audits.
+        expr: |
+          avg by (job) (streamclf_automatic_precision_ratio)
+            < max by (job) (streamclf_target_precision_ratio) - 0.02
+          and sum by (job) (streamclf_documents_total) >= 200
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Only about {{ $value | humanizePercentage }} of the answers that need no review are right.
+          action: >-
+            Label the answers that are marked for review, the audits first. The threshold and the
+            checks of classes follow those labels.
+
+      - alert: StreamclfClassUnderCheck
+        expr: max by (job, class) (streamclf_class_under_check) == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: Labels contradict the answers of {{ $labels.class }}, which now go to review.
+          action: >-
+            If the class has changed its meaning, keep labelling, or use `classes split` or
+            `classes rename`. If the labels are wrong, take them back with `labels undo`.
+
       - alert: StreamclfEstimatedErrorRising
         expr: |
           job:streamclf_estimated_error:ratio
@@ -73,13 +98,14 @@ groups:
 
       - alert: StreamclfNoLabels
         expr: |
-          sum by (job) (increase(streamclf_labelled_total[6h]) + increase(streamclf_direct_labels_total[6h])) == 0
+          sum by (job) (increase(streamclf_labelled_total[6h])
+            + clamp_min(increase(streamclf_direct_labels_total[6h]) - increase(streamclf_automatic_labels_total[6h]), 0)) == 0
           and sum by (job) (increase(streamclf_documents_total[6h])) >= 100
         for: 1h
         labels:
           severity: warning
         annotations:
-          summary: Documents arrive but labels do not, so nothing is learned or measured.
+          summary: Documents arrive but people's labels do not, so accuracy is not measured.
           action: >-
             Check what writes to the labels topic. If streamclf_waiting_labels grows, the labels
             carry ids that match no document, or come after the documents have expired.
@@ -111,7 +137,7 @@ groups:
       - alert: StreamclfLabelsUnmatched
         expr: |
           sum by (job) (increase(streamclf_expired_labels_total[1h]))
-            > 0.01 * sum by (job) (increase(streamclf_labelled_total[1h]))
+            > 0.01 * sum by (job) (increase(streamclf_labelled_total[1h]) + increase(streamclf_automatic_labels_total[1h]))
         labels:
           severity: warning
         annotations:
@@ -241,6 +267,16 @@ groups:
           action: >-
             The rejected topic holds each record, with its cause and origin in the headers. Mend
             the producer or the field settings, then send those records again.
+
+      - alert: StreamclfErasureLate
+        expr: time() - min by (job) (streamclf_erasing_since_timestamp_seconds) > 3600
+        labels:
+          severity: warning
+        annotations:
+          summary: A document that was forgotten {{ $value | humanizeDuration }} ago is not yet erased.
+          action: >-
+            An erasure ends with a rebuild and the checkpoint after it. Read the log for one that
+            failed, and end any program that is reading the state's database.
 
       - alert: StreamclfCheckpointStale
         expr: time() - max by (job) (streamclf_last_checkpoint_timestamp_seconds) > 900

@@ -6,7 +6,7 @@ groups:
         expr: sum by (job) (rate(streamclf_documents_total[5m]))
 
       - record: job:streamclf_labelled:rate5m
-        expr: sum by (job) (rate(streamclf_labelled_total[5m]))
+        expr: sum by (job) (rate(streamclf_labelled_total[5m]) + rate(streamclf_automatic_labels_total[5m]))
 
       - record: job_reason:streamclf_rejected:rate5m
         expr: sum by (job, reason) (rate(streamclf_rejected_total[5m]))

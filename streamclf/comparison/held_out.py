@@ -1,6 +1,8 @@
 """Judges a saved model on labelled documents that it does not learn."""
 
+from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from streamclf.evaluation import Evaluation, Outcomes
 from streamclf.evaluation.mistakes import Mistake, odds_against
 from streamclf.records import Document, Prediction
 from streamclf.state import Scorer
+from streamclf.state.examples import kept_examples
 
 
 class HeldOut:
@@ -17,8 +20,17 @@ class HeldOut:
         self._scorer, self._keep_mistakes = scorer, keep_mistakes
         self.evaluation = Evaluation(scorer.model.learner_names)
         self.mistakes: list[Mistake] = []
+        self._texts: Counter[int] = Counter()
+
+    def count_kept_in(self, state: Path) -> int:
+        """How many of the documents have the text of an example that a state directory keeps."""
+        unseen = self._texts.copy()
+        for entry in kept_examples(state) if state.is_dir() else ():
+            unseen.pop(_digest(entry.text or ""), None)
+        return self._texts.total() - unseen.total()
 
     def add(self, documents: Sequence[Document]) -> Sequence[Prediction]:
+        self._texts.update(_digest(each.text) for each in documents)
         answers = self._scorer.answers(documents)
         predictions, answered = self._scorer.reviewed(answers)
         truths, codes = [document.labels or () for document in documents], answers.label_sets
@@ -38,3 +50,8 @@ class HeldOut:
                 odds = odds_against(truths[row], chosen[row] or (), of_row)
                 self.mistakes.append(Mistake(odds, documents[row], predictions[row]))
         return predictions
+
+
+def _digest(text: str) -> int:
+    """The same for two texts that differ only in case or spacing."""
+    return hash(" ".join(text.casefold().split()))

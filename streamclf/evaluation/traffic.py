@@ -118,7 +118,7 @@ class Traffic:
         rates = self._rates(believed)
         recent, total = self._recent(rates), self._total(rates, believed)
         now, judged = self._point(recent), bool(saved.label_positions)
-        coverage = _coverage(recent if live else total)
+        coverage, calibrated = _coverage(recent if live else total), judged or self._inherited.any()
 
         def up_to_now(curve: list[TrafficPoint]) -> list[TrafficPoint]:
             return [*(point for point in curve if point.documents < now.documents), now]
@@ -127,8 +127,8 @@ class Traffic:
             estimated_error_rate=total.error,
             unlabelled_error=total.unlabelled_error,
             rolling_unlabelled_error=recent.unlabelled_error,
-            unmarked_precision=total.unmarked_precision if judged else None,
-            rolling_unmarked_precision=recent.unmarked_precision if judged else None,
+            unmarked_precision=total.unmarked_precision if calibrated else None,
+            rolling_unmarked_precision=recent.unmarked_precision if calibrated else None,
             now=now,
             class_shares=self._class_shares(None),
             excess_novel_share=saved.novel_excess(self._window) if saved.novel else None,

@@ -22,13 +22,14 @@ _BINS_A_BAND = 10
 _EVERY = 16
 _KEPT = 1 - _EVERY / 1000
 """Each history fades once in `_EVERY` of its events, and so remembers about a thousand."""
+_SLOWEST_FADING = 0.2
 _COVERAGE_KEPT = 1 - 1 / 100
-_KEPT_THROUGH_A_CHANGE = 0.4
+_KEPT_THROUGH_A_CHANGE = 0.25
 _PRIOR_TRAFFIC = 0.02
 _PRIOR_LABELS = 12.0
 _PRIOR_SHORTFALL = 0.025
 """Until its labels say otherwise, a band is taken to be this much less accurate than it claims."""
-_DEVIATIONS = 1.3
+_DEVIATIONS = 0.9
 """How many standard errors the expected precision must lie above the target."""
 ANSWERS, LABELS, _FIRST = range(3)
 
@@ -100,15 +101,15 @@ def count(
             traffic[line, place] += 1
             counts[line, ANSWERS] += 1
             if counts[line, ANSWERS] % _EVERY == 0:
-                _fade(traffic[line])
+                for other in range(_BINS):
+                    traffic[line, other] *= _KEPT
                 due = True
         if tested:
             labels[line, place // _BINS_A_BAND] += 1
             surplus[line, place // _BINS_A_BAND] += right - (place + 0.5) / _BINS
             counts[line, LABELS] += 1
             if counts[line, LABELS] % _EVERY == 0:
-                _fade(labels[line])
-                _fade(surplus[line])
+                _fade_labels(histories, line)
                 due = True
         if due:
             counts[line, _FIRST] = _first_to_pass(histories, line, target)
@@ -129,9 +130,14 @@ def _bin(confidence: float) -> int:
 
 
 @leaf
-def _fade(history: Doubles) -> None:
-    for place in range(len(history)):
-        history[place] *= _KEPT
+def _fade_labels(histories: Histories, line: int) -> None:
+    """Audits fade more slowly, or the many labels of doubtful answers would crowd them out."""
+    pace = max(labelled_share(histories), _SLOWEST_FADING)
+    for band in range(_BINS // _BINS_A_BAND):
+        audited = band * _BINS_A_BAND >= min(histories.counts[line, _FIRST], _BINS - _BINS_A_BAND)
+        kept = 1 - (1 - _KEPT) * (pace if audited else 1.0)
+        histories.labels[line, band] *= kept
+        histories.surplus[line, band] *= kept
 
 
 @leaf

@@ -19,6 +19,40 @@ tests:
         eval_time: 145m
         exp_samples: &firing [{ labels: '{job="streamclf"}', value: 1 }]
 
+  - name: StreamclfTargetMissed
+    interval: 1m
+    input_series:
+      - { series: 'streamclf_automatic_precision_ratio{job="streamclf"}', values: 0.96x10 0.9x20 }
+      - { series: 'streamclf_target_precision_ratio{job="streamclf"}', values: 0.95x31 }
+      - { series: 'streamclf_documents_total{job="streamclf"}', values: 0+100x31 }
+      - { series: 'streamclf_automatic_precision_ratio{job="streamclf-quiet"}', values: 0.96x10 0.94x20 }
+      - { series: 'streamclf_target_precision_ratio{job="streamclf-quiet"}', values: 0.95x31 }
+      - { series: 'streamclf_documents_total{job="streamclf-quiet"}', values: 0+100x31 }
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="StreamclfTargetMissed", alertstate="firing"})
+        eval_time: 25m
+        exp_samples: *firing
+
+  - name: StreamclfClassUnderCheck
+    interval: 1m
+    input_series:
+      - { series: 'streamclf_class_under_check{job="streamclf", class="billing"}', values: _x5 1x10 }
+      - { series: 'streamclf_class_under_check{job="streamclf-quiet", class="billing"}', values: 1x2 stale }
+    promql_expr_test:
+      - expr: count by (job, class) (ALERTS{alertname="StreamclfClassUnderCheck", alertstate="firing"})
+        eval_time: 8m
+        exp_samples: [{ labels: '{job="streamclf", class="billing"}', value: 1 }]
+
+  - name: StreamclfErasureLate
+    interval: 1m
+    input_series:
+      - { series: 'streamclf_erasing_since_timestamp_seconds{job="streamclf"}', values: 60x90 }
+      - { series: 'streamclf_erasing_since_timestamp_seconds{job="streamclf-quiet"}', values: 60x40 3000x50 }
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="StreamclfErasureLate", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: *firing
+
   - name: StreamclfEstimatedErrorRising
     interval: 1m
     input_series:
@@ -81,12 +115,15 @@ tests:
     input_series:
       - { series: 'streamclf_documents_total{job="streamclf"}', values: 0+10x90 }
       - { series: 'streamclf_labelled_total{job="streamclf"}', values: 7x90 }
-      - { series: 'streamclf_direct_labels_total{job="streamclf"}', values: 0x90 }
+      - { series: 'streamclf_automatic_labels_total{job="streamclf"}', values: 0+9x90 }
+      - { series: 'streamclf_direct_labels_total{job="streamclf"}', values: 0+2x90 }
       - { series: 'streamclf_documents_total{job="streamclf-quiet"}', values: 0+10x90 }
       - { series: 'streamclf_labelled_total{job="streamclf-quiet"}', values: 7x40 8x49 }
+      - { series: 'streamclf_automatic_labels_total{job="streamclf-quiet"}', values: 0x90 }
       - { series: 'streamclf_direct_labels_total{job="streamclf-quiet"}', values: 0x90 }
       - { series: 'streamclf_documents_total{job="streamclf-idle"}', values: 500x90 }
       - { series: 'streamclf_labelled_total{job="streamclf-idle"}', values: 7x90 }
+      - { series: 'streamclf_automatic_labels_total{job="streamclf-idle"}', values: 0x90 }
       - { series: 'streamclf_direct_labels_total{job="streamclf-idle"}', values: 0x90 }
     promql_expr_test:
       - expr: count by (job) (ALERTS{alertname="StreamclfNoLabels", alertstate="firing"})
@@ -173,11 +210,13 @@ tests:
       - { series: 'streamclf_consumer_lag_records{job="streamclf"}', values: 5000x20 }
       - { series: 'streamclf_documents_total{job="streamclf"}', values: 0+1000x20 }
       - { series: 'streamclf_labelled_total{job="streamclf"}', values: 0x20 }
+      - { series: 'streamclf_automatic_labels_total{job="streamclf"}', values: 0x90 }
       # The same lag, but two scorers make it less than a minute's work.
       - { series: 'streamclf_consumer_lag_records{job="streamclf-quiet"}', values: 5000x20 }
       - { series: 'streamclf_documents_total{job="streamclf-quiet", instance="a"}', values: 0+3000x20 }
       - { series: 'streamclf_documents_total{job="streamclf-quiet", instance="b"}', values: 0+3000x20 }
       - { series: 'streamclf_labelled_total{job="streamclf-quiet", instance="c"}', values: 0x20 }
+      - { series: 'streamclf_automatic_labels_total{job="streamclf-quiet", instance="c"}', values: 0x90 }
     promql_expr_test:
       - expr: count by (job) (ALERTS{alertname="StreamclfLagging", alertstate="firing"})
         eval_time: 20m
@@ -235,10 +274,13 @@ tests:
     input_series:
       - { series: 'streamclf_expired_labels_total{job="streamclf"}', values: 0+5x20 }
       - { series: 'streamclf_labelled_total{job="streamclf"}', values: 0x20 }
+      - { series: 'streamclf_automatic_labels_total{job="streamclf"}', values: 0x90 }
       - { series: 'streamclf_expired_labels_total{job="streamclf-quiet"}', values: 0+5x20 }
       - { series: 'streamclf_labelled_total{job="streamclf-quiet"}', values: 0+1000x20 }
+      - { series: 'streamclf_automatic_labels_total{job="streamclf-quiet"}', values: 0x90 }
       - { series: 'streamclf_expired_labels_total{job="streamclf-idle"}', values: 9x20 }
       - { series: 'streamclf_labelled_total{job="streamclf-idle"}', values: 0x20 }
+      - { series: 'streamclf_automatic_labels_total{job="streamclf-idle"}', values: 0x90 }
     promql_expr_test:
       - expr: count by (job) (ALERTS{alertname="StreamclfLabelsUnmatched", alertstate="firing"})
         eval_time: 20m

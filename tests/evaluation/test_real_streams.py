@@ -88,9 +88,9 @@ def test_the_estimate_and_the_routable_share_are_true_of_the_traffic(corpora, na
     )
     assert estimate == pytest.approx(run.wrong[half:].mean(), abs=0.025)
     for precision, (ours, true) in routable.items():
-        if labels == "reviewed" and precision >= 0.98 and abs(ours - true) > 0.1:
-            pytest.xfail("The audit sample holds too few errors to tell 98% from 99%.")
-        assert ours == pytest.approx(true, abs=0.1)
+        # An audit sample holds too few errors to be as close at 99%, so there it must err low.
+        shortfall = 0.15 if (labels, precision) == ("reviewed", 0.99) else 0.1
+        assert true - shortfall <= ours <= true + 0.1
 
 
 def with_new_classes(stream):

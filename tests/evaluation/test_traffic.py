@@ -81,3 +81,39 @@ def test_the_fit_is_the_optimum_that_a_general_solver_finds(rate):
     odds = estimate._FEATURES[labels.shape[1] :] @ minimize(loss, estimate._PRIOR).x
     found = estimate.error_rates(*(np.array([each, rate * each]) for each in labels))
     assert found == pytest.approx(1 / (1 + np.exp(-odds)), abs=1e-3)
+
+
+def test_novel_documents_count_against_their_own_confidence():
+    usual = [Row(A, B if n % 100 == 0 else A, 0.99) for n in range(8000)]
+    alien = unlabelled([Row(B, A, 0.4, review=True)] * 1000, novelty=1.0)
+    traffic = evaluated(usual + unlabelled(usual[:5000]) + alien).figures().traffic
+    shares = {each.precision: each.coverage for each in traffic.routable}
+    assert shares[0.95] == shares[0.98] == pytest.approx(13 / 14)
+
+
+def test_the_routable_share_of_a_live_stream_is_that_of_its_recent_traffic():
+    evaluation = evaluated([Row(A, A, 0.99)] * 12_000 + [Row(A, B, 0.99), Row(A, A, 0.99)] * 500)
+    assert evaluation.figures().traffic.routable[1].coverage == 1
+    evaluation.is_live = True
+    assert evaluation.figures().traffic.routable[1].coverage == 0
+
+
+def test_a_class_under_check_counts_for_its_own_unlabelled_answers_and_no_others():
+    def traffic(count, **of_b):
+        changed = Row(A, B, 0.999, chance=0.02, labelled=False)._replace(**of_b)
+        return [changed, *unlabelled([Row(A, A, 0.999, chance=0.02)] * 4)] * count
+
+    rows = traffic(50) + traffic(1, labelled=True, audit=True)
+    rows += traffic(149, labelled=True, check=True, chance=1.0)
+    figures = evaluated(rows).figures()
+    assert figures.traffic.now.estimated_error == pytest.approx(error(rows), abs=0.03)
+    assert figures.automatic_precision == pytest.approx(800 / 850, abs=0.04)
+    later = evaluated(rows + unlabelled([Row(A, A, 0.999)] * 2000)).figures().traffic
+    assert later.estimated_error_rate == pytest.approx(200 / 3000, abs=0.03)
+    assert later.now.estimated_error < 0.04
+
+
+def test_a_class_with_few_labels_and_many_answers_has_no_figures():
+    rows = [Row(A, A)] * 50 + [Row(B, A, review=True)] + unlabelled([Row(B, B)] * 40)
+    shown = {each.name: each.f1 for each in evaluated(rows).figures().by_class.classes}
+    assert shown == {"a": pytest.approx(0.99, abs=0.03), "b": None}

@@ -57,7 +57,7 @@ def test_the_audit_sample_is_the_given_share_and_the_same_in_every_release():
 
 
 def test_a_saved_model_marks_for_review_as_the_pipeline_did(tmp_path):
-    script = Script(ticking(tickets(1008)))
+    script = Script(ticking(tickets(1010)))
     script.run(tmp_path)
     scorer = load_scorer(tmp_path)
     more = [Document(each.id, each.text) for each in tickets(15, seed=3, prefix="new")]
@@ -133,3 +133,40 @@ def test_on_real_streams_the_target_holds_when_only_reviewed_documents_get_label
     assert len(right) >= (0.77 if name == "20news" else 0.8) * len(reviewer.documents)
     assert np.mean(right) >= 0.93
     assert figures.automatic_precision == pytest.approx(np.mean(right), abs=0.025)
+
+
+def test_audits_are_frequent_while_little_is_known_and_fall_to_the_least_share():
+    gate = ReviewGate(ReviewSettings())
+    mark(gate, np.full(2000, 0.999), np.ones(2000, np.bool_))
+    gate.restart_audits()
+    chances = mark(gate, np.full(20_000, 0.999)).chances
+    assert chances[0] > 0.1
+    assert (np.diff(chances) <= 0).all()
+    assert chances[-1] == ReviewSettings().audit_share
+
+
+def test_contradicted_audits_send_a_class_to_review_until_it_has_proved_itself():
+    gate, sure = ReviewGate(ReviewSettings()), np.full(2000, 0.999)
+    mark(gate, sure, np.ones(2000, np.bool_), classes="ab" * 1000)
+    mark(gate, np.full(20_000, 0.999), classes="ab" * 10_000)
+
+    def chances_after(count, right):
+        mark(gate, sure[:count], np.full(count, right), traffic=False)
+        return mark(gate, sure[:2], classes="ab").chances.tolist()
+
+    assert chances_after(1, False) == [0.3, 0.02]
+    assert chances_after(1, False) == [1, 0.02]
+    assert gate.checked_classes == []
+    assert chances_after(5, False)[1] < 0.2
+    assert gate.checked_classes == ReviewGate.restore(gate.state()).checked_classes == ["a"]
+    assert chances_after(10, True)[0] == 1
+    assert chances_after(25, True)[0] < 0.2
+    assert gate.checked_classes == []
+
+
+def test_a_class_that_is_no_longer_answered_is_no_longer_named_as_under_check():
+    gate, sure = ReviewGate(ReviewSettings()), np.full(2000, 0.999)
+    mark(gate, sure, np.arange(2000) < 1990)
+    assert gate.checked_classes == ["a"]
+    mark(gate, sure, classes="b" * 2000)
+    assert gate.checked_classes == []

@@ -76,6 +76,7 @@ def _answers(figures: Figures, answering: bool) -> Iterator[Metric]:
     yield _counter("documents", "Documents answered.", figures.documents if answering else 0)
     if answering:
         yield _counter("reviews", "Predictions marked for review.", figures.reviews)
+        yield _counter("review_reasons", "The same, by reason.", figures.review_reasons, "reason")
         yield _histogram("confidence_ratio", "The confidence of predictions.", figures.confidence)
 
 
@@ -91,6 +92,11 @@ def _traffic(figures: Figures) -> Iterator[Metric]:
         "only_mistakes_labelled",
         "1 while labels seem to be sent for wrong answers alone.",
         figures.only_mistakes_labelled,
+    )
+    yield _gauge(
+        "judged_by_programs",
+        "1 while only programs label, so that every figure measures agreement with them.",
+        figures.judged_by_programs,
     )
     yield _histogram("label_delay_seconds", "From a document to its label.", figures.label_delay)
     yield _gauge("waiting_documents", "Documents kept for a label.", model.waiting_documents)
@@ -154,8 +160,15 @@ def _confidence(figures: Figures) -> Iterator[Metric]:
     )
     yield _gauge(
         "automatic_precision_ratio",
-        "Share of the latest answers without review that were right.",
+        "The estimated precision of the latest answers without review.",
         figures.rolling_automatic_precision,
+    )
+    yield _gauge("target_precision_ratio", "The target for that.", figures.status.target_precision)
+    yield _gauge(
+        "class_under_check",
+        "1 for each class whose answers labels have contradicted.",
+        dict.fromkeys(figures.status.checked_classes[:_MOST_CLASS_SHARES], 1),
+        "class",
     )
     yield _gauge(
         "calibration_error_ratio",
@@ -176,6 +189,11 @@ def _model(status: ModelStatus) -> Iterator[Metric]:
     yield _gauge("learner_weight", "A learner's say in the answer.", status.weights, "learner")
     yield _gauge(
         "last_checkpoint_timestamp_seconds", "When the state was saved.", status.checkpoint_time
+    )
+    yield _gauge(
+        "erasing_since_timestamp_seconds",
+        "When the oldest erasure that is still under way was asked for.",
+        status.erasing_since,
     )
 
 

@@ -86,6 +86,12 @@ def evaluate(
     title = title_of(paths)
     write_report(results, title, figures, model, started, examples)
     print_figures(results, title, figures, started, outputs)
+    if learned := test.count_kept_in(evaluation.state):
+        log.warning(
+            "%s of these %s documents are among the examples that the model has learned, so the "
+            "error reads too low. Judge it on other documents.",
+            *(f"{learned:,}", f"{figures.documents:,}"),
+        )
     if unknown := [
         each.name for each in figures.by_class.classes if each.name not in model.examples
     ]:

@@ -72,15 +72,18 @@ def warn_of_misleading(figures: Figures) -> None:
 
 
 def print_summary(title: str, figures: Figures, seconds: float, stderr: bool = False) -> None:
-    assumed = figures.events["assumed_correct"]
+    assumed, automatic = figures.events["assumed_correct"], figures.events["automatic_labels"]
     parts: list[RenderableType] = [
         Text(printable(title), "bold"),
         f"{count(figures.documents, 'document')}, {figures.labelled:,} labelled, "
+        + (f"{automatic:,} labelled by programs, " if automatic else "")
         + (f"{assumed:,} assumed correct, " if assumed else "")
         + f"{count(figures.status.classes, 'class')}, in {seconds:.1f} s",
     ]
     if figures.documents:
         parts += ["", Text(_headline(figures), "bold")]
+    if figures.judged_by_programs:
+        parts.append("Only programs label, so these figures measure agreement with a program.")
     if figures.judged:
         parts += ["", _errors(figures), "", _classes(figures.by_class)]
     plain_console(stderr).print(Group(*parts, "", facts(_findings(figures))))
@@ -117,7 +120,9 @@ def _errors(figures: Figures) -> Table:
 def _classes(breakdown: Breakdown) -> Table:
     classes = table("class", "labelled", "precision", "recall", "F1")
     for each in breakdown.classes[:_MOST_CLASSES]:
-        shares = map(percent, (each.precision, each.recall, each.f1))
+        shares = [*map(percent, (each.precision, each.recall, each.f1))]
+        if each.f1 is None:
+            shares = ["too few labels"]
         classes.add_row(printable(each.name), f"{each.support:,}", *shares)
     if unlisted := breakdown.classes[_MOST_CLASSES:]:
         support = sum(each.support for each in unlisted)
@@ -133,6 +138,8 @@ def _findings(figures: Figures) -> dict[str, str]:
     found["Unreviewed"] = f"{percent(figures.automatic_share)} of the answers need no review"
     if figures.automatic_precision is not None:
         found["Unreviewed"] += f", and {percent(figures.automatic_precision)} of those are right"
+    found["Marked"] = _nonzero_counts(figures.review_reasons.items())
+    found["Under check"] = ", ".join(figures.status.checked_classes)
     found["Routable"] = ", ".join(
         f"{each.coverage:.0%} at {each.precision:.0%}" for each in figures.traffic.routable
     )

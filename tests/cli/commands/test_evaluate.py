@@ -91,3 +91,10 @@ def test_predict_takes_the_saved_settings_unless_others_are_given(cli, test):
     assert {len(each["scores"]) for each in saved} == {1}
     assert {each["review"] for each in saved if each["label"] == "login"} == {True}
     assert len(cli("predict", "--state=model", test, "--top=2").lines[0]["scores"]) == 2
+
+
+def test_documents_that_the_model_has_learned_are_counted_in_a_warning(cli, test, tmp_path):
+    assert "has learned" not in cli("evaluate", "--state=model", test).err
+    learned = [Document(f"x{n}", it.text.upper(), it.labels) for n, it in enumerate(tickets(24))]
+    leaky = write(tmp_path / "leaky.jsonl", TEST + learned)
+    assert "24 of these 424 documents" in cli("evaluate", "--state=model", leaky).err
