@@ -24,6 +24,7 @@ from streamclf.state import Scorer, State
 
 WATCH_EVERY = 0.5
 REPORT_EVERY = 5.0
+_WARN_EVERY = 600.0
 _FAIR_IF_UNSORTED = 0.25
 
 log = logging.getLogger(__name__)
@@ -72,7 +73,7 @@ class Pipeline(_Loop):
         super().__init__(watch)
         self._state, self._rules, self._explain = state, rules, explain
         self._label_field, self._reporting = label_field, Timer(REPORT_EVERY)
-        self._notices = Notices()
+        self._notices, self._warning_of_base = Notices(), Timer(_WARN_EVERY)
         self._live = False
         self._examples = self._fair_tests = 0
 
@@ -87,7 +88,7 @@ class Pipeline(_Loop):
         self._notices.flush()
         if not state.service and self._was_sorted():
             state.shuffle_sorted_input()
-        state.evaluation.count("rebuilds", state.settle())
+        state.evaluation.count("rebuilds", state.rebuilder.settle())
         state.checkpoint()
         figures = self.figures()
         if self._watch:
@@ -113,9 +114,9 @@ class Pipeline(_Loop):
             state.go_live(self._rules)
             self._live = True
         if state.service:
-            host = Host(state.class_limit, self._refuse, "beside", state.base_classes)
+            host = Host(state.class_limit, self._refuse, "beside", state.base)
         else:
-            host = Host(state.class_limit, self._refuse, "between", state.base_classes, time.time())
+            host = Host(state.class_limit, self._refuse, "between", state.base, time.time())
         join = Join(state.ledger, state.rules, host)
         for step in join.steps(batch):
             served: dict[int, Served] = {}
@@ -137,29 +138,42 @@ class Pipeline(_Loop):
             expired = state.ledger.commit(served)
             step.events.update(expired_documents=expired[WAITING], expired_labels=expired[EARLY])
             self._count_the_rest(step, output)
-            self._rebuild(step)
+            if step.rebuild:
+                state.rebuilder.run()
+                self._count_rebuild()
             if step.edits:
                 with state.using_model():
                     state.configure_gate()
             if not batch.published:
-                _log_edits(step)
+                self._log_edits(step)
                 self._notices.take(step.events, state.evaluation.wrong_run.only_mistakes_labelled)
+        output.rebuild = state.rebuilder.after_batch(batch)
+        if output.rebuild.took_over:
+            self._count_rebuild()
+        state.erasures.note(batch.published)
         state.evaluation.count("filtered", batch.filtered)
         self._notices.follow(state.model.in_doubt, state.gate.checked_classes)
         if state.service and self._live and self._reporting.due():
             output.reports.append(self.figures().error_message())
         return output
 
-    def _rebuild(self, step: Step) -> None:
+    def _count_rebuild(self) -> None:
         state = self._state
-        if step.rebuild in ("start", "now"):
-            state.start_rebuild()
-        state.follow_rebuild()
-        if step.rebuild in ("finish", "now"):
-            state.finish_rebuild()
-            state.evaluation.count("rebuilds")
-            if state.service:
-                log.info("A rebuilt model took over, at version %d.", state.model.version)
+        state.evaluation.count("rebuilds")
+        if state.service:
+            log.info("A rebuilt model took over, at version %d.", state.model.version)
+
+    def _log_edits(self, step: Step) -> None:
+        """An edit by id is only counted, since there may be many, and an id may need erasing."""
+        for edit, result in step.edits:
+            if edit.dry_run:
+                continue
+            if edit.action == "forget" and result.in_base and self._warning_of_base.due():
+                log.warning("An erasure is incomplete. %s", result.remains or result.refusal)
+            elif edit.has_filter and result.refusal:
+                log.warning("An edit (%s) was refused. %s", edit.action, result.refusal)
+            elif edit.has_filter:
+                log.info("An edit (%s) touched %d examples.", edit.action, result.examples)
 
     def _count_answers(
         self,
@@ -252,16 +266,6 @@ def answer(scorer: Scorer, records: Sequence[Record], explain: bool) -> tuple[Ou
     documents = {index: each for index, each in enumerate(records) if isinstance(each, Document)}
     predictions, answered = scorer.reviewed(scorer.answers(list(documents.values()), explain))
     return Output(predictions, _reportable(records), [], list(documents)), answered
-
-
-def _log_edits(step: Step) -> None:
-    """An edit by id is only counted, since there may be many, and an id may have to be erased."""
-    for edit, result in step.edits:
-        if edit.has_filter and not edit.dry_run:
-            if result.refusal:
-                log.warning("An edit (%s) was refused. %s", edit.action, result.refusal)
-            else:
-                log.info("An edit (%s) touched %d examples.", edit.action, result.examples)
 
 
 def _reportable(records: Sequence[Record]) -> list[Rejected]:

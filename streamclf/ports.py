@@ -12,6 +12,15 @@ NO_TIME = 0.0
 """Stands where a time is not known. A negative time means the same."""
 
 
+class RebuildEvents(Struct, frozen=True, omit_defaults=True):
+    """What became of rebuilds at the end of a batch. A service's sink records it for recovery."""
+
+    took_over: bool = False
+    started: bool = False
+    newest_model: int = 0
+    """The rebuild that started may use the saved models up to this number."""
+
+
 class Batch(Struct):
     """Records in the order in which they are to be applied. An idle source gives empty ones."""
 
@@ -34,6 +43,12 @@ class Batch(Struct):
     """
     filtered: int = 0
     """How many records the source left out, as it was told to. They are only counted."""
+    backlog: bool = False
+    """Much more input is waiting, so a rebuild is put off until its edits have been read."""
+    continues: bool = False
+    """The next batch is recorded, and so recovered, as one with this."""
+    rebuild: RebuildEvents | None = None
+    """In recovery, what the batch's output had. None if a release before 0.4.0 recorded it."""
 
 
 class Output(Struct):
@@ -45,6 +60,7 @@ class Output(Struct):
     """Messages for the metrics topic: the rolling error now and then, and each drift."""
     indices: list[int] = []
     """For each prediction, the index in the batch of the record that it answers."""
+    rebuild: RebuildEvents = RebuildEvents()
 
 
 class Receipt(Struct, frozen=True):

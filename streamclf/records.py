@@ -83,6 +83,8 @@ class Edit(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """The labeller who sent a retraction."""
     parts: tuple[str, ...] = ()
     """The classes that a class is split into."""
+    sent_at: float | None = None
+    """The time that a retraction gives itself, by which a repeat of it is told."""
 
     def __post_init__(self) -> None:
         if self.action == "undo":
@@ -124,6 +126,8 @@ class EditResult(Struct):
     """The first few of its ids that matched nothing."""
     refusal: str | None = None
     """Why nothing was changed."""
+    remains: str | None = None
+    """After a `forget` that could not erase everything: what remains, and how to remove it."""
 
 
 Reason = Literal[

@@ -19,12 +19,16 @@ class Script:
     """Gives (time, record) pairs in batches, and keeps a journal as a broker would.
 
     It is its own sink. A record of None is an idle moment: the source vouches for its time.
+    While it is `patient`, each live batch waits until the rebuild under way is ready.
     """
 
     def __init__(self, timed, size=50):
         self.timed, self.size = list(timed), size
         self.journal, self.predictions, self.rejected, self.reports = [], [], [], []
         self.resume, self.crash_in, self.crash_after_publishing = 0, None, False
+        self.rebuilds, self.state, self.patient = {}, None, True
+        self.watch = None
+        """Is given the state before each live batch."""
 
     def batches(self):
         start = self.resume
@@ -34,6 +38,10 @@ class Script:
         while start < len(self.timed):
             stop = min(start + self.size, len(self.timed))
             stop = next((at + 1 for at in range(start, stop) if self.timed[at][1] is None), stop)
+            if self.watch:
+                self.watch(self.state)
+            if self.patient and self.state:
+                self.state.rebuilder.is_ready(600)
             yield self._batch(start, stop, published=False)
             start = stop
 
@@ -46,6 +54,7 @@ class Script:
         if self.crash_in == 0 and not self.crash_after_publishing:
             raise CrashError
         self.journal.append(int(batch.position))
+        self.rebuilds[int(batch.position)] = output.rebuild
         self.predictions += output.predictions
         self.rejected += output.rejected
         self.reports += output.reports
@@ -55,9 +64,9 @@ class Script:
     def run(self, directory=None, rules=None, settings=SMALL, **options):
         """One life of a process. Returns the figures, and leaves the model in `self.model`."""
         with State(directory, settings, **{"service": True, **options}) as state:
-            self.resume = int(state.position or 0)
+            self.resume, self.state = int(state.position or 0), state
             figures = Pipeline(state, rules or PipelineSettings()).run(self, self)
-            self.model = state.model
+            self.model, self.state = state.model, None
             return figures
 
     def _batch(self, start, stop, published):
@@ -65,7 +74,9 @@ class Script:
         arrivals = [self.timed[at][0] for at in self._places]
         records = [self.timed[at][1] for at in self._places]
         time, last = self.timed[stop - 1]
-        return Batch(records, arrivals, time if last is None else NO_TIME, b"%d" % stop, published)
+        batch = Batch(records, arrivals, time if last is None else NO_TIME, b"%d" % stop, published)
+        batch.rebuild = self.rebuilds.get(stop) if published else None
+        return batch
 
 
 def ticking(records, start=1):

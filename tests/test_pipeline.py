@@ -58,7 +58,16 @@ def results(script, figures):
 
 @pytest.mark.parametrize("settings", [SMALL, ANY_OF], ids=["one-of", "multi-label"])
 def test_batch_size_changes_no_prediction_review_flag_or_figure(settings):
-    scripts = [Script(messy(settings), size) for size in (1, 37, 10_000)]
+    """Given that rebuilds start and take over at the same points, which are the idle moments."""
+
+    class RecordedWhenIdle(Script):
+        def batches(self):
+            for batch in super().batches():
+                yield msgspec.structs.replace(batch, continues=not batch.clock)
+
+    idle = [(time, None) for time in range(125, 1200, 25)]
+    timed = sorted([*messy(settings), *idle], key=lambda pair: pair[0])
+    scripts = [RecordedWhenIdle(timed, size) for size in (1, 37, 10_000)]
     first, *others = [results(script, script.run(None, SHORT, settings)) for script in scripts]
 
     assert others == [first, first]
@@ -69,7 +78,7 @@ def test_batch_size_changes_no_prediction_review_flag_or_figure(settings):
 
 @pytest.mark.parametrize("settings", [SMALL, ANY_OF], ids=["one-of", "multi-label"])
 def test_crashes_change_no_prediction_or_figure_wherever_checkpoints_fell(tmp_path, settings):
-    unbroken, script, rng = Script(messy(settings)), Script(messy(settings), 20), random.Random(2)
+    unbroken, script, rng = *(Script(messy(settings), 20) for _ in range(2)), random.Random(2)
     expected = results(unbroken, unbroken.run(None, SHORT, settings))
     crashes, figures = 0, None
     while figures is None:

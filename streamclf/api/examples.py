@@ -31,6 +31,14 @@ Progress = Callable[[Callable[[], tuple[int, int]]], AbstractContextManager[obje
 """Shows a rebuild's progress, given a function for the examples learned and their total."""
 
 
+class IncompleteErasureError(EditError):
+    """A `forget` erased what it could. The message says what remains, and how to remove it."""
+
+    def __init__(self, result: EditResult) -> None:
+        super().__init__(result.remains)
+        self.result = result
+
+
 class KeptExamples:
     """The labelled examples that a state directory keeps.
 
@@ -72,7 +80,10 @@ class KeptExamples:
         return self.apply(Edit("undo", _ids(ids), by, name, None, start, end, dry_run, yes))
 
     def forget(self, *ids: Name, dry_run: bool = False, yes: bool = False) -> EditResult:
-        """Erase documents, and what was learned from them."""
+        """Erase documents, and what was learned from them.
+
+        If the base model may hold one, it erases all else and then raises `IncompleteErasureError`.
+        """
         return self.apply(Edit("forget", _ids(ids), dry_run=dry_run, yes=yes))
 
     def rename_class(self, old: Name, new: Name, *, dry_run: bool = False) -> EditResult:
@@ -92,15 +103,17 @@ class KeptExamples:
 
     def apply(self, edit: Edit) -> EditResult:
         with self._state() as state:
-            result = apply_edit(edit, state.ledger, state.class_limit(), state.base_classes())
+            result = apply_edit(edit, state.ledger, state.class_limit(), state.base)
             if result.refusal:
                 raise EditError(result.refusal)
             if not edit.dry_run:
                 schedule = state.ledger.marks.schedule
                 if schedule.due or schedule.plan:
-                    with self._progress(state.rebuild_progress):
-                        state.rebuild()
+                    with self._progress(state.rebuilder.progress):
+                        state.rebuilder.run()
                 state.checkpoint()
+                if edit.action == "forget":
+                    _check_erased(state, result)
         return result
 
     def rebuild(
@@ -113,17 +126,17 @@ class KeptExamples:
         """
         with self._state() as state:
             wanted = _changed(state.model.settings, settings)
-            if wanted != state.model.settings and state.base_examples and not without_base:
+            if wanted != state.model.settings and state.base.examples and not without_base:
                 raise EditError(
-                    f"The base model has learned {state.base_examples:,} examples, and cannot "
+                    f"The base model has learned {state.base.examples:,} examples, and cannot "
                     "change its settings. --without-base learns from the "
                     f"{state.ledger.marks.counts[LABELLED]:,} kept examples alone."
                 )
             if without_base or wanted != state.model.settings:
                 _check_room(state, wanted)
-                state.drop_base(wanted)
-            with self._progress(state.rebuild_progress):
-                state.rebuild(shuffle)
+                state.rebuilder.drop_base(wanted)
+            with self._progress(state.rebuilder.progress):
+                state.rebuilder.run(afresh=True, seed=shuffle)
             state.checkpoint()
             return state.model.version
 
@@ -134,6 +147,16 @@ class KeptExamples:
             absorb_request_log(self._directory)
             with open_offline(self._directory, current_model(self._directory)[0]) as state:
                 yield state
+
+
+def _check_erased(state: State, result: EditResult) -> None:
+    if not (result.remains or state.is_erased):
+        result.remains = (
+            "Another process is reading examples.db, so copies of the text may remain in it. "
+            "They are overwritten at the next edit, replay or start of a service."
+        )
+    if result.remains:
+        raise IncompleteErasureError(result)
 
 
 def _changed(saved: ModelSettings, changes: dict[str, Any]) -> ModelSettings:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from streamclf.cli.config.flags import DIR
 from streamclf.cli.views.terminal import printable
-from streamclf.errors import SettingsError
+from streamclf.errors import EditError, SettingsError
 from streamclf.records import Edit, EditResult
 from streamclf_connectors.http.access import TOKEN_FILE, kept_token, live_address
 from streamclf_connectors.http.settings import TOKEN_PATTERN
@@ -84,8 +84,19 @@ def carry_out(
         if url := live_address(options.state):
             result = _send_to_serve(url, options, edit)
         else:
-            result = examples_in(options.state).apply(edit)
+            result = _apply_offline(options.state, edit)
     _print_result(edit, result, options.json)
+    if result.remains:
+        raise EditError(result.remains)
+
+
+def _apply_offline(state: Path, edit: Edit) -> EditResult:
+    from streamclf.api.examples import IncompleteErasureError
+
+    try:
+        return examples_in(state).apply(edit)
+    except IncompleteErasureError as error:
+        return error.result
 
 
 def _send_to_serve(url: str, options: EditSettings, edit: Edit) -> EditResult:
@@ -112,9 +123,9 @@ def _print_result(edit: Edit, result: EditResult, as_json: bool) -> None:
         click.echo(printable(f"{line} of {result.kept:,} kept{waiting}."))
     if result.unmatched:
         log.warning("Nothing matches these ids: %s.", ", ".join(map(repr, result.unmatched)))
-    if result.in_base:
+    if result.in_base and not result.remains:
         log.warning(
-            "The base model holds %s such examples, and no edit reaches it. `streamclf rebuild "
+            "The base model may hold %s such examples, and no edit reaches it. `streamclf rebuild "
             "--without-base` learns from the kept examples alone.",
             f"{result.in_base:,}",
         )

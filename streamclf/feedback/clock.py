@@ -58,6 +58,10 @@ class Clock(Struct):
         others, self.recent = self.recent, []
         return self._confirm(time, limit, others)
 
+    def forget(self, ids: Sequence[str]) -> None:
+        """Keep the times of these ids, but not the ids."""
+        self.recent = [("" if id in ids else id, time) for id, time in self.recent]
+
     def change_source(self) -> None:
         """Go on from the present time, whatever times the next source gives."""
         self.skew, self.recent = None, []

@@ -76,6 +76,7 @@ class Database:
     def hold_still(self) -> None:
         """Read the database as it is now, whatever another process goes on to write."""
         self.all("BEGIN")
+        self.all("SELECT 1 FROM sqlite_master")  # The first read is what takes the snapshot.
 
     def size(self) -> int:
         """The bytes of the pages that are in use."""
@@ -137,9 +138,9 @@ def insert(
     db: sqlite3.Connection, table: str, slots: str, rows: Sequence[Sequence[object]]
 ) -> None:
     """Many rows a statement, since each statement gives up the GIL and must wait for it."""
-    start = 0
+    start, most = 0, db.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // slots.count("?")
     for count in _ROWS_A_STATEMENT:
-        while len(rows) - start >= count:
+        while count <= min(len(rows) - start, most):
             values = list(chain.from_iterable(rows[start : start + count]))
             db.execute(f"INSERT INTO {table} VALUES {','.join([slots] * count)}", values)
             start += count

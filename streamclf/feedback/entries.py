@@ -43,6 +43,15 @@ class Labelling(Struct, array_like=True, gc=False):
     """The number of the entry that brought it."""
 
 
+class Retraction(Struct, array_like=True, gc=False):
+    """A message that took back a document's last label, kept so that a repeat of it is told."""
+
+    by: str | None
+    time: float | None
+    number: int
+    """The number of the entry that it made."""
+
+
 class Entry(Struct, array_like=True, gc=False):
     """A document, a label that came before its document, or a labelled document: an example.
 
@@ -74,8 +83,8 @@ class Entry(Struct, array_like=True, gc=False):
     """Another text has taken its id, so it takes no more labels."""
     passed: bool = False
     """It is not to be assumed correct."""
-    ever_learned: bool = False
-    """A label for this id was learned and taken back, so an earlier model may hold its words."""
+    unused: bool = False
+    """Holds the place of a field that release 0.3.0 saved."""
     taught_at: int | None = None
     """The number of the entry that last gave it to the model."""
     corrects: Labels | None = None
@@ -84,6 +93,7 @@ class Entry(Struct, array_like=True, gc=False):
     """A person's label has judged the answer, so no further label does."""
     only_learned: bool = False
     """Its label came from a program while people were labelling, and is no evidence."""
+    retractions: tuple[Retraction, ...] = ()
 
     @property
     def kind(self) -> int:
@@ -95,3 +105,6 @@ class Entry(Struct, array_like=True, gc=False):
 
     def history_with(self, labelling: Labelling) -> tuple[Labelling, ...]:
         return (*self.history, labelling)[-_LONGEST_HISTORY:]
+
+    def retractions_with(self, retraction: Retraction) -> tuple[Retraction, ...]:
+        return (*self.retractions, retraction)[-_LONGEST_HISTORY:]

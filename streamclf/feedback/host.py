@@ -1,11 +1,12 @@
 """What the join needs from the loop that runs it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 from streamclf.feedback.classes import ClassLimit
 from streamclf.feedback.clock import Clock
+from streamclf.feedback.edits import BaseModel
 from streamclf.ports import NO_TIME
 from streamclf.records import Document, Label, Reason, Rejected
 
@@ -22,7 +23,7 @@ class Host:
     refuse: Refuse
     rebuilds: Literal["beside", "between"] | None = None
     """Whether a rebuild runs beside the stream, as in a service, or between two records."""
-    base_classes: Callable[[], Mapping[str, int]] = dict
+    base: BaseModel | None = None
     default_time: float = NO_TIME
     """When a label counts as given if nothing says. With `NO_TIME`, the stream's present time."""
 

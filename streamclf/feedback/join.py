@@ -6,7 +6,7 @@ The result depends on the records and their arrival times alone, not on how they
 import math
 from collections.abc import Iterator
 from copy import copy
-from typing import Literal, cast
+from typing import cast
 
 from streamclf.feedback.host import Host
 from streamclf.feedback.ledger import Ledger
@@ -43,7 +43,6 @@ class Join:
         if batch.clock > NO_TIME:
             clock, before = self._marks.clock, self._marks.clock.confirmed
             ledger.renew(clock.trust(batch.clock, batch.complete_until), alive_at=before)
-            yield from self._rebuild_before(None)
         yield self._matcher.step
 
     def _take_as_examples(self, batch: Batch) -> bool:
@@ -76,19 +75,19 @@ class Join:
                 before = clock.confirmed
                 if leapt := clock.observe(record.id, time, self._tolerance, batch.complete_until):
                     ledger.renew(leapt, alive_at=before)
-            if schedule.due or schedule.plan:
-                yield from self._rebuild_before(record)
+            if (schedule.due or schedule.plan) and self._needs_rebuilt_model(record):
+                yield from self._end_step(rebuild=True)
             if isinstance(record, Edit):
                 yield from self._end_step()
             matcher.take(record, index, time)
             if matcher.unlearned:
-                yield from self._end_step("now")
+                yield from self._end_step(rebuild=True)
             if ledger.must_commit:
                 yield from self._end_step()
             if matcher.heard:
                 yield from self._assume_overdue_correct()
 
-    def _end_step(self, rebuild: Literal["start", "finish", "now"] | None = None) -> Iterator[Step]:
+    def _end_step(self, rebuild: bool = False) -> Iterator[Step]:
         matcher = self._matcher
         matcher.step.rebuild = rebuild
         yield matcher.step
@@ -97,21 +96,14 @@ class Join:
         if rebuild:
             matcher.room = self._host.classes()
 
-    def _rebuild_before(self, record: Document | Label | Edit | None) -> Iterator[Step]:
-        """Start or finish a rebuild, if this is the point for it. None is an idle moment."""
-        marks, schedule, mode = self._marks, self._marks.schedule, self._host.rebuilds
-        labels = record.labels if isinstance(record, Document | Label) else None
-        if not (schedule.due or schedule.plan):
-            return
+    def _needs_rebuilt_model(self, record: Document | Label | Edit) -> bool:
+        """Whether the record has to wait for a rebuild that is due."""
+        marks, mode = self._marks, self._host.rebuilds
+        labels = None if isinstance(record, Edit) else record.labels
         if mode and labels and not self._matcher.room.fits(self._ledger.present_names(labels)):
-            yield from self._end_step("now")  # It may free a class's place.
-        elif mode == "beside":
-            if schedule.plan and marks.clock.confirmed >= schedule.plan.takeover:
-                yield from self._end_step("finish")
-            if schedule.due and not schedule.plan:
-                yield from self._end_step("start")
-        elif mode == "between" and isinstance(record, Document) and schedule.afford(marks.end):
-            yield from self._end_step("now")
+            return True  # The rebuild may free a class's place.
+        is_document = isinstance(record, Document)
+        return mode == "between" and is_document and marks.schedule.afford(marks.end)
 
     def _assume_overdue_correct(self) -> Iterator[Step]:
         """Silence is agreement only between people's labels: one in the wait, and one after it."""

@@ -84,6 +84,11 @@ class LedgerState(Struct):
     attendance: Attendance = field(default_factory=Attendance)
     schedule: Schedule = field(default_factory=Schedule)
 
+    def erased_before(self) -> int:
+        """The entry number before which a checkpoint of this holds no forgotten document."""
+        clean = self.schedule.clean_before if self.schedule.is_erasing else self.end
+        return min(clean, self.garbage().died)
+
     def garbage(self) -> Garbage:
         if plan := self.schedule.plan:
             return Garbage(plan.end, self.first_waiting, plan.first_unlearned)
@@ -159,7 +164,6 @@ class Ledger:
         """
         marks = self.marks
         if known is not None:
-            entry.ever_learned |= known.ever_learned
             self._count_out(known)
         number = entry.turn = marks.end
         entry.arrival = marks.clock.now
@@ -200,7 +204,11 @@ class Ledger:
         self._count_in(entry)
 
     def remove(self, known: Entry) -> None:
-        self._count_out(known)
+        """Remove an entry that is alive, or an expired example that is still stored."""
+        if known.kind == LABELLED and known.turn < self.marks.first_example:
+            self._died.append((self.marks.end, known.number))
+        else:
+            self._count_out(known)
         self.marks.end += 1
 
     def renew(self, ids: Sequence[str], alive_at: float) -> None:
@@ -283,7 +291,8 @@ class Ledger:
 
     def release(self, saved: LedgerState) -> None:
         """Free the disk of what came and went since the last checkpoint, once that is much."""
-        if self._freed > min(self.limits.max_waiting / 16, 16 * _MOST_EVICTED):
+        cap = min(self.limits.max_waiting, self.limits.max_examples or math.inf)
+        if self._freed > min(cap / 16, 16 * _MOST_EVICTED):
             self._freed = 0
             self._store.release(self.marks.garbage(), saved.end)
 

@@ -10,6 +10,7 @@ from streamclf.evaluation import Event
 from streamclf.feedback.classes import AllowedClasses
 from streamclf.feedback.edits import apply_edit
 from streamclf.feedback.entries import ASSUMED, EARLY, LABELLED, Entry, Labelling, Served
+from streamclf.feedback.fingerprints import CORRECTION, after_lesson, after_lessons
 from streamclf.feedback.host import Host
 from streamclf.feedback.labellers import automatic
 from streamclf.feedback.ledger import Ledger
@@ -64,6 +65,8 @@ class Matcher:
         times = list(map(self._host.labelled_at, documents, came))
         if not self._ledger.put_examples(documents, times, stamps):
             return False
+        schedule, end = self._marks.schedule, self._marks.end
+        schedule.fingerprint = after_lessons(schedule.fingerprint, range(end - len(documents), end))
         for labels, count in label_sets.items():
             self.room.add(labels or (), count)
         self._marks.last_label_time = came[-1]
@@ -87,12 +90,12 @@ class Matcher:
             self._score(self._learn(replace(entry, history=history), entry), entry, None)
 
     def _edit(self, edit: Edit) -> None:
-        base, events = self._host.base_classes(), self.step.events
+        events = self.step.events
         known = self._ledger.get(edit.id) if self._is_automatic(edit.sent_by) else None
         if known and known.history and not self._is_automatic(known.history[-1].by):
             events["overruled_labels"] += 1
             return
-        result = apply_edit(edit, self._ledger, self.room, base)
+        result = apply_edit(edit, self._ledger, self.room, self._host.base)
         self.step.edits.append((edit, result))
         if edit.dry_run:
             return
@@ -278,10 +281,11 @@ class Matcher:
 
     def _learn(self, entry: Entry, known: Entry | None, corrects: Labels | None = None) -> int:
         """Store an example, and make a row of it for the model."""
-        step, labelling = self.step, entry.history[-1]
+        step, labelling, schedule = self.step, entry.history[-1], self._marks.schedule
         entry.taught_at, entry.corrects = self._marks.end, corrects
         self._weigh(entry)
         self._ledger.put(entry, known)
+        schedule.fingerprint = after_lesson(schedule.fingerprint, entry.number)
         self.room.add(labelling.labels)
         if retired := self._marks.retired:
             self._marks.retired = [name for name in retired if name not in labelling.labels]
@@ -292,6 +296,7 @@ class Matcher:
         if corrects is not None:
             self.room.subtract(corrects)
             step.corrections[row] = corrects
+            schedule.fingerprint = after_lesson(schedule.fingerprint, CORRECTION)
         return row
 
     def _weigh(self, entry: Entry) -> None:

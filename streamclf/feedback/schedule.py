@@ -1,19 +1,14 @@
-"""When the model is rebuilt. It depends on the stream alone, so recovery repeats it exactly."""
+"""Whether the model needs a rebuild, and what the rebuilds so far have left behind."""
 
 from msgspec import Struct
 
-from streamclf.settings import NO_ENCODER, STATIC, ModelSettings
+from streamclf.feedback.fingerprints import id_hash
 
 _FEWEST_CORRECTIONS = 25
 _SHARE_CORRECTED = 1 / 200
-_EXAMPLES_A_SECOND = 5000
-_BYTES_A_SECOND = 4e6
-"""Several times slower than the default learners are, so that a rebuild is seldom waited for."""
-_SLOW_LEARNERS = ("kernel-perceptron", "mlp", "tree", "river")
-_TRANSFORMER_SECONDS = 0.01, 0.04
-"""What is allowed for encoding a text: from the shortest, up to those of 500 bytes or more."""
 _COST_OF_A_START = 500
 _FREE_EXAMPLES = 200_000
+_MOST_TAKEN_BACK = 10_000
 
 
 class Plan(Struct, frozen=True):
@@ -22,10 +17,12 @@ class Plan(Struct, frozen=True):
     end: int
     first_example: int
     first_unlearned: int
-    takeover: float
-    """The stream's time at which the new model replaces the old."""
+    began: float
+    """On the stream's clock."""
     erases: bool
     edited: bool = False
+    newest_model: int = 0
+    """The rebuild may start from a saved model with this number or a lower one."""
 
 
 class Schedule(Struct):
@@ -34,7 +31,7 @@ class Schedule(Struct):
     due: bool = False
     corrections: int = 0
     edited: bool = False
-    """It is due to an edit, and not to corrections alone."""
+    """The rebuild is due to an edit, and not to corrections alone."""
     erases: bool = False
     """A document that was learned has been forgotten."""
     plan: Plan | None = None
@@ -44,10 +41,22 @@ class Schedule(Struct):
     """How often the model has been replaced, by a rebuild or an adoption."""
     clean_generation: int = 0
     """Models of earlier generations may hold the words of a forgotten document."""
+    clean_before: int = 0
+    """The serving model holds no document that was forgotten before this entry's number."""
+    taken_back: set[int] | None = set()
+    """The hashed ids of former examples that earlier models may hold. None stands for any id."""
+    fingerprint: int = 0
+    base_fingerprint: int = 0
+    """The fingerprints of what the serving model and the base model have learned."""
     examples: int = 0
-    """How many the last rebuild learned."""
+    """How many examples the last rebuild had."""
     relearned: int = 0
-    """How many all the rebuilds learned."""
+    """How many examples all the rebuilds had."""
+
+    @property
+    def is_erasing(self) -> bool:
+        """Whether the serving model may still hold a forgotten document."""
+        return self.erases or bool(self.plan and self.plan.erases)
 
     def corrected(self) -> None:
         """Count a correction. Most learners cannot take the wrong label back, so it adds up."""
@@ -57,8 +66,15 @@ class Schedule(Struct):
     def edit(self, erases: bool = False) -> None:
         self.due, self.edited, self.erases = True, True, self.erases or erases
 
+    def take_back(self, id: str) -> None:
+        """Note a document that has lost its last label, in case it is forgotten later."""
+        if self.taken_back is not None:
+            self.taken_back.add(id_hash(id))
+            if len(self.taken_back) > _MOST_TAKEN_BACK:
+                self.taken_back = None
+
     def abandon_plan(self) -> None:
-        """Leave what it was to do to the next rebuild."""
+        """Leave the plan's work to the next rebuild."""
         if plan := self.plan:
             self.plan, self.due = None, True
             self.edited, self.erases = self.edited or plan.edited, self.erases or plan.erases
@@ -67,9 +83,13 @@ class Schedule(Struct):
         self.plan, self.corrections = plan, 0
         self.due = self.edited = self.erases = False
         self.examples, self.relearned = examples, self.relearned + examples + _COST_OF_A_START
+        if plan.erases:
+            self.taken_back = set()  # All earlier models are about to be deleted.
 
-    def replaced_model(self, erased: bool) -> None:
+    def replaced_model(self, fingerprint: int, erased: bool, end: int) -> None:
+        """Record a new serving model, which reflects the edits before the entry number `end`."""
         self.plan, self.generation = None, self.generation + 1
+        self.fingerprint, self.clean_before = fingerprint, end
         if erased:
             self.clean_generation = self.generation
 
@@ -79,14 +99,3 @@ class Schedule(Struct):
         In all it relearns about twice what it reads, however many edits its input holds.
         """
         return self.relearned <= _FREE_EXAMPLES + 2 * entries
-
-
-def seconds_allowed(examples: int, size: int, classes: int, settings: ModelSettings) -> float:
-    """How long a service gives a rebuild before the new model takes over."""
-    work = examples / _EXAMPLES_A_SECOND * (1 + classes / 100) + size / _BYTES_A_SECOND
-    slow = sum(spec.startswith(_SLOW_LEARNERS) for spec in settings.learners)
-    seconds = 2 + work * (1 + 4 * slow)
-    if settings.encoder not in (STATIC, NO_ENCODER):
-        least, most = _TRANSFORMER_SECONDS
-        seconds += min(most * examples, least * examples + (most - least) * size / 800)
-    return seconds

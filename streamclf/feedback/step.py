@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from typing import Self
 
 from streamclf.evaluation import Event
 from streamclf.feedback.entries import ASSUMED, Served
@@ -38,8 +38,8 @@ class Step:
     rejected: list[Rejected] = field(default_factory=list)
     edits: list[tuple[Edit, EditResult]] = field(default_factory=list)
     events: Counter[Event] = field(default_factory=Counter)
-    rebuild: Literal["start", "finish", "now"] | None = None
-    """What to do about a rebuild once the step is committed."""
+    rebuild: bool = False
+    """Whether the stream must wait for a rebuild once the step is committed."""
 
     @classmethod
     def of_examples(cls, documents: list[Document], serving: bool) -> Self:

@@ -81,7 +81,8 @@ class Store:
         """With no path, it is temporary."""
         self.database = Database(path, _SCHEMA)
         self._all = self.database.all
-        self._zeroed_before = 0
+        self.zeroed_before = 0
+        """No copy is left of a row that was forgotten before this number."""
 
     @property
     def is_temporary(self) -> bool:
@@ -226,9 +227,9 @@ class Store:
             db.execute("UPDATE checkpoints SET oldest = ?1 WHERE oldest < ?1", [end])
             db.commit()
         self.release(garbage, 0)
-        whole = last_forget >= self._zeroed_before
+        whole = last_forget >= self.zeroed_before
         if self.database.zero_stray_copies(whole) and whole:
-            self._zeroed_before = garbage.died
+            self.zeroed_before = garbage.died
 
     def _delete(self, condition: str, *arguments: object) -> None:
         query = f"SELECT number, document, id FROM entries WHERE {condition} LIMIT {_ROWS_AT_ONCE}"

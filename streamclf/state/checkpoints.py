@@ -14,6 +14,7 @@ from streamclf.feedback.ledger import LedgerState
 from streamclf.model.review import ReviewGateState
 from streamclf.settings import PipelineSettings
 from streamclf.state import first_log
+from streamclf.state.erasures import erasing_since
 from streamclf.state.first_log import FirstLog
 from streamclf.state.formats import CHECKPOINT, PARTIAL, replacing
 
@@ -31,6 +32,8 @@ class SavedModel(Struct, frozen=True):
     generation: int = 0
     end: int = 0
     """It has learned no label from this entry's number on."""
+    fingerprint: int | None = None
+    """Of what it has learned, by which a rebuild tells that it can start from this model."""
 
     def path(self, directory: Path) -> Path:
         return directory / MODELS / f"{self.number:08}-v{self.version}.model"
@@ -61,8 +64,14 @@ class Checkpoint(Struct, frozen=True):
     replaced: SavedModel | None = None
     """The model that the last adoption replaced. It is kept whatever its age."""
     base: SavedModel | None = None
+    head_start: SavedModel | None = None
+    """The model of a long rebuild just before its last examples, for undoing one of those."""
     first_log: FirstLog | None = None
     """Set while the documents are still where format 1 kept them."""
+
+    def models(self) -> list[SavedModel]:
+        """All the model files that it names."""
+        return [*filter(None, [self.model, self.base, self.head_start]), *self.others()]
 
     def others(self) -> list[SavedModel]:
         """The models to roll back to, newest first."""
@@ -82,6 +91,7 @@ class Description(Struct, frozen=True):
     base_examples: int
     labellers: dict[str, LabellerCounts]
     renamed: dict[str, str]
+    erasing_since: float | None
 
 
 def read_checkpoint(directory: Path) -> Checkpoint | None:
@@ -120,6 +130,7 @@ def describe(directory: Path) -> Description:
     return Description(
         *(checkpoint.service, checkpoint.saved_at, counts[WAITING], model, checkpoint.others()),
         *(counts[LABELLED], base.version if base else 0, marks.labellers, marks.renamed),
+        erasing_since(directory),
     )
 
 
@@ -138,8 +149,7 @@ def thinned(models: list[SavedModel], most: int, now: float) -> tuple[SavedModel
 
 def tidy(directory: Path, checkpoint: Checkpoint) -> None:
     """Remove the files that the checkpoint no longer names, and files left half written."""
-    models = filter(None, [checkpoint.model, checkpoint.base, *checkpoint.others()])
-    named = {model.path(directory) for model in models}
+    named = {model.path(directory) for model in checkpoint.models()}
     ours = chain(
         directory.glob(f"{HEAD}.*{PARTIAL}"),
         directory.glob(f"{MODELS}/*{PARTIAL}"),

@@ -1,9 +1,14 @@
 """Opens a state directory's store of examples, as its last checkpoint left it."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 
+import msgspec
+from msgspec.structs import replace
+
+from streamclf.errors import StateError
 from streamclf.feedback.database import damaged
 from streamclf.feedback.entries import Entry
 from streamclf.feedback.ledger import Ledger
@@ -37,16 +42,39 @@ def delete_store(directory: Path) -> None:
         path.unlink()
 
 
-def kept_examples(directory: Path) -> Iterator[Entry]:
-    """The examples, in the order in which a rebuild learns them. It needs no lock."""
+@contextmanager
+def reading(directory: Path) -> Iterator[tuple[Checkpoint, Store]]:
+    """The last checkpoint of a state that another process may hold, and the store as it is now.
+
+    A service's write-ahead log grows meanwhile, and its erasures wait, so do not linger.
+    """
     saved, path = current_model(directory)[0], directory / EXAMPLES
     if not (saved.first_log or path.is_file()):
         raise damaged(path, "the file is missing")
     with closing(Ledger(Store(None if saved.first_log else path), saved.ledger)) as ledger:
         if saved.first_log:
             copy_log(directory, saved.first_log, ledger, saved.saved_at)
+            saved = replace(saved, ledger=ledger.marks)
         else:
             ledger.store.database.hold_still()
-        store = ledger.store
-        for entries in store.in_parts(store.examples(NEVER, saved.ledger.first_example, 0, 0)):
-            yield from entries
+            saved = current_model(directory)[0]  # The store has all the rows of this one.
+        yield saved, ledger.store
+
+
+def kept_examples(directory: Path) -> Iterator[Entry]:
+    """The examples, in the order in which a rebuild learns them. It needs no lock.
+
+    They are first copied to a nameless file, so that a slow caller holds up no service.
+    """
+    with TemporaryFile() as file:
+        with reading(directory) as (saved, store):
+            parts = store.in_parts(store.examples(NEVER, saved.ledger.first_example, 0, 0))
+            try:
+                lengths = [file.write(msgspec.msgpack.encode(entries)) for entries in parts]
+                file.seek(0)
+            except OSError as error:
+                raise StateError(
+                    f"Cannot copy the examples to the temporary directory: {error.strerror}."
+                ) from error
+        for length in lengths:
+            yield from msgspec.msgpack.decode(file.read(length), type=list[Entry])

@@ -120,6 +120,8 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 
 def sync_directory(directory: Path) -> None:
+    if os.name == "nt":  # Windows cannot open a directory.
+        return
     handle = os.open(directory, os.O_RDONLY)
     try:
         os.fsync(handle)

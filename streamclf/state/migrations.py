@@ -59,6 +59,7 @@ def model_2_to_3(content: Snapshot) -> Snapshot:
 
 def model_3_to_4(content: Snapshot) -> Snapshot:
     """Adds the confidences of the drift detector's history, each as high as the mean accuracy."""
+    content["model"]["html"] = None  # It learned markup as words, and goes on reading it so.
     if not content["model"]["scoring_only"]:
         watch = content["model"]["learned"]["watch"]
         accuracy = 1 - watch["history"].sum() / max(1, len(watch["history"]))
@@ -67,7 +68,15 @@ def model_3_to_4(content: Snapshot) -> Snapshot:
 
 
 def checkpoint_2_to_3(checkpoint: Snapshot) -> Snapshot:
-    """Changes nothing, since the new fields have defaults. An older release would lose them."""
+    """Marks as unknown what the models have learned, and which labels were taken back.
+
+    A planned rebuild keeps its time, as that of a start two seconds before the takeover.
+    """
+    schedule = checkpoint["ledger"].setdefault("schedule", {})
+    if checkpoint["model"]:
+        schedule |= {"fingerprint": 1, "base_fingerprint": 2, "taken_back": None}
+    if plan := schedule.get("plan"):
+        plan["began"] = plan.pop("takeover") - 2
     return checkpoint
 
 

@@ -6,8 +6,8 @@ entry for each batch. It holds decoded records, so recovery does not depend on t
 
 import os
 import struct
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, Self, TypeVar
@@ -17,12 +17,13 @@ from msgspec import Struct
 from xxhash import xxh32_intdigest as checksum
 
 from streamclf.errors import StateError
-from streamclf.ports import Batch
-from streamclf.records import Document, Edit, Label
+from streamclf.ports import Batch, RebuildEvents
+from streamclf.records import Document, Edit, EditResult, Label, Rejected
 from streamclf.state.formats import PARTIAL, replacing
 
 REQUESTS = "requests.log"
 MOST_KEYS = 50_000
+"""Each `Reply` counts as one more key."""
 
 Accepted = Document | Label | Edit
 Content = TypeVar("Content")
@@ -32,10 +33,19 @@ _FRAME = struct.Struct("<III")
 """The content's length, a checksum of that length, and one of the content."""
 
 
+class Reply(Struct, array_like=True, gc=False):
+    """What a record of a request with a key was answered, if that was more than "accepted"."""
+
+    place: int
+    result: EditResult | None = None
+    rejected: Rejected | None = None
+
+
 class _Head(Struct):
     first: int
     """The number of the first entry."""
     keys: list[bytes] = []
+    replies: dict[bytes, list[Reply]] = {}
     format: Literal[1] = 1
 
 
@@ -49,6 +59,8 @@ class _Entry(Struct):
     time: float
     records: list[_Logged]
     keys: list[bytes]
+    replies: dict[bytes, list[Reply]] = {}
+    rebuild: RebuildEvents | None = None
 
 
 def entries_applied(position: bytes) -> int | None:
@@ -66,8 +78,8 @@ class RequestLog:
         self._path, self._first = directory / REQUESTS, applied
         self._ends: list[int] = []
         """The offset after the head, and after each entry."""
-        self._keys: deque[bytes] = deque(maxlen=MOST_KEYS)
-        self._known: set[bytes] = set()
+        self._replies: OrderedDict[bytes, list[Reply]] = OrderedDict()
+        self._remembered = 0
         for leftover in directory.glob(f"{REQUESTS}.*{PARTIAL}"):
             leftover.unlink()
         if not self._path.exists():
@@ -91,9 +103,9 @@ class RequestLog:
         """That of a state which has applied every entry."""
         return _position(self._first + len(self._ends) - 1)
 
-    def has_key(self, key: bytes) -> bool:
-        """Whether one of the last `MOST_KEYS` requests with a key had this one."""
-        return key in self._known
+    def replies(self, key: bytes) -> list[Reply] | None:
+        """The replies to a recent request with this key, or None if there was no such request."""
+        return self._replies.get(key)
 
     def unapplied(self) -> Iterator[Batch]:
         """The entries, as batches to recover."""
@@ -101,18 +113,26 @@ class RequestLog:
             entry = self._decoded(self._content_at(start) or b"", _Entry)
             found = (each.document or each.label or each.edit for each in entry.records)
             records = list(filter(None, found))
-            yield Batch(records, [entry.time] * len(records), entry.time, _position(number), True)
+            times, position = [entry.time] * len(records), _position(number)
+            yield Batch(records, times, entry.time, position, published=True, rebuild=entry.rebuild)
 
-    def append(self, time: float, records: Sequence[Accepted], keys: list[bytes]) -> None:
-        """Return once the entry is on disk."""
-        frame, end = _frame(_Entry(time, list(map(_logged, records)), keys)), self._ends[-1]
+    def append(
+        self,
+        time: float,
+        records: Sequence[Accepted],
+        replies: Mapping[bytes, list[Reply]],
+        rebuild: RebuildEvents,
+    ) -> None:
+        """Return once the entry is on disk. `replies` has the key of each request that has one."""
+        entry = _Entry(time, list(map(_logged, records)), list(replies), _given(replies), rebuild)
+        frame, end = _frame(entry), self._ends[-1]
         with self._writing():
             written = 0
             while written < len(frame):
                 written += os.pwrite(self._file, frame[written:], end + written)
             os.fsync(self._file)
         self._ends.append(end + len(frame))
-        self._remember(keys)
+        self._remember(entry)
 
     def drop_before(self, applied: int) -> None:
         """Replace the file by one without the entries that a checkpoint on disk has applied."""
@@ -127,7 +147,7 @@ class RequestLog:
 
     def _rewrite(self, entries: bytes) -> int:
         """Returns the offset of the entries."""
-        head = _frame(_Head(self._first, list(self._keys)))
+        head = _frame(_Head(self._first, list(self._replies), _given(self._replies)))
         with self._writing(), replacing(self._path) as file:
             file.writelines([head, entries])
         return len(head)
@@ -138,9 +158,9 @@ class RequestLog:
         if head.first > applied:
             raise self._damaged("it goes with a later checkpoint")
         self._first, self._ends = head.first, [_FRAME.size + len(content)]
-        self._remember(head.keys)
+        self._remember(head)
         while (found := self._content_at(self._ends[-1])) is not None:
-            self._remember(self._decoded(found, _Entry).keys)
+            self._remember(self._decoded(found, _Entry))
             self._ends.append(self._ends[-1] + _FRAME.size + len(found))
         os.ftruncate(self._file, self._ends[-1])
 
@@ -163,13 +183,13 @@ class RequestLog:
             raise self._damaged("a checksum is wrong")
         return None
 
-    def _remember(self, keys: list[bytes]) -> None:
-        for key in keys:
-            if key not in self._known:
-                if len(self._keys) == MOST_KEYS:
-                    self._known.remove(self._keys[0])
-                self._keys.append(key)
-                self._known.add(key)
+    def _remember(self, frame: _Head | _Entry) -> None:
+        for key in frame.keys:
+            if key not in self._replies:
+                self._replies[key] = replies = frame.replies.get(key, [])
+                self._remembered += 1 + len(replies)
+        while self._remembered > MOST_KEYS and len(self._replies) > 1:
+            self._remembered -= 1 + len(self._replies.popitem(last=False)[1])
 
     def _decoded(self, content: bytes, kind: type[Content]) -> Content:
         try:
@@ -196,6 +216,10 @@ class RequestLog:
 
 def _position(applied: int) -> bytes:
     return b"%s%d" % (_POSITION, applied)
+
+
+def _given(replies: Mapping[bytes, list[Reply]]) -> dict[bytes, list[Reply]]:
+    return {key: its for key, its in replies.items() if its}
 
 
 def _logged(record: Accepted) -> _Logged:

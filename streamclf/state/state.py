@@ -4,7 +4,7 @@ import copy
 import logging
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Self
@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from streamclf.evaluation import Evaluation, EvaluationSettings, ModelStatus
 from streamclf.feedback.classes import AllowedClasses, ClassLimit
-from streamclf.feedback.edits import shuffle
 from streamclf.feedback.entries import EARLY, WAITING
+from streamclf.feedback.fingerprints import after_change
 from streamclf.feedback.ledger import Limits
 from streamclf.feedback.outcomes import OWN
 from streamclf.model.model import Model
@@ -27,16 +27,18 @@ from streamclf.settings import (
     ModelSettings,
     PipelineSettings,
 )
-from streamclf.state.adoption import Successor, check_classes, make_base
+from streamclf.state.adoption import Successor, check_classes, take_in
+from streamclf.state.base import Base
 from streamclf.state.checkpointer import Checkpointer
 from streamclf.state.checkpoints import MODELS, Adoption, write_checkpoint
+from streamclf.state.erasures import Erasures
 from streamclf.state.examples import delete_store, open_ledger
 from streamclf.state.models import Scorer
 from streamclf.state.opening import read_state
 from streamclf.state.rebuilder import Rebuilder
 
-_LONGEST_PAUSE, _LONGEST_STOP = 0.05, 5.0
-"""Seconds that a service spends on work that can wait: between batches, and at a stop."""
+_ERASE_WITHIN = 10.0
+"""Seconds after which a `forget` that needs no rebuild brings a checkpoint."""
 
 log = logging.getLogger(__name__)
 
@@ -97,13 +99,14 @@ class State:
             self.ledger.marks.assumed = self.ledger.marks.end
             self.gate.restart_audits()
 
-        self._rebuilder = Rebuilder(
-            self.ledger, base, self.model.settings, lambda: ReviewGate(self.rules.review), service
+        self.base = Base(
+            base, self.ledger, self.model.settings, lambda: ReviewGate(self.rules.review)
         )
-        self._base = self._rebuilder.base
         self._checkpointer = Checkpointer(
             directory, saved, self.ledger, checkpoints or CheckpointSettings()
         )
+        self.rebuilder = Rebuilder(self, self.ledger, self.base, self._checkpointer, service)
+        self.erasures = Erasures(directory if service else None, self.ledger.marks)
         if self._successor and not force_adopt:
             try:
                 check_classes(self._successor, self.ledger)
@@ -115,7 +118,7 @@ class State:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._rebuilder.stop()
+        self.rebuilder.stop()
         self._checkpointer.close()
         last = self._checkpointer.last
         try:
@@ -148,9 +151,9 @@ class State:
         return self._successor.adoption if self._successor else self.adoption
 
     @property
-    def base_examples(self) -> int:
-        """How many examples the base model has learned."""
-        return self._base.scorer.model.version if self._base.scorer else 0
+    def is_erased(self) -> bool:
+        """Whether the checkpoints since the opening have removed every forgotten document."""
+        return self._checkpointer.erased_before > self.ledger.marks.last_forget
 
     @property
     def serving(self) -> Model:
@@ -169,6 +172,7 @@ class State:
             waiting_labels=marks.counts[EARLY],
             waiting_bytes=self.ledger.waiting_bytes,
             last_label_time=marks.last_label_time or None,
+            erasing_since=self.erasures.since,
             checkpoint_time=self._checkpointer.last.saved_at or None,
         )
 
@@ -182,9 +186,6 @@ class State:
         barred = set(self.allowed.barred([renamed.get(name, name) for name in classes]))
         self.gate.configure(self.rules.review.following(renamed, classes))
         self.gate.withdrawn = frozenset(n for n in classes if renamed.get(n, n) in barred)
-
-    def base_classes(self) -> Mapping[str, int]:
-        return self._base.classes
 
     def class_limit(self) -> ClassLimit:
         return ClassLimit(self.model.examples, self.model.settings.max_classes)
@@ -217,56 +218,12 @@ class State:
         elif self.service:
             self._checkpointer.make_due()  # So that one that keeps crashing has ever less to redo.
 
-    def start_rebuild(self) -> None:
-        """Begin to learn the committed examples afresh, in place of any rebuild under way."""
-        self._rebuilder.start(len(self.model.examples))
-
-    def follow_rebuild(self) -> None:
-        self._rebuilder.follow()
-
-    def finish_rebuild(self) -> None:
-        """Wait for the planned rebuild, and put its model in place of the present one."""
-        self.follow_rebuild()
-        plan = self.ledger.marks.schedule.plan
-        assert plan
-        with self.while_blocked():
-            scorer = self._rebuilder.result(self.while_waiting)
-        scorer.model.text_fields = self.model.text_fields
-        if plan.erases:
-            self._checkpointer.make_due()  # It is a checkpoint that erases the files.
+    def take_over(self, rebuilt: Scorer) -> None:
+        """Serve with a rebuilt model from now on."""
+        rebuilt.model.text_fields = self.model.text_fields
         with self.using_model():
-            scorer.gate.succeed(self.gate)
-            self._replace_model(scorer, plan.erases)
-
-    def settle(self) -> bool:
-        """At the end of a run, do any rebuild that should not wait. Returns whether one was done.
-
-        A service does so for edits alone, and only if that is quick. It publishes nothing between
-        this and its last checkpoint, so a recovery never has to repeat it.
-        """
-        schedule = self.ledger.marks.schedule
-        if schedule.edited if self.service else schedule.due:
-            self.start_rebuild()
-        self.follow_rebuild()
-        if not schedule.plan:
-            return False
-        if self.service and not (schedule.plan.edited and self._rebuilder.is_ready(_LONGEST_STOP)):
-            return False
-        self.finish_rebuild()
-        return True
-
-    def rebuild(self, seed: int | None = None, first_place: int = 0) -> None:
-        """Learn the kept examples afresh. With a seed, those from a place on are shuffled first."""
-        if seed is not None:
-            shuffle(self.ledger, max(first_place, self.ledger.marks.inherited), seed)
-        self.start_rebuild()
-        self.finish_rebuild()
-
-    def rebuild_progress(self) -> tuple[int, int]:
-        return self._rebuilder.progress()
-
-    def drop_base(self, settings: ModelSettings) -> None:
-        self._rebuilder.drop_base(settings)
+            rebuilt.gate.succeed(self.gate)
+            self._replace_model(rebuilt)
 
     def shuffle_sorted_input(self) -> None:
         """Rebuild the saved model with this replay's examples in a random order."""
@@ -279,14 +236,16 @@ class State:
             )
         else:
             log.info("The input is sorted by class. Learning it again, shuffled, for the model.")
-            self.rebuild(0, self._first_entry)
+            self.rebuilder.run(seed=0, first_place=self._first_entry)
 
     def checkpoint_if_due(self) -> None:
         """It does not wait for the write. One that fails is reported, and tried again later."""
-        self._rebuilder.learn_expired(_LONGEST_PAUSE, saved=bool(self._directory))
         if self._checkpointer.busy:
             return
         self._checkpointer.finish_or_report()
+        self.erasures.finished(self._checkpointer.erased_before)
+        if self.erasures.since and not self.ledger.marks.schedule.is_erasing:
+            self._checkpointer.make_due(_ERASE_WITHIN)
         self.ledger.release(self._checkpointer.last.ledger)
         if self._checkpointer.is_due():
             self._start_checkpoint()
@@ -294,9 +253,9 @@ class State:
     def checkpoint(self) -> None:
         """Return once everything is on disk."""
         self._checkpointer.finish_or_report()
-        self._rebuilder.learn_expired(_LONGEST_STOP, saved=bool(self._directory))
         self._start_checkpoint()
         self._checkpointer.finish()
+        self.erasures.finished(self._checkpointer.erased_before)
 
     def _start_checkpoint(self) -> None:
         with self.using_model():
@@ -312,7 +271,9 @@ class State:
             gate=gate,
             adoption=self.adoption,
         )
-        self._checkpointer.start(checkpoint, self.model.version, self._snapshot, self._base.scorer)
+        self._checkpointer.start(
+            checkpoint, self.model.version, self._snapshot, self.base.to_save()
+        )
 
     def _snapshot(self) -> Snapshot:
         with self.using_model():
@@ -327,33 +288,29 @@ class State:
                 marks.described[now] = listed[name]
         if marks.schedule.plan or marks.schedule.due:
             if changed := marks.described != marks.schedule.described:
-                self.start_rebuild()  # The new model will have them.
+                self.rebuilder.restart()  # The new model will have them.
             return changed
         if marks.described.items() <= self.model.descriptions.items():
             marks.schedule.described = dict(marks.described)
             return False
         self.model.describe_classes(marks.described)
-        self._base.follow_classes(self.ledger)
+        marks.schedule.fingerprint = after_change(marks.schedule.fingerprint, marks.described)
+        self.base.follow_classes()
         marks.schedule.generation += 1
         return True
 
-    def _replace_model(self, scorer: Scorer, erased: bool) -> None:
-        self._rebuilder.stop()
+    def _replace_model(self, scorer: Scorer) -> None:
         self.model, self.gate = scorer.model, scorer.gate
-        self._rebuilder.settings = scorer.model.settings
         self.configure_gate()
         self.evaluation.follow(self._predictors())
-        self.ledger.marks.schedule.replaced_model(erased)
 
     def _adopt(self, successor: Successor) -> None:
         if self._checkpointer.last.model:
             self.checkpoint()  # The way back is to the very model that is replaced.
-        schedule = self.ledger.marks.schedule
-        schedule.abandon_plan()
-        self._replace_model(successor.scorer, schedule.erases)
+        self.rebuilder.stop()
+        self._replace_model(take_in(successor, self.base, self.ledger))
         if self.service:
             self.gate.restart_audits()
-        make_base(successor, self._base, self.ledger)
         self.adoption, self._successor = successor.adoption, None
         log.info("Adopted %s, at version %d.", successor.adoption.path, self.model.version)
 

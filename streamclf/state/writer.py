@@ -19,6 +19,15 @@ class ModelCopy(NamedTuple):
 
     version: int
     content: Snapshot
+    fingerprint: int | None = None
+
+
+class Copies(NamedTuple):
+    """The models that a checkpoint has to write."""
+
+    model: ModelCopy | None = None
+    base: ModelCopy | None = None
+    head_start: ModelCopy | None = None
 
 
 class CheckpointWriter:
@@ -27,6 +36,8 @@ class CheckpointWriter:
     def __init__(self, directory: Path | None, last: Checkpoint, store: Store, keep: int) -> None:
         self.last = last
         """The newest checkpoint that is known to be on disk."""
+        self.erased_before = -1
+        """No file holds a document that was forgotten before this entry number."""
         self._directory, self._store, self._keep = directory, store, keep
         self._thread = ThreadPoolExecutor(1, "checkpoint")
         self._writing: Future[StateError | None] | None = None
@@ -35,10 +46,8 @@ class CheckpointWriter:
     def busy(self) -> bool:
         return self._writing is not None and not self._writing.done()
 
-    def start(
-        self, checkpoint: Checkpoint, model: ModelCopy | None, base: ModelCopy | None
-    ) -> None:
-        self._writing = self._thread.submit(self._write, checkpoint, model, base)
+    def start(self, checkpoint: Checkpoint, copies: Copies) -> None:
+        self._writing = self._thread.submit(self._write, checkpoint, copies)
 
     def finish(self) -> StateError | None:
         """Wait for the write in hand, and return why the disk refused it, if it did."""
@@ -48,14 +57,13 @@ class CheckpointWriter:
     def close(self) -> None:
         self._thread.shutdown()
 
-    def _write(
-        self, checkpoint: Checkpoint, model: ModelCopy | None, base: ModelCopy | None
-    ) -> StateError | None:
+    def _write(self, checkpoint: Checkpoint, copies: Copies) -> StateError | None:
         try:
             if self._directory:
-                self._commit(self._directory, checkpoint, model, base)
+                self._commit(self._directory, checkpoint, copies)
             marks = checkpoint.ledger
             self._store.erase(marks.garbage(), marks.end, marks.last_forget)
+            self.erased_before = min(marks.erased_before(), self._store.zeroed_before)
         except OSError as error:
             return StateError(
                 f"Cannot save a checkpoint in {self._directory}: {error.strerror}. "
@@ -65,16 +73,14 @@ class CheckpointWriter:
             return error
         return None
 
-    def _commit(
-        self,
-        directory: Path,
-        checkpoint: Checkpoint,
-        model: ModelCopy | None,
-        base: ModelCopy | None,
-    ) -> None:
+    def _commit(self, directory: Path, checkpoint: Checkpoint, copies: Copies) -> None:
         """First everything that the checkpoint names is made durable, and then the checkpoint."""
+        model, base, head_start = copies
         try:
             self._store.database.sync()
+            if head_start:
+                saved = self._save(directory, checkpoint, head_start)
+                checkpoint = replace(checkpoint, head_start=saved)
             if base:
                 checkpoint = replace(checkpoint, base=self._save(directory, checkpoint, base))
             if model:
@@ -86,21 +92,28 @@ class CheckpointWriter:
             checkpoints.tidy(directory, self.last)
 
     def _save(self, directory: Path, checkpoint: Checkpoint, model: ModelCopy) -> SavedModel:
-        marks, others = checkpoint.ledger, [checkpoint.model, checkpoint.base, self.last.base]
-        number = 1 + max((each.number for each in others if each), default=0)
-        generation = marks.schedule.generation
-        new = SavedModel(number, model.version, checkpoint.saved_at, generation, marks.end)
+        number = 1 + max(
+            (each.number for each in checkpoint.models() + self.last.models()), default=0
+        )
+        marks = checkpoint.ledger
+        facts = checkpoint.saved_at, marks.schedule.generation, marks.end, model.fingerprint
+        new = SavedModel(number, model.version, *facts)
         with replacing(new.path(directory)) as file:
             MODEL.write(model.content, file, consume=True)
         return new
 
     def _with_model(self, checkpoint: Checkpoint, new: SavedModel) -> Checkpoint:
         old, clean = checkpoint.model, checkpoint.ledger.schedule.clean_generation
-        earlier = [each for each in [*checkpoint.earlier, old] if each and each.generation >= clean]
+
+        def if_clean(model: SavedModel | None) -> SavedModel | None:
+            return model if model and model.generation >= clean else None
+
+        earlier = list(filter(None, map(if_clean, [*checkpoint.earlier, old])))
         replaced = checkpoint.replaced if checkpoint.adoption == self.last.adoption else old
         return replace(
             checkpoint,
             model=new,
             earlier=checkpoints.thinned(earlier, self._keep, checkpoint.saved_at),
-            replaced=replaced if replaced and replaced.generation >= clean else None,
+            replaced=if_clean(replaced),
+            head_start=if_clean(checkpoint.head_start),
         )

@@ -4,21 +4,26 @@ import json
 import random
 import socket
 import stat
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPException
 from itertools import count
+from pathlib import Path
 from threading import Event
+
+import pytest
 
 from streamclf import KeptExamples
 from streamclf.records import Document
-from streamclf.state import load_scorer
+from streamclf.state import describe, load_scorer
 from tests.http.clients import TOKEN, Served
 from tests.kafka.deployment import LIGHT, labels_of, messages, unlabelled, write_corpus
 from tests.kafka.process import wait_until
 
 TICKETS = messages(2000)
 KILLS = 20
+RELEASED = Path(__file__).with_name("released")
 
 SMALL_DISK = """
 import resource
@@ -218,11 +223,63 @@ def test_a_full_disk_stops_it_before_it_acknowledges_what_it_cannot_keep(served)
     assert served.start().version() == taken > 0
 
 
-def test_predict_is_answered_while_the_stream_waits_for_a_rebuild(served):
+def test_a_slow_rebuild_holds_up_no_request_before_or_after_a_restart(served, streamclf):
+    def inspected():
+        return json.loads(streamclf("inspect", "--state", served.state, "--json").stdout)["state"]
+
     served.start(prelude=ENDLESS_REBUILD).post("/documents", TICKETS[:50])
-    served.post("/labels", {"id": TICKETS[0]["id"], "retract": True})
-    served.process.wait_until(lambda: "a rebuild" in served.process.get("/readyz")[1], "the wait")
-    assert served.version() == 50
+    served.post("/labels", {"id": TICKETS[0]["id"], "forget": True})
+    since = inspected()["erasing_since"]
+    assert since
+    served.post("/documents", TICKETS[50:60])
+    served.process.kill()
+    served.start(prelude=ENDLESS_REBUILD).post("/documents", TICKETS[60:70])
+    assert (served.version(), inspected()["erasing_since"]) == (70, since)
+    served.process.kill()
+    served.start().process.wait_until(lambda: not inspected()["erasing_since"], "the erasure")
+    assert served.version() == 69
+
+
+def test_a_refused_edit_that_is_sent_again_with_its_key_gets_its_first_answer(served):
+    served.start().post("/documents", TICKETS[:5])
+    edits = [{"id": "later", "retract": True}, {"id": TICKETS[0]["id"], "retract": True}]
+    keyed = {"headers": {"Idempotency-Key": "one"}}
+    first = served.post("/labels", edits, **keyed)
+    assert [each["status"] for each in first] == ["refused", "accepted"]
+    served.post("/documents", {"id": "later", "text": "words", "label": "billing"})
+    assert served.post("/labels", edits, **keyed) == first
+    served.process.kill()
+    assert served.start().post("/labels", edits, **keyed) == first
+
+
+def test_a_forget_that_the_base_model_outlasts_is_not_accepted(served, streamclf, tmp_path):
+    archive, other = write_corpus(tmp_path / "archive.jsonl", TICKETS[:50]), tmp_path / "other"
+    streamclf("replay", archive, "--state", other, *LIGHT)
+    served.start("--adopt-model", describe(other).model).post("/documents", TICKETS[:5])
+    answer = served.post("/labels", {"id": TICKETS[0]["id"], "forget": True})
+    assert (answer["status"], answer["result"]["examples"]) == ("incomplete", 1)
+    done = streamclf(
+        "forget", TICKETS[1]["id"], "--state", served.state, "--api-token", TOKEN, code=1
+    )
+    assert "Erased 1 example" in done.stdout
+    assert "rebuild --without-base" in done.stderr
+
+
+@pytest.mark.parametrize("archive", sorted(RELEASED.iterdir()), ids=lambda path: path.name)
+def test_a_released_request_log_with_a_takeover_in_it_is_recovered(archive, served, tmp_path):
+    """The archive has the state that a kill left, with what that release had answered."""
+    subprocess.run(["tar", "-xf", archive], cwd=tmp_path, check=True)
+    then = json.loads((tmp_path / "expected.json").read_text())
+    served.start("--retention", "36500d").process.says(f"Recovered {then['to_recover']} records")
+    answers = served.post("/predict", unlabelled(then["documents"][-len(then["last_answers"]) :]))
+    for now, before in zip(answers, then["last_answers"], strict=True):
+        assert now["scores"] == pytest.approx(before["scores"], abs=0.001)
+
+    served.post("/labels", then["owed_labels"])
+    pairs = zip(then["answers"], then["documents"], strict=True)
+    errors = sum(answer["label"] != document["label"] for answer, document in pairs)
+    served.process.reaches("scored_total", len(then["documents"]))
+    assert served.process.metric("misclassified_total") == errors
 
 
 def test_a_stop_waits_for_no_slow_client_and_a_standby_then_takes_over(served):

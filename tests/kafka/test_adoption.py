@@ -22,7 +22,7 @@ def test_adopting_a_model_and_rolling_back_on_a_live_stream_lose_and_repeat_noth
     deployment, streamclf, tmp_path
 ):
     # Its versions are far above any that the live stream reaches, which tells its answers apart.
-    history, retrained = messages(40_000, seed=1), tmp_path / "retrained"
+    history, retrained = messages(40_000, seed=1000), tmp_path / "retrained"
     corpus = write_corpus(tmp_path / "history.jsonl", history)
     streamclf("replay", corpus, "--state", retrained, "--learner", "naive-bayes")
     deployment.create("documents", "labels", "predictions")

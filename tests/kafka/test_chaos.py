@@ -6,15 +6,22 @@ import random
 import resource
 import signal
 import sys
+import threading
 import time
 from collections import Counter
-from itertools import pairwise
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import count, pairwise
 
 import pytest
 
+from streamclf import KeptExamples
+from streamclf.model.model import Model
+from streamclf.records import Document
 from streamclf.state import load_scorer
 from tests.kafka.deployment import LIGHT, messages, write_corpus
 from tests.kafka.load import Load, assert_exactly_once, key_and_headers
+from tests.state.test_erasure import contents_of
 
 KILLS = int(os.environ.get("CHAOS_KILLS", "20"))
 
@@ -32,6 +39,31 @@ def spin_until(service, condition, pause):
 
 def model_files(deployment):
     return set((deployment.state / "models").iterdir())
+
+
+@contextmanager
+def editing(deployment):
+    """Sends wrong examples, and a little later retracts or forgets each. Counts the edits."""
+    edits, done, producer = Counter(), threading.Event(), deployment.producer()
+
+    def send():
+        for number in count():
+            id, action = f"wrong-{number}", ["retract", "forget"][number % 2]
+            text = "my parcel is late" + " quux" * (action == "forget")
+            for message in ({"text": text, "label": "billing"}, {action: True}):
+                deployment.send("labels", [{"id": id, **message}], producer, key=id.encode())
+                done.wait(0.3)
+            edits[action] += 1
+            if done.is_set():
+                return
+
+    with ThreadPoolExecutor(1) as thread:
+        sending = thread.submit(send)
+        try:
+            yield edits
+        finally:
+            done.set()
+            sending.result()
 
 
 def kill_repeatedly(deployment, kills, options, seed):
@@ -68,13 +100,17 @@ def kill_repeatedly(deployment, kills, options, seed):
 
 
 def test_kills_with_late_labels_on_three_partitions_lose_and_repeat_nothing(deployment):
-    """The predictions are routed, but one class has no topic."""
+    """The predictions are routed, but one class has no topic. Edits keep rebuilds under way."""
     _, *classes = sorted({each["label"] for each in messages(1000)})
     outputs = ["predictions", *(f"to.{name}" for name in classes)]
     deployment.create("documents", "labels", *outputs, partitions=3)
     flags = *LIGHT, "--route", deployment.topic("to.{label}"), "--keep-key", "--copy-headers"
-    with Load(deployment) as load:
+    with Load(deployment) as load, editing(deployment) as edits:
         survivor = kill_repeatedly(deployment, KILLS, flags, seed=1)
+    survivor.reaches("retracted_labels_total", edits["retract"])
+    survivor.reaches("forgotten_documents_total", edits["forget"])
+    survivor.reaches("scored_total", len(load.documents))
+    survivor.wait_until(lambda: survivor.metric("model_version") == len(load.documents), "a model")
     assert_exactly_once(deployment, survivor, load.documents, outputs)
     for record in deployment.records_in(outputs):
         answer = json.loads(record.value)
@@ -82,6 +118,17 @@ def test_kills_with_late_labels_on_three_partitions_lose_and_repeat_nothing(depl
         assert record.topic == deployment.topic(role)
         assert {"key": record.key, "headers": record.headers} == key_and_headers(answer)
     print(f"{len(load.documents)} documents and as many labels, each once")
+    print(f"{dict(edits)}, in {survivor.metric('rebuilds_total'):.0f} rebuilds")
+    assert survivor.metric("rebuilds_total") > 1
+    survivor.stop()
+    kept = [
+        Document(each["id"], each["text"], (each["label"],))
+        for each in KeptExamples(deployment.state)
+    ]
+    model = load_scorer(deployment.state).model
+    (fresh := Model(model.settings)).process(kept)
+    assert model.probabilities(kept[:200]) == fresh.probabilities(kept[:200])
+    assert not any(b"quux" in content for content in contents_of(deployment.state).values())
 
 
 def test_on_one_partition_kills_change_no_prediction(deployment, streamclf, tmp_path):

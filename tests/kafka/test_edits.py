@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 from zipfile import ZipFile
@@ -107,6 +108,31 @@ def test_scorers_get_the_rebuilt_model_and_a_forgotten_word_leaves_the_model_top
     assert not deployment.records("rejected")
 
 
+def test_the_edits_in_a_backlog_share_a_rebuild_or_two(deployment):
+    documents, start = messages(12_000), int(1000 * time.time()) - 3_600_000
+    deployment.create("documents", "labels")
+    for minute in range(30):
+        part, at = documents[400 * minute : 400 * (minute + 1)], start + 60_000 * minute
+        deployment.send("documents", part, timestamp_ms=at)
+        deployment.send("labels", [{"id": part[0]["id"], "retract": True}], timestamp_ms=at + 1)
+    service = deployment.run(*LIGHT).reaches("retracted_labels_total", 30)
+    service.reaches("documents_total", len(documents))
+    service.wait_until(lambda: service.metric("model_version") == len(documents) - 30, "the model")
+    assert service.metric("rebuilds_total") <= 2
+
+
+def test_an_open_transaction_of_another_producer_holds_back_no_erasure(deployment):
+    deployment.create("documents", "labels")
+    service = deployment.run(*LIGHT).ready()
+    other = deployment.producer(transactional_id=f"{deployment.name}.other")
+    other.init_transactions()
+    other.begin_transaction()
+    deployment.send("documents", messages(1), other)
+    deployment.send("labels", [*junk(10), {"id": "junk-0", "forget": True}])
+    service.reaches("rebuilds_total", 1).reaches("model_version", 9)
+    other.commit_transaction()  # It would fail had the transaction timed out meanwhile.
+
+
 def test_an_edit_that_cannot_be_made_says_why_and_changes_nothing(deployment, streamclf, tmp_path):
     def refusal(*words, code=1, **details):
         return streamclf(*words, code=code, **details).stderr
@@ -130,7 +156,7 @@ def test_an_edit_that_cannot_be_made_says_why_and_changes_nothing(deployment, st
     assert "Erased 1 example" in done.stdout
 
 
-def test_a_service_that_waits_for_a_slow_rebuild_stays_alive_and_keeps_its_standby_waiting(
+def test_a_service_that_has_to_wait_for_a_rebuild_stays_alive_and_keeps_its_standby_waiting(
     deployment, streamclf, tmp_path
 ):
     slow = f"""

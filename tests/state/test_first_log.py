@@ -100,7 +100,9 @@ def test_otherwise_the_saved_model_becomes_the_base(state):
     examples = KeptExamples(state)
     kept = [each["id"] for each in examples]
 
-    assert (examples.forget(kept[0]).in_base, load_scorer(state).model.version) == (1, 200)
+    with pytest.raises(EditError, match="base model may have learned 1 of these"):
+        examples.forget(kept[0])
+    assert load_scorer(state).model.version == 200
     with pytest.raises(EditError, match="--without-base"):
         examples.rebuild(subwords=0)
     assert examples.rebuild(without_base=True) == len(kept) - 1

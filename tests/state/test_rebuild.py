@@ -27,6 +27,11 @@ def fresh_replay(examples, settings=SMALL):
         return Scorer(state.model, state.gate).answer(PROBES)
 
 
+def scores(answers):
+    """Without the review flags, since a saved model that a rebuild starts from brings its gate."""
+    return [(each.scores, each.novelty, each.model_version) for each in answers]
+
+
 @dataclass
 class Example:
     id: str
@@ -133,16 +138,21 @@ def random_stream(rng, survivors, length):
     return [*timed, (now, None), (now, None), *((now, record) for record in last), (now, None)]
 
 
-@pytest.mark.parametrize("learner", [*NAMES, "default", "multi-label"])
+@pytest.mark.parametrize("learner", [*NAMES, "default", "multi-label", "from saved models"])
 @pytest.mark.parametrize("service", [True, False], ids=["service", "replay"])
-def test_edits_leave_the_model_of_a_fresh_replay_of_the_survivors(tmp_path, learner, service):
+def test_edits_leave_the_model_of_a_fresh_replay_of_the_survivors(
+    tmp_path, monkeypatch, learner, service
+):
+    if learner == "from saved models":
+        monkeypatch.setattr(rebuild, "_RECENT", 3)
+        monkeypatch.setattr(rebuild, "_LONG", 6)
     rng, multi_label = random.Random(f"{learner} {service}"), learner == "multi-label"
     settings = ModelSettings((learner,) if learner in NAMES else (), multi_label)
-    retention = rng.choice([RETENTION, None])
+    retention = None if learner == "from saved models" else rng.choice([RETENTION, None])
     survivors = Survivors(retention or 10**9, multi_label)
     timed, rules = random_stream(rng, survivors, 150), PipelineSettings(LabelSettings(retention))
     if service:
-        script = Script([*timed, (timed[-1][0] + 20, None)])
+        script = Script([*timed, timed[-1]])
         while not script.journal or script.journal[-1] < len(script.timed):
             script.crash_in, script.crash_after_publishing = rng.randint(20, 60), rng.random() < 0.5
             checkpoints = CheckpointSettings(rng.choice([0.05, 1000]))
@@ -158,14 +168,16 @@ def test_edits_leave_the_model_of_a_fresh_replay_of_the_survivors(tmp_path, lear
             Script(part).run(tmp_path, rules, settings, service=False)
 
     assert len(survivors.examples()) >= 10
-    assert load_scorer(tmp_path).answer(PROBES) == fresh_replay(survivors.examples(), settings)
+    seen = scores if learner == "from saved models" else list
+    fresh = fresh_replay(survivors.examples(), settings)
+    assert seen(load_scorer(tmp_path).answer(PROBES)) == seen(fresh)
 
 
 def test_the_old_model_answers_while_the_new_one_learns_and_catches_up(tmp_path, monkeypatch):
     first, meanwhile = tickets(200), tickets(100, seed=1, prefix="new")
     timed = [(100, each) for each in [*first, Edit("forget", ("t7",)), *meanwhile]]
     script, answered = Script([*timed, (200, None)], 10), threading.Event()
-    teach, publish = rebuild._teach, script.publish
+    teach, publish, script.patient = rebuild.Student.learn, script.publish, False
 
     def held_up(*arguments, **options):
         assert answered.wait(60)
@@ -173,11 +185,11 @@ def test_the_old_model_answers_while_the_new_one_learns_and_catches_up(tmp_path,
 
     def publish_and_release(batch, output):
         receipt = publish(batch, output)
-        if len(script.predictions) >= 290:
+        if len(script.predictions) == 300:
             answered.set()
         return receipt
 
-    monkeypatch.setattr(rebuild, "_teach", held_up)
+    monkeypatch.setattr(rebuild.Student, "learn", held_up)
     script.publish = publish_and_release
     assert script.run(tmp_path).events["rebuilds"] == 1
     assert script.predictions[-1].model_version == 299
@@ -202,10 +214,10 @@ def test_the_checkpoint_of_a_large_model_waits_for_a_rebuild_but_not_for_ever(
             state._checkpointer.finish()
             return load_scorer(tmp_path).model.version
 
-        state.start_rebuild()
+        state.rebuilder.restart()
         assert learn_and_save() == (50 if waits else 51)
-        state.finish_rebuild()
-        state.start_rebuild()
+        state.rebuilder.run()
+        state.rebuilder.restart()
         assert learn_and_save() == 51
 
 

@@ -3,20 +3,23 @@
 import asyncio
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 from msgspec import Struct
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from streamclf.records import EditResult
+from streamclf.records import Edit, EditResult
+from streamclf.state import State
 from streamclf_connectors.http.admission import submit
 from streamclf_connectors.http.answering import Answerer
 from streamclf_connectors.http.bodies import Body
 from streamclf_connectors.http.guard import json_response
 from streamclf_connectors.http.shared_model import SharedModel
-from streamclf_connectors.inbox import Inbox, Submission
+from streamclf_connectors.inbox import Inbox, Outcome, Submission
 
 Item = TypeVar("Item")
 
@@ -24,11 +27,15 @@ _LARGEST_INLINE = 16_000
 """A larger body is decoded on another thread, so that other requests go on meanwhile."""
 
 
+Status = Literal["accepted", "refused", "incomplete", "queued"]
+"""The last two are for a `forget` that leaves, or may leave, a document in the base model."""
+
+
 class Acknowledgement(Struct, omit_defaults=True):
     """The answer to a label or an edit that is durable."""
 
     id: str
-    status: Literal["accepted", "refused"]
+    status: Status
     result: EditResult | None = None
 
 
@@ -50,13 +57,37 @@ class MessageRoutes:
     async def labels(self, request: Request) -> Response:
         body = await _decoded(request, (await self.shared.reader()).labels)
         outcomes = await submit(self.shared, self.inbox, Submission(body.records, _key(request)))
-        answers = [
-            Acknowledgement(record.id, "refused" if outcome.refusal else "accepted", outcome)
-            if isinstance(outcome, EditResult)
-            else Acknowledgement(record.id, "accepted")
-            for record, outcome in zip(body.records, outcomes, strict=True)
+        answers = list(map(_acknowledgement, (each.id for each in body.records), outcomes))
+        forgets = [
+            (record, answer)
+            for record, answer in zip(body.records, answers, strict=True)
+            if isinstance(record, Edit) and record.action == "forget" and answer.result is None
         ]
+        if forgets:
+            await self._foresee(forgets)
         return json_response(body.encode(answers))
+
+    async def _foresee(self, forgets: list[tuple[Edit, Acknowledgement]]) -> None:
+        """In `run`, an edit is only on the labels topic so far. Promise no more than is sure."""
+
+        def look(state: State) -> None:
+            for edit, answer in forgets:
+                if any(map(state.base.may_hold, edit.ids)):
+                    answer.status = "incomplete"
+                elif not state.base.examples:  # Or the document may yet expire into the base.
+                    answer.status = "accepted"
+
+        for _, answer in forgets:
+            answer.status = "queued"
+        with suppress(HTTPException):  # The service is reconnecting.
+            await self.shared.with_state(look)
+
+
+def _acknowledgement(id: str, outcome: Outcome) -> Acknowledgement:
+    if not isinstance(outcome, EditResult):
+        return Acknowledgement(id, "accepted")
+    status: Status = "incomplete" if outcome.remains else "accepted"
+    return Acknowledgement(id, "refused" if outcome.refusal else status, outcome)
 
 
 async def _decoded(request: Request, read: Callable[[bytes], Body[Item]]) -> Body[Item]:

@@ -6,15 +6,15 @@ The requests that wait are applied together, then logged as one entry, and only 
 import logging
 import time
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 
 import msgspec
 from msgspec.structs import replace
 
 from streamclf.ports import NO_TIME, Batch, Output, Receipt
-from streamclf.records import Edit, EditResult, Prediction
+from streamclf.records import Edit, EditResult, Prediction, Rejected
 from streamclf.state import State
-from streamclf.state.request_log import Accepted, RequestLog, entries_applied
+from streamclf.state.request_log import Accepted, Reply, RequestLog, entries_applied
 from streamclf_connectors.http.shared_model import SharedModel
 from streamclf_connectors.http.slices import slices
 from streamclf_connectors.inbox import Inbox, Outcome, Submission
@@ -47,7 +47,7 @@ class RequestStream:
         self._shared, self._health, self._status = shared, health, status
         self._submissions: list[Submission] = []
         self._repeats: list[Submission] = []
-        """Acknowledged with the others, but not applied."""
+        """Given the answer of the first request with their key, and not applied."""
         self._records: list[Accepted] = []
         self._outcomes: list[Outcome] = []
         self._part = slice(0, 0)
@@ -71,14 +71,15 @@ class RequestStream:
 
     def publish(self, batch: Batch, output: Output) -> Receipt:
         self._collect(output)
-        if self._part.stop < len(self._records):
+        if batch.continues:
             return Receipt(in_flight=True)
-        keys = [each.key for each in self._submissions if each.key]
-        self._requests.append(self._time, self._records, keys)
+        answers = self._answers()
+        replies = {each.key: _replies(outcomes) for each, outcomes in answers if each.key}
+        self._requests.append(self._time, self._records, replies, output.rebuild)
         if self._health.phase != "running":
             log.info("Running.")
         self._health.beat("running")
-        self._acknowledge()
+        self._acknowledge(answers)
         return Receipt(self._requests.position)
 
     def trim_log(self) -> None:
@@ -103,7 +104,9 @@ class RequestStream:
         new: list[Submission] = []
         repeats: list[Submission] = []
         for each in submissions:
-            repeated = each.key and (each.key in keys or self._requests.has_key(each.key))
+            repeated = each.key and (
+                each.key in keys or self._requests.replies(each.key) is not None
+            )
             (repeats if repeated else new).append(each)
             keys.add(each.key)
         return new, repeats
@@ -120,8 +123,9 @@ class RequestStream:
         parts = list(slices(self._records, 1 if self._shared.in_demand else _LONGER_IF_ALONE))
         for self._part in parts or [whole]:
             part = self._records[self._part]
-            clock = self._time if self._part.stop == whole.stop else NO_TIME
-            yield Batch(part, [self._time] * len(part), clock)
+            continues = self._part.stop < whole.stop
+            clock = NO_TIME if continues else self._time
+            yield Batch(part, [self._time] * len(part), clock, continues=continues)
 
     def _collect(self, output: Output) -> None:
         for index, prediction in zip(output.indices, output.predictions, strict=True):
@@ -132,11 +136,25 @@ class RequestStream:
             if report.get("type") == "edit":
                 self._outcomes[int(str(report["request"]))] = msgspec.convert(report, EditResult)
 
-    def _acknowledge(self) -> None:
+    def _answers(self) -> list[tuple[Submission, list[Outcome]]]:
+        outcomes = iter(self._outcomes)
+        return [(each, list(islice(outcomes, len(each.records)))) for each in self._submissions]
+
+    def _acknowledge(self, answers: list[tuple[Submission, list[Outcome]]]) -> None:
         answered = sum(isinstance(each, Prediction) for each in self._outcomes)
         self._status.latency([time.time() - self._time] * answered)
-        start = 0
-        for each in self._submissions:
-            each.acknowledge(self._outcomes[start : (start := start + len(each.records))])
+        for each, outcomes in answers:
+            each.acknowledge(outcomes)
         for each in self._repeats:
-            each.acknowledge()
+            first: list[Outcome] = [None] * len(each.records)
+            for reply in self._requests.replies(each.key or b"") or ():
+                first[reply.place] = reply.result or reply.rejected
+            each.acknowledge(first)
+
+
+def _replies(outcomes: Sequence[Outcome]) -> list[Reply]:
+    return [
+        Reply(place, each) if isinstance(each, EditResult) else Reply(place, rejected=each)
+        for place, each in enumerate(outcomes)
+        if isinstance(each, EditResult | Rejected)
+    ]

@@ -66,9 +66,8 @@ class KafkaStream:
         return origin_of(source), source.value or b""
 
     def publish(self, batch: Batch, output: Output) -> Receipt:
-        committing = self._committer.commit(
-            self._entry, self._outputs.encode(output, self._decoded)
-        )
+        entry = replace(self._entry, rebuild=output.rebuild)
+        committing = self._committer.commit(entry, self._outputs.encode(output, self._decoded))
         self._in_flight, position = self._may_run_ahead(), b""
         if not self._in_flight:
             position = msgspec.json.encode(committing.result())
@@ -88,14 +87,16 @@ class KafkaStream:
 
     def _may_run_ahead(self) -> bool:
         """In a backlog, the kernels work on the next batch while this one is being committed."""
-        # The watermarks are up to a second old, so a large batch is the first sign of a backlog.
-        is_behind = self._inputs.backlog() >= _BACKLOG or len(self._decoded.sources) >= 2 * _BACKLOG
         return (
             self.answering
             and not self._health.stopping
-            and is_behind
+            and self._is_behind()
             and time.monotonic() - self._confirmed_at < _LONGEST_RUN_AHEAD
         )
+
+    def _is_behind(self) -> bool:
+        # The watermarks are up to a second old, so a large batch is the first sign of a backlog.
+        return self._inputs.backlog() >= _BACKLOG or len(self._decoded.sources) >= 2 * _BACKLOG
 
     def _recovery(self) -> Iterator[Batch]:
         records = 0
@@ -105,7 +106,8 @@ class KafkaStream:
             self._health.beat("recovering")
             batch = self._batch(entry, by_time(taken), readers)
             records += len(batch.records)
-            yield replace(batch, position=msgspec.json.encode(after), published=True)
+            position = msgspec.json.encode(after)
+            yield replace(batch, position=position, published=True, rebuild=entry.rebuild)
         if records:
             log.info("Recovered %d records that came after the last checkpoint.", records)
 
@@ -125,7 +127,9 @@ class KafkaStream:
                     adopted=self._adopted,
                     schemas=fingerprints(readers),
                 )
-                yield self._batch(entry, sources, readers)
+                batch = self._batch(entry, sources, readers)
+                batch.backlog = self._is_behind()
+                yield batch
                 heartbeat_due = time.monotonic() + HEARTBEAT
 
     def _batch(self, entry: JournalEntry, sources: list[KafkaRecord], readers: Readers) -> Batch:

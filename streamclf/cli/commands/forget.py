@@ -18,7 +18,7 @@ def forget(
 ) -> None:
     """Erase documents, and what was learned from them.
 
-    The model is rebuilt without them, and earlier models are deleted. Kafka's topics, backups and
-    what only the base model holds are out of its reach.
+    The model is rebuilt without them, and earlier models are deleted. If the base model may hold
+    one, it says so and exits 1. Kafka's topics and backups are out of its reach.
     """
     carry_out(Edit("forget", ids), options, kafka, topics)

@@ -34,6 +34,8 @@ class SavedState(Struct, frozen=True):
     """The examples that only the base model holds, out of the reach of edits."""
     labellers: dict[str, LabellerCounts]
     renamed_classes: dict[str, str]
+    erasing_since: datetime | None
+    """When the oldest erasure that is still under way was asked for."""
 
 
 class Inspection(Struct, frozen=True):
@@ -80,6 +82,7 @@ def _saved_state(directory: Path) -> SavedState:
     return SavedState(
         *(found.service, _moment(found.saved_at), found.waiting, earlier),
         *(found.examples, found.base_examples, labellers, found.renamed),
+        _moment(found.erasing_since) if found.erasing_since else None,
     )
 
 
@@ -125,6 +128,8 @@ def _overview(found: Inspection) -> RenderableType:
         if state.base_examples:
             rows["Kept"] += f", and a base model of {state.base_examples:,} that cannot be edited"
         rows["Renamed"] = ", ".join(f"{old} to {new}" for old, new in state.renamed_classes.items())
+        if state.erasing_since:
+            rows["Erasing"] = f"under way since {state.erasing_since:%F %T %Z}"
     return facts(rows)
 
 

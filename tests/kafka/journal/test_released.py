@@ -2,6 +2,7 @@
 
 Each archive in `released/` holds the state directory, the journal and the input of such a service.
 Its last checkpoint is in the middle of the journal, and some documents still wait for labels.
+From 0.3.0 on, an undo and its rebuild's takeover come after that checkpoint.
 """
 
 import json

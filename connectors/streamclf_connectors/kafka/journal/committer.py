@@ -14,6 +14,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from streamclf.ports import RebuildEvents
 from streamclf_connectors.kafka.client.producer import Producer
 from streamclf_connectors.kafka.client.timeouts import in_background
 from streamclf_connectors.kafka.client.types import Cursor, OutgoingRecord
@@ -57,7 +58,8 @@ class Committer:
         return committing
 
     def next_entry(self, **changes: Any) -> JournalEntry:
-        return replace(self.entry, number=self.entry.number + 1, time=time.time(), **changes)
+        own = {"number": self.entry.number + 1, "time": time.time(), "rebuild": RebuildEvents()}
+        return replace(self.entry, **own, **changes)
 
     @contextmanager
     def heartbeats(self, is_alive: Callable[[], bool]) -> Iterator[None]:

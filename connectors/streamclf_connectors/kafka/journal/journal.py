@@ -1,7 +1,7 @@
 """The journal: one entry for each batch, committed with its predictions.
 
-An entry names the input that the batch took and the time it was taken at. That is all that
-recovery needs to apply the batch again. A writer that is starting, or waiting for a rebuild,
+An entry names the input that the batch took, the time it was taken at, and what became of rebuilds.
+That is all that recovery needs. A writer that is starting, or waiting for a rebuild,
 repeats its last entry under the same number, to show that it is alive.
 """
 
@@ -13,6 +13,7 @@ from crc32c import crc32c
 from msgspec import Struct
 
 from streamclf.errors import StateError
+from streamclf.ports import RebuildEvents
 from streamclf_connectors.kafka.client.cluster import Cluster
 from streamclf_connectors.kafka.client.types import (
     Cursor,
@@ -94,6 +95,8 @@ class JournalEntry(Struct, frozen=True):
     """The latest adoption. Recovery cannot repeat one, since the model is not in Kafka."""
     schemas: dict[str, str] = {}
     """The fingerprint of each Avro or Protobuf schema that the batch was read with, by name."""
+    rebuild: RebuildEvents | None = None
+    """Whether a rebuild started or took over after the batch. Releases before 0.4.0 do not say."""
     format: Literal[1] = 1
 
     def cursor(self) -> Cursor:

@@ -6,7 +6,10 @@ import time
 import uuid
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from streamclf.errors import StateError, StreamclfError
+from streamclf.ports import RebuildEvents
 from streamclf.state import State
 from streamclf_connectors.kafka.decoding import Decoding
 from streamclf_connectors.kafka.journal.journal import (
@@ -115,9 +118,8 @@ class Leadership:
         clock, limit = (last.clock, last.complete_until) if last else (0.0, None)
         identity = lineage, opened, self._id, self._home
         adopted = last.adopted if last and not mismatch else None
-        return JournalEntry(
-            number, *identity, time.time(), clock, slices, decoding, mode, limit, adopted
-        )
+        entry = JournalEntry(number, *identity, time.time(), clock, slices, decoding, mode, limit)
+        return replace(entry, adopted=adopted, rebuild=RebuildEvents())
 
 
 def adoption_after(first: JournalEntry, state: State) -> AdoptedModel | None:
