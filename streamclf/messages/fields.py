@@ -101,7 +101,13 @@ class FieldReader:
                 raise UnreadableError("no_id", f"It is an edit with no id in {key} (--id-field).")
             if message.get("forget") is True:
                 return Edit("forget", (id,), yes=True)
-            return Edit("undo", (id,), yes=True, sent_by=self._labeller(message))
+            return Edit(
+                "undo",
+                (id,),
+                yes=True,
+                sent_by=self._labeller(message),
+                sent_at=self._time(message),
+            )
         if message.keys() != {"edit"}:
             return None
         try:

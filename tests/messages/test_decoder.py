@@ -360,3 +360,8 @@ def test_a_label_that_its_annotator_turned_down_is_none(answer, labels, more):
     message = {"text": "hi", "label": "a", "answer": answer, **more}
     assert document(message).labels == labels
     assert document(message, label_field="answer").labels == (answer,)
+
+
+def test_a_retraction_keeps_its_own_time():
+    raw = b'{"id": "a", "retract": true, "time": 1700000000}'
+    assert Decoder(MessageSettings(), False).label(raw, "here").sent_at == 1700000000
