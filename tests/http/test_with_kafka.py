@@ -50,6 +50,19 @@ def test_run_writes_a_request_with_a_key_once_even_across_a_kill(deployment):
     assert {each["id"]: each["label"] for each in KeptExamples(deployment.state)}[id] == "second"
 
 
+def test_run_accepts_a_forget_only_where_no_base_model_can_keep_the_document(deployment):
+    def status(ticket):
+        return api.post("/labels", {"id": ticket["id"], "forget": True})["status"]
+
+    api, padded = Client(), [each | {"text": each["text"] + " pad" * 1000} for each in TICKETS]
+    service = deployment.run(*LIGHT, *api.flags, "--keep-examples", "1", forked=True).ready()
+    assert status(padded[0]) == "accepted"
+    api.post("/labels", padded[1:])
+    service.wait_until(lambda: status(padded[1] | {"id": "unknown"}) == "queued", "a base model")
+    assert status(padded[1]) == "incomplete"
+    service.says("An erasure is incomplete")
+
+
 def test_a_scorer_answers_as_its_learner_does_and_takes_no_labels(deployment, tmp_path):
     learning, scoring = Client(), Client(token=None)
     deployment.run(*LIGHT, "--learn-only", "--publish-every", "100ms", *learning.flags).ready()
