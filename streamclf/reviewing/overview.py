@@ -3,6 +3,7 @@
 import time
 from bisect import bisect
 from collections import defaultdict
+from collections.abc import Iterator
 
 from msgspec import Struct
 
@@ -30,14 +31,15 @@ class Overview:
         self._scan, self._now = scan, time.time()
         self.counts = Counts(_rows(len(_AGES) + 1), _rows(3), _rows(2))
 
-    def step(self, before: int) -> int:
-        entries, before = self._scan.without_texts(before)
-        for entry in entries:
-            if entry.history:
-                self._count_example(entry)
-            else:
-                self._count_waiting(entry)
-        return before
+    def steps(self, before: int) -> Iterator[int]:
+        """Add to the counts. After each short step, yield the number before which to go on."""
+        for entries, rest in self._scan.without_texts(before):
+            for entry in entries:
+                if entry.history:
+                    self._count_example(entry)
+                else:
+                    self._count_waiting(entry)
+            yield rest
 
     def _count_example(self, entry: Entry) -> None:
         present = entry.history[-1].labels

@@ -6,7 +6,7 @@ the filtering, for which it needs no GIL, and returns few rows, for each of whic
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -15,10 +15,11 @@ from streamclf.feedback.entries import Entry
 from streamclf.feedback.store import NEVER
 from streamclf.state import State
 
-_ROWS_A_STEP, _BYTES_A_STEP = 2048, 1 << 20
+_ROWS_A_STEP, _BYTES_A_STEP = 4096, 2 << 20
 _ROWS_DECODED, _PAUSE_AFTER_DECODING = 256, 0.001
 """Decoding holds the GIL, so it leaves half of the time to the stream and to other requests."""
 _MOST_LOADED = 32
+_LATEST_WAITING = 1024
 _PAUSE = 0.0002
 """Seconds after each step. Locks are not fair, and the stream may be waiting for the connection."""
 _LIVE_DOCUMENTS = (
@@ -26,6 +27,9 @@ _LIVE_DOCUMENTS = (
 )
 
 _decode_entries = msgspec.msgpack.Decoder(list[Entry]).decode
+
+Step = tuple[list[Entry], int]
+"""Some entries, and the number before which to go on. That is 0 at the end."""
 
 
 class Condition(NamedTuple):
@@ -45,10 +49,7 @@ def mentions(names: Sequence[str]) -> Condition:
 
 
 class StoreScan:
-    """Make it in a turn with the state. Any thread may then use it, while the stream goes on.
-
-    A step reads the entries just before a number, and returns the number to go on from, or 0.
-    """
+    """Make it in a turn with the state. Any thread may then use it, while the stream goes on."""
 
     def __init__(self, state: State) -> None:
         self._ledger, self._store = state.ledger, state.ledger.store
@@ -63,47 +64,54 @@ class StoreScan:
         found = filter(None, map(self._store.newest_of(ids, NEVER).get, ids))
         return [each for each in found if each.text is not None and self._ledger.is_alive(each)]
 
-    def matching(self, before: int, conditions: Sequence[Condition]) -> tuple[list[Entry], int]:
-        """The documents of one step that meet the conditions, newest first."""
-        first = self._start_of_step(before, _ROWS_A_STEP)
-        # A left join on a key is left out by SQLite unless a condition reads the text.
-        rows = self._all(
-            f"""SELECT entries.number, id FROM entries
+    def matching(self, before: int, conditions: Sequence[Condition]) -> Iterator[Step]:
+        """The documents that meet the conditions, newest first."""
+        # SQLite reads upwards the fastest, and leaves the join out unless a condition needs it.
+        query = f"""SELECT group_concat(entries.number) FROM entries
             LEFT JOIN documents ON documents.number = document WHERE {_LIVE_DOCUMENTS}
-            AND {" AND ".join(["NOT displaced", *(each.sql for each in conditions)])}
-            ORDER BY entries.number DESC LIMIT {_MOST_LOADED}""",
-            first,
-            before,
-            *(argument for each in conditions for argument in each.arguments),
-        )
-        entries = self.with_ids([id for _, id in rows]) if rows else []
-        time.sleep(_PAUSE)
-        return entries, rows[-1][0] if len(rows) == _MOST_LOADED else first
+            AND {" AND ".join(["NOT displaced", *(each.sql for each in conditions)])}"""
+        arguments = [argument for each in conditions for argument in each.arguments]
+        for first, stop in self._ranges(before, _ROWS_A_STEP):
+            [(joined,)] = self._all(query, first, stop, *arguments)
+            numbers = sorted(map(int, joined.split(",")), reverse=True) if joined else []
+            for start in range(0, len(numbers), _MOST_LOADED):
+                part = numbers[start : start + _MOST_LOADED]
+                ids = f"SELECT id FROM entries WHERE number IN ({','.join(map(str, part))})"
+                rows = self._all(f"{ids} ORDER BY number DESC")
+                yield self.with_ids([id for (id,) in rows]), part[-1]
+                time.sleep(_PAUSE)
+            yield [], first
+            time.sleep(_PAUSE)
 
-    def without_texts(self, before: int) -> tuple[list[Entry], int]:
-        """Every document of one step, with an empty text."""
-        first = self._start_of_step(before, _ROWS_DECODED)
+    def without_texts(self, before: int) -> Iterator[Step]:
+        """Every document, with an empty text."""
         query = f"SELECT count(*), group_concat(hex(data), '') FROM entries WHERE {_LIVE_DOCUMENTS}"
-        [(count, joined)] = self._all(query, first, before)
-        # The rows are MessagePack, so the header of an array makes them one list.
-        entries = _decode_entries(bytes.fromhex(f"dd{count:08x}{joined or ''}"))
-        time.sleep(_PAUSE_AFTER_DECODING)
-        return list(filter(self._ledger.is_alive, entries)), first
+        for first, stop in self._ranges(before, _ROWS_DECODED):
+            [(count, joined)] = self._all(query, first, stop)
+            # The rows are MessagePack, so the header of an array makes them one list.
+            entries = _decode_entries(bytes.fromhex(f"dd{count:08x}{joined or ''}"))
+            yield list(filter(self._ledger.is_alive, entries)), first
+            time.sleep(_PAUSE_AFTER_DECODING)
 
-    def _start_of_step(self, before: int, count: int) -> int:
-        query = """SELECT min(number), count(*), total(size) FROM
-            (SELECT number, size FROM entries WHERE number < ? ORDER BY number DESC LIMIT ?)"""
-        while True:
-            [(first, found, size)] = self._all(query, before, count)
-            if size <= _BYTES_A_STEP or found == 1:
-                return int(first) if found == count else 0
-            count = max(1, int(0.9 * found * _BYTES_A_STEP / size))
+    def _ranges(self, stop: int, longest: int) -> Iterator[tuple[int, int]]:
+        """Ranges of numbers down to 0, each with a bounded number of rows and of bytes."""
+        query = """SELECT total(size), (SELECT max(number) FROM entries WHERE number < ?1)
+            FROM entries WHERE number >= ?1 AND number < ?2"""
+        length = longest
+        while stop:
+            first = max(0, stop - length)
+            [(size, previous)] = self._all(query, first, stop)
+            if size <= _BYTES_A_STEP or length == 1:
+                first = 0 if previous is None else previous + 1  # Past any deleted rows.
+                yield first, stop
+                stop = first
+            length = max(1, min(longest, int(0.9 * length * _BYTES_A_STEP / max(size, 1))))
 
 
 def newest_waiting(state: State, condition: Condition, count: int) -> list[Entry]:
     """The first few that meet the condition among the latest waiting documents, newest first."""
     query = f"""SELECT number FROM (SELECT number, turn, document, data FROM entries
-        WHERE example = 0 AND turn >= ? AND died IS NULL ORDER BY turn DESC LIMIT {_ROWS_A_STEP})
+        WHERE example = 0 AND turn >= ? AND died IS NULL ORDER BY turn DESC LIMIT {_LATEST_WAITING})
         WHERE document NOT NULL AND {condition.sql} ORDER BY turn DESC LIMIT {count}"""
     store = state.ledger.store
     rows = store.database.all(query, state.ledger.marks.first_waiting, *condition.arguments)

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -68,14 +69,17 @@ class Search:
         ids = dict.fromkeys([self._query.words, self._query.words.strip()])
         self.hits += (self._hit(each, shown_text(each)) for each in self._scan.with_ids([*ids]))
 
-    def step(self, before: int) -> int:
-        entries, before = self._scan.matching(before, self._conditions)
-        for entry in filter(self._passes_filters, entries):
-            text = shown_text(entry)
-            searched = _folded(" ".join([text, *(str(value) for _, value in entry.fields)]))
-            if entry.id != self._query.words.strip() and all(p in searched for p in self._phrases):
-                self.hits.append(self._hit(entry, text))
-        return before
+    def steps(self, before: int) -> Iterator[int]:
+        """Add to the hits. After each short step, yield the number before which to go on."""
+        for entries, rest in self._scan.matching(before, self._conditions):
+            for entry in filter(self._passes_filters, entries):
+                if self._has_phrases(entry, text := shown_text(entry)):
+                    self.hits.append(self._hit(entry, text))
+            yield rest
+
+    def _has_phrases(self, entry: Entry, text: str) -> bool:
+        searched = _folded(" ".join([text, *(str(value) for _, value in entry.fields)]))
+        return all(each in searched for each in self._phrases)
 
     def _superset(self) -> list[Condition]:
         query, scan = self._query, self._scan
@@ -100,6 +104,8 @@ class Search:
     def _passes_filters(self, entry: Entry) -> bool:
         query = self._query
         labels = self._answer(entry) if entry.labels is None else entry.labels
+        if entry.id == query.words.strip():  # It was the first hit.
+            return False
         if query.label and query.label not in (labels or ()):
             return False
         if query.waiting and (entry.history or query.waiting not in ("any", review_reason(entry))):

@@ -24,8 +24,8 @@ def service():
 def read_all(reader, scan):
     """Returns the number of steps."""
     before, steps = scan.end, 0
-    while before:
-        before, steps = reader.step(before), steps + 1
+    while before:  # Each step begins afresh, as a request does.
+        before, steps = next(reader.steps(before)), steps + 1
     return steps
 
 
@@ -105,7 +105,7 @@ def test_every_search_gives_what_a_plain_filter_gives_through_edits(service):
 
 
 def test_a_step_reads_a_bounded_number_of_bytes(service):
-    service.apply(*(Document(str(n), "long " * 120_000) for n in range(8)))
+    service.apply(*(Document(str(n), "long " * 250_000) for n in range(8)))
     search = Search(scan := StoreScan(service.state), Query(words="absent"))
     assert read_all(search, scan) >= 8
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 from typing import Annotated, TypeVar
@@ -82,33 +82,26 @@ class LookupRoutes:
             await _reading(None, search.find_id)
             if search.hits:
                 return json_response(Found(search.hits, scan.end))
-        before = await self._steps(
-            search.step, asked.before, scan, lambda: len(search.hits) >= _HITS_A_REQUEST
-        )
+        steps = search.steps(scan.end if asked.before is None else asked.before)
+        before = await self._read(steps, lambda: len(search.hits) >= _HITS_A_REQUEST)
         return json_response(Found(search.hits, before))
 
     async def overview(self, request: Request) -> Response:
         asked = decoded(request, Count)
         scan = await self._shared.with_state(StoreScan)
         overview = Overview(scan)
-        before = await self._steps(overview.step, asked.before, scan, lambda: False)
+        steps = overview.steps(scan.end if asked.before is None else asked.before)
+        before = await self._read(steps, lambda: False)
         return json_response(Counted(overview.counts, before))
 
-    async def _steps(
-        self,
-        step: Callable[[int], int],
-        start: int | None,
-        scan: StoreScan,
-        has_enough: Callable[[], bool],
-    ) -> int:
-        def run() -> int:
-            before = scan.end if start is None else start
-            deadline = time.monotonic() + _SECONDS_A_REQUEST
-            while before and time.monotonic() < deadline and not has_enough():
-                before = step(before)
-            return before
+    async def _read(self, steps: Iterator[int], has_enough: Callable[[], bool]) -> int:
+        """Take one request's steps. Returns where the next request is to go on."""
 
-        return await _reading(self._thread, run)
+        def read() -> int:
+            deadline = time.monotonic() + _SECONDS_A_REQUEST
+            return next((rest for rest in steps if has_enough() or time.monotonic() > deadline), 0)
+
+        return await _reading(self._thread, read)
 
 
 async def _reading(thread: ThreadPoolExecutor | None, job: Callable[[], Result]) -> Result:
