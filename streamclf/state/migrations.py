@@ -58,10 +58,12 @@ def model_2_to_3(content: Snapshot) -> Snapshot:
 
 
 def model_3_to_4(content: Snapshot) -> Snapshot:
-    """Adds the drift detector's unconfirmed rise, of which there is none, and the HTML reader."""
+    """Adds the confidences of the drift detector's history, each as high as the mean accuracy."""
     content["model"]["html"] = None  # It learned markup as words, and goes on reading it so.
     if not content["model"]["scoring_only"]:
-        content["model"]["learned"]["watch"]["before"] = None
+        watch = content["model"]["learned"]["watch"]
+        accuracy = 1 - watch["history"].sum() / max(1, len(watch["history"]))
+        watch["claims"] = np.full(len(watch["history"]), round(255 * accuracy), np.uint8)
     return content
 
 
