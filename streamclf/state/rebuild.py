@@ -90,6 +90,11 @@ class Rebuild:
     def was_long(self) -> bool:
         return self.total >= _LONG
 
+    @property
+    def is_catching_up(self) -> bool:
+        """Whether the plan's own examples have been learned."""
+        return self._student.done()
+
     def catch_up(self, end: int) -> None:
         """Go on to learn what the serving model has learned before this number."""
         while self._catching_up and self._catching_up[0].done():
@@ -100,7 +105,7 @@ class Rebuild:
 
     def has_reached(self, end: int, patience: float) -> bool:
         """Whether all entries before this number are learned. It waits only for the catching up."""
-        if not self._student.done():
+        if not self.is_catching_up:
             return False
         return self._reached >= end or self.is_ready(patience) or self._reached >= end
 

@@ -55,6 +55,11 @@ class Rebuilder:
         self._previous = self._marks.end, self._marks.clock.confirmed
         """The next entry's number and the stream's time, before the latest batch."""
 
+    @property
+    def awaits_batch(self) -> bool:
+        """Whether a rebuilt model could take over, so that an idle source should give a batch."""
+        return self._rebuild is not None and self._rebuild.is_catching_up
+
     def after_batch(self, batch: Batch) -> RebuildEvents:
         """Take over and start, where the time has come or the recovered batch says so."""
         if batch.continues:

@@ -148,6 +148,13 @@ def test_an_undo_that_names_its_label_can_be_repeated_without_a_key(served):
     assert (id, TICKETS[0]["label"]) in kept(served.state)
 
 
+def test_a_retraction_with_its_time_can_be_repeated_without_a_key(served):
+    served.start().post("/documents", TICKETS[:5])
+    served.post("/labels", {"id": TICKETS[0]["id"], "label": "spam"})
+    retraction = {"id": TICKETS[0]["id"], "retract": True, "time": "2026-01-02T09:00"}
+    assert [served.post("/labels", retraction)["status"] for _ in "12"] == ["accepted", "refused"]
+
+
 def test_the_edit_commands_reach_a_running_service_with_the_token_that_it_made(streamclf, tmp_path):
     with Served(tmp_path, *LIGHT, token=None) as served:
         served.start("--log-level", "debug")

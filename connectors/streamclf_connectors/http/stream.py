@@ -91,7 +91,7 @@ class RequestStream:
         while not self._health.stopping:
             self.trim_log()
             taken = self._inbox.take(_ENTRY_RECORDS, _LOOK_EVERY)
-            if taken or time.monotonic() >= tick_due:
+            if taken or time.monotonic() >= tick_due or self._state.rebuilder.awaits_batch:
                 tick_due = time.monotonic() + _TICK
                 self._submissions, self._repeats = self._new_and_repeated(taken)
                 yield from self._entry()
