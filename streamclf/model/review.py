@@ -32,7 +32,7 @@ class ReviewGateState(Struct, frozen=True):
     surplus: list[float]
     counts: list[int]
     by_class: dict[str, bytes] = {}
-    coverage: list[float] = field(default_factory=lambda: [0.0, 0.0])
+    confident: list[float] = field(default_factory=lambda: [0.0] * 3)
     suspicion: dict[str, list[float]] = {}
     audits: list[float] | None = None
     """With None, every label of the histories counts as an audit."""
@@ -135,7 +135,7 @@ class ReviewGate:
 
     def restart_audits(self) -> None:
         """Audit more often again: the model is about to meet traffic that it is not tested on."""
-        self._audits[: audits.ANSWERS] = self._histories.coverage[0, threshold.LABELS] = 0
+        self._audits[: audits.ANSWERS] = self._histories.confident[0, threshold.LABELS] = 0
         self._histories.choose_threshold(self._settings.target_precision)
 
     def succeed(self, live: Self) -> None:
@@ -146,7 +146,7 @@ class ReviewGate:
         """
         if not audits.is_plenty(threshold.labelled_share(known := live._histories)):
             own, self._audits[: audits.ANSWERS] = self._histories, live._audits[: audits.ANSWERS]
-            own.traffic[:], own.coverage[:] = known.traffic, known.coverage
+            own.traffic[:], own.confident[:] = known.traffic, known.confident
             own.choose_threshold(self._settings.target_precision)
 
     def audited(self, ids: Sequence[str]) -> Flags:
@@ -260,12 +260,13 @@ def _mark(
         tested = labelled and evidence.fair[row]
 
         # While the whole model is in doubt, a burst of wrong labels would indict every class.
-        claimed = sure or out.reasons[row] == CHECK
+        claimed = out.reasons[row] not in (UNSURE, RETIRED)
         counted = tested and (raised == 1 or not evidence.in_doubt[row])
         if claimed and (counted or (evidence.corrected[row] and right)):
             accuracy = threshold.expected_accuracy(histories, confidence)
             if audits.observe(suspicion, accuracy, right) and not plenty:
-                threshold.discount(histories)
+                # About so many wrong answers pass before one of them is audited.
+                threshold.after_a_change(histories, 1 / usual - 1)
                 counters[audits.ASKED] = counters[audits.ANSWERED] = 0
         counters[audits.ANSWERS] += evidence.traffic[row] * stands_for
         if tested or evidence.traffic[row]:

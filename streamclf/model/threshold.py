@@ -31,7 +31,10 @@ _PRIOR_SHORTFALL = 0.025
 """Until its labels say otherwise, a band is taken to be this much less accurate than it claims."""
 _DEVIATIONS = 0.9
 """How many standard errors the expected precision must lie above the target."""
+_MADE_UP_WITHIN, _MOST_MADE_UP = 1500, 0.5
+"""Errors are made up for over about so many answers, out of this share of the allowed ones."""
 ANSWERS, LABELS, _FIRST = range(3)
+_OWED = 2
 
 
 class Histories(NamedTuple):
@@ -43,14 +46,14 @@ class Histories(NamedTuple):
     """For each band, the right answers beyond those that their confidences promised."""
     counts: Ints
     """The answers seen, the labels seen, and the first bin that passes."""
-    coverage: Doubles
-    """The recent answers that passed the threshold, and the labels that such answers got."""
+    confident: Doubles
+    """Of the answers that passed: the recent ones, their labels, and the errors to make up for."""
 
     @classmethod
     def empty(cls) -> Self:
         labels, surplus = np.zeros((2, 2, _BINS // _BINS_A_BAND))
         return cls(
-            np.zeros((2, _BINS)), labels, surplus, np.zeros((2, 3), np.int64), np.zeros((1, 2))
+            np.zeros((2, _BINS)), labels, surplus, np.zeros((2, 3), np.int64), np.zeros((1, 3))
         )
 
     @property
@@ -76,16 +79,17 @@ def expected_accuracy(histories: Histories, confidence: float) -> float:
 @leaf
 def labelled_share(histories: Histories) -> float:
     """The share of the confident answers that have been getting labels."""
-    answers, labels = histories.coverage[0, ANSWERS], histories.coverage[0, LABELS]
+    answers, labels = histories.confident[0, ANSWERS], histories.confident[0, LABELS]
     return float(min(1.0, (labels + 1) / (answers + 1)))
 
 
 @leaf
 def count_confident(histories: Histories, documents: float, labelled: bool) -> None:
     """Count a confident answer that stands for so many documents of the traffic."""
-    coverage, kept = histories.coverage[0], _COVERAGE_KEPT if documents else 1.0
-    coverage[ANSWERS] = kept * coverage[ANSWERS] + documents
-    coverage[LABELS] = kept * coverage[LABELS] + labelled
+    confident, kept = histories.confident[0], _COVERAGE_KEPT if documents else 1.0
+    confident[ANSWERS] = kept * confident[ANSWERS] + documents
+    confident[LABELS] = kept * confident[LABELS] + labelled
+    confident[_OWED] *= max(0.0, 1 - documents / _MADE_UP_WITHIN)
 
 
 @leaf
@@ -116,8 +120,9 @@ def count(
 
 
 @leaf
-def discount(histories: Histories) -> None:
-    """Make the evidence thin, since it is of a target or a model that has changed."""
+def after_a_change(histories: Histories, missed: float) -> None:
+    """Thin out the evidence, and aim higher until the errors that went unmarked are made up for."""
+    histories.confident[0, _OWED] += missed
     for line in range(2):
         for band in range(_BINS // _BINS_A_BAND):
             histories.labels[line, band] *= _KEPT_THROUGH_A_CHANGE
@@ -154,6 +159,7 @@ def _first_to_pass(histories: Histories, line: int, target: float) -> int:
     deviations = _DEVIATIONS * math.sqrt(1 - labelled_share(histories))
     # However well the rest do, an answer that is more likely wrong than right is worth a look.
     lowest = math.ceil(min(target, 0.5) * _BINS)
+    target += min(histories.confident[0, _OWED] / _MADE_UP_WITHIN, (1 - target) * _MOST_MADE_UP)
     first, total, right = _BINS, 0.0, 0.0
     in_band = wrong_in_band = variance_above = 0.0
     for place in range(_BINS - 1, lowest - 1, -1):
