@@ -61,7 +61,7 @@ class _Counts(Struct):
 
     mistakes: ErrorCurves = field(default_factory=ErrorCurves)
     baselines: Baselines = field(default_factory=Baselines)
-    automatic: int = 0
+    by_programs: int = 0
     recent_automatic: bytes = b""
     """Of the labels that judged an answer, those that programs gave."""
     calibration: Calibration = field(default_factory=Calibration)
@@ -155,7 +155,7 @@ class Evaluation:
             )
         add = counts.mistakes.add_with_points if self.draws_curves else counts.mistakes.add
         add(marks, len(truths), self._window)
-        counts.automatic += (automatic := outcomes.automatic.tobytes()).count(1)
+        counts.by_programs += (automatic := outcomes.automatic.tobytes()).count(1)
         counts.recent_automatic = (counts.recent_automatic + automatic)[-self._window :]
         counts.calibration.add(outcomes)
 
@@ -197,7 +197,7 @@ class Evaluation:
         first = 0 if labels is None else max(0, len(counts.recent_pairs) - labels)
         recent.add(Counter(counts.recent_pairs[first:]))
         recent.add_answers(answers)
-        labelled = mistakes.labelled - counts.events.get("assumed_correct", 0) - counts.automatic
+        labelled = mistakes.labelled - counts.events.get("assumed_correct", 0) - counts.by_programs
         return Figures(
             window=self._window,
             documents=counts.documents,

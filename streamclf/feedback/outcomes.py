@@ -12,7 +12,7 @@ from streamclf.feedback.entries import Served
 from streamclf.feedback.labellers import LabellerCounts, count_label
 from streamclf.feedback.step import Step
 from streamclf.kernels.jit import Bytes, Flags, Ints
-from streamclf.model.predictions import ALL, UNMARKED, Answers, Rows
+from streamclf.model.predictions import ALL, NOVEL, UNMARKED, Answers, Rows
 from streamclf.model.review import Evidence, Given, Marks, ReviewGate
 from streamclf.records import REVIEW_REASONS, Prediction
 
@@ -112,8 +112,10 @@ def _given(step: Step, answers: Answers) -> tuple[Ints, Given]:
             choices[line, rows] = encode(each.by_learner.get(name, UNSET) for each in served)
         choices[-1, rows] = encode(each.chosen for each in served)
         confidences[rows] = [each.confidence for each in served]
-        reasons[rows] = [_reason(each) if each.unsure else UNMARKED for each in served]
-    return choices, Given(answers.ids, answers.label_sets, choices[-1], confidences, reasons)
+        reasons[rows] = list(map(_own_reason, served))
+    return choices, Given.of(answers)._replace(
+        chosen=choices[-1], confidences=confidences, reasons=reasons
+    )
 
 
 def _restore_served(marks: Marks, step: Step) -> None:
@@ -125,6 +127,13 @@ def _restore_served(marks: Marks, step: Step) -> None:
         else:
             reasons[row] = _reason(earlier)
             chances[row] = earlier.audit_share if earlier.confident else 1
+
+
+def _own_reason(served: Served) -> int:
+    """The model's reason for review. If it had one that the gate dropped, that was novelty."""
+    if not served.unsure:
+        return UNMARKED
+    return NOVEL if served.confident else _reason(served)
 
 
 def _reason(served: Served) -> int:

@@ -15,17 +15,8 @@ _BINS = 256
 _KEPT = 1 - 1 / 1000
 """The ranks are among about the last thousand examples."""
 _MIDPOINT = 0.05
-_UNUSUAL, _ALIEN = 0.11, 0.91
+UNUSUAL, ALIEN = 0.11, 0.91
 """The novelties that 30% of the examples reach, and one in 200."""
-
-
-@leaf
-def needs_review(novelty: float, confidence: float, target: float) -> bool:
-    """The review threshold meets the target on average, over documents like the examples.
-
-    An unusual document must meet it by its own confidence, and no confidence excuses an alien one.
-    """
-    return novelty >= (_UNUSUAL if confidence < target else _ALIEN)
 
 
 class Novelty:

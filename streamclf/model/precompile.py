@@ -69,7 +69,7 @@ def compile_ahead(specs: Sequence[LearnerSpec]) -> None:
         learner.predict_then_learn(block, targets, scores[0])
 
     review = ReviewSettings()
-    ReviewGate(review).mark(Given([], Codes(), integers, numbers, np.zeros(0, np.uint8)))
+    ReviewGate(review).mark(Given([], Codes(), integers, numbers, np.zeros(0, np.uint8), flags))
     combined, best = Combined(np.zeros((0, 1)), numbers, flags, flags), np.zeros((2, 0), np.int64)
     scored = Scores([], Choices([], best), integers, flags, flags, combined, numbers)
     extracted = Extracted(block, np.zeros(0, np.float32), flags, numbers, flags)

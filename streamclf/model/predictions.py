@@ -12,7 +12,7 @@ from streamclf.kernels.jit import Bytes, Doubles, Flags, Floats, Ints, leaf
 from streamclf.model.combiner import Combined
 from streamclf.model.decisions import decide
 from streamclf.model.features import Extracted
-from streamclf.model.novelty import needs_review
+from streamclf.model.novelty import ALIEN, UNUSUAL
 from streamclf.model.scores import Scores
 from streamclf.records import REVIEW_REASONS, Answer, Drift, Labels, Prediction
 from streamclf.settings import ReviewSettings
@@ -49,6 +49,8 @@ class Answers:
         self.confidences = np.empty(rows)
         self.reasons = np.empty(rows, np.uint8)
         """Why the answer needs review whatever its confidence, if it does."""
+        self.unusual = np.empty(rows, np.bool_)
+        """Whether its only reason is a novelty that a high enough accuracy would excuse."""
         self.novelty = np.empty(rows)
         """How unlike the examples it is, from 0 to 1."""
         self.unknown = np.empty(rows, np.float32)
@@ -82,6 +84,7 @@ class Answers:
             self.unknown,
             self.repeats,
             self.reasons,
+            self.unusual,
             self.fair,
             self.trusted,
             self.in_doubt,
@@ -199,6 +202,7 @@ class Answers:
         decisions, risky = decide(scored, settings, self.multi_label)
         reasons = self.reasons[first : first + len(risky)]
         reasons[risky & (reasons != NOVEL)] = UNSURE
+        self.unusual[first : first + len(risky)] &= ~risky
         for decision in decisions:
             row = first + decision.row
             self.choices[-1, row] = self.label_sets[decision.chosen]
@@ -220,6 +224,7 @@ class _Columns(NamedTuple):
     unknown: Floats
     repeats: Flags
     reasons: Bytes
+    unusual: Flags
     fair: Flags
     trusted: Flags
     in_doubt: Flags
@@ -252,14 +257,18 @@ def _fill(
         for line in range(len(choices)):
             out.choices[line, at] = label_sets[choices[line, row]]
         flattened = flatten_if_unsure(probabilities, known[row], unfamiliar[in_block], multi_label)
-        too_novel = needs_review(novelty[row], combined.confidences[row], target)
         out.in_doubt[at] = combined.in_doubt[row]
-        if known[row] > 1 and (too_novel or unfamiliar[in_block]):
+        # The threshold meets the target on average, over documents like the examples. An unusual
+        # document must meet it by itself, and no confidence excuses an alien one.
+        alien = unfamiliar[in_block] or novelty[row] >= ALIEN
+        unusual = novelty[row] >= UNUSUAL and combined.confidences[row] < target
+        out.unusual[at] = unusual and not (alien or flattened or untaught[row] or out.in_doubt[at])
+        if known[row] > 1 and (alien or unusual):
             out.reasons[at] = NOVEL
-        elif flattened | too_novel | untaught[row]:
+        elif flattened or alien or unusual or untaught[row]:
             out.reasons[at] = UNSURE
         else:
-            out.reasons[at] = CHECK if combined.in_doubt[row] else UNMARKED
+            out.reasons[at] = CHECK if out.in_doubt[at] else UNMARKED
         out.novelty[at] = _rounded(max(novelty[row], word_novelty[in_block]), _NOVELTY_DIGITS)
         _rank(probabilities, known[row], names, out.ranked[at], out.probabilities[at])
         out.likeliest[at], out.confidences[at] = out.ranked[at, 0], out.probabilities[at, 0]

@@ -15,7 +15,7 @@ from streamclf.kernels.codes import Codes
 from streamclf.kernels.hashing import id_hashes
 from streamclf.kernels.jit import Bytes, Doubles, Flags, Floats, Ints, leaf
 from streamclf.model import audits, class_precision, threshold
-from streamclf.model.predictions import AUDIT, CHECK, RETIRED, UNMARKED, UNSURE, Answers
+from streamclf.model.predictions import ALL, AUDIT, CHECK, NOVEL, RETIRED, UNMARKED, UNSURE, Answers
 from streamclf.records import Answer
 from streamclf.settings import ReviewSettings
 
@@ -48,11 +48,13 @@ class Given(NamedTuple):
     confidences: Doubles
     reasons: Bytes
     """The model's own reason for review, if any."""
+    unusual: Flags
+    """That reason is dropped if answers of this confidence have been meeting the target."""
 
     @classmethod
-    def of(cls, answers: Answers) -> Self:
-        columns = answers.choices[-1], answers.confidences, answers.reasons
-        return cls(answers.ids, answers.label_sets, *columns)
+    def of(cls, answers: Answers, rows: slice = ALL) -> Self:
+        answer = answers.label_sets, answers.choices[-1, rows], answers.confidences[rows]
+        return cls(answers.ids[rows], *answer, answers.reasons[rows], answers.unusual[rows])
 
 
 class Evidence(NamedTuple):
@@ -171,7 +173,7 @@ class ReviewGate:
         _mark(
             (self._histories, self._audits, _Classes(self._counts, self._suspicion, targets)),
             (float(settings.target_precision), float(settings.audit_share), stands_for),
-            (rows, given.confidences, _draws(given.ids)),
+            (rows, given.confidences, given.unusual, _draws(given.ids)),
             evidence or Evidence(*[np.zeros(size, np.bool_)] * len(Evidence._fields)),
             marks,
         )
@@ -240,53 +242,58 @@ def _draws(ids: Sequence[str]) -> Doubles:
 def _mark(
     state: tuple[threshold.Histories, Doubles, _Classes],
     rules: tuple[float, float, float],
-    answers: tuple[Ints, Doubles, Doubles],
+    answers: tuple[Ints, Doubles, Flags, Doubles],
     evidence: Evidence,
     out: Marks,
 ) -> None:
     (histories, counters, classes), (target, least_share, stands_for) = state, rules
-    class_rows, confidences, draws = answers
+    class_rows, confidences, unusual, draws = answers
     for row, confidence in enumerate(confidences):
-        at, sure = class_rows[row], out.reasons[row] == UNMARKED
+        at, own_reason = class_rows[row], out.reasons[row]
         counts, suspicion = classes.counts[at], classes.suspicion[at]
+        accuracy = threshold.expected_accuracy(histories, confidence)
+        plenty = audits.is_plenty(threshold.labelled_share(histories))
+        usual = least_share if plenty else audits.usual_share(counters, least_share)
+        raised = audits.raised_share(suspicion, plenty)
         if classes.targets[at] == class_precision.NO_TARGET:
             passed = threshold.passes(histories, confidence)
         else:
             passed = class_precision.passes(counts, classes.targets[at], confidence)
-        plenty = audits.is_plenty(threshold.labelled_share(histories))
-        usual = least_share if plenty else audits.usual_share(counters, least_share)
-        raised = audits.raised_share(suspicion, plenty)
-        labelled, right = evidence.labelled[row], evidence.right[row]
-        tested = labelled and evidence.fair[row]
 
+        excused = own_reason == NOVEL and unusual[row] and accuracy >= target
+        if passed and (own_reason == UNMARKED or excused):
+            out.chances[row], out.reasons[row] = max(usual, raised), UNMARKED
+            if draws[row] < out.chances[row]:
+                out.reasons[row] = AUDIT if draws[row] < usual and raised < 1 else CHECK
+        elif own_reason == UNMARKED:
+            out.reasons[row] = UNSURE
+
+        traffic, labelled, right = (
+            evidence.traffic[row],
+            evidence.labelled[row],
+            evidence.right[row],
+        )
+        tested, documents = labelled and evidence.fair[row], traffic * stands_for
+        counters[audits.ANSWERS] += documents
+        if tested or traffic:
+            suspicion[audits.LAST_ANSWERED] = counters[audits.ANSWERS]
         # While the whole model is in doubt, a burst of wrong labels would indict every class.
-        claimed = out.reasons[row] not in (UNSURE, RETIRED)
-        counted = tested and (raised == 1 or not evidence.in_doubt[row])
-        if claimed and (counted or (evidence.corrected[row] and right)):
-            accuracy = threshold.expected_accuracy(histories, confidence)
-            if audits.observe(suspicion, accuracy, right) and not plenty:
+        telling = tested and (raised == 1 or not evidence.in_doubt[row])
+        telling = telling or (right and (labelled or evidence.corrected[row]))
+        if telling and own_reason not in (UNSURE, RETIRED):
+            has_failed = audits.observe(suspicion, accuracy, right)
+            if has_failed and not plenty:
                 # About so many wrong answers pass before one of them is audited.
                 threshold.after_a_change(histories, 1 / usual - 1)
                 counters[audits.ASKED] = counters[audits.ANSWERED] = 0
-        counters[audits.ANSWERS] += evidence.traffic[row] * stands_for
-        if tested or evidence.traffic[row]:
-            suspicion[audits.LAST_ANSWERED] = counters[audits.ANSWERS]
-        if not sure:
-            continue
-        if not passed:
-            out.reasons[row] = UNSURE
-        else:
-            out.chances[row] = max(usual, raised)
-            if draws[row] < out.chances[row]:
-                out.reasons[row] = AUDIT if draws[row] < usual and raised < 1 else CHECK
 
         # The answers of a class that all goes to review say nothing of the unmarked ones.
-        if raised < 1:
-            traffic, tested = evidence.traffic[row], tested and evidence.trusted[row]
+        if own_reason == UNMARKED and raised < 1:
+            tested = tested and evidence.trusted[row]
             if passed:
-                counters[audits.ASKED] += usual * traffic * stands_for
+                counters[audits.ASKED] += usual * documents
                 counters[audits.ANSWERED] += tested
-                threshold.count_confident(histories, traffic * stands_for, labelled)
+                threshold.count_confident(histories, documents, labelled)
             facts = traffic, tested, right, evidence.repeats[row]
             threshold.count(histories, target, confidence, facts)
             class_precision.count(counts, confidence, traffic, tested, right)

@@ -24,7 +24,7 @@ _KEPT = 1 - _EVERY / 1000
 """Each history fades once in `_EVERY` of its events, and so remembers about a thousand."""
 _SLOWEST_FADING = 0.2
 _COVERAGE_KEPT = 1 - 1 / 100
-_KEPT_THROUGH_A_CHANGE = 0.25
+_KEPT_THROUGH_A_CHANGE = 0.4
 _PRIOR_TRAFFIC = 0.02
 _PRIOR_LABELS = 12.0
 _PRIOR_SHORTFALL = 0.025

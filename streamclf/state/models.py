@@ -84,12 +84,12 @@ class Scorer:
         codes, rows = answers.label_sets, slice(len(labels))
         truths = codes.encode(labels)
         counted = truths != codes[None]
-        chosen = np.where(counted, answers.choices[-1, rows], truths)
+        given = Given.of(answers, rows)
+        given = given._replace(chosen=np.where(counted, given.chosen, truths))
         counted[[*corrections, *only_learned]] = False
-        columns = chosen, answers.confidences[rows], answers.reasons[rows]
-        evidence = Evidence.of(answers, counted, counted, truths == chosen)
+        evidence = Evidence.of(answers, counted, counted, truths == given.chosen)
         evidence.corrected[list(corrections)] = True
-        self.gate.mark(Given(answers.ids[rows], codes, *columns), evidence)
+        self.gate.mark(given, evidence)
 
     def snapshot(self, scoring_only: bool = False) -> Snapshot:
         """The content of a model file, for `MODEL.write`."""

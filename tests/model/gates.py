@@ -11,6 +11,8 @@ def mark(gate, confidences, right=None, traffic=True, tested=True, classes=None,
     size, codes = len(confidences), Codes()
     chosen = codes.encode(zip(["a"] * size if classes is None else classes))
     ids = [f"t-{n}" for n in range(size)] if ids is None else list(ids)
-    given = Given(ids, codes, chosen, confidences, np.zeros(size, np.uint8))
+    given = Given(
+        ids, codes, chosen, confidences, np.zeros(size, np.uint8), np.zeros(size, np.bool_)
+    )
     flags = traffic, right is not None and tested, True, right, False, False, True, False
     return gate.mark(given, Evidence(*(np.full(size, each, np.bool_) for each in flags)))
