@@ -58,7 +58,8 @@ def test_a_model_retrained_under_the_same_name_is_adopted_again(tmp_path, retrai
     figures = script.run(tmp_path, adopt=retrained)
 
     assert [each.model_version for each in script.predictions] == [1000, 1050]
-    assert figures.status.review_threshold == load_scorer(retrained).gate.threshold
+    (gate := load_scorer(retrained).gate).restart_audits()
+    assert figures.status.review_threshold == gate.threshold
 
 
 def test_an_adopted_model_is_not_made_to_take_back_what_it_never_learned(tmp_path, retrained):
