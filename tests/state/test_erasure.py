@@ -17,7 +17,7 @@ from streamclf.pipeline import Pipeline
 from streamclf.records import Document, Edit, Label
 from streamclf.settings import CheckpointSettings, LabelSettings, ModelSettings, PipelineSettings
 from streamclf.state import State, describe, load_scorer
-from tests.state.test_rebuild import PROBES, fresh_replay
+from tests.state.test_rebuild import PROBES, fresh_replay, scores
 from tests.streams import SMALL, CrashError, Script, files_of, tickets, ticking
 
 WORD, ID = "zanzibarite", "private-17"
@@ -112,7 +112,7 @@ def test_adopting_a_state_brings_its_examples_within_the_reach_of_edits(tmp_path
     assert examples.forget(ID).examples == 1
     assert not traces(ours)
     assert (examples.retire_class("junk").examples, examples.undo("t99").examples) == (5, 1)
-    assert load_scorer(ours).answer(PROBES) == fresh_replay(tickets(99))
+    assert scores(load_scorer(ours).answer(PROBES)) == scores(fresh_replay(tickets(99)))
 
 
 def test_forget_fails_for_a_text_in_the_base_model_and_for_no_other(tmp_path):
