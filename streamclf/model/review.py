@@ -289,7 +289,8 @@ def _mark(
 
         # The answers of a class that all goes to review say nothing of the unmarked ones.
         if own_reason == UNMARKED and raised < 1:
-            tested = tested and evidence.trusted[row]
+            extra_audit = passed and raised > 0 and draws[row] >= usual
+            tested = tested and evidence.trusted[row] and not extra_audit
             if passed:
                 counters[audits.ASKED] += usual * documents
                 counters[audits.ANSWERED] += tested

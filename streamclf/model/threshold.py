@@ -19,17 +19,18 @@ from streamclf.kernels.jit import Doubles, Ints, leaf
 _BINS = 200
 _BINS_A_BAND = 10
 """Labels are scarcer than documents, so they are pooled over bands of bins."""
+_BANDS = _BINS // _BINS_A_BAND
 _EVERY = 16
 _KEPT = 1 - _EVERY / 1000
 """Each history fades once in `_EVERY` of its events, and so remembers about a thousand."""
 _SLOWEST_FADING = 0.2
 _COVERAGE_KEPT = 1 - 1 / 100
-_KEPT_THROUGH_A_CHANGE = 0.4
+_KEPT_THROUGH_A_CHANGE = 0.2
 _PRIOR_TRAFFIC = 0.02
-_PRIOR_LABELS = 12.0
+_PRIOR_LABELS, _PRIOR_ERRORS = 12.0, 5.0
 _PRIOR_SHORTFALL = 0.025
 """Until its labels say otherwise, a band is taken to be this much less accurate than it claims."""
-_DEVIATIONS = 0.9
+_DEVIATIONS = 0.5
 """How many standard errors the expected precision must lie above the target."""
 _MADE_UP_WITHIN, _MOST_MADE_UP = 1500, 0.5
 """Errors are made up for over about so many answers, out of this share of the allowed ones."""
@@ -51,7 +52,7 @@ class Histories(NamedTuple):
 
     @classmethod
     def empty(cls) -> Self:
-        labels, surplus = np.zeros((2, 2, _BINS // _BINS_A_BAND))
+        labels, surplus = np.zeros((2, 2, _BANDS))
         return cls(
             np.zeros((2, _BINS)), labels, surplus, np.zeros((2, 3), np.int64), np.zeros((1, 3))
         )
@@ -73,7 +74,8 @@ def passes(histories: Histories, confidence: float) -> bool:
 @leaf
 def expected_accuracy(histories: Histories, confidence: float) -> float:
     """A confidence, corrected by the recent labels of answers like it."""
-    return min(max(confidence + _excess(histories, 0, _bin(confidence) // _BINS_A_BAND), 0.0), 1.0)
+    excess = _excess(histories, 0, _bin(confidence) // _BINS_A_BAND, _modesty(histories, 0))
+    return min(max(confidence + excess, 0.0), 1.0)
 
 
 @leaf
@@ -124,7 +126,7 @@ def after_a_change(histories: Histories, missed: float) -> None:
     """Thin out the evidence, and aim higher until the errors that went unmarked are made up for."""
     histories.confident[0, _OWED] += missed
     for line in range(2):
-        for band in range(_BINS // _BINS_A_BAND):
+        for band in range(_BANDS):
             histories.labels[line, band] *= _KEPT_THROUGH_A_CHANGE
             histories.surplus[line, band] *= _KEPT_THROUGH_A_CHANGE
 
@@ -138,7 +140,7 @@ def _bin(confidence: float) -> int:
 def _fade_labels(histories: Histories, line: int) -> None:
     """Audits fade more slowly, or the many labels of doubtful answers would crowd them out."""
     pace = max(labelled_share(histories), _SLOWEST_FADING)
-    for band in range(_BINS // _BINS_A_BAND):
+    for band in range(_BANDS):
         audited = band * _BINS_A_BAND >= min(histories.counts[line, _FIRST], _BINS - _BINS_A_BAND)
         kept = 1 - (1 - _KEPT) * (pace if audited else 1.0)
         histories.labels[line, band] *= kept
@@ -146,10 +148,29 @@ def _fade_labels(histories: Histories, line: int) -> None:
 
 
 @leaf
-def _excess(histories: Histories, line: int, band: int) -> float:
+def _excess(histories: Histories, line: int, band: int, modesty: float) -> float:
     """How much more often than they claim the answers in a band are right."""
-    surplus = histories.surplus[line, band] - _PRIOR_LABELS * _PRIOR_SHORTFALL
+    prior = modesty * _admitted_error(band) - _PRIOR_SHORTFALL
+    surplus = histories.surplus[line, band] + _PRIOR_LABELS * prior
     return float(surplus / (histories.labels[line, band] + _PRIOR_LABELS))
+
+
+@leaf
+def _modesty(histories: Histories, line: int) -> float:
+    """The share of the errors that the likelier answers admit to and do not make.
+
+    It is high where the model learns from noisy labels, and is judged by right ones.
+    """
+    admitted, surplus = _PRIOR_ERRORS, 0.0
+    for band in range(_BANDS // 2, _BANDS):
+        admitted += histories.labels[line, band] * _admitted_error(band)
+        surplus += histories.surplus[line, band]
+    return max(surplus / admitted, 0.0)
+
+
+@leaf
+def _admitted_error(band: int) -> float:
+    return 1 - (band + 0.5) / _BANDS
 
 
 @leaf
@@ -162,10 +183,11 @@ def _first_to_pass(histories: Histories, line: int, target: float) -> int:
     target += min(histories.confident[0, _OWED] / _MADE_UP_WITHIN, (1 - target) * _MOST_MADE_UP)
     first, total, right = _BINS, 0.0, 0.0
     in_band = wrong_in_band = variance_above = 0.0
+    modesty = _modesty(histories, line)
     for place in range(_BINS - 1, lowest - 1, -1):
         band, share = place // _BINS_A_BAND, traffic[place] + _PRIOR_TRAFFIC
         evidence = labels[band] + _PRIOR_LABELS
-        accuracy = (place + 0.5) / _BINS + _excess(histories, line, band)
+        accuracy = (place + 0.5) / _BINS + _excess(histories, line, band, modesty)
         total += share
         right += share * accuracy
         in_band += share
