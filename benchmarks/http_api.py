@@ -27,7 +27,7 @@ from benchmarks import corpora
 from benchmarks.tables import print_table
 from streamclf_connectors.http.access import live_address
 
-_TOKEN = "benchmark"
+TOKEN = "benchmark"
 _RATE, _LABELS_AT_ONCE, _BATCH, _DOCUMENTS = 200, 100, 1000, 60_000
 _STREAMCLF = (sys.executable, "-m", "streamclf")
 
@@ -65,7 +65,7 @@ class Client:
             self._free.pop()
         opened = self._free.pop() if self._free else None
         reader, writer = opened or await asyncio.open_connection("127.0.0.1", self.port)
-        head = f"POST {path} HTTP/1.1\r\nHost: benchmark\r\nAuthorization: Bearer {_TOKEN}\r\n"
+        head = f"POST {path} HTTP/1.1\r\nHost: benchmark\r\nAuthorization: Bearer {TOKEN}\r\n"
         writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
         answer = (await reader.readuntil(b"\r\n\r\n")).lower()
         content = await reader.readexactly(int(answer.split(b"content-length:")[1].split()[0]))
@@ -79,7 +79,7 @@ class Client:
 @contextmanager
 def serving(state: Path) -> Iterator[int]:
     """Gives the port."""
-    flags = ["--api-port", "0", "--metrics-port", "0", "--api-token", _TOKEN]
+    flags = ["--api-port", "0", "--metrics-port", "0", "--api-token", TOKEN]
     flags += ["--log-level", "error"]
     with subprocess.Popen([*_STREAMCLF, "serve", "--state", state, *flags]) as process:
         try:

@@ -24,7 +24,7 @@ from typing import Any
 import click
 
 from benchmarks import corpora
-from benchmarks.http_api import _TOKEN, Load, Message, latencies, serving
+from benchmarks.http_api import TOKEN, Load, Message, latencies, serving
 from benchmarks.tables import print_table
 
 _AT_ONCE = 5000
@@ -34,7 +34,7 @@ _THINKING_SECONDS = 0.1
 
 def post(port: int, path: str, body: object) -> Any:
     with closing(HTTPConnection("127.0.0.1", port)) as connection:
-        connection.request("POST", path, json.dumps(body), {"Authorization": f"Bearer {_TOKEN}"})
+        connection.request("POST", path, json.dumps(body), {"Authorization": f"Bearer {TOKEN}"})
         response = connection.getresponse()
         if response.status != 200:
             raise click.ClickException(response.read().decode())

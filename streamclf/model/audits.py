@@ -70,3 +70,9 @@ def observe(own: Doubles, confidence: float, right: bool) -> bool:
     own[SUSPICION] = min(max(own[SUSPICION] + step, 0.0), _CEILING)
     own[CONFIRMED] = own[SUSPICION] >= (_SUSPECT if own[CONFIRMED] else _CONFIRMED)
     return bool(own[CONFIRMED] > had_failed)
+
+
+@leaf
+def errors_missed(usual: float) -> float:
+    """About how many wrong answers pass before a first is audited, and then before two more are."""
+    return 1 / usual + 2 / _SUSPECT_SHARE

@@ -49,7 +49,7 @@ class Features:
         self.vocabulary = Vocabulary.restore(saved["vocabulary"]) if saved else Vocabulary()
         self._term_rules: int = saved["term_rules"] if saved else max(TERM_RULES)
         # A model that learned markup as words goes on reading it so, until `read_html`.
-        html = saved and saved.get("html")
+        html = saved and saved["html"]
         self._html = HtmlReader(html) if html or not saved else None
         tf_idf = settings.weighting == "tf-idf"
         rules = TERM_RULES[self._term_rules if tf_idf else min(TERM_RULES)]
@@ -65,9 +65,10 @@ class Features:
         if saved and self._boilerplate:
             self._boilerplate.restore(saved["boilerplate"])
 
-    def read_html(self) -> None:
-        """Read HTML as its visible text from now on. What was learned of words still holds."""
-        self._html = self._html or HtmlReader()
+    def read_html(self) -> bool:
+        """Read HTML as its visible text from now on. Returns whether that is a change."""
+        was_off, self._html = self._html is None, self._html or HtmlReader()
+        return was_off
 
     def extract(
         self, documents: Sequence[Document], learn: Flags, retracted: Sequence[Labels | None]

@@ -108,6 +108,10 @@ class Model:
         self._challengers.learn_descriptions(self._features.extract_descriptions(examples))
         self.descriptions |= new
 
+    def read_html(self) -> bool:
+        """Read HTML as its visible text, if the model was saved before models did. True if so."""
+        return self._features.read_html()
+
     def process(
         self,
         documents: Sequence[Document],

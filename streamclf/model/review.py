@@ -283,8 +283,7 @@ def _mark(
         if telling and own_reason not in (UNSURE, RETIRED):
             has_failed = audits.observe(suspicion, accuracy, right)
             if has_failed and not plenty:
-                # About so many wrong answers pass before one of them is audited.
-                threshold.after_a_change(histories, 1 / usual - 1)
+                threshold.after_a_change(histories, audits.errors_missed(usual))
                 counters[audits.ASKED] = counters[audits.ANSWERED] = 0
 
         # The answers of a class that all goes to review say nothing of the unmarked ones.

@@ -25,12 +25,12 @@ _KEPT = 1 - _EVERY / 1000
 """Each history fades once in `_EVERY` of its events, and so remembers about a thousand."""
 _SLOWEST_FADING = 0.2
 _COVERAGE_KEPT = 1 - 1 / 100
-_KEPT_THROUGH_A_CHANGE = 0.2
+_KEPT_THROUGH_A_CHANGE = 0.25
 _PRIOR_TRAFFIC = 0.02
 _PRIOR_LABELS, _PRIOR_ERRORS = 12.0, 5.0
 _PRIOR_SHORTFALL = 0.025
 """Until its labels say otherwise, a band is taken to be this much less accurate than it claims."""
-_DEVIATIONS = 0.5
+_DEVIATIONS = 0.55
 """How many standard errors the expected precision must lie above the target."""
 _MADE_UP_WITHIN, _MOST_MADE_UP = 1500, 0.5
 """Errors are made up for over about so many answers, out of this share of the allowed ones."""

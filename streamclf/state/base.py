@@ -130,7 +130,8 @@ class Base:
                 self.scorer = renamed(self.scorer, names)
         with suppress(ClassLimitError):
             self.scorer.model.describe_classes(marks.described)
-        if before != (self.scorer.model.classes, self.scorer.model.descriptions):
+        model = self.scorer.model
+        if model.read_html() or before != (model.classes, model.descriptions):
             self._changed()
 
     def learn_expired(self, most: float = math.inf) -> None:

@@ -64,6 +64,7 @@ def model_3_to_4(content: Snapshot) -> Snapshot:
         watch = content["model"]["learned"]["watch"]
         accuracy = 1 - watch["history"].sum() / max(1, len(watch["history"]))
         watch["claims"] = np.full(len(watch["history"]), round(255 * accuracy), np.uint8)
+        watch["spans"] = [len(watch["history"])] * 2
     return content
 
 

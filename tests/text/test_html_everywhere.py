@@ -19,6 +19,7 @@ from tests.cli.conftest import cli  # noqa: F401
 from tests.corpus.samples import HEADER, table
 from tests.corpus_streams import documents
 from tests.http.conftest import served  # noqa: F401
+from tests.streams import Script
 
 PLAIN = list(tickets(1000))[:200]
 
@@ -107,7 +108,8 @@ def test_a_service_reads_html_and_refuses_a_compressed_body_by_name(served):  # 
     assert "compressed" in str(reply.body)
 
 
-def test_a_rebuild_makes_an_earlier_model_read_html(cli, tmp_path, monkeypatch):  # noqa: F811
+@pytest.mark.parametrize("with_base", [False, True])
+def test_a_rebuild_makes_an_earlier_model_read_html(cli, tmp_path, monkeypatch, with_base):  # noqa: F811
     def reads_html():
         model = Classifier.load(tmp_path / "state")
         return model.predict_proba_one(WRAPPED[1].text) == model.predict_proba_one(PLAIN[1].text)
@@ -116,6 +118,9 @@ def test_a_rebuild_makes_an_earlier_model_read_html(cli, tmp_path, monkeypatch):
     with monkeypatch.context() as earlier:
         earlier.setattr(HtmlReader, "snapshot", lambda _: None)
         cli("replay", "a.csv", "--learner=perceptron", "--state=state")
+        if with_base:
+            Classifier.load(tmp_path / "state").save(tmp_path / "earlier.model")
+            Script([(1, None)]).run(tmp_path / "state", adopt=tmp_path / "earlier.model")
     assert not reads_html()
     cli("rebuild", "--state=state")
     assert reads_html()

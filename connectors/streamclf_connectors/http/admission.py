@@ -27,11 +27,6 @@ async def submit(shared: SharedModel, inbox: Inbox, submission: Submission) -> l
     return outcomes
 
 
-def allowed_classes(state: State) -> dict[str, str]:
-    """What --classes lists, under the present names. If it is empty, any class is allowed."""
-    return state.allowed.listed()
-
-
 def _check_classes(state: State, names: Sequence[str]) -> None:
     labels = state.ledger.present_names(tuple(names))
     if barred := state.allowed.barred(labels):

@@ -21,6 +21,7 @@ _ERRORS = {
     "408": "The body was too slow to arrive.",
     "409": "The state has changed, so that a label does not fit.",
     "413": "The body, its list or a document is too large.",
+    "415": "The body is compressed.",
     "429": "Too many connections, or too many large requests at once.",
     "503": "The service cannot take this now. Send it again.",
 }

@@ -45,7 +45,7 @@ class DriftDetector:
         self._mistakes = snapshot["history"].tobytes() if snapshot else b""
         self._claims = snapshot["claims"].tobytes() if snapshot else b""
         """Each answer's confidence, in a byte."""
-        spans = (snapshot or {}).get("spans", [len(self._mistakes)] * 2)
+        spans = snapshot["spans"] if snapshot else (0, 0)
         self._of_mistakes, self._of_surprises = map(_Watch, spans)
 
     def check(self, mistakes: Flags, confidences: Doubles) -> Rise | None:
