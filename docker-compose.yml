@@ -1,4 +1,4 @@
-# The whole system on one machine, fed with synthetic tickets. See docs/deploy.md.
+# The whole system on one machine, fed with synthetic tickets. See docs/reference/deploy.md.
 name: streamclf
 
 x-streamclf: &streamclf
@@ -52,7 +52,7 @@ services:
     stop_grace_period: 60s
     restart: unless-stopped
 
-  # STREAMCLF_LEARN_ONLY=true docker compose --profile scale up. See docs/scaling.md.
+  # STREAMCLF_LEARN_ONLY=true docker compose --profile scale up. See docs/reference/scaling.md.
   scorer:
     <<: *streamclf
     profiles: [scale]

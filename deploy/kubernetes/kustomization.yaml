@@ -1,6 +1,6 @@
 # One learner and its scorers. Set the image and the brokers, then:
 #   kubectl apply --kustomize deploy/kubernetes
-# Prometheus finds the pods with ../prometheus/kubernetes.yml. See docs/scaling.md.
+# Prometheus finds the pods with ../prometheus/kubernetes.yml. See docs/reference/scaling.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 

@@ -1,4 +1,4 @@
-"""Users of a secured cluster, with the rights that docs/kafka.md lists and no others."""
+"""Users of a secured cluster, with the rights that docs/reference/kafka.md lists and no others."""
 
 import re
 import uuid
@@ -19,7 +19,7 @@ from kafka.admin import (
 from tests.kafka.process import wait_until
 
 PASSWORD = "correct-horse-7"
-_DOCS = Path(__file__).parents[2] / "docs" / "kafka.md"
+_DOCS = Path(__file__).parents[2] / "docs" / "reference" / "kafka.md"
 
 
 def documented_rights(command):

@@ -31,7 +31,7 @@ def test_a_wrong_spec_is_refused_with_its_cause(spec, message):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_docs_give_each_setting_with_its_default(name):
-    page = (Path(__file__).parents[2] / "docs" / "learners.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/internals/learners.md").read_text(encoding="utf-8")
     section = page.split(f"### {name}\n")[1].partition("\n#")[0]
     defaults = msgspec.structs.asdict(build(name).settings)
     with_subwords = re.search(r"It is `true` for(.*?)and `false`", page, re.DOTALL)[1]

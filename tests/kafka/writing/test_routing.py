@@ -1,4 +1,4 @@
-"""Routing and pass-through, and the recipe in docs/pipelines.md."""
+"""Routing and pass-through, and the recipe in docs/reference/pipelines.md."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from streamclf_connectors.kafka.writing.routing import topic_of_class, topics_of_classes
 from tests.kafka.deployment import LIGHT, messages
 
-DOCS = Path(__file__).parents[3] / "docs" / "pipelines.md"
+DOCS = Path(__file__).parents[3] / "docs" / "reference" / "pipelines.md"
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from streamclf.api import classifier
 
-PAGE = Path(__file__).parents[2] / "docs" / "python.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference" / "python.md"
 
 
 def test_the_examples_in_the_manual_and_the_docstrings_run(tmp_path, monkeypatch):
