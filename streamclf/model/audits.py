@@ -11,8 +11,9 @@ import numpy as np
 from streamclf.kernels.jit import Doubles, Flags, leaf
 from streamclf.model.doubt import log_likelihood_ratio
 
-SUSPICION, CONFIRMED, LAST_ANSWERED = range(3)
-"""The columns of the table of classes. The last is by the count of all answers."""
+COLUMNS = 5
+SUSPICION, CONFIRMED, LAST_ANSWERED, _CREDIT, _CREDIT_IS_OLD = range(COLUMNS)
+"""The columns of the table of classes. `LAST_ANSWERED` is by the count of all answers."""
 ASKED, ANSWERED, ANSWERS = range(3)
 """The counters: audits that were asked for, on average; labels of confident answers; answers."""
 
@@ -62,14 +63,30 @@ def raised_share(own: Doubles, plenty: bool) -> float:
 
 
 @leaf
-def observe(own: Doubles, confidence: float, right: bool) -> bool:
+def observe(own: Doubles, confidence: float, right: bool, in_run: bool) -> bool:
     """Take in the label of one of a class's answers. Returns whether the class has just failed."""
     had_failed = own[CONFIRMED]
     step = log_likelihood_ratio(confidence, right)
     step *= _CREDIT_IF_CONFIRMED if right and own[CONFIRMED] else 1.0
+    step = _against_credit(own, step) if in_run else step
     own[SUSPICION] = min(max(own[SUSPICION] + step, 0.0), _CEILING)
     own[CONFIRMED] = own[SUSPICION] >= (_SUSPECT if own[CONFIRMED] else _CONFIRMED)
     return bool(own[CONFIRMED] > had_failed)
+
+
+@leaf
+def _against_credit(own: Doubles, step: float) -> float:
+    """What is left of a step, once a class's latest run of right answers has offset its mistakes.
+
+    Labels that come sorted by class bring all of a class's mistakes together, which is no change.
+    """
+    if step < 0:
+        earlier = 0.0 if own[_CREDIT_IS_OLD] else own[_CREDIT]
+        own[_CREDIT], own[_CREDIT_IS_OLD] = earlier - min(step + own[SUSPICION], 0.0), False
+        return step
+    offset = min(step, own[_CREDIT])
+    own[_CREDIT], own[_CREDIT_IS_OLD] = own[_CREDIT] - offset, True
+    return float(step - offset)
 
 
 @leaf

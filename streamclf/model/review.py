@@ -65,6 +65,8 @@ class Evidence(NamedTuple):
     labelled: Flags
     fair: Flags
     """The answer has a label that counts, and that label is a fair test of it."""
+    in_run: Flags
+    """The label comes in a run of one class that chance would hardly give."""
     right: Flags
     corrected: Flags
     """The label is a correction. If the answer is right by it, that speaks for the class."""
@@ -76,10 +78,9 @@ class Evidence(NamedTuple):
     @classmethod
     def of(cls, answers: Answers, traffic: Flags, labelled: Flags, right: Flags) -> Self:
         """The evidence on the first of some answers, with no corrections among them."""
-        size = len(right)
-        fair, *facts = answers.fair, answers.repeats, answers.trusted, answers.in_doubt
-        none = np.zeros(size, np.bool_)
-        return cls(traffic, labelled, fair[:size].copy(), right, none, *(it[:size] for it in facts))
+        columns = answers.fair, answers.repeats, answers.trusted, answers.in_doubt
+        fair, *facts = (column[: len(right)] for column in columns)
+        return cls(traffic, labelled, fair.copy(), ~fair, right, np.zeros_like(fair), *facts)
 
 
 class Marks(NamedTuple):
@@ -112,7 +113,10 @@ class ReviewGate:
         """The model's classes that can no longer be given as labels."""
         self._histories, self._audits = threshold.Histories.empty(), audits.no_audits()
         self._rows: dict[str, int] = {}
-        self._counts, self._suspicion = class_precision.from_bytes([]), np.zeros((0, 3))
+        self._counts, self._suspicion = (
+            class_precision.from_bytes([]),
+            np.zeros((0, audits.COLUMNS)),
+        )
         self._histories.choose_threshold(settings.target_precision)
 
     @property
@@ -194,7 +198,7 @@ class ReviewGate:
             self._settings,
             **histories,
             by_class={name: class_precision.to_bytes(own) for name, own in counts.items()},
-            suspicion={name: own for name, own in suspicion.items() if own[audits.SUSPICION]},
+            suspicion={name: own for name, own in suspicion.items() if any(own)},
             audits=self._audits.tolist(),
             withdrawn=sorted(self.withdrawn),
         )
@@ -281,7 +285,8 @@ def _mark(
         telling = tested and (raised == 1 or not evidence.in_doubt[row])
         telling = telling or (right and (labelled or evidence.corrected[row]))
         if telling and own_reason not in (UNSURE, RETIRED):
-            has_failed = audits.observe(suspicion, accuracy, right)
+            in_run = evidence.in_run[row] and not evidence.corrected[row]
+            has_failed = audits.observe(suspicion, accuracy, right, in_run)
             if has_failed and not plenty:
                 threshold.after_a_change(histories, audits.errors_missed(usual))
                 counters[audits.ASKED] = counters[audits.ANSWERED] = 0

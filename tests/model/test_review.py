@@ -170,3 +170,13 @@ def test_a_class_that_is_no_longer_answered_is_no_longer_named_as_under_check():
     assert gate.checked_classes == ["a"]
     mark(gate, sure, classes="b" * 2000)
     assert gate.checked_classes == []
+
+
+def test_labels_sorted_by_class_bring_no_check_unless_the_class_has_failed():
+    def checked_after(mistakes_a_night):
+        gate, right = ReviewGate(ReviewSettings()), np.arange(500) < 500 - mistakes_a_night
+        for _ in range(3):
+            mark(gate, np.full(500, 0.97), right, in_run=True)
+        return gate.checked_classes
+
+    assert (checked_after(15), checked_after(400)) == ([], ["a"])
