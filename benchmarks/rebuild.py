@@ -24,8 +24,8 @@ from benchmarks.contenders import streamclf as replay
 from benchmarks.http_api import serving
 from benchmarks.tables import print_table
 from streamclf import KeptExamples
-from streamclf.api.handover import absorb_request_log
 from streamclf.records import Document
+from streamclf.service.recovery import absorb_request_log
 from streamclf.state import load_scorer
 
 STREAMS = ["banking77", "reuters-single", "20news"]

@@ -19,7 +19,8 @@ from streamclf.ports import NO_TIME, Batch, Output
 from streamclf.records import Document, Label
 from streamclf.reviewing.queue import ReviewQueue
 from streamclf.settings import ModelSettings, PipelineSettings
-from streamclf.state import Scorer, State
+from streamclf.state import State
+from streamclf.task.scorer import Scorer
 
 STREAMS = ["banking77", "20news", "reuters-single"]
 

@@ -19,3 +19,7 @@ class ClassLimitError(StreamclfError, ValueError):
 
 class EditError(StreamclfError):
     """An edit matches nothing, or needs to be confirmed. Nothing was changed."""
+
+
+class PortInUseError(StreamclfError):
+    """Another process is listening on the port."""

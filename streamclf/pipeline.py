@@ -10,17 +10,18 @@ from msgspec.structs import asdict
 
 from streamclf.errors import ClassLimitError
 from streamclf.evaluation import Answered, Evaluation, Figures, Outcomes
-from streamclf.feedback.entries import EARLY, WAITING, Served
-from streamclf.feedback.host import Host
-from streamclf.feedback.join import Join
-from streamclf.feedback.notices import Notices
-from streamclf.feedback.outcomes import judge
-from streamclf.feedback.step import Step
+from streamclf.examples.entries import EARLY, WAITING, Served
+from streamclf.examples.host import Host
+from streamclf.examples.join import Join
+from streamclf.examples.step import Step
 from streamclf.model.predictions import Answers
 from streamclf.ports import Batch, Output, Receipt, Sink, Source
 from streamclf.records import Document, Reason, Record, Rejected
 from streamclf.settings import PipelineSettings
-from streamclf.state import Scorer, State
+from streamclf.state import State
+from streamclf.task.evidence import judge
+from streamclf.task.notices import Notices
+from streamclf.task.scorer import Scorer
 
 WATCH_EVERY = 0.5
 REPORT_EVERY = 5.0

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from streamclf.model.predictions import Answers
 from streamclf.records import Document, Labels, without_labels
-from streamclf.state import Scorer
+from streamclf.task.scorer import Scorer
 
 _MOST_EXAMPLES = 128
 _MOST_ANSWERS = 256

@@ -27,8 +27,9 @@ from streamclf.errors import SettingsError, StateError
 from streamclf.model.review import ReviewGate
 from streamclf.records import Document, Labels
 from streamclf.settings import ReviewSettings
-from streamclf.state import Scorer, load_scorer
+from streamclf.state import load_scorer
 from streamclf.state.formats import MODEL, replacing
+from streamclf.task.scorer import Scorer
 
 LearnerArgument = str | base.Estimator
 Names = str | Iterable[str] | None

@@ -10,16 +10,16 @@ from typing import Any
 
 import msgspec
 
-from streamclf.api.handover import absorb_request_log, open_offline
 from streamclf.errors import EditError, SettingsError
-from streamclf.feedback.edits import apply_edit
-from streamclf.feedback.entries import LABELLED
+from streamclf.examples.edits import apply_edit
+from streamclf.examples.entries import LABELLED
 from streamclf.learners import default_learners
 from streamclf.messages import encode, standard_time
 from streamclf.messages.classes import class_name
 from streamclf.messages.values import as_text
 from streamclf.model.model import Model
 from streamclf.records import Document, Edit, EditResult
+from streamclf.service.recovery import absorb_request_log, open_offline
 from streamclf.settings import ModelSettings
 from streamclf.state import State, load_scorer, lock
 from streamclf.state.checkpoints import current_model

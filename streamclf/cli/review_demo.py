@@ -8,14 +8,13 @@ from tempfile import TemporaryDirectory
 import click
 from msgspec.structs import replace
 
-from streamclf.cli.http_service import HttpService
 from streamclf.messages import MessageSettings
+from streamclf.service.health import ProbeSettings, ProcessHealth
 from streamclf.settings import ModelSettings, PipelineSettings
 from streamclf.state import State
+from streamclf_connectors.http.service import HttpService
 from streamclf_connectors.http.settings import ApiSettings
 from streamclf_connectors.inbox import Submission
-from streamclf_connectors.kafka.health import ProcessHealth
-from streamclf_connectors.kafka.settings import ProbeSettings
 from streamclf_connectors.monitor.server import serve
 from streamclf_connectors.monitor.settings import MonitorSettings
 from streamclf_connectors.monitor.status import ProcessStatus

@@ -5,9 +5,9 @@ from typing import NoReturn
 
 from streamclf.comparison.sample import Sample
 from streamclf.errors import ClassLimitError
-from streamclf.feedback.classes import ClassLimit
-from streamclf.feedback.host import Host
-from streamclf.feedback.join import Join
+from streamclf.examples.catalogue import ClassLimit
+from streamclf.examples.host import Host
+from streamclf.examples.join import Join
 from streamclf.ports import Source
 from streamclf.records import Reason
 from streamclf.settings import ModelSettings, PipelineSettings

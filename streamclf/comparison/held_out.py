@@ -9,8 +9,8 @@ import numpy as np
 from streamclf.evaluation import Evaluation, Outcomes
 from streamclf.evaluation.mistakes import Mistake, odds_against
 from streamclf.records import Document, Prediction
-from streamclf.state import Scorer
 from streamclf.state.examples import kept_examples
+from streamclf.task.scorer import Scorer
 
 
 class HeldOut:

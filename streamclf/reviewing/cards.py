@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec import Struct
 
-from streamclf.feedback.entries import Entry
+from streamclf.examples.entries import Entry
 from streamclf.records import Document, Fields, Labels, ReviewReason
 from streamclf.reviewing.documents import (
     GivenLabel,
@@ -17,7 +17,8 @@ from streamclf.reviewing.documents import (
     stored_answer,
     successors,
 )
-from streamclf.state import Scorer, State
+from streamclf.state import State
+from streamclf.task.scorer import Scorer
 
 _CHOICES, _MOST_CHOICES = 5, 9
 _SIMILAR = 3

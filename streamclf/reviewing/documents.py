@@ -2,7 +2,7 @@
 
 from msgspec import UNSET, Struct, UnsetType
 
-from streamclf.feedback.entries import ASSUMED, Entry, Labelling, Served
+from streamclf.examples.entries import ASSUMED, Entry, Labelling, Served
 from streamclf.records import Labels, ReviewReason
 from streamclf.state import State
 from streamclf.text.html import visible_text

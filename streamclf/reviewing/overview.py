@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from streamclf.feedback.entries import Entry
+from streamclf.examples.entries import Entry
 from streamclf.reviewing.documents import labeller, review_reason, stored_answer
 from streamclf.reviewing.scan import StoreScan
 

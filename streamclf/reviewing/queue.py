@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from streamclf.feedback.entries import Entry
+from streamclf.examples.entries import Entry
 from streamclf.reviewing.documents import live_entry
 from streamclf.reviewing.ranking import NOT_FREE, Candidate, Cost, Lane, ListName, Ranking
 from streamclf.reviewing.scan import StoreScan

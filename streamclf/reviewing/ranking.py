@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from streamclf.feedback.entries import EARLY, LABELLED, WAITING, Entry
+from streamclf.examples.entries import EARLY, LABELLED, WAITING, Entry
 from streamclf.records import Document, Labels, ReviewReason
 from streamclf.reviewing.documents import live_entry, reason_to_ask, successors
 from streamclf.reviewing.scan import mentions, newest_waiting

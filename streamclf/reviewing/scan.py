@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from streamclf.feedback.entries import Entry
-from streamclf.feedback.store import NEVER
+from streamclf.examples.entries import Entry
+from streamclf.examples.store import NEVER
 from streamclf.state import State
 
 _ROWS_A_STEP, _BYTES_A_STEP = 4096, 2 << 20

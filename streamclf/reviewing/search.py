@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from streamclf.feedback.entries import Entry
+from streamclf.examples.entries import Entry
 from streamclf.messages import MAX_ID_LENGTH, MAX_LABEL_LENGTH
 from streamclf.records import Labels, ReviewReason
 from streamclf.reviewing.documents import (

@@ -7,8 +7,8 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamclf.feedback.entries import Entry
-from streamclf.feedback.labellers import automatic
+from streamclf.examples.entries import Entry
+from streamclf.examples.labellers import automatic
 from streamclf.records import Label, Labels
 from streamclf.reviewing.documents import GivenLabel, history_of, offered_classes
 from streamclf.state import State

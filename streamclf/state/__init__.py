@@ -2,7 +2,7 @@
 
 from streamclf.state.checkpoints import describe
 from streamclf.state.locking import BusyError, lock
-from streamclf.state.models import Scorer, load_scorer
+from streamclf.state.models import load_scorer
 from streamclf.state.state import State
 
-__all__ = ["BusyError", "Scorer", "State", "describe", "load_scorer", "lock"]
+__all__ = ["BusyError", "State", "describe", "load_scorer", "lock"]

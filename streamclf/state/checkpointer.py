@@ -8,12 +8,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from streamclf.feedback.ledger import Ledger
+from streamclf.examples.ledger import Ledger
 from streamclf.records import Snapshot
 from streamclf.settings import CheckpointSettings
 from streamclf.state.checkpoints import Checkpoint
-from streamclf.state.models import Scorer
 from streamclf.state.writer import CheckpointWriter, Copies, ModelCopy
+from streamclf.task.scorer import Scorer
 
 _LARGE_MODEL = 100 << 20
 """The bytes of a model file from which a checkpoint waits for a rebuild to end."""

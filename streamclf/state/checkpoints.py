@@ -8,9 +8,9 @@ import msgspec
 from msgspec import Struct, field
 
 from streamclf.errors import StateError
-from streamclf.feedback.entries import LABELLED, WAITING
-from streamclf.feedback.labellers import LabellerCounts
-from streamclf.feedback.ledger import LedgerState
+from streamclf.examples.entries import LABELLED, WAITING
+from streamclf.examples.labellers import LabellerCounts
+from streamclf.examples.ledger import LedgerState
 from streamclf.model.review import ReviewGateState
 from streamclf.settings import PipelineSettings
 from streamclf.state import first_log

@@ -5,7 +5,7 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-from streamclf.feedback.ledger import LedgerState
+from streamclf.examples.ledger import LedgerState
 
 _MARKER = "erasing"
 """A file that exists while an erasure is under way, for processes that only read the state."""

@@ -9,10 +9,10 @@ import msgspec
 from msgspec.structs import replace
 
 from streamclf.errors import StateError
-from streamclf.feedback.database import damaged
-from streamclf.feedback.entries import Entry
-from streamclf.feedback.ledger import Ledger
-from streamclf.feedback.store import NEVER, Store
+from streamclf.examples.database import damaged
+from streamclf.examples.entries import Entry
+from streamclf.examples.ledger import Ledger
+from streamclf.examples.store import NEVER, Store
 from streamclf.state.checkpoints import EXAMPLES, Checkpoint, current_model
 from streamclf.state.first_log import copy_log
 

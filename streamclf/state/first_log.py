@@ -12,9 +12,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
-from streamclf.feedback.database import damaged
-from streamclf.feedback.entries import Entry, Labelling, Served
-from streamclf.feedback.ledger import Ledger
+from streamclf.examples.database import damaged
+from streamclf.examples.entries import Entry, Labelling, Served
+from streamclf.examples.ledger import Ledger
 from streamclf.records import Fields, Labels
 
 FOLDER = "waiting"

@@ -1,107 +1,25 @@
-"""A model file: a model, and the review gate that goes with it."""
+"""Reads model files, each of which holds a model and its review gate."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO
 
 import msgspec
-import numpy as np
 
 from streamclf.errors import StateError
-from streamclf.evaluation import Answered, ModelStatus
-from streamclf.feedback.outcomes import published
 from streamclf.model.model import Model
-from streamclf.model.predictions import Answers
-from streamclf.model.review import Evidence, Given, ReviewGate, ReviewGateState
-from streamclf.records import Document, Labels, Prediction, Snapshot, without_labels
-from streamclf.settings import ReviewSettings
+from streamclf.model.review import ReviewGate, ReviewGateState
 from streamclf.state.checkpoints import current_model
 from streamclf.state.formats import MODEL
+from streamclf.task.scorer import Scorer
 
 
-@dataclass(frozen=True)
-class Scorer:
-    """A model with its review gate: all that is needed to answer a document."""
-
-    model: Model
-    gate: ReviewGate
-    notes: Snapshot = field(default_factory=dict)
-    """What the Python classifier keeps beside the model."""
-
-    def answer(self, documents: Sequence[Document], explain: bool = False) -> list[Prediction]:
-        return self.reviewed(self.answers(documents, explain))[0]
-
-    def answers(self, documents: Sequence[Document], explain: bool = False) -> Answers:
-        """Labels are ignored, and nothing is learned."""
-        unlabelled = without_labels(documents)
-        return self.model.process(unlabelled, explain=explain, review=self.gate.settings)
-
-    def reviewed(self, answers: Answers) -> tuple[list[Prediction], Answered]:
-        """The predictions, marked for review by the present thresholds, and their columns."""
-        reasons = self.gate.mark(Given.of(answers)).reasons
-        return answers.predictions(reasons), published(answers, reasons)
-
-    def aim(self, changes: Mapping[str, Any], check: bool = True) -> None:
-        """Change some of the saved review settings. With `check`, an unknown class raises."""
-        if check:
-            ReviewSettings(**changes).check_classes(self.model.classes)
-        self.gate.configure(msgspec.structs.replace(self.gate.settings, **changes))
-
-    def status(self) -> ModelStatus:
-        return ModelStatus(
-            model_version=self.model.version,
-            classes=len(self.model.classes),
-            terms=self.model.terms,
-            weights=self.model.weights(),
-            review_threshold=self.gate.threshold,
-            target_precision=self.gate.settings.target_precision,
-            checked_classes=self.gate.checked_classes,
-        )
-
-    def learn(
-        self,
-        documents: Sequence[Document],
-        corrections: Mapping[int, Labels],
-        only_learned: Iterable[int] = (),
-    ) -> Answers:
-        """Learn the documents that have labels, and let the gate follow them as in a replay.
-
-        The labels of the rows in `only_learned` are no evidence for the gate.
-        """
-        answers = self.model.process(documents, corrections, review=self.gate.settings)
-        self.follow(answers, [each.labels for each in documents], corrections, only_learned)
-        return answers
-
-    def follow(
-        self,
-        answers: Answers,
-        labels: Sequence[Labels | None],
-        corrections: Collection[int] = (),
-        only_learned: Iterable[int] = (),
-    ) -> None:
-        """Move the gate by the first answers, given their documents' labels."""
-        codes, rows = answers.label_sets, slice(len(labels))
-        truths = codes.encode(labels)
-        counted = truths != codes[None]
-        given = Given.of(answers, rows)
-        given = given._replace(chosen=np.where(counted, given.chosen, truths))
-        counted[[*corrections, *only_learned]] = False
-        evidence = Evidence.of(answers, counted, counted, truths == given.chosen)
-        evidence.corrected[list(corrections)] = True
-        self.gate.mark(given, evidence)
-
-    def snapshot(self, scoring_only: bool = False) -> Snapshot:
-        """The content of a model file, for `MODEL.write`."""
-        gate = msgspec.to_builtins(self.gate.state())
-        return {"model": self.model.snapshot(scoring_only), "gate": gate, "notes": self.notes}
-
-    @classmethod
-    def read(cls, file: IO[bytes], name: object) -> Self:
-        content = MODEL.read(file, name)
-        with MODEL.understanding(name):
-            gate = ReviewGate.restore(msgspec.convert(content["gate"], ReviewGateState))
-            return cls(Model.restore(content["model"]), gate, content["notes"])
+def read_model(file: IO[bytes], name: object) -> Scorer:
+    """Read an open model file. `name` stands for the file in error messages."""
+    content = MODEL.read(file, name)
+    with MODEL.understanding(name):
+        gate = ReviewGate.restore(msgspec.convert(content["gate"], ReviewGateState))
+        return Scorer(Model.restore(content["model"]), gate, content["notes"])
 
 
 def load_scorer(path: Path) -> Scorer:
@@ -125,6 +43,6 @@ def load_scorer(path: Path) -> Scorer:
 def _read(path: Path) -> Scorer:
     try:
         with path.open("rb") as file:
-            return Scorer.read(file, path)
+            return read_model(file, path)
     except OSError as error:
         raise StateError(f"Cannot read the model {path}: {error.strerror}.") from error

@@ -8,9 +8,10 @@ from streamclf.errors import StateError
 from streamclf.model.model import Model
 from streamclf.model.review import ReviewGate
 from streamclf.settings import ModelSettings
-from streamclf.state.adoption import Successor, check_kind_of_labels, find_successor
 from streamclf.state.checkpoints import Checkpoint, read_checkpoint
-from streamclf.state.models import Scorer, load_scorer
+from streamclf.state.models import load_scorer
+from streamclf.task.adoption import Successor, check_kind_of_labels, find_successor
+from streamclf.task.scorer import Scorer
 
 
 class Opened(NamedTuple):

@@ -12,11 +12,10 @@ from typing import Self
 from msgspec.structs import replace
 
 from streamclf.evaluation import Evaluation, EvaluationSettings, ModelStatus
-from streamclf.feedback.classes import AllowedClasses, ClassLimit
-from streamclf.feedback.entries import EARLY, WAITING
-from streamclf.feedback.fingerprints import after_change
-from streamclf.feedback.ledger import Limits
-from streamclf.feedback.outcomes import OWN
+from streamclf.examples.catalogue import AllowedClasses, ClassLimit
+from streamclf.examples.entries import EARLY, WAITING
+from streamclf.examples.fingerprints import after_change
+from streamclf.examples.ledger import Limits
 from streamclf.model.model import Model
 from streamclf.model.review import ReviewGate
 from streamclf.records import Snapshot
@@ -27,15 +26,16 @@ from streamclf.settings import (
     ModelSettings,
     PipelineSettings,
 )
-from streamclf.state.adoption import Successor, check_classes, take_in
-from streamclf.state.base import Base
 from streamclf.state.checkpointer import Checkpointer
 from streamclf.state.checkpoints import MODELS, Adoption, write_checkpoint
 from streamclf.state.erasures import Erasures
 from streamclf.state.examples import delete_store, open_ledger
-from streamclf.state.models import Scorer
 from streamclf.state.opening import read_state
-from streamclf.state.rebuilder import Rebuilder
+from streamclf.task.adoption import Successor, check_classes, take_in
+from streamclf.task.base import Base
+from streamclf.task.evidence import OWN
+from streamclf.task.rebuilder import Rebuilder
+from streamclf.task.scorer import Scorer
 
 _ERASE_WITHIN = 10.0
 """Seconds after which a `forget` that needs no rebuild brings a checkpoint."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from streamclf.errors import StateError
-from streamclf.feedback.store import Store
+from streamclf.examples.store import Store
 from streamclf.records import Snapshot
 from streamclf.state import checkpoints
 from streamclf.state.checkpoints import Checkpoint, SavedModel

@@ -3,7 +3,7 @@ import sys
 
 AFTER_WARMING_UP = """
 import gc
-from streamclf.cli.serving import warm_up
+from streamclf.service.startup import warm_up
 from streamclf.kernels.compiler import Kernel
 from streamclf.model.model import Model
 from streamclf.records import Document

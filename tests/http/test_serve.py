@@ -32,7 +32,7 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (5_000_000, 5_000_000))
 """
 ENDLESS_REBUILD = """
 import threading
-from streamclf.state.rebuild import Rebuild
+from streamclf.task.rebuild import Rebuild
 Rebuild._learn_kept = lambda *_: threading.Event().wait()
 """
 

@@ -161,7 +161,7 @@ def test_a_service_that_has_to_wait_for_a_rebuild_stays_alive_and_keeps_its_stan
 ):
     slow = f"""
 import time
-from streamclf.state.rebuild import Rebuild
+from streamclf.task.rebuild import Rebuild
 result = Rebuild.result
 def late(rebuild, while_waiting):
     for _ in range({2 * int(SILENCE + 4)}):

@@ -17,7 +17,8 @@ from streamclf.model.model import Model
 from streamclf.model.review import ReviewGate
 from streamclf.records import Document, Label
 from streamclf.settings import ModelSettings, ReviewSettings
-from streamclf.state import Scorer, load_scorer
+from streamclf.state import load_scorer
+from streamclf.task.scorer import Scorer
 from tests.corpus_streams import documents
 from tests.streams import Script, ticking
 from tests.synthetic import mistakes, topical

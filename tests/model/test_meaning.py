@@ -14,7 +14,7 @@ from streamclf.model.model import Model
 from streamclf.model.review import ReviewGate
 from streamclf.records import Document
 from streamclf.settings import ModelSettings, ReviewSettings
-from streamclf.state import Scorer
+from streamclf.task.scorer import Scorer
 from tests.corpus_streams import MINILM, documents, train_and_test
 from tests.model.answers import all_of
 from tests.synthetic import mistakes, topical

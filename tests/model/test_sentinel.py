@@ -11,8 +11,8 @@ from streamclf.model.model import Model
 from streamclf.model.review import ReviewGate
 from streamclf.model.sentinel import Sentinel
 from streamclf.settings import ModelSettings, ReviewSettings
-from streamclf.state import Scorer
-from streamclf.state.renaming import renamed
+from streamclf.task.renaming import renamed
+from streamclf.task.scorer import Scorer
 from streamclf.text.sketches import KEYWORDS
 from tests.synthetic import topical
 

@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from streamclf.cli.http_api import Api
 from streamclf.errors import SettingsError
+from streamclf_connectors.http.api import Api
 from streamclf_connectors.http.settings import ApiSettings
 from streamclf_connectors.monitor.links import Address, link
 

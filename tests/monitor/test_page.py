@@ -14,9 +14,10 @@ from deploy.kafka.broker import free_ports
 from streamclf.evaluation import Evaluation, ModelStatus
 from streamclf.messages import encode
 from streamclf.records import Document, Drift, Label
+from streamclf.service.health import Health
 from streamclf_connectors.monitor.server import serve
 from streamclf_connectors.monitor.settings import MonitorSettings
-from streamclf_connectors.monitor.status import Health, Rate
+from streamclf_connectors.monitor.status import Rate
 from tests.evaluation.outcomes import (
     LEARNERS,
     Row,

@@ -8,14 +8,13 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from streamclf.errors import StreamclfError
+from streamclf.errors import PortInUseError, StreamclfError
+from streamclf.service.health import Health
 from streamclf_connectors.http import server
 from streamclf_connectors.http.limits import METRICS_PORT
-from streamclf_connectors.http.server import PortInUseError
 from streamclf_connectors.monitor.app import application
 from streamclf_connectors.monitor.server import serve
 from streamclf_connectors.monitor.settings import MonitorSettings, ServiceMonitorSettings
-from streamclf_connectors.monitor.status import Health
 from tests.evaluation.outcomes import count_in, evaluated, noisy_rows
 from tests.monitor.scraping import fetch, scrape
 

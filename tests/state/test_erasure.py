@@ -8,17 +8,17 @@ import pytest
 
 from streamclf import KeptExamples
 from streamclf.errors import EditError, SettingsError
-from streamclf.feedback import database
-from streamclf.feedback.entries import Entry
-from streamclf.feedback.ledger import Ledger, LedgerState
-from streamclf.feedback.store import Store
+from streamclf.examples import database
+from streamclf.examples.entries import Entry
+from streamclf.examples.ledger import Ledger, LedgerState
+from streamclf.examples.store import Store
 from streamclf.learners import NAMES
 from streamclf.pipeline import Pipeline
 from streamclf.records import Document, Edit, Label
 from streamclf.settings import CheckpointSettings, LabelSettings, ModelSettings, PipelineSettings
 from streamclf.state import State, describe, load_scorer
-from tests.state.test_rebuild import PROBES, fresh_replay, scores
 from tests.streams import SMALL, CrashError, Script, files_of, tickets, ticking
+from tests.task.test_rebuild import PROBES, fresh_replay, scores
 
 WORD, ID = "zanzibarite", "private-17"
 SECRET = Document(ID, f"{WORD} login1 {WORD}", ("login",), (("sender", f"{WORD}@x"),))

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 
 from streamclf.records import Document, Prediction
-from streamclf.state import Scorer
+from streamclf.task.scorer import Scorer
 from streamclf_connectors.http.shared_model import SharedModel
 from streamclf_connectors.http.slices import slices
 

@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from streamclf.errors import StateError
-from streamclf.feedback.store import NEVER
+from streamclf.examples.store import NEVER
 from streamclf.reviewing.documents import Decision, decision_of, live_entry
 from streamclf.reviewing.overview import Counts, Overview
 from streamclf.reviewing.scan import StoreScan

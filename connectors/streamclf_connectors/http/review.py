@@ -12,8 +12,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from streamclf.feedback.entries import WAITING, Entry
-from streamclf.feedback.labellers import OTHERS
+from streamclf.examples.entries import WAITING, Entry
+from streamclf.examples.labellers import OTHERS
 from streamclf.messages import MAX_ID_LENGTH
 from streamclf.messages.classes import class_name
 from streamclf.records import Edit, Label, Shown

@@ -13,7 +13,7 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from streamclf.errors import StreamclfError
+from streamclf.errors import PortInUseError, StreamclfError
 from streamclf_connectors.http.limits import PortRules
 from streamclf_connectors.monitor.links import Address
 
@@ -22,10 +22,6 @@ _TOO_MANY = (
     b"HTTP/1.1 429 Too Many Requests\r\nContent-Type: application/json\r\nRetry-After: 1\r\n"
     b"Connection: close\r\nContent-Length: %d\r\n\r\n%s" % (len(_CAUSE), _CAUSE)
 )
-
-
-class PortInUseError(StreamclfError):
-    """Another process is listening on the port."""
 
 
 @contextmanager

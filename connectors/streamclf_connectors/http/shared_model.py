@@ -11,10 +11,11 @@ from typing import NamedTuple, TypeVar
 from starlette.exceptions import HTTPException
 
 from streamclf.ports import Batch, Output, Receipt, Sink
-from streamclf.state import Scorer, State
+from streamclf.service.turns import Parts, Turns
+from streamclf.state import State
+from streamclf.task.scorer import Scorer
 from streamclf_connectors.http.bodies import BodyReader
 from streamclf_connectors.http.limits import READY_SECONDS
-from streamclf_connectors.http.turns import Parts, Turns
 
 Result = TypeVar("Result")
 

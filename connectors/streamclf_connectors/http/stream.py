@@ -13,12 +13,12 @@ from msgspec.structs import replace
 
 from streamclf.ports import NO_TIME, Batch, Output, Receipt
 from streamclf.records import Edit, EditResult, Prediction, Rejected
+from streamclf.service.health import ProcessHealth
+from streamclf.service.request_log import Accepted, Reply, RequestLog, entries_applied
 from streamclf.state import State
-from streamclf.state.request_log import Accepted, Reply, RequestLog, entries_applied
 from streamclf_connectors.http.shared_model import SharedModel
 from streamclf_connectors.http.slices import slices
 from streamclf_connectors.inbox import Inbox, Outcome, Submission
-from streamclf_connectors.kafka.health import ProcessHealth
 from streamclf_connectors.monitor.status import ProcessStatus
 
 log = logging.getLogger(__name__)

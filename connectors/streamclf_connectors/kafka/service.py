@@ -8,11 +8,12 @@ from functools import partial
 from msgspec import Struct
 
 from streamclf.pipeline import answer
-from streamclf.state import Scorer, State
+from streamclf.service.health import ProcessHealth
+from streamclf.state import State
+from streamclf.task.scorer import Scorer
 from streamclf_connectors.kafka.client.cluster import Cluster, Connector
 from streamclf_connectors.kafka.client.types import Cursor, KafkaRecord, OutgoingRecord, Watermarks
 from streamclf_connectors.kafka.decoding import Decoding, decode
-from streamclf_connectors.kafka.health import ProcessHealth
 from streamclf_connectors.kafka.journal.committer import Committer
 from streamclf_connectors.kafka.journal.journal import Journal, JournalEntry, Mode, read_position
 from streamclf_connectors.kafka.journal.leadership import Leadership, adoption_after

@@ -370,17 +370,6 @@ class ReadingSettings(RecordSettings, frozen=True):
         return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-class ProbeSettings(Struct, frozen=True):
-    stuck_after: Annotated[
-        float,
-        Meta(
-            gt=0,
-            description="How long the loop may make no progress before /healthz fails.",
-            extra={"metavar": "DURATION"},
-        ),
-    ] = 180.0
-
-
 class LearningSettings(Struct, frozen=True):
     learn_only: Annotated[
         bool, Meta(description="Answer nothing, and publish the model for `streamclf score`.")

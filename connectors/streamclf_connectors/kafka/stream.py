@@ -9,9 +9,9 @@ import msgspec
 from msgspec.structs import replace
 
 from streamclf.ports import Batch, Output, Receipt
+from streamclf.service.health import ProcessHealth
 from streamclf_connectors.kafka.client.types import KafkaRecord
 from streamclf_connectors.kafka.decoding import Decoded, Duty, decode, origin_of
-from streamclf_connectors.kafka.health import ProcessHealth
 from streamclf_connectors.kafka.journal.committer import HEARTBEAT, Committer
 from streamclf_connectors.kafka.journal.journal import AdoptedModel, JournalEntry
 from streamclf_connectors.kafka.journal.recovery import Recovered

@@ -18,8 +18,9 @@ from streamclf.evaluation import Figures
 from streamclf.evaluation.error_rates import CURVE_POINTS
 from streamclf.evaluation.mistakes import Example
 from streamclf.messages import well_formed
+from streamclf.service.health import Health
 from streamclf_connectors.monitor.links import Link
-from streamclf_connectors.monitor.status import Health, ProcessStatus, Rate
+from streamclf_connectors.monitor.status import ProcessStatus, Rate
 
 STALE_SECONDS = 5
 """The page's script has the same limit."""

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from streamclf.evaluation import Figures
 from streamclf.evaluation.histogram import Histogram
+from streamclf.service.health import Health
 from streamclf_connectors.monitor.links import Address, Link
 
 LATENCY_BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600)
@@ -20,12 +21,6 @@ RATES_KEPT = 600
 
 Unrouted = Literal["no_topic", "too_large"]
 """Why a prediction went to the predictions topic in place of its own, or was cut short."""
-
-
-class Health(Struct, frozen=True):
-    alive: bool = True
-    ready: bool = True
-    detail: str = "running"
 
 
 class Rate(Struct, frozen=True):

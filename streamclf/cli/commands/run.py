@@ -11,6 +11,7 @@ from streamclf.cli.features import (
 from streamclf.cli.service_state import ServiceSettings, open_state
 from streamclf.evaluation import EvaluationSettings
 from streamclf.messages import MessageSettings
+from streamclf.service.health import ProbeSettings
 from streamclf.settings import (
     CheckpointSettings,
     LabelSettings,
@@ -24,7 +25,6 @@ from streamclf_connectors.kafka.settings import (
     LabelFieldSettings,
     LearningSettings,
     OutputSettings,
-    ProbeSettings,
     ReadingSettings,
     RegistrySettings,
     TopicSettings,
@@ -64,22 +64,24 @@ def run(
     Each document is answered once and each label is learned once, through any crash. SIGTERM
     finishes the batch and saves. A second run on the same --state waits as a standby.
     """
-    from streamclf_connectors.kafka.health import ProcessHealth
+    from streamclf.service.health import ProcessHealth
 
     health = ProcessHealth(probes)
     health.stop_on_signals()  # Before the slow imports, which a SIGTERM may well interrupt.
 
-    from streamclf.api.handover import absorb_request_log
-    from streamclf.cli.http_api import Api
-    from streamclf.cli.serving import hold_state, tune_process, warm_up
+    import streamclf_connectors.monitor.app  # noqa: F401  # Before `tune_process` freezes imports.
     from streamclf.pipeline import Pipeline
+    from streamclf.service.recovery import absorb_request_log
+    from streamclf.service.startup import hold_state, tune_process, warm_up
     from streamclf.state import State
+    from streamclf_connectors.http.api import Api
     from streamclf_connectors.kafka.client.cluster import Connector
     from streamclf_connectors.kafka.decoding import Decoding
     from streamclf_connectors.kafka.errors import BrokerError
     from streamclf_connectors.kafka.journal.leadership import Leadership
     from streamclf_connectors.kafka.schemas.readers import schema_readers
     from streamclf_connectors.kafka.service import Service
+    from streamclf_connectors.monitor import server as monitor
     from streamclf_connectors.monitor.status import ProcessStatus
 
     rules = PipelineSettings(labels, review, learning.learn_only, classes.read())
@@ -120,7 +122,7 @@ def run(
                     pipeline.run(stream, sink)
 
     tune_process()
-    with hold_state(service.state, status, monitoring, health), api:
+    with hold_state(service.state, health, lambda: monitor.serve(status, monitoring)), api:
         absorb_request_log(service.state)
         api.write_labels_to(kafka, topics.topic("labels"))
         leadership = Leadership(service.state, service.take_over)

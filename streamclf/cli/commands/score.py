@@ -7,12 +7,12 @@ from streamclf.errors import SettingsError
 from streamclf.evaluation import Evaluation, EvaluationSettings
 from streamclf.messages import MessageSettings
 from streamclf.records import Document
+from streamclf.service.health import ProbeSettings
 from streamclf.settings import ReviewSettings
 from streamclf_connectors.http.settings import ApiSettings
 from streamclf_connectors.kafka.settings import (
     ConnectionSettings,
     OutputSettings,
-    ProbeSettings,
     RecordSettings,
     RegistrySettings,
     TopicSettings,
@@ -45,15 +45,16 @@ def score(
     each document is answered once as they come and go. The fields and the review settings are the
     learner's, unless you name others.
     """
-    from streamclf_connectors.kafka.health import ProcessHealth
+    from streamclf.service.health import ProcessHealth
 
     health = ProcessHealth(probes)
     health.stop_on_signals()  # Before the slow imports, which a SIGTERM may well interrupt.
 
-    from streamclf.cli.http_api import Api
-    from streamclf.cli.serving import tune_process
-    from streamclf.state import Scorer
+    import streamclf_connectors.monitor.app  # noqa: F401  # Before `tune_process` freezes imports.
+    from streamclf.service.startup import tune_process
+    from streamclf.task.scorer import Scorer
     from streamclf_connectors.http.access import stateless_directory
+    from streamclf_connectors.http.api import Api
     from streamclf_connectors.kafka.client.cluster import Connector
     from streamclf_connectors.kafka.decoding import Decoding
     from streamclf_connectors.kafka.reading.offsets import Gaps

@@ -6,6 +6,7 @@ from streamclf.cli.service_state import ServiceSettings, open_state
 from streamclf.errors import SettingsError
 from streamclf.evaluation import EvaluationSettings
 from streamclf.messages import MessageSettings
+from streamclf.service.health import ProbeSettings
 from streamclf.settings import (
     CheckpointSettings,
     LabelSettings,
@@ -14,7 +15,6 @@ from streamclf.settings import (
     ReviewSettings,
 )
 from streamclf_connectors.http.settings import ServeApiSettings
-from streamclf_connectors.kafka.settings import ProbeSettings
 from streamclf_connectors.monitor.settings import ServiceMonitorSettings
 
 
@@ -39,18 +39,19 @@ def serve(
     """
     if messages.where:
         raise SettingsError("`serve` answers every document that it is sent. Leave --where out.")
-    from streamclf_connectors.kafka.health import ProcessHealth
+    from streamclf.service.health import ProcessHealth
 
     health = ProcessHealth(probes)
     health.stop_on_signals()  # Before the slow imports, which a SIGTERM may well interrupt.
 
-    from streamclf.cli.http_service import HttpService
-    from streamclf.cli.serving import hold_state, tune_process
+    from streamclf.service.startup import hold_state, tune_process
+    from streamclf_connectors.http.service import HttpService
+    from streamclf_connectors.monitor import server as monitor
     from streamclf_connectors.monitor.status import ProcessStatus
 
     rules = PipelineSettings(labels, review, classes=classes.read())
     status = ProcessStatus(service.state.absolute().name, health.health)
-    with hold_state(service.state, status, monitoring, health):
+    with hold_state(service.state, health, lambda: monitor.serve(status, monitoring)):
         state, fields = open_state(service, model, messages, review, checkpoints, figures)
         with state:
             server = HttpService(service.state, state, http, service.explain, status)

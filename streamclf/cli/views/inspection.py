@@ -12,7 +12,7 @@ from rich.text import Text
 from streamclf.cli.config.setting import settings_of
 from streamclf.cli.views.summary import count, facts, plain_console, table
 from streamclf.cli.views.terminal import printable
-from streamclf.feedback.labellers import LabellerCounts
+from streamclf.examples.labellers import LabellerCounts
 from streamclf.messages import well_formed
 from streamclf.settings import ModelSettings
 from streamclf.state import describe, load_scorer

@@ -94,7 +94,7 @@ def test_of_two_copies_that_start_slowly_one_serves_whatever_the_other_clock_say
     deployment.run(*LIGHT).reaches("scored_total", 100).kill()
     shutil.copytree(deployment.state, tmp_path / "copy")
     slow = f"""
-import time, streamclf.cli.serving as serving
+import time, streamclf.service.startup as serving
 serving.warm_up = lambda settings: print("Slow.", flush=True) or time.sleep({SILENCE + 6})
 """
     ahead = "now = time.time; time.time = lambda: now() + 60"

@@ -9,8 +9,8 @@ from streamclf.messages import MessageSettings
 from streamclf.model.model import Model
 from streamclf.model.review import ReviewGate
 from streamclf.settings import ModelSettings, ReviewSettings
-from streamclf.state import Scorer
 from streamclf.state.formats import MODEL, Format
+from streamclf.task.scorer import Scorer
 from streamclf_connectors.kafka.decoding import Decoding
 from streamclf_connectors.kafka.scaling import model_chunks
 from streamclf_connectors.synthetic import tickets

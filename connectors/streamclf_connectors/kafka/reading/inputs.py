@@ -4,9 +4,9 @@ import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from streamclf.service.health import ProcessHealth
 from streamclf_connectors.kafka.client.types import KafkaRecord, Offsets, Partition
 from streamclf_connectors.kafka.errors import BrokerError
-from streamclf_connectors.kafka.health import ProcessHealth
 from streamclf_connectors.kafka.journal.journal import JournalEntry, Slice, checksum
 from streamclf_connectors.kafka.reading.reader import Reader
 from streamclf_connectors.kafka.reading.truncation import TruncationCheck
@@ -56,7 +56,7 @@ class Inputs:
     def take(self) -> InputBatch:
         self._refresh_watermarks()
         starts = self._reader.positions()
-        self._health.note_input(starts, self.marks)
+        self._health.note_input(starts, self.marks.backlog(starts))
         taken = self._reader.take(self.marks.ends)
         ends = self._reader.positions()
         for partition, records in taken.items():

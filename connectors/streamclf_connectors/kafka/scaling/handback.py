@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from streamclf.ports import Batch
+from streamclf.service.health import ProcessHealth
 from streamclf_connectors.kafka.client.types import Cursor, KafkaRecord, OutgoingRecord
-from streamclf_connectors.kafka.health import ProcessHealth
 from streamclf_connectors.kafka.journal.committer import Committer
 from streamclf_connectors.kafka.journal.journal import Journal, JournalEntry, Mode
 from streamclf_connectors.kafka.reading.reader import Reader

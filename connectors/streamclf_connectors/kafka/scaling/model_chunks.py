@@ -14,8 +14,9 @@ from xxhash import xxh3_128_hexdigest
 
 from streamclf.errors import StateError
 from streamclf.records import Snapshot
-from streamclf.state import Scorer
 from streamclf.state.formats import MODEL
+from streamclf.state.models import read_model
+from streamclf.task.scorer import Scorer
 from streamclf_connectors.kafka.client.types import KafkaRecord, OutgoingRecord
 from streamclf_connectors.kafka.decoding import Decoding, origin_of
 
@@ -89,4 +90,4 @@ def assemble(chunks: Sequence[KafkaRecord]) -> tuple[Scorer, Manifest]:
         file = io.BytesIO(zstandard.decompress(packed))
     except (msgspec.DecodeError, UnicodeDecodeError, zstandard.ZstdError) as error:
         raise StateError(f"{name} is damaged, or is no model ({error}).") from None
-    return Scorer.read(file, name), manifest
+    return read_model(file, name), manifest

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from streamclf.ports import Batch
 from streamclf.records import Snapshot
-from streamclf.state import Scorer, State
+from streamclf.state import State
+from streamclf.task.scorer import Scorer
 from streamclf_connectors.kafka.client.cluster import Cluster
 from streamclf_connectors.kafka.client.types import Partition
 from streamclf_connectors.kafka.decoding import Decoding

@@ -8,7 +8,7 @@ from threading import Event, Thread
 from typing import NamedTuple, Self
 
 from streamclf.errors import StateError
-from streamclf.state import Scorer
+from streamclf.task.scorer import Scorer
 from streamclf_connectors.kafka.client.cluster import Cluster, Connector
 from streamclf_connectors.kafka.client.types import KafkaRecord, Partition
 from streamclf_connectors.kafka.decoding import Decoding

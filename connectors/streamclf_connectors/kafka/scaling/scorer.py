@@ -12,13 +12,13 @@ from streamclf.errors import StreamclfError
 from streamclf.evaluation import Evaluation, Figures
 from streamclf.pipeline import ScoringPipeline
 from streamclf.ports import Batch, Output
+from streamclf.service.health import ProcessHealth
 from streamclf_connectors.kafka.client.cluster import Cluster, Connector
 from streamclf_connectors.kafka.client.group_member import GroupMember
 from streamclf_connectors.kafka.client.producer import Producer
 from streamclf_connectors.kafka.client.types import Cursor, Offsets, Partition
 from streamclf_connectors.kafka.decoding import Decoded, decode
 from streamclf_connectors.kafka.errors import BrokerError
-from streamclf_connectors.kafka.health import ProcessHealth
 from streamclf_connectors.kafka.journal.journal import Journal
 from streamclf_connectors.kafka.reading.offsets import Gaps
 from streamclf_connectors.kafka.reading.timestamps import ages
@@ -145,7 +145,8 @@ class _GroupStream:
         assigned_at = time.monotonic()
         while not self._service.health.stopping:
             marks = self._monitor.current()  # It raises if Kafka is lost, which a poll never tells.
-            self._service.health.note_input(self.member.positions, marks)
+            positions = self.member.positions
+            self._service.health.note_input(positions, marks.backlog(positions))
             polled, self._moved = self.member.poll()
             if self.member.generation:
                 assigned_at = time.monotonic()

@@ -1,0 +1,65 @@
+"""Who gives labels: which labellers are automatic, and how each compares with the model."""
+
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from msgspec import Struct
+
+from streamclf.examples.entries import ASSUMED
+
+OTHERS = "(others)"
+_MOST_LABELLERS = 1000
+_OUTWEIGHS = 100
+_LONGEST_ABSENCE = 4 * 24 * 3600.0
+
+
+class LabellerCounts(Struct):
+    """The labels of one labeller that were learned."""
+
+    labels: int = 0
+    confident: int = 0
+    """The first labels of documents whose answer was sure enough to need no review."""
+    disagreed: int = 0
+    """Those of them that differ from that answer."""
+
+
+class Attendance(Struct):
+    """Whether people are labelling beside the programs. If so, only their labels are evidence.
+
+    People count while they give one label in `_OUTWEIGHS`, and have been away for a long weekend at
+    most. So neither an archive's labels nor one stray correction silences a program for long.
+    """
+
+    programs_label: bool = False
+    credit: int = 0
+    """How many more automatic labels the people's outweigh."""
+    last_seen: float = 0.0
+
+    def is_evidence(self, automatic: bool, now: float) -> bool:
+        """Take in a label that came at this time on the stream's clock."""
+        if not automatic:
+            if self.programs_label:
+                self.credit, self.last_seen = self.credit + _OUTWEIGHS, now
+            return True
+        self.programs_label = True
+        self.credit = max(0, self.credit - 1) if now - self.last_seen < _LONGEST_ABSENCE else 0
+        return not self.credit
+
+
+def count_label(counts: dict[str, LabellerCounts], by: str, confident: bool, agreed: bool) -> None:
+    name = by if by in counts or len(counts) < _MOST_LABELLERS else OTHERS
+    labeller = counts.setdefault(name, LabellerCounts())
+    labeller.labels += 1
+    labeller.confident += confident
+    labeller.disagreed += confident and not agreed
+
+
+def automatic(patterns: Sequence[str]) -> Callable[[str | None], bool]:
+    """A test of whether a labeller is a program. A label with no labeller is a person's."""
+
+    @lru_cache(_MOST_LABELLERS)
+    def is_automatic(by: str | None) -> bool:
+        return by is not None and (by == ASSUMED or any(fnmatchcase(by, p) for p in patterns))
+
+    return is_automatic

@@ -1,0 +1,355 @@
+"""What a document, a label or an edit does, given the entry that is stored for its id."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import takewhile
+
+from msgspec.structs import replace
+
+from streamclf.evaluation import Event
+from streamclf.examples.catalogue import AllowedClasses
+from streamclf.examples.edits import apply_edit
+from streamclf.examples.entries import ASSUMED, EARLY, LABELLED, Entry, Labelling, Served
+from streamclf.examples.fingerprints import CORRECTION, after_lesson, after_lessons
+from streamclf.examples.host import Host
+from streamclf.examples.labellers import automatic
+from streamclf.examples.ledger import Ledger
+from streamclf.examples.similarity import unrelated
+from streamclf.examples.step import Step
+from streamclf.ports import NO_TIME
+from streamclf.records import Document, Edit, Label, Labels, Shown
+from streamclf.settings import PipelineSettings
+
+
+class Matcher:
+    """Puts entries in the ledger, and rows for the model in the present step."""
+
+    def __init__(self, ledger: Ledger, rules: PipelineSettings, host: Host) -> None:
+        self._ledger, self._marks, self._host = ledger, ledger.marks, host
+        self._serving = not rules.learn_only
+        self._allowed = AllowedClasses(rules.classes, ledger)
+        self._is_automatic = automatic(rules.labels.automatic_labellers)
+        self._index, self._arrival = 0, NO_TIME
+        self._is_program = self._is_evidence = False
+        """Of the latest label: whether a program gave it, and whether it may judge an answer."""
+        self.step, self.room = Step(), host.classes()
+        self.heard = False
+        """Whether the latest record labelled or corrected a document that came earlier."""
+        self.unlearned = False
+        """Whether its label was stored, but has no room in the model before a rebuild."""
+
+    def take(self, record: Document | Label | Edit, index: int, arrival: float) -> None:
+        """`index` is the record's place in its batch."""
+        self._index, self._arrival = index, arrival
+        self.heard = self.unlearned = False
+        if isinstance(record, Document):
+            self._document(record)
+        elif isinstance(record, Label):
+            self._label(record)
+        else:
+            self._edit(record)
+
+    def take_examples(
+        self, documents: list[Document], came: Sequence[float], stamps: list[float]
+    ) -> bool:
+        """As `take` for a whole step of new ids. It does nothing unless all are plain examples."""
+        label_sets = Counter([each.labels for each in documents])
+        names = tuple({name for labels in label_sets for name in labels or ()})
+        if None in label_sets or self._marks.renamed or self._marks.retired:
+            return False
+        if not self.room.fits(names) or self._allowed.barred(names):
+            return False
+        labellers = {each.labelled_by for each in documents}
+        if self._marks.attendance.programs_label or any(map(self._is_automatic, labellers)):
+            return False
+        times = list(map(self._host.labelled_at, documents, came))
+        if not self._ledger.put_examples(documents, times, stamps):
+            return False
+        schedule, end = self._marks.schedule, self._marks.end
+        schedule.fingerprint = after_lessons(schedule.fingerprint, range(end - len(documents), end))
+        for labels, count in label_sets.items():
+            self.room.add(labels or (), count)
+        self._marks.last_label_time = came[-1]
+        self.step = Step.of_examples(documents, self._serving)
+        return True
+
+    def assume_correct(self, entry: Entry) -> None:
+        """Learn the served answer, unless it was marked for review and so awaits a person."""
+        served = entry.served
+        if not isinstance(served, Served) or served.chosen is None or entry.judged:
+            return
+        if served.is_marked:
+            self.step.events["unreviewed"] += 1
+            return
+        labels = self._ledger.present_names(served.chosen)
+        # The class may have been retired since the answer was given.
+        gone = self._marks.schedule.generation and not self.room.examples.keys() >= set(labels)
+        if self.room.fits(labels) and not (gone or self._allowed.barred(labels)):
+            self.step.events["assumed_correct"] += 1
+            history = (Labelling(labels, ASSUMED, self._now(), self._marks.end),)
+            self._score(self._learn(replace(entry, history=history), entry), entry, None)
+
+    def _edit(self, edit: Edit) -> None:
+        events = self.step.events
+        known = self._ledger.get(edit.id) if self._is_automatic(edit.sent_by) else None
+        if known and known.history and not self._is_automatic(known.history[-1].by):
+            events["overruled_labels"] += 1
+            return
+        result = apply_edit(edit, self._ledger, self.room, self._host.base)
+        self.step.edits.append((edit, result))
+        if edit.dry_run:
+            return
+        if result.refusal:
+            events["refused_edits"] += 1
+        elif edit.action in ("undo", "forget"):
+            event: Event = "retracted_labels" if edit.action == "undo" else "forgotten_documents"
+            events[event] += result.examples + result.documents
+
+    def _document(self, document: Document) -> None:
+        known, own = self._ledger.get(document.id), self._labelling(document)
+        if known is None:
+            self._new(document, own)
+        elif known.kind == EARLY:
+            # Someone labelled it after it was written, so that label outranks one that it carries.
+            if own and self._is_overruled(known.history[-1], own):
+                self._new(document, own, known)
+            else:
+                self._new(document, known.history[-1], known, known.history[:-1])
+        elif known.text != document.text:
+            self._replaced(known, document.text)
+            self._new(document, own, known)
+        elif known.fields != document.fields:
+            self._replaced(known, document.text)
+            resent = known.history and own and document.labels == known.attached
+            self._new(document, known.history[-1] if resent else own, known)
+        else:
+            self._repeated(document, own, known)
+
+    def _repeated(self, document: Document, own: Labelling | None, known: Entry) -> None:
+        self.step.events["repeated_documents"] += 1
+        if self._serving:
+            unlabelled = Document(document.id, document.text, None, document.fields)
+            self._answer(self._row(unlabelled))
+        if own is None:
+            return
+        if document.labels != known.attached or (own.labels == known.labels and self._lacks(known)):
+            self._relabel(known, own, attached=document.labels)
+
+    def _replaced(self, known: Entry, text: str) -> None:
+        self.step.events["replaced_documents"] += 1
+        self.step.events["reused_ids"] += unrelated(known.text or "", text)
+
+    def _label(self, label: Label) -> None:
+        known, labelling = self._ledger.get(label.id), self._labelling(label)
+        assert labelling is not None
+        if label.shown and not _is_as_shown(known, label.shown, labelling.labels):
+            self.step.events["overruled_labels"] += 1
+        elif known is not None and known.kind != EARLY and label.text in (None, known.text):
+            self._relabel(known, labelling, known.attached, label.predicted)
+        elif label.text is not None:
+            self._direct(label, label.text, labelling, known)
+        elif known is not None and self._adds_nothing(known, labelling, None):
+            return
+        elif self._admits(label.id, labelling.labels):
+            self.step.events["corrections"] += known is not None
+            history = known.history_with(labelling) if known else (labelling,)
+            self._ledger.put(Entry(label.id, None, (), history, predicted=label.predicted), known)
+
+    def _new(
+        self,
+        document: Document,
+        labelling: Labelling | None,
+        known: Entry | None = None,
+        earlier: tuple[Labelling, ...] = (),
+    ) -> None:
+        """A document that has not been seen: answer it, then learn it or let it wait."""
+        step, id, text, fields = self.step, document.id, document.text, document.fields
+        if labelling is not None and self._admits(id, labelling.labels):
+            history = (*earlier, labelling)
+            if known is not None:
+                history = tuple(replace(each, number=self._marks.end) for each in history)
+            entry = Entry(id, text, fields, history, document.labels)
+            row = self._learn(entry, known)
+            self._judge(row)
+            if self._serving:
+                self._answer(row)
+                if self._is_program:  # A person's label may yet come for this answer.
+                    entry.served = row
+                    step.waiting.append(row)
+            elif known is not None and known.predicted is not None:
+                step.predicted[row] = self._ledger.present_names(known.predicted)
+        elif self._serving:
+            row = self._row(Document(id, text, None, fields))
+            self._answer(row)
+            step.waiting.append(row)
+            self._ledger.put(Entry(id, text, fields, served=row), known)
+        else:
+            self._ledger.put(Entry(id, text, fields), known)
+
+    def _direct(self, label: Label, text: str, labelling: Labelling, known: Entry | None) -> None:
+        """A label with a text that has not been seen. Nothing was served for it here."""
+        if self._admits(label.id, labelling.labels):
+            self.step.events["direct_labels"] += 1
+            if known is not None and known.kind != EARLY:
+                self._replaced(known, text)
+            entry = Entry(label.id, text, label.fields, (labelling,))
+            self._score(self._learn(entry, known), Entry(label.id, text), label.predicted)
+
+    def _relabel(
+        self,
+        known: Entry,
+        labelling: Labelling,
+        attached: Labels | None,
+        predicted: Labels | None = None,
+    ) -> None:
+        """Labels for a document that has been seen: its first, a repeat or a correction."""
+        step, marks, labels = self.step, self._marks, labelling.labels
+        if known.history and self._adds_nothing(known, labelling, attached):
+            return
+        rebuilt = self._host.rebuilds and known.history and known.place >= marks.inherited
+        freed = self.room.emptied_by(known.labels or (), labels) if rebuilt else 0
+        if not self._admits(known.id, labels, freed):
+            return
+        self.heard = True
+        entry = replace(known, history=known.history_with(labelling), attached=attached)
+        if known.labels is None:
+            step.delays.append(self._marks.clock.now - known.arrival)
+            self._score(self._learn(entry, known), known, predicted)
+            return
+        step.events["corrections"] += labels != known.labels
+        if rebuilt:
+            marks.schedule.corrected()
+            marks.schedule.due |= freed > 0
+        if self.room.fits(labels):
+            adopted = known.history[-1].number < marks.adopted
+            row = self._learn(entry, known, None if adopted else known.labels)
+            if self._is_first_by_a_person(labelling, known):
+                self._score(row, known, predicted)
+        else:
+            self._ledger.put(entry, known)
+            self.unlearned = True
+
+    def _adds_nothing(self, known: Entry, labelling: Labelling, attached: Labels | None) -> bool:
+        """Deal with a label that is overruled or repeats the last one. Returns whether it is."""
+        last, history = known.history[-1], known.history
+        if labelling.labels != last.labels:
+            if overruled := self._is_overruled(labelling, last):
+                self.step.events["overruled_labels"] += 1
+            return overruled
+        if self._lacks(known):
+            return False
+        self.step.events["repeated_labels"] += 1
+        # A person who confirms a label is recorded, so that it outlasts an undo of the other's.
+        by = labelling.by
+        if (by is not None or self._is_automatic(last.by)) and not self._is_automatic(by):
+            agreeing = takewhile(lambda each: each.labels == last.labels, reversed(history))
+            if all(each.by != by for each in agreeing):
+                history = known.history_with(replace(labelling, number=last.number))
+        if (history, attached) != (known.history, known.attached):
+            entry = replace(known, history=history, attached=attached)
+            if known.kind == LABELLED and self._is_first_by_a_person(labelling, known):
+                self._weigh(entry)
+                row = self._row(Document(known.id, known.text or "", None, known.fields))
+                self.step.confirmations[row] = labelling.labels
+                self._score(row, known, None)
+            self._ledger.put(entry, known)
+        return True
+
+    def _is_first_by_a_person(self, labelling: Labelling, known: Entry) -> bool:
+        """Whether this label is a person's, and only programs labelled the document before."""
+        programs = (each.by != ASSUMED and self._is_automatic(each.by) for each in known.history)
+        return not self._is_automatic(labelling.by) and all(programs)
+
+    def _is_overruled(self, labelling: Labelling, by: Labelling) -> bool:
+        return self._is_automatic(labelling.by) and not self._is_automatic(by.by)
+
+    def _lacks(self, known: Entry) -> bool:
+        """Whether the model was adopted after this label, and may never have learned it."""
+        marks = self._marks
+        return known.kind == LABELLED and marks.lacking <= known.history[-1].number < marks.adopted
+
+    def _labelling(self, record: Document | Label) -> Labelling | None:
+        if (labels := record.labels) is None:
+            return None
+        if self._marks.renamed:
+            labels = self._ledger.present_names(labels)
+        time = self._host.labelled_at(record, self._now())
+        return Labelling(labels, record.labelled_by, time, self._marks.end)
+
+    def _now(self) -> float:
+        return self._host.time_of(self._arrival, self._marks.clock)
+
+    def _learn(self, entry: Entry, known: Entry | None, corrects: Labels | None = None) -> int:
+        """Store an example, and make a row of it for the model."""
+        step, labelling, schedule = self.step, entry.history[-1], self._marks.schedule
+        entry.taught_at, entry.corrects = self._marks.end, corrects
+        self._weigh(entry)
+        self._ledger.put(entry, known)
+        schedule.fingerprint = after_lesson(schedule.fingerprint, entry.number)
+        self.room.add(labelling.labels)
+        if retired := self._marks.retired:
+            self._marks.retired = [name for name in retired if name not in labelling.labels]
+        row = len(step.rows)
+        step.rows.append(Document(entry.id, entry.text or "", labelling.labels, entry.fields))
+        if labelling.by not in (None, ASSUMED):
+            step.labellers[row] = labelling.by
+        if corrects is not None:
+            self.room.subtract(corrects)
+            step.corrections[row] = corrects
+            schedule.fingerprint = after_lesson(schedule.fingerprint, CORRECTION)
+        return row
+
+    def _weigh(self, entry: Entry) -> None:
+        """Decide whether an entry's latest label is evidence, as the next `_judge` needs."""
+        by = entry.history[-1].by
+        self._is_program = by != ASSUMED and self._is_automatic(by)
+        attendance, now = self._marks.attendance, self._marks.clock.now
+        self._is_evidence = by == ASSUMED or attendance.is_evidence(self._is_program, now)
+        if self._is_program:
+            self.step.events["automatic_labels"] += 1
+        elif by != ASSUMED:
+            self._marks.last_label_time = self._now()
+        entry.only_learned = not self._is_evidence
+        entry.judged |= entry.served is not None and not self._is_program
+
+    def _score(self, row: int, known: Entry, predicted: Labels | None) -> None:
+        """Let a late label judge the answer that was served for the entry that it labels."""
+        if known.judged:
+            return
+        served = known.served
+        if isinstance(served, Served) and served.chosen and self._marks.renamed:
+            served = replace(served, chosen=self._ledger.present_names(served.chosen))
+        if served is not None:
+            self._judge(row)
+            self.step.served_earlier[row] = served
+        elif not self._serving:
+            self._judge(row)
+            if predicted is not None:
+                self.step.predicted[row] = self._ledger.present_names(predicted)
+
+    def _judge(self, row: int) -> None:
+        if self._is_evidence:
+            self.step.scored.append(row)
+            if self._is_program:
+                self.step.automatic.append(row)
+
+    def _answer(self, row: int) -> None:
+        self.step.answered.append(row)
+        self.step.indices.append(self._index)
+
+    def _row(self, document: Document) -> int:
+        self.step.rows.append(document)
+        return len(self.step.rows) - 1
+
+    def _admits(self, id: str, labels: Labels, freed: int = 0) -> bool:
+        """Refuse labels that are not allowed, or that have no room."""
+        if refusal := self._allowed.refusal(id, labels) or self.room.refusal(id, labels, freed):
+            self.step.rejected.append(self._host.refuse(self._index, *refusal))
+        return not refusal
+
+
+def _is_as_shown(known: Entry | None, shown: Shown, labels: Labels) -> bool:
+    """Whether the reviewer saw the stored text, and either saw its label or agrees with it."""
+    if known is None or known.document != shown.version:
+        return False
+    return known.labels in (None, shown.labels, labels)

@@ -1,0 +1,101 @@
+"""Whether the model needs a rebuild, and what the rebuilds so far have left behind."""
+
+from msgspec import Struct
+
+from streamclf.examples.fingerprints import id_hash
+
+_FEWEST_CORRECTIONS = 25
+_SHARE_CORRECTED = 1 / 200
+_COST_OF_A_START = 500
+_FREE_EXAMPLES = 200_000
+_MOST_TAKEN_BACK = 10_000
+
+
+class Plan(Struct, frozen=True):
+    """A rebuild that is under way, of the store as it was when `end` was the next number."""
+
+    end: int
+    first_example: int
+    first_unlearned: int
+    began: float
+    """On the stream's clock."""
+    erases: bool
+    edited: bool = False
+    newest_model: int = 0
+    """The rebuild may start from a saved model with this number or a lower one."""
+
+
+class Schedule(Struct):
+    """What has changed since the last rebuild began, and the rebuilds so far."""
+
+    due: bool = False
+    corrections: int = 0
+    edited: bool = False
+    """The rebuild is due to an edit, and not to corrections alone."""
+    erases: bool = False
+    """A document that was learned has been forgotten."""
+    plan: Plan | None = None
+    described: dict[str, str] = {}
+    """The descriptions that the base model has, which follow edits only as a rebuild begins."""
+    generation: int = 0
+    """How often the model has been replaced, by a rebuild or an adoption."""
+    clean_generation: int = 0
+    """Models of earlier generations may hold the words of a forgotten document."""
+    clean_before: int = 0
+    """The serving model holds no document that was forgotten before this entry's number."""
+    taken_back: set[int] | None = set()
+    """The hashed ids of former examples that earlier models may hold. None stands for any id."""
+    fingerprint: int = 0
+    base_fingerprint: int = 0
+    """The fingerprints of what the serving model and the base model have learned."""
+    examples: int = 0
+    """How many examples the last rebuild had."""
+    relearned: int = 0
+    """How many examples all the rebuilds had."""
+
+    @property
+    def is_erasing(self) -> bool:
+        """Whether the serving model may still hold a forgotten document."""
+        return self.erases or bool(self.plan and self.plan.erases)
+
+    def corrected(self) -> None:
+        """Count a correction. Most learners cannot take the wrong label back, so it adds up."""
+        self.corrections += 1
+        self.due |= self.corrections >= max(_FEWEST_CORRECTIONS, _SHARE_CORRECTED * self.examples)
+
+    def edit(self, erases: bool = False) -> None:
+        self.due, self.edited, self.erases = True, True, self.erases or erases
+
+    def take_back(self, id: str) -> None:
+        """Note a document that has lost its last label, in case it is forgotten later."""
+        if self.taken_back is not None:
+            self.taken_back.add(id_hash(id))
+            if len(self.taken_back) > _MOST_TAKEN_BACK:
+                self.taken_back = None
+
+    def abandon_plan(self) -> None:
+        """Leave the plan's work to the next rebuild."""
+        if plan := self.plan:
+            self.plan, self.due = None, True
+            self.edited, self.erases = self.edited or plan.edited, self.erases or plan.erases
+
+    def begin(self, plan: Plan, examples: int) -> None:
+        self.plan, self.corrections = plan, 0
+        self.due = self.edited = self.erases = False
+        self.examples, self.relearned = examples, self.relearned + examples + _COST_OF_A_START
+        if plan.erases:
+            self.taken_back = set()  # All earlier models are about to be deleted.
+
+    def replaced_model(self, fingerprint: int, erased: bool, end: int) -> None:
+        """Record a new serving model, which reflects the edits before the entry number `end`."""
+        self.plan, self.generation = None, self.generation + 1
+        self.fingerprint, self.clean_before = fingerprint, end
+        if erased:
+            self.clean_generation = self.generation
+
+    def afford(self, entries: int) -> bool:
+        """Whether a replay may pause for a rebuild.
+
+        In all it relearns about twice what it reads, however many edits its input holds.
+        """
+        return self.relearned <= _FREE_EXAMPLES + 2 * entries

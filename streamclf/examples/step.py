@@ -1,0 +1,50 @@
+"""What the join hands to the model, in between two commits of the ledger."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Self
+
+from streamclf.evaluation import Event
+from streamclf.examples.entries import ASSUMED, Served
+from streamclf.records import Document, Edit, EditResult, Labels, Rejected
+
+
+@dataclass(slots=True)
+class Step:
+    """Rows for one pass of the model, and what each of them is for."""
+
+    rows: list[Document] = field(default_factory=list)
+    corrections: dict[int, Labels] = field(default_factory=dict)
+    """The labels that a row was learned with before."""
+    answered: list[int] = field(default_factory=list)
+    """The rows whose prediction is published."""
+    indices: list[int] = field(default_factory=list)
+    """For each of those, the index of its record in the batch."""
+    scored: list[int] = field(default_factory=list)
+    """The rows whose label judges an answer."""
+    automatic: list[int] = field(default_factory=list)
+    """Those of them whose label came from a program."""
+    confirmations: dict[int, Labels] = field(default_factory=dict)
+    """A person's labels that the model has learned already, from a program. The rows have none."""
+    waiting: list[int] = field(default_factory=list)
+    """The rows whose answer is stored until a label comes."""
+    served_earlier: dict[int, Served | int] = field(default_factory=dict)
+    """The answer that each late label is for, or the row of this step that gives it."""
+    predicted: dict[int, Labels] = field(default_factory=dict)
+    """The answers that labels say were served elsewhere."""
+    labellers: dict[int, str] = field(default_factory=dict)
+    """Who gave a row's labels, where that is known."""
+    delays: list[float] = field(default_factory=list)
+    rejected: list[Rejected] = field(default_factory=list)
+    edits: list[tuple[Edit, EditResult]] = field(default_factory=list)
+    events: Counter[Event] = field(default_factory=Counter)
+    rebuild: bool = False
+    """Whether the stream must wait for a rebuild once the step is committed."""
+
+    @classmethod
+    def of_examples(cls, documents: list[Document], serving: bool) -> Self:
+        """For a batch of nothing but new documents that carry their labels."""
+        rows, givers = list(range(len(documents))), [each.labelled_by for each in documents]
+        answered = rows if serving else []
+        labellers = {row: by for row, by in enumerate(givers) if by is not None and by != ASSUMED}
+        return cls(documents, answered=answered, indices=answered, scored=rows, labellers=labellers)

@@ -1,0 +1,1 @@
+"""One classification task: its model, review gate and figures, and the rebuilds of its model."""

@@ -1,0 +1,167 @@
+"""The base model, which holds what the store no longer does, and from which a rebuild starts."""
+
+import copy
+import math
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice, takewhile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamclf.errors import ClassLimitError, SettingsError
+from streamclf.examples.fingerprints import after_change, id_hash
+from streamclf.examples.ledger import Ledger
+from streamclf.model.model import Model
+from streamclf.model.review import ReviewGate
+from streamclf.settings import ModelSettings
+from streamclf.task.rebuild import Student
+from streamclf.task.renaming import possible_renames, renamed
+from streamclf.task.scorer import Scorer
+
+_EXPIRED_AT_ONCE = 256
+_MOST_UNSORTED = 1 << 16
+_IDS = "ids"
+"""The note in a base model's file that has its `IdSet`."""
+
+
+class IdSet:
+    """Document ids, at four bytes each. It may claim an id that it lacks, but never the reverse."""
+
+    def __init__(self, hashes: Iterable[int] = ()) -> None:
+        self._sorted = np.zeros(0, np.uint32)
+        self._unsorted = set(hashes)
+
+    def __contains__(self, id: str) -> bool:
+        wanted = id_hash(id)
+        at = int(self._sorted.searchsorted(np.uint32(wanted)))
+        return wanted in self._unsorted or wanted in self._sorted[at : at + 1]
+
+    def add(self, ids: Iterable[str]) -> None:
+        self._unsorted.update(map(id_hash, ids))
+        if len(self._unsorted) > _MOST_UNSORTED:
+            self.hashes()
+
+    def hashes(self) -> NDArray[np.uint32]:
+        """The hashes in order, in an array that never changes."""
+        if self._unsorted:
+            new = np.array(sorted(self._unsorted), np.uint32)
+            self._sorted = np.insert(self._sorted, self._sorted.searchsorted(new), new)
+            self._unsorted = set()
+        return self._sorted
+
+    @classmethod
+    def taken_from(cls, base: Scorer | None) -> "IdSet | None":
+        """Remove the ids from a saved base model's notes. None if its file does not list them."""
+        ids = cls()
+        if base is not None:
+            if _IDS not in base.notes:
+                return None
+            ids._sorted = base.notes.pop(_IDS)
+        return ids
+
+
+class Base:
+    """The model of all that the store no longer holds: what expired, was adopted or migrated."""
+
+    def __init__(
+        self,
+        saved: Scorer | None,
+        ledger: Ledger,
+        settings: ModelSettings,
+        new_gate: Callable[[], ReviewGate],
+    ) -> None:
+        self.scorer = saved
+        """None for as long as the store holds everything."""
+        self.ids = IdSet.taken_from(saved)
+        """The documents that it has learned. None if they are not known."""
+        self.settings = settings
+        """For a model that is built from nothing."""
+        self._ledger, self._schedule, self._new_gate = ledger, ledger.marks.schedule, new_gate
+
+    @property
+    def classes(self) -> Mapping[str, int]:
+        """How many examples it has learned of each class."""
+        return self.scorer.model.examples if self.scorer else {}
+
+    @property
+    def examples(self) -> int:
+        return self.scorer.model.version if self.scorer else 0
+
+    @property
+    def fingerprint(self) -> int:
+        if self.scorer:
+            return self._schedule.base_fingerprint
+        return after_change(0, self._schedule.described) if self._schedule.described else 0
+
+    def may_hold(self, id: str) -> bool:
+        """Whether it may have learned a document with this id."""
+        return self.examples > 0 and (self.ids is None or id in self.ids)
+
+    def to_save(self) -> Scorer | None:
+        if self.scorer is None or self.ids is None:
+            return self.scorer
+        return replace(self.scorer, notes={**self.scorer.notes, _IDS: self.ids.hashes()})
+
+    def copier(self) -> Callable[[], Scorer]:
+        """A function, for any thread, that gives the base as it is now, to learn on from."""
+        taken = copy.deepcopy(self.scorer)
+        return lambda: taken or self._untrained()
+
+    def replace(self, scorer: Scorer | None, ids: IdSet | None, settings: ModelSettings) -> None:
+        """Put another model, or none, in its place. The expired examples are dropped."""
+        marks = self._ledger.marks
+        self.scorer, self.ids, self.settings = scorer, ids, settings
+        marks.first_unlearned = marks.first_example
+        self._changed()
+
+    def follow_classes(self) -> None:
+        """Take on the classes' present names and descriptions. No rebuild may be planned."""
+        marks, schedule = self._ledger.marks, self._schedule
+        if marks.renamed or marks.described != schedule.described:
+            self.learn_expired()
+        schedule.described = dict(marks.described)
+        if not self.scorer:
+            return
+        before = self.scorer.model.classes, dict(self.scorer.model.descriptions)
+        if names := possible_renames(marks.renamed, self.classes):
+            with suppress(SettingsError):  # A River learner has no snapshot.
+                self.scorer = renamed(self.scorer, names)
+        with suppress(ClassLimitError):
+            self.scorer.model.describe_classes(marks.described)
+        model = self.scorer.model
+        if model.read_html() or before != (model.classes, model.descriptions):
+            self._changed()
+
+    def learn_expired(self, most: float = math.inf) -> None:
+        """Learn the examples that have expired, or about so many of them."""
+        marks = self._ledger.marks
+        # A rebuild that is repeated after a crash must find the later ones in the store.
+        stop = self._schedule.plan.first_example if self._schedule.plan else marks.first_example
+        while marks.first_unlearned < stop and most > 0:
+            store = self._ledger.store
+            queue = store.queue(True, marks.first_unlearned)
+            rows = list(islice(takewhile(lambda row: row.turn < stop, queue), _EXPIRED_AT_ONCE))
+            sizes = np.array([(row.number, row.size) for row in rows], np.int64)
+            for entries in store.in_parts(sizes):
+                if own := [entry for entry in entries if entry.place >= marks.inherited]:
+                    student = Student(self.scorer or self._untrained(), self.fingerprint)
+                    student.learn(own)
+                    self.scorer = student.scorer
+                    self._schedule.base_fingerprint = student.fingerprint
+                    if self.ids is not None:
+                        self.ids.add(entry.id for entry in own)
+            marks.first_unlearned = rows[-1].turn + 1 if len(rows) == _EXPIRED_AT_ONCE else stop
+            most -= _EXPIRED_AT_ONCE
+
+    def _changed(self) -> None:
+        """Note a change other than by learning: it must be saved, and no saved model fits it."""
+        marks = self._ledger.marks
+        marks.base_changes += 1
+        self._schedule.base_fingerprint = after_change(0, marks.base_changes)
+
+    def _untrained(self) -> Scorer:
+        model = Model(self.settings)
+        model.describe_classes(self._schedule.described)
+        return Scorer(model, self._new_gate())

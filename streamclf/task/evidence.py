@@ -1,0 +1,184 @@
+"""Marks a step's answers for review, and compares them with its labels."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from streamclf.evaluation import Answered, Outcomes
+from streamclf.examples.entries import Served
+from streamclf.examples.labellers import LabellerCounts, count_label
+from streamclf.examples.step import Step
+from streamclf.kernels.jit import Bytes, Flags, Ints
+from streamclf.model.predictions import ALL, NOVEL, UNMARKED, Answers, Rows
+from streamclf.model.review import Evidence, Given, Marks, ReviewGate
+from streamclf.records import REVIEW_REASONS, Prediction
+
+OWN = "own"
+"""Where others serve, the name of the learner's own answers, made just before it learns."""
+
+
+class Judged(NamedTuple):
+    predictions: list[Prediction]
+    answered: Answered
+    outcomes: Outcomes
+    to_store: dict[int, Served]
+    """By row, the answers that wait for a label."""
+
+
+def judge(
+    step: Step,
+    answers: Answers,
+    gate: ReviewGate,
+    learn_only: bool,
+    labellers: dict[str, LabellerCounts],
+) -> Judged:
+    size, codes = len(step.rows), answers.label_sets
+    answered, scored, late = (
+        _rows(r, size) for r in (step.answered, step.scored, step.served_earlier)
+    )
+    choices, given = _given(step, answers)
+    truths = codes.encode([row.labels for row in step.rows])
+    truths[list(step.confirmations)] = codes.encode(step.confirmations.values())
+    right = truths == given.chosen
+    if learn_only:
+        # A learner sees only labelled documents. Of those, the audited are a sample of the stream.
+        traffic = _flags(_first_labels(step), size) & gate.audited(answers.ids)
+    else:
+        traffic = _flags(answered, size)
+    evidence = Evidence.of(answers, traffic, _flags(scored, size), right)
+    # An answer that was served before its label came is a fair test, whatever the labels' order.
+    evidence.fair[late] = evidence.corrected[list(step.corrections)] = True
+    marks = gate.mark(given, evidence, sampled=learn_only)
+    _restore_served(marks, step)
+
+    rows, confident = np.arange(size), marks.confident
+    outcomes = Outcomes(
+        codes,
+        truths[scored],
+        given.chosen[scored],
+        given.confidences[scored],
+        marks.reasons[scored],
+        marks.chances[scored],
+        by_learner=dict(zip(answers.learners, choices[:-1, scored], strict=True)),
+        positions=rows[answered].searchsorted(rows[scored], "right"),
+        automatic=_flags(_rows(step.automatic, size), size)[scored],
+    )
+    for row, by in step.labellers.items():
+        first = row not in step.corrections
+        count_label(labellers, by, first and bool(confident[row]), bool(right[row]))
+    return Judged(
+        answers.predictions(marks.reasons, answered),
+        published(answers, marks.reasons, answered),
+        _served_elsewhere(outcomes, step, answers) if learn_only else outcomes,
+        _to_store(answers, marks, step.waiting),
+    )
+
+
+def published(answers: Answers, reasons: Bytes, rows: Rows = ALL) -> Answered:
+    return Answered(
+        answers.names.decode(answers.likeliest[rows]),
+        answers.labels(answers.choices[-1, rows]),
+        answers.confidences[rows],
+        reasons[rows],
+        answers.novelty[rows],
+        answers.unknown[rows],
+        answers.versions[rows],
+    )
+
+
+def _first_labels(step: Step) -> Ints:
+    """The rows that bring a document's first label, whoever gave it."""
+    labelled = (row for row, each in enumerate(step.rows) if each.labels is not None)
+    return np.array([row for row in labelled if row not in step.corrections], np.int64)
+
+
+def _given(step: Step, answers: Answers) -> tuple[Ints, Given]:
+    """Each learner's choices, and the model's answers, with the served ones for late labels."""
+    sources = np.arange(len(step.rows))
+    stored = {}
+    for row, earlier in step.served_earlier.items():
+        if isinstance(earlier, int):
+            sources[row] = earlier
+        else:
+            stored[row] = earlier
+    choices = answers.choices.take(sources, axis=1)
+    confidences, reasons = answers.confidences[sources], answers.reasons[sources]
+    if stored:
+        rows, served, encode = list(stored), stored.values(), answers.label_sets.encode
+        for line, name in enumerate(answers.learners):
+            choices[line, rows] = encode(each.by_learner.get(name, UNSET) for each in served)
+        choices[-1, rows] = encode(each.chosen for each in served)
+        confidences[rows] = [each.confidence for each in served]
+        reasons[rows] = list(map(_own_reason, served))
+    return choices, Given.of(answers)._replace(
+        chosen=choices[-1], confidences=confidences, reasons=reasons
+    )
+
+
+def _restore_served(marks: Marks, step: Step) -> None:
+    """Give each late label's row the marks that its answer was served with."""
+    reasons, chances = marks
+    for row, earlier in step.served_earlier.items():
+        if isinstance(earlier, int):
+            reasons[row], chances[row] = reasons[earlier], chances[earlier]
+        else:
+            reasons[row] = _reason(earlier)
+            chances[row] = earlier.audit_share if earlier.confident else 1
+
+
+def _own_reason(served: Served) -> int:
+    """The model's reason for review. If it had one that the gate dropped, that was novelty."""
+    if not served.unsure:
+        return UNMARKED
+    return NOVEL if served.confident else _reason(served)
+
+
+def _reason(served: Served) -> int:
+    return REVIEW_REASONS.index(served.reason or ("unsure" if served.is_marked else None))
+
+
+def _to_store(answers: Answers, marks: Marks, waiting: list[int]) -> dict[int, Served]:
+    if not waiting:
+        return {}
+    rows = np.array(waiting)
+    *by_learner, chosen = map(answers.labels, answers.choices[:, rows])
+    members = [
+        dict(zip(answers.learners, its, strict=True)) for its in zip(*by_learner, strict=True)
+    ]
+    columns = answers.confidences, answers.reasons != UNMARKED, marks.confident
+    served = map(
+        Served,
+        chosen,
+        *(column[rows].tolist() for column in columns),
+        members,
+        map(REVIEW_REASONS.__getitem__, marks.reasons[rows].tolist()),
+        marks.chances[rows].tolist(),
+    )
+    return dict(zip(waiting, served, strict=True))
+
+
+def _served_elsewhere(own: Outcomes, step: Step, answers: Answers) -> Outcomes:
+    """What a learner knows of the served answers is what the labels tell it."""
+    told = dict(zip(step.scored, own.label_sets.decode(own.served), strict=True))
+    told = {row: told[row] for row in told if row in step.served_earlier} | step.predicted
+    return replace(
+        own,
+        served=own.label_sets.encode(told.get(row, UNSET) for row in step.scored),
+        confidences=np.full(len(own.truths), np.nan),
+        chances=np.ones(len(own.truths)),
+        by_learner={**own.by_learner, OWN: answers.choices[-1, step.scored]},
+    )
+
+
+def _rows(rows: Collection[int], size: int) -> Rows:
+    """They are distinct and in order."""
+    return ALL if len(rows) == size else np.fromiter(rows, np.int64)
+
+
+def _flags(rows: Rows, size: int) -> Flags:
+    flags = np.zeros(size, np.bool_)
+    flags[rows] = True
+    return flags

@@ -1,0 +1,171 @@
+"""Makes a model from the kept examples, on a background thread."""
+
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import accumulate, takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from streamclf.errors import StateError
+from streamclf.examples.catalogue import ClassLimit
+from streamclf.examples.entries import Entry
+from streamclf.examples.fingerprints import CORRECTION, after_lesson
+from streamclf.examples.ledger import Ledger
+from streamclf.examples.schedule import Plan
+from streamclf.kernels.arrays import trim_heaps
+from streamclf.kernels.jit import Ints
+from streamclf.kernels.threads import work_alone
+from streamclf.records import Document, Labels
+from streamclf.settings import ModelSettings
+from streamclf.state.models import load_scorer
+from streamclf.state.writer import ModelCopy
+from streamclf.task.scorer import Scorer
+
+_TRIM_EVERY = 4096
+_RECENT = 1000
+"""Examples. A head start leaves out so many, and loading a model must save so many."""
+_LONG = 10_000
+"""Examples. A rebuild that learns so many leaves a head start for the next."""
+
+
+@dataclass
+class Student:
+    """A model that is taught stored entries, and the fingerprint of what it has learned."""
+
+    scorer: Scorer
+    fingerprint: int
+
+    def learn(self, entries: Sequence[Entry], correcting: bool = False) -> None:
+        """An example is left out if its class has no room, as when an undo has brought one back."""
+        model = self.scorer.model
+        room = ClassLimit(model.examples, model.settings.max_classes)
+        examples: list[Document] = []
+        corrections: dict[int, Labels] = {}
+        only_learned: list[int] = []
+        for entry in entries:
+            self.fingerprint = after_lesson(self.fingerprint, entry.number)
+            if room.fits(labels := entry.history[-1].labels):
+                room.add(labels)
+                if correcting and entry.corrects is not None:
+                    corrections[len(examples)] = entry.corrects
+                    self.fingerprint = after_lesson(self.fingerprint, CORRECTION)
+                if entry.only_learned:
+                    only_learned.append(len(examples))
+                examples.append(Document(entry.id, entry.text or "", labels, entry.fields))
+        if examples:
+            self.scorer.learn(examples, corrections, only_learned)
+
+
+class Starts(NamedTuple):
+    """The models that a rebuild may start from."""
+
+    base: Callable[[], Scorer]
+    base_fingerprint: int
+    settings: ModelSettings
+    saved: Mapping[int, Path] | None
+    """Model files, by fingerprint. None in a state that saves nothing."""
+
+
+class Rebuild:
+    """Learns the examples of a plan, and then those that come meanwhile."""
+
+    def __init__(self, ledger: Ledger, plan: Plan, starts: Starts, beside: bool) -> None:
+        """`beside` a stream that goes on, it takes one core only."""
+        self.done = self.total = 0
+        """How many of the plan's examples have been learned, and how many need to be."""
+        self.head_start: ModelCopy | None = None
+        """The model before its last examples, from which an undo of one of those can start."""
+        self._store, self._cancelled = ledger.store, False
+        self._reached = self._end = plan.end
+        self._thread = ThreadPoolExecutor(1, "rebuild", work_alone if beside else None)
+        marks = ledger.marks
+        self._student = self._thread.submit(
+            self._learn_kept, starts, plan, marks.first_unlearned, marks.inherited
+        )
+        self._catching_up: deque[Future[None]] = deque()
+
+    @property
+    def was_long(self) -> bool:
+        return self.total >= _LONG
+
+    @property
+    def is_catching_up(self) -> bool:
+        """Whether the plan's own examples have been learned."""
+        return self._student.done()
+
+    def catch_up(self, end: int) -> None:
+        """Go on to learn what the serving model has learned before this number."""
+        while self._catching_up and self._catching_up[0].done():
+            self._catching_up.popleft().result()  # It raises what the thread raised.
+        if end > self._end:
+            self._end = end
+            self._catching_up.append(self._thread.submit(self._learn_added))
+
+    def has_reached(self, end: int, patience: float) -> bool:
+        """Whether all entries before this number are learned. It waits only for the catching up."""
+        if not self.is_catching_up:
+            return False
+        return self._reached >= end or self.is_ready(patience) or self._reached >= end
+
+    def is_ready(self, seconds: float) -> bool:
+        """Wait so long at most for the rebuild to have caught up."""
+        return not wait([self._thread.submit(lambda: None)], seconds).not_done
+
+    def result(self, while_waiting: Callable[[], None]) -> Student:
+        while not self.is_ready(0.5):
+            while_waiting()
+        self.catch_up(self._end)
+        return self._student.result()
+
+    def close(self) -> None:
+        self._cancelled = True
+        self._thread.shutdown(cancel_futures=True)
+
+    def _learn_kept(self, starts: Starts, plan: Plan, first_turn: int, first_place: int) -> Student:
+        rows = self._store.examples(plan.end, first_turn, plan.first_example, first_place)
+        student, learned = _latest_start(starts, rows)
+        self.total, recent = len(rows) - learned, max(learned, len(rows) - _RECENT)
+        self._learn(student, rows[learned:recent])
+        # An erasure deletes all earlier models, the last head start among them.
+        is_wanted = self.was_long or (plan.erases and len(rows) >= _LONG)
+        if is_wanted and starts.saved is not None and not self._cancelled:
+            scorer = student.scorer
+            self.head_start = ModelCopy(
+                scorer.model.version, scorer.snapshot(), student.fingerprint
+            )
+        self._learn(student, rows[recent:])
+        return student
+
+    def _learn(self, student: Student, rows: Ints) -> None:
+        for entries in takewhile(lambda _: not self._cancelled, self._store.in_parts(rows)):
+            student.learn(entries)
+            self.done += len(entries)
+            if self.done % _TRIM_EVERY < len(entries):
+                trim_heaps()  # Memory is scarcest while there are two models.
+
+    def _learn_added(self) -> None:
+        if (end := self._end) > self._reached:
+            parts = self._store.in_parts(self._store.examples_added(self._reached, end))
+            for entries in takewhile(lambda _: not self._cancelled, parts):
+                taught = [entry for entry in entries if entry.taught_at == entry.number]
+                self._student.result().learn(taught, correcting=True)
+            self._reached = end
+
+
+def _latest_start(starts: Starts, rows: Ints) -> tuple[Student, int]:
+    """The model that has learned the longest run of the first rows and nothing else, and how many.
+
+    That is a saved model which no edit has touched, or else the base.
+    """
+    if saved := starts.saved:
+        prints = accumulate(map(int, rows[:, 0]), after_lesson, initial=starts.base_fingerprint)
+        fits = [(at, each) for at, each in enumerate(prints) if each in saved and at >= _RECENT]
+        for learned, fingerprint in reversed(fits):
+            with suppress(StateError):  # A checkpoint may have deleted the file meanwhile.
+                scorer = load_scorer(saved[fingerprint])
+                if scorer.model.settings == starts.settings:
+                    return Student(scorer, fingerprint), learned
+    return Student(starts.base(), starts.base_fingerprint), 0

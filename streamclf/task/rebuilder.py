@@ -1,0 +1,203 @@
+"""The owner of a state's rebuilds: it decides when each starts, and when its model takes over."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from streamclf.examples.edits import shuffle
+from streamclf.examples.entries import LABELLED
+from streamclf.examples.ledger import Ledger
+from streamclf.examples.schedule import Plan
+from streamclf.ports import Batch, RebuildEvents
+from streamclf.settings import ModelSettings
+from streamclf.state.checkpointer import Checkpointer
+from streamclf.task.base import Base, IdSet
+from streamclf.task.rebuild import Rebuild, Starts
+from streamclf.task.scorer import Scorer
+
+_LONGEST_DEFERRAL = 60.0
+"""Seconds for which a backlog may put off a rebuild, so that its edits share one."""
+_THROTTLE = 0.1
+"""Seconds that each batch waits for a rebuild that is catching up, so that it gains ground."""
+_LONGEST_STOP = 5.0
+"""Seconds that a service which is told to stop gives an edit's rebuild."""
+_UNRECORDED_TAKEOVER = 2.0
+"""Seconds on the stream's clock. Releases up to 0.3.0 recorded no takeover, and had none sooner."""
+
+
+class Server(Protocol):
+    """The holder of the serving model."""
+
+    while_waiting: Callable[[], None]
+    while_blocked: Callable[[], AbstractContextManager[object]]
+
+    def take_over(self, rebuilt: Scorer) -> None: ...
+
+
+class Rebuilder:
+    """Runs one rebuild at a time, and teaches the base model what expires.
+
+    In a service, a rebuild runs beside the stream and takes over when it is ready. The sink records
+    its start and its takeover with the batch, and recovery repeats both at the same points.
+    """
+
+    def __init__(
+        self, server: Server, ledger: Ledger, base: Base, checkpointer: Checkpointer, beside: bool
+    ) -> None:
+        """`beside` says that the stream goes on during a rebuild."""
+        self._server, self._base, self._checkpointer = server, base, checkpointer
+        self._ledger, self._marks, self._schedule = ledger, ledger.marks, ledger.marks.schedule
+        self._beside = beside
+        self._rebuild: Rebuild | None = None
+        self._deferred_since = math.inf
+        self._previous = self._marks.end, self._marks.clock.confirmed
+        """The next entry's number and the stream's time, before the latest batch."""
+
+    @property
+    def awaits_batch(self) -> bool:
+        """Whether a rebuilt model could take over, so that an idle source should give a batch."""
+        return self._rebuild is not None and self._rebuild.is_catching_up
+
+    def after_batch(self, batch: Batch) -> RebuildEvents:
+        """Take over and start, where the time has come or the recovered batch says so."""
+        if batch.continues:
+            return RebuildEvents()
+        events = RebuildEvents()
+        if self._beside:
+            rebuild = self._follow()
+            events = self._recorded(batch) if batch.published else self._decide(batch, rebuild)
+        if events.took_over:
+            self._finish()
+        self._teach_base()
+        if events.started:
+            self._start(events.newest_model)
+        return events
+
+    def run(self, afresh: bool = False, seed: int | None = None, first_place: int = 0) -> None:
+        """Rebuild the model from the committed examples, and wait for it to take over.
+
+        `afresh` uses no saved model. A `seed` shuffles the examples from `first_place` on.
+        """
+        if seed is not None:
+            shuffle(self._ledger, max(first_place, self._marks.inherited), seed)
+        self._start(0 if afresh else self._checkpointer.newest_model)
+        self._finish()
+
+    def restart(self) -> None:
+        """Begin a rebuild in place of any under way. A service must then save a checkpoint."""
+        self._start(self._checkpointer.newest_model)
+
+    def settle(self) -> bool:
+        """At the end of a run, do any rebuild that should not wait. Returns whether one was done.
+
+        A service does so for edits alone, and only if that is quick. It publishes nothing between
+        this and its last checkpoint, so a recovery never has to repeat it.
+        """
+        schedule = self._schedule
+        if schedule.edited if self._beside else schedule.due:
+            self.restart()
+        if not (plan := schedule.plan):
+            return False
+        if self._beside and not (plan.edited and self.is_ready(_LONGEST_STOP)):
+            return False
+        self._finish()
+        return True
+
+    def is_ready(self, seconds: float) -> bool:
+        """Wait so long at most for a rebuild under way to have caught up. False if none is."""
+        rebuild = self._follow()
+        return rebuild is not None and rebuild.is_ready(seconds)
+
+    def progress(self) -> tuple[int, int]:
+        """The examples that the rebuild under way has learned, and how many it has to."""
+        rebuild = self._rebuild
+        return (rebuild.done, max(rebuild.total, 1)) if rebuild else (0, 1)
+
+    def stop(self) -> None:
+        if self._rebuild:
+            self._rebuild.close()
+        self._rebuild = None
+
+    def drop_base(self, settings: ModelSettings) -> None:
+        """Let the next rebuild learn every kept example and nothing else, with these settings."""
+        marks = self._marks
+        if self._base.scorer or marks.first_unlearned < marks.first_example:
+            self._schedule.erases = True  # No later `forget` could find what is dropped.
+        self._base.replace(None, IdSet(), settings)
+        marks.inherited = marks.adopted = marks.lacking = 0
+
+    def _decide(self, batch: Batch, rebuild: Rebuild | None) -> RebuildEvents:
+        """A rebuild is ready when only the latest batch is left, which costs little to wait for."""
+        ready = rebuild is not None and rebuild.has_reached(self._previous[0], _THROTTLE)
+        if not self._schedule.due or (rebuild and not ready):
+            return RebuildEvents(ready)
+        self._deferred_since = min(self._deferred_since, now := time.monotonic())
+        awaits_head_start = self._checkpointer.saving_head_start or (rebuild and rebuild.head_start)
+        if (batch.backlog or awaits_head_start) and now < self._deferred_since + _LONGEST_DEFERRAL:
+            return RebuildEvents(ready)
+        return RebuildEvents(ready, started=True, newest_model=self._checkpointer.newest_model)
+
+    def _recorded(self, batch: Batch) -> RebuildEvents:
+        plan, events = self._schedule.plan, batch.rebuild
+        if events is None:
+            ready = bool(plan and self._marks.clock.confirmed >= plan.began + _UNRECORDED_TAKEOVER)
+            return RebuildEvents(ready, self._schedule.due and (ready or not plan))
+        # After a gap in the journal, there may be no plan to finish.
+        return RebuildEvents(events.took_over and bool(plan), events.started, events.newest_model)
+
+    def _start(self, newest_model: int) -> None:
+        marks, schedule = self._marks, self._schedule
+        self.stop()
+        schedule.abandon_plan()
+        self._base.follow_classes()
+        first = marks.first_example, marks.first_unlearned
+        purpose = schedule.erases, schedule.edited
+        plan = Plan(marks.end, *first, marks.clock.confirmed, *purpose, newest_model)
+        schedule.begin(plan, marks.counts[LABELLED])
+        self._deferred_since = math.inf
+        self._follow()
+
+    def _follow(self) -> Rebuild | None:
+        """Keep a planned rebuild going, after a restart too, and abreast of the examples."""
+        if plan := self._schedule.plan:
+            if self._rebuild is None:
+                base, saved = self._base, self._checkpointer.models_up_to(plan.newest_model)
+                starts = Starts(base.copier(), base.fingerprint, base.settings, saved)
+                self._rebuild = Rebuild(self._ledger, plan, starts, self._beside)
+            self._rebuild.catch_up(self._marks.end)
+        return self._rebuild
+
+    def _finish(self) -> None:
+        """Wait for the planned rebuild, and put its model in place of the serving one."""
+        rebuild, plan, server = self._follow(), self._schedule.plan, self._server
+        assert rebuild
+        assert plan
+        with server.while_blocked():
+            student = rebuild.result(server.while_waiting)
+        self.stop()
+        self._schedule.replaced_model(student.fingerprint, plan.erases, plan.end)
+        server.take_over(student.scorer)
+        if rebuild.head_start:
+            self._checkpointer.keep_head_start(rebuild.head_start)
+        # It is a checkpoint that erases the files, and that spares recovery a long rebuild.
+        if plan.erases or rebuild.was_long:
+            self._checkpointer.make_due()
+
+    def _teach_base(self) -> None:
+        """Teach the base model the expired examples, so that they can be deleted.
+
+        A service does so at twice the pace of its input, so that the size cap holds under load.
+        The pace depends on the stream alone, since it decides what `forget` still reaches.
+        """
+        marks, (_, max_waiting, max_examples) = self._marks, self._ledger.limits
+        previous, self._previous = self._previous, (marks.end, marks.clock.confirmed)
+        if marks.first_unlearned == marks.first_example or previous == self._previous:
+            return
+        database = self._ledger.store.database
+        if self._beside:
+            self._base.learn_expired(1 + 2 * (marks.end - previous[0]))
+        # Where nothing is saved, only the room on disk is a reason to learn them a second time.
+        elif database.path or database.size() > max_waiting + (max_examples or 0):
+            self._base.learn_expired()
