@@ -64,7 +64,9 @@ class ErrorCurves(Struct):
             to_point = self.curve_step - self.labelled % self.curve_step
             to_recent_point = recent_step - self.labelled % recent_step
             stop = min(count, start + to_point, start + to_recent_point)
-            self.add({name: its[start:stop] for name, its in marks.items()}, stop - start, window)
+            self.add(
+                {name: flags[start:stop] for name, flags in marks.items()}, stop - start, window
+            )
             start = stop
             if self.labelled % recent_step == 0:
                 self.recent_curve.append(self.point())

@@ -222,7 +222,9 @@ class Evaluation:
             confidence=counts.confidence,
             rolling_unknown_share=_mean(counts.recent_unknown),
             reviews=counts.reviews,
-            review_reasons={it: counts.review_reasons.get(it, 0) for it in REVIEW_REASONS if it},
+            review_reasons={
+                reason: counts.review_reasons.get(reason, 0) for reason in REVIEW_REASONS if reason
+            },
             rolling_review_share=_mean(counts.recent_reviews),
             automatic_share=ratio(counts.documents - counts.reviews, counts.documents),
             automatic_precision=traffic.unmarked_precision,

@@ -1,8 +1,8 @@
 """The memory layout of a sparse table of weights, and the kernels that read and write it.
 
-Most terms are rare and bear on one or two classes, so a dense table would be nearly all zeros.
-Here each term has a run of cells, side by side in one arena. A run has room for the next power
-of two of its length, and moves to the end of the arena when it outgrows that.
+Most terms are rare and bear on one or two classes, so a dense table would be nearly all zeros. Here
+each term has a run of cells, side by side in one arena. A run has room for the next power of two of
+its length, and moves to the end of the arena when the run outgrows that room.
 
 Most of a document is common terms, though, which bear on many classes. Such a run is spread into
 a full row, with each key at its own offset, so that nothing is searched for and many classes are
@@ -19,12 +19,12 @@ from streamclf.kernels.jit import Floats, Indices, Ints, Records, kernel, leaf
 RUN = np.dtype([("start", "u4"), ("length", "u4")], align=True)
 USED, LIVE, TERMS = range(3)
 ABSENT = 0xFFFFFFFF
-"""The key of a place in a full row that is no cell yet. Its weight is zero."""
+"""The key of an unused place in a full row. The weight there is zero."""
 
 CROWDED = 8
-"""A run becomes a full row once that would be less than this many times as long."""
+"""A run becomes a full row once the row would be less than this many times as long."""
 _AHEAD = 16
-"""How many terms ahead of the one being scored a run starts to load."""
+"""The prefetch distance, in terms."""
 
 
 class Arena(NamedTuple):
@@ -34,10 +34,10 @@ class Arena(NamedTuple):
     keys: Indices
     weights: Floats
     notes: Floats
-    """One more number for each cell, which a learner needs in order to learn but not to score."""
+    """A second number for each cell, which a learner needs for learning but not for scoring."""
     counts: Ints
     width: int
-    """The length of a full row, which is a power of two. At 0 there are none."""
+    """The length of a full row, which is a power of two. 0 turns full rows off."""
 
 
 @kernel
@@ -67,7 +67,7 @@ def add_scores(arena: Arena, terms: Indices, values: Floats, scores: Floats) -> 
 
 @leaf
 def _is_partial(arena: Arena, run: np.void) -> bool:
-    """Neither full nor empty. With few classes no run is, so this branch is never guessed wrong."""
+    """Whether the run is neither full nor empty. With few classes, this is always false."""
     return bool(run["length"] & arena.width - 1)
 
 
@@ -80,7 +80,7 @@ def _fetch(arena: Arena, run: np.void, classes: np.uint64) -> None:
 
 @kernel
 def room_to_locate(terms: int) -> Indices:
-    """Room for `locate` to work in, for rows of up to so many terms."""
+    """Allocate the buffer that `locate` needs for rows of up to `terms` terms."""
     return np.empty((2, terms), np.uint32)
 
 
@@ -88,7 +88,8 @@ def room_to_locate(terms: int) -> Indices:
 def locate(arena: Arena, terms: Indices, key: int, room: Indices) -> Indices:
     """Return each term's cell for a key. Missing cells are made, as zeros.
 
-    They hold until the table next gains a cell, which may move a run, or `room` is used again.
+    The cells stay valid until the table next gains a cell, which may move a run, or `room` is used
+    again.
     """
     cells, others, count = room[0, : len(terms)], room[1], np.uint64(0)
     for at in range(len(terms)):  # With no branch, since a run's form cannot be guessed.
@@ -107,7 +108,7 @@ def locate(arena: Arena, terms: Indices, key: int, room: Indices) -> Indices:
 
 @leaf
 def _find(arena: Arena, term: int, key: int) -> int:
-    """A term's cell for a key, which is made if it is missing."""
+    """Return a term's cell for a key, and make the cell if missing."""
     run = arena.runs[term]
     if not _is_full(arena, run):
         for cell in range(np.uint64(run["start"]), np.uint64(run["start"] + run["length"])):
@@ -124,7 +125,7 @@ def _find(arena: Arena, term: int, key: int) -> int:
 
 @leaf
 def append(arena: Arena, term: int, key: int) -> int:
-    """Add a zero cell to the end of a term's run, which is not crowded, and return it."""
+    """Add a zero cell to the end of a term's uncrowded run, and return the cell."""
     run = arena.runs[term]
     length = int(np.int64(run["length"]))
     if length & (length - 1) == 0:
@@ -136,7 +137,7 @@ def append(arena: Arena, term: int, key: int) -> int:
 
 @leaf
 def _move(arena: Arena, run: np.void, cells: int) -> None:
-    """Take a run that is no full row to a place with room for so many cells."""
+    """Move a partial run to a place with room for `cells` cells."""
     old, length = np.uint64(run["start"]), np.uint64(run["length"])
     start_run(arena, run, cells)
     for cell in range(old, old + length):
@@ -146,7 +147,7 @@ def _move(arena: Arena, run: np.void, cells: int) -> None:
 
 @leaf
 def start_run(arena: Arena, run: np.void, cells: int) -> None:
-    """Give a run an empty place at the end of the arena, with room for so many cells."""
+    """Give a run an empty place at the end of the arena, with room for `cells` cells."""
     arena.counts[TERMS] += run["length"] == 0
     start, full, room = arena.counts[USED], is_crowded(arena, cells), 1
     while room < (arena.width if full else cells):
@@ -159,7 +160,7 @@ def start_run(arena: Arena, run: np.void, cells: int) -> None:
 
 @leaf
 def place(arena: Arena, run: np.void, key: int, weight: np.float32, note: np.float32) -> None:
-    """Put a cell into a run that has room for it."""
+    """Put a cell into a run that has room left."""
     full = _is_full(arena, run)
     cell = np.uint64(run["start"]) + np.uint64(key if full else run["length"])
     run["length"] += not full

@@ -30,16 +30,16 @@ def return_freed_memory() -> None:
 
 
 def trim_heaps() -> None:
-    """Give the free pages between smaller blocks back too, once. It takes some milliseconds."""
+    """Return the free pages between small blocks to the system, in a few milliseconds."""
     if _GLIBC:
         _GLIBC.malloc_trim(0)
 
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    """Zeros that begin on a cache line, so that rows straddle no more lines than they must.
+    """Allocate zeros that begin on a cache line, so that rows straddle few lines.
 
-    A large array is mapped by itself. It so takes memory only where it is written to, and gives
-    all of that back when it goes, which the heap would not.
+    A large array gets its own memory map. The map takes memory only where written, and returns that
+    memory to the system when freed, which the heap would not.
     """
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     if size < _LARGE:
@@ -47,20 +47,20 @@ def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any
         return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _CACHE_LINE)
     pages = mmap.mmap(-1, size + -size % _HUGE_PAGE, access=mmap.ACCESS_COPY)
     if size >= _HUGE_PAGE:
-        with suppress(AttributeError, OSError):  # Not every system has them.
+        with suppress(AttributeError, OSError):  # Not every system has huge pages.
             pages.madvise(mmap.MADV_HUGEPAGE)
     return np.ndarray(shape, dtype, pages)
 
 
 def copied(array: Array) -> Array:
-    """A copy whose memory, if it is much, goes back to the system with it."""
+    """Copy an array. A large copy returns its memory to the system when freed."""
     copy = aligned_zeros(array.shape, array.dtype)
     copy[...] = array
     return cast(Array, copy)
 
 
 def padded(array: Array, size: int, axis: int = 0) -> Array:
-    """Return the array, with zeros added if it is shorter than `size` along the axis."""
+    """Return the array, padded with zeros to at least `size` along the axis."""
     if array.shape[axis] >= size:
         return array
     larger = aligned_zeros((*array.shape[:axis], size, *array.shape[axis + 1 :]), array.dtype)

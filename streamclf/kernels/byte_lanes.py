@@ -1,7 +1,7 @@
 """LLVM intrinsics that work on many bytes at once. A mask has a bit for each of 64 bytes.
 
-They are portable: on a processor without the instructions, LLVM spells them out. Each reads or
-writes its full width, so arrays need room past their contents.
+The intrinsics are portable: on a processor without the instructions, LLVM emulates them. Each
+intrinsic reads or writes its full width, so arrays need room past their contents.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,6 @@ from typing import Any, cast
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -24,11 +23,12 @@ _BITS = ir.VectorType(ir.IntType(1), MASK_WIDTH)
 
 
 def _pointer(context: Any, builder: Any, to: Any, kind: Any, array: Any, at: Any) -> Any:
-    """A pointer to a vector of the array's items. It obeys `NUMBA_BOUNDSCHECK`."""
+    """A pointer to a vector of the array's items, checked under `NUMBA_BOUNDSCHECK`."""
     array = context.make_array(kind)(context, builder, array)
     if context.enable_boundscheck:
         for item in (at, builder.add(at, at.type(to.count - 1))):
-            cgutils.do_boundscheck(context, builder, item, array.nitems)  # type: ignore[no-untyped-call]
+            with builder.if_then(builder.icmp_unsigned(">=", item, array.nitems)):
+                context.call_conv.return_user_exc(builder, IndexError, ("index is out of bounds",))
     return builder.bitcast(builder.gep(array.data, [at]), to.as_pointer())
 
 
@@ -86,7 +86,7 @@ def _eight_bytes(_context: Any, array: Any, at: Any) -> Any:
 
 def _lowest_bit(_context: Any, mask: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], cgutils.false_bit)
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
 
     return types.int64(types.uint64), generate
 

@@ -1,65 +1,69 @@
 """A numba dispatcher that optimizes and emits a kernel once, together with all that it calls.
 
-numba treats every function as one that Python may call: it wraps it, optimizes it twice and emits
-its machine code, and then does so again in each caller. Here a callee stops at LLVM IR. This builds
-on classes of numba's that are not public, so its version is pinned.
+numba wraps, optimizes and emits every function as if Python might call it, and then does so again
+in each caller. Here a callee stops at LLVM IR, which halves the time to compile. No other module
+imports numba's private parts, and `jit.py` imports this module only under the tested numba.
 """
 
 # mypy: allow-untyped-calls
 
+import logging
 from collections.abc import Callable
-from functools import partial
+from functools import cache
 from inspect import iscode
-from itertools import chain
-from operator import attrgetter
-from typing import Any, NoReturn
+from typing import Any
 
 import llvmlite.binding as llvm
-from numba.core import types
+from numba.core import event, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 from numba.core.typed_passes import NopythonRewrites
-from numba.core.typing.typeof import typeof
 from numba.core.untyped_passes import InlineClosureLikes, WithLifting
 
-from streamclf.kernels.entry import add_entry_point, expected_of
-from streamclf.kernels.patches import patched
+log = logging.getLogger(__name__)
 
 
 class Kernel(CPUDispatcher):
-    """A compiled function. Other kernels that name it get its `_Callee` instead."""
+    """A compiled function. Python calls this dispatcher, and other kernels call its `_Callee`."""
 
-    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+    def __init__(self, function: Callable[..., Any], cache: bool, **options: Any) -> None:
         options |= {"nopython": True, "no_cfunc_wrapper": True}
         super().__init__(function, targetoptions=options, pipeline_class=_EntryCompiler)
         options = options | {"no_cpython_wrapper": True}
         self._callee = _Callee(function, targetoptions=options, pipeline_class=_Compiler)
         self.typingctx._remove_global(self)
-        self._enter: Callable[..., Any] = self._compile_and_call
-        """The latest entry point. It passes arguments of other types on to the one before it."""
-
-    # Not a method, whose frame would cost as much as a short kernel.
-    __call__: Any = property(attrgetter("_enter"))
-
-    def _compile_and_call(self, *arguments: Any) -> Any:
-        expected = tuple(chain.from_iterable(map(expected_of, arguments)))
-        entry_point = self.compile(tuple(map(typeof, arguments)))
-        result = entry_point(self._refuse, expected, *arguments)
-        self._enter = partial(entry_point, self._enter, expected)
-        return result
-
-    def _refuse(self, *arguments: Any) -> NoReturn:
-        raise TypeError(f"The kernel {self.py_func.__name__} cannot take these arguments.")
-
-    @property
-    def is_cached(self) -> bool:
-        """Whether the disk cache, which must be enabled, has it for some types."""
-        return bool(self._cache._cache_file._load_index())  # type: ignore[attr-defined]
+        if cache:
+            self.enable_caching()
 
     @property
     def _numba_type_(self) -> Any:
         return self._callee._numba_type_
+
+
+class _CompilationNotice(event.Listener):
+    """Tells the user why a first run is slow."""
+
+    def on_start(self, started: Any) -> None:
+        if isinstance(dispatcher := started.data["dispatcher"], Kernel):
+            _log_once(is_cached=dispatcher.stats.cache_path is not None)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+@cache
+def _log_once(is_cached: bool) -> None:
+    if is_cached:
+        log.info("Compiling kernels. They are cached, so later runs start at once.")
+    else:
+        log.warning(
+            "Compiling kernels, with nowhere to cache them. Set NUMBA_CACHE_DIR to a "
+            "writable directory, and later runs will start at once."
+        )
+
+
+event.register("numba:compile", _CompilationNotice())
 
 
 class _Callee(CPUDispatcher):
@@ -70,7 +74,7 @@ class _Callee(CPUDispatcher):
 
 class _Compiler(Compiler):
     def define_pipelines(self) -> Any:
-        """Without the slow passes for `with`, for fusing array expressions, and for closures."""
+        """Leave out the slow passes for `with`, for fusing array expressions, and for closures."""
         [pipeline], needless = super().define_pipelines(), {WithLifting, NopythonRewrites}
         if not any(map(iscode, self.state.func_id.code.co_consts)):
             needless.add(InlineClosureLikes)
@@ -81,12 +85,14 @@ class _Compiler(Compiler):
 class _EntryCompiler(_Compiler):
     def compile_extra(self, func: Callable[..., Any]) -> Any:
         """Whatever is compiled meanwhile is a callee, as numba holds its lock throughout."""
-        context = self.state.targetctx  # A copy, for this function alone.
-        context.create_cpython_wrapper = partial(add_entry_point, context)
-        self.state.library = _EntryLibrary(context.codegen(), func.__qualname__)
+        codegen = self.state.targetctx.codegen()
+        self.state.library = _EntryLibrary(codegen, func.__qualname__)
         self.state.library.enable_object_caching()
-        with patched((type(context.codegen()), "_library_class", _CalleeLibrary)):
+        usual, codegen._library_class = codegen._library_class, _CalleeLibrary
+        try:
             return super().compile_extra(func)
+        finally:
+            codegen._library_class = usual
 
 
 class _Library(JITCodeLibrary):
@@ -95,7 +101,7 @@ class _Library(JITCodeLibrary):
         self._simplify(ll_module)
 
     def _simplify(self, module: Any) -> None:
-        """The few quick passes after which needless reference counts can be found and removed."""
+        """Run the few quick passes that find and remove needless reference counts."""
         passes = llvm.create_new_module_pass_manager()
         passes.add_always_inliner_pass()
         passes.add_sroa_pass()
@@ -126,7 +132,7 @@ def _tuning() -> Any:
 
 
 class _CalleeLibrary(_Library):
-    """Holds IR for callers to link in. It is never loaded, so it has no environment to set."""
+    """Holds IR for callers to link in. The IR is never loaded, so no environment is set."""
 
     @property
     def codegen(self) -> Any:

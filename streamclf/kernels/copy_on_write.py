@@ -1,8 +1,8 @@
 """Snapshots of large tables that take no time until they are read.
 
 A service answers nothing while its model is copied. So a table's snapshot only notes what is to be
-copied, and the thread that writes it out does the work. Meanwhile the table goes on learning, and
-hands over each row before it first changes it.
+copied, and the thread that writes the snapshot out does the work. Meanwhile the table goes on
+learning, and hands over each row before first changing that row.
 """
 
 import threading
@@ -20,7 +20,7 @@ from streamclf.kernels.jit import Indices, Ints, leaf
 from streamclf.records import Snapshot
 
 _PARTS = 32
-"""A table is copied in about so many parts. Its owner waits for one of them at most."""
+"""A table is copied in about this many parts. Learning waits for one part at most."""
 _FEWEST_ROWS = 256
 
 
@@ -32,7 +32,7 @@ class Ragged(NamedTuple):
 
 
 class LazySnapshot(Mapping[str, Any]):
-    """A part of a snapshot that is made when it is first read."""
+    """A part of a snapshot that is built on first access."""
 
     def __init__(self, make: Callable[[], Snapshot]) -> None:
         self._make, self._content = make, dict[str, Any]()
@@ -52,12 +52,12 @@ class LazySnapshot(Mapping[str, Any]):
 
 
 class PendingCopy:
-    """A table's rows as they stood when this was made."""
+    """A copy in progress of a table's rows, as they stood when the copy began."""
 
     def __init__(self, rows: int, most_cells: int, read: Callable[[Ints], Ragged]) -> None:
-        """`read` copies some rows, and may leave out empty ones at the end."""
+        """`read` copies the given rows, and may leave out empty rows at the end."""
         self.is_over = False
-        """Whether it has no more need of the table."""
+        """Whether the copy no longer needs the table."""
         self._most_cells, self._read = most_cells, read
         self._unread = np.ones(rows, np.bool_)
         self._saved: list[tuple[Ints, Ragged]] = []
@@ -66,7 +66,7 @@ class PendingCopy:
         self._completing, self._next, self._reading = (threading.Lock() for _ in range(3))
 
     def save(self, rows: NDArray[Any]) -> None:
-        """Copy these rows now, unless that is done. They may repeat, or be out of range."""
+        """Copy the given rows now, unless already copied. Rows may repeat or be out of range."""
         wanted = np.zeros_like(self._unread)
         wanted[rows[(rows >= 0) & (rows < len(wanted))]] = True
         with self._turn():
@@ -83,7 +83,7 @@ class PendingCopy:
             finally:
                 with self._turn():
                     self.is_over, self._unread[:] = True, False
-                    del self._read, self._saved  # They may hold what the table has given up.
+                    del self._read, self._saved  # Both may hold memory that the table freed.
 
     def result(self) -> Ragged:
         self.complete()
@@ -116,7 +116,7 @@ class PendingCopy:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        """With one lock alone, the thread that has just let it go would take it again."""
+        """Take a fair lock. With a single lock, the releasing thread would take it again."""
         with self._next:
             self._reading.acquire()
         try:
@@ -126,13 +126,13 @@ class PendingCopy:
 
 
 class CopyOnWrite:
-    """The pending copies of one table. One that nobody means to read is forgotten."""
+    """The pending copies of a table, held weakly so that an abandoned copy is forgotten."""
 
     def __init__(self) -> None:
         self._pending: list[ref[PendingCopy]] = []
 
     def __reduce__(self) -> tuple[type[Self], tuple[()]]:
-        """A copy of the table has none."""
+        """A copy of the table starts with no pending copies."""
         return type(self), ()
 
     def begin(self, rows: int, most_cells: int, read: Callable[[Ints], Ragged]) -> PendingCopy:
@@ -152,7 +152,7 @@ class CopyOnWrite:
         self._pending = []
 
     def _incomplete(self) -> list[PendingCopy]:
-        return [its for each in self._pending if (its := each()) and not its.is_over]
+        return [copy for each in self._pending if (copy := each()) and not copy.is_over]
 
 
 def _place(part: Ragged, starts: Ints, columns: Sequence[NDArray[Any]]) -> None:
@@ -163,7 +163,7 @@ def _place(part: Ragged, starts: Ints, columns: Sequence[NDArray[Any]]) -> None:
 
 @leaf
 def _copy_rows(lengths: Indices, cells: Indices, starts: Ints, to: Indices) -> None:
-    """Rows that lie side by side in `to` are copied at one go."""
+    """Copy each row to its start in `to`. Adjacent rows are copied together."""
     first = row = 0
     while row < len(lengths):
         start, count = starts[row], 0

@@ -9,5 +9,5 @@ from streamclf.kernels.jit import Hashes
 
 
 def id_hashes(ids: Iterable[str]) -> Hashes:
-    """The same in every process and release: they are saved, and they choose the audit sample."""
+    """Hash ids alike in every release: the hashes are saved, and choose the audit sample."""
     return np.fromiter(map(xxh3_64_intdigest, map(str.encode, ids)), np.uint64)

@@ -6,7 +6,6 @@ from typing import Any, cast
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -26,7 +25,7 @@ def _address(context: Any, builder: Any, kinds: Any, values: Any, to: Any) -> An
 
 def _prefetch(_context: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature.args, arguments, cgutils.voidptr_t)
+        address = _address(context, builder, signature.args, arguments, ir.IntType(8).as_pointer())
         operands = [address, _READ, _KEEP_CLOSE, _DATA]
         kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
         builder.call(builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind), operands)
@@ -56,15 +55,22 @@ def _dot(_context: Any, matrix: Any, row: Any, vector: Any) -> Any:
         )
         width = other.nitems
         first = builder.mul(width, context.cast(builder, arguments[1], row, types.intp))
-        sums = cgutils.alloca_once_value(builder, kind(None))  # type: ignore[no-untyped-call]
-        with cgutils.for_range_slice(builder, width.type(0), width, width.type(_DOT_LANES)) as loop:
-            places = (rows.data, builder.add(first, loop[0])), (other.data, loop[0])
-            factors = (
-                builder.load(builder.bitcast(builder.gep(data, [at]), kind.as_pointer()), align=4)
-                for data, at in places
-            )
-            builder.store(builder.fadd(builder.load(sums), builder.fmul(*factors)), sums)
-        total = builder.load(sums)
+        before, loop, body, after = builder.block, *(builder.append_basic_block() for _ in range(3))
+        builder.branch(loop)
+        builder.position_at_end(loop)
+        column, total = builder.phi(width.type), builder.phi(kind)
+        column.add_incoming(width.type(0), before)
+        total.add_incoming(kind(None), before)
+        builder.cbranch(builder.icmp_signed("<", column, width), body, after)
+        builder.position_at_end(body)
+        factors = (
+            builder.load(builder.bitcast(builder.gep(data, [at]), kind.as_pointer()), align=4)
+            for data, at in ((rows.data, builder.add(first, column)), (other.data, column))
+        )
+        total.add_incoming(builder.fadd(total, builder.fmul(*factors)), body)
+        column.add_incoming(builder.add(column, width.type(_DOT_LANES)), body)
+        builder.branch(loop)
+        builder.position_at_end(after)
         while half := total.type.count // 2:
             mask = ir.VectorType(ir.IntType(32), half)
             halves = (
@@ -92,7 +98,7 @@ popcount = cast(Callable[[Any], int], intrinsic(_popcount))
 """The number of bits that are set in a 64-bit word."""
 
 prefetch = cast(Callable[[NDArray[Any], Any], None], intrinsic(_prefetch))
-"""`prefetch(array, index)` starts to load that item. It changes no result, and never faults.
+"""`prefetch(array, index)` starts to load an item. A prefetch never changes a result or faults.
 
 A loop that branches on what it loads waits for memory at every step. Asking for all of a row's
 addresses first lets those waits overlap.

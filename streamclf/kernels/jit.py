@@ -1,20 +1,17 @@
-"""The decorator that turns a plain annotated loop into machine code."""
+"""The decorators that turn a plain annotated loop into machine code."""
 
-import logging
-import sys
+import inspect
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
+import numba
 import numpy as np
-from numba.core import event
-from numba.core.extending import _Intrinsic, is_jitted
+from numba.extending import intrinsic, is_jitted
 from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest
-
-from streamclf.kernels import compiler, entry, patches
 
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
@@ -22,13 +19,18 @@ Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
 Ints = NDArray[np.int64]
 Indices = NDArray[np.uint32]
-"""Unsigned, so that a kernel that indexes with them has no negative case to test for."""
+"""Unsigned, so that indexing in a kernel has no negative case to test for."""
 Hashes = NDArray[np.uint64]
 Records = NDArray[Any]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-log = logging.getLogger(__name__)
+TESTED_NUMBA = "0.68."
+"""The releases that `compiler.py` is tested with. Any other release gets plain `njit`."""
+
+_IS_TESTED = numba.__version__.startswith(TESTED_NUMBA)
+_COMPILER_FILES = __file__, str(Path(__file__).with_name("compiler.py"))
+_INTRINSIC = type(intrinsic(lambda _context: None))
 
 
 def kernel(function: Function) -> Function:
@@ -42,35 +44,36 @@ def kernel(function: Function) -> Function:
 def leaf(function: Function) -> Function:
     """A kernel for inner loops, where counting references to arrays would cost more than the work.
 
-    It makes no array and returns none, and neither does any kernel that it calls.
+    Neither a leaf nor any kernel that it calls may make or return an array.
     """
     return _compiled(function, _nrt=False, forceinline=True)
 
 
-def _compiled(function: Function, **options: Any) -> Function:
+def _compiled(function: Function, **tuning: Any) -> Function:
     # numba's cache notices edits to a kernel's own file only. Its key includes the qualified
     # name, so a digest there makes it notice edits to the code and constants that it imports, too.
-    shared = map(_digest, (__file__, compiler.__file__, entry.__file__, patches.__file__))
-    inputs = sorted({*shared, *_dependencies(function.__globals__, set())})
-    function.__qualname__ += "_" + xxh3_64_hexdigest(b"".join(inputs))
-    options |= {"nogil": True, "error_model": "numpy"}
-    compiled = compiler.Kernel(function, **options)
+    inputs = {*map(_digest, _COMPILER_FILES), *_dependencies(function.__globals__, set())}
+    inputs.add(numba.__version__.encode())  # So that two versions can share a cache.
+    function.__qualname__ += "_" + xxh3_64_hexdigest(b"".join(sorted(inputs)))
+    dispatcher: Callable[..., Any] = numba.njit
+    if _IS_TESTED:
+        from streamclf.kernels.compiler import Kernel
+
+        dispatcher = partial(Kernel, **tuning)
+    dispatcher = partial(dispatcher, function, nogil=True, error_model="numpy")
     try:
-        compiled.enable_caching()
+        return cast(Function, dispatcher(cache=True))
     except RuntimeError:  # No cache directory is writable.
-        first_compilation.cached = False
-    return cast(Function, compiled)
+        return cast(Function, dispatcher(cache=False))
 
 
 def _dependencies(namespace: dict[str, Any], seen: set[str]) -> Iterator[bytes]:
-    """A module's constants, and the source and constants of the modules that it draws on."""
+    """Yield a module's constants, and the source and constants of the modules that it uses."""
     module = namespace["__name__"]
     seen.add(module)
     for name, value in namespace.items():
-        if is_jitted(value):
-            imported = value.py_func.__globals__
-        elif isinstance(value, _Intrinsic):
-            imported = vars(sys.modules[value.__module__])
+        if is_jitted(value) or isinstance(value, _INTRINSIC):
+            imported = inspect.unwrap(value).__globals__
         elif isinstance(value, ModuleType) and value.__name__.startswith("streamclf."):
             imported = vars(value)
         else:
@@ -83,7 +86,7 @@ def _dependencies(namespace: dict[str, Any], seen: set[str]) -> Iterator[bytes]:
 
 
 def _constant(value: object) -> bytes:
-    """The content of a value that numba would freeze into machine code. Empty for any other."""
+    """Return the bytes of a value that numba would freeze into machine code, or else b""."""
     if isinstance(value, np.ndarray):
         return xxh3_64_hexdigest(value.tobytes()).encode()
     if isinstance(value, tuple):
@@ -95,42 +98,4 @@ def _constant(value: object) -> bytes:
 
 @cache
 def _digest(path: str) -> bytes:
-    """A digest of the file."""
     return xxh3_64_hexdigest(Path(path).read_bytes()).encode()
-
-
-class _FirstCompilation(event.Listener):
-    """Logs once that kernels are being compiled."""
-
-    told = False
-    cached = True
-    on_cache_miss: Callable[[], None] | None = None
-    """Called then too, if what is compiled can be cached."""
-
-    def foresee(self, needed: Callable[..., Any]) -> None:
-        """Begin at once if a kernel that is sure to be needed is not in the cache."""
-        if not self.told and self.cached and not cast(compiler.Kernel, needed).is_cached:
-            self._begin()
-
-    def on_start(self, started: Any) -> None:
-        if not self.told and started.data["dispatcher"].__module__.startswith("streamclf"):
-            self._begin()
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-    def _begin(self) -> None:
-        self.told = True
-        if self.cached:
-            log.info("Compiling kernels. They are cached, so later runs start at once.")
-            if self.on_cache_miss:
-                self.on_cache_miss()
-        else:
-            log.warning(
-                "Compiling kernels, with nowhere to cache them. Set NUMBA_CACHE_DIR to a "
-                "writable directory, and later runs will start at once."
-            )
-
-
-first_compilation = _FirstCompilation()
-event.register("numba:compile", first_compilation)  # type: ignore[no-untyped-call]

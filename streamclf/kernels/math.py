@@ -1,7 +1,7 @@
 """`log` and `exp` in single precision, as plain arithmetic.
 
-A loop that calls these is compiled to work on many numbers at once, which a call into the C
-library would prevent. Both are right to within a few units in the last place.
+A loop that calls these functions is compiled to work on many numbers at once, which a call into the
+C library would prevent. Both functions are right to within a few units in the last place.
 """
 
 import math
@@ -24,7 +24,7 @@ _ONE = np.float32(1)
 
 @leaf
 def log(number: float | np.floating) -> np.float32:
-    """For a number above zero. It is split into a power of two and a factor near 1."""
+    """The natural logarithm of a positive number, split as a power of two and a factor near 1."""
     bits = np.float32(number).view(np.int32)
     power = np.int32(bits - _ROOT_HALF) >> _FRACTION_BITS
     factor = np.int32(bits - (power << _FRACTION_BITS)).view(np.float32)
@@ -34,7 +34,7 @@ def log(number: float | np.floating) -> np.float32:
 
 @leaf
 def exp(number: float | np.floating) -> np.float32:
-    """Numbers beyond ±87, whose powers single precision cannot hold, count as ±87."""
+    """The exponential. Arguments beyond ±87, which would overflow, count as ±87."""
     exponent = min(max(np.float32(number), -_LARGEST_EXPONENT), _LARGEST_EXPONENT)
     power = np.rint(exponent * (_ONE / _LOG_2))
     rest = exponent - power * _LOG_2_HEAD - power * _LOG_2_TAIL

@@ -28,7 +28,7 @@ def polynomial(content: Bytes, start: int, stop: int, powers: Hashes) -> np.uint
 
 @leaf
 def first_bits(count: int) -> np.uint64:
-    """A mask of so many bits, from 1 up, or of all 64."""
+    """Return a mask of the lowest `count` bits, for a count of at least 1."""
     return _ALL >> np.uint64(max(MASK_WIDTH - count, 0))
 
 

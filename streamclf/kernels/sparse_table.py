@@ -1,6 +1,6 @@
 """A sparse table of weights, term by key. The key is usually a class.
 
-`arena.py` has its layout, and the kernels that read and write it.
+`arena.py` has the table's layout, and the kernels that read and write the table.
 """
 
 from collections.abc import Mapping
@@ -20,11 +20,11 @@ _AHEAD = 16
 _BYTES_A_CELL = 24
 """About what the arena holds for each live cell, with spare room and vacated runs."""
 _SPARE_KEYS = 2048
-"""Room is made for so many more than were asked for, so that short blocks seldom work it out."""
+"""Extra keys to reserve, so that short blocks seldom have to compute the room again."""
 _MOST_DEAD = 0.25
-"""The arena is compacted once the cells of dropped terms come to this share of the live ones."""
+"""The arena is compacted once dropped terms' cells come to this share of the live cells."""
 _MOST_STALE = 4
-"""Memory is not used again for contents that need under one part in so many."""
+"""Memory is released, not reused, when it is this many times what the new contents need."""
 
 
 class Cells(NamedTuple):
@@ -37,13 +37,13 @@ class Cells(NamedTuple):
 
     @classmethod
     def zeros(cls, terms: int, cells: int) -> Self:
-        """In one array, which is likelier to get huge pages and so is quicker to fill."""
+        """Allocate all columns in one array, which is likelier to get huge pages."""
         whole = aligned_zeros(terms + 3 * cells, "u4")
         keys, weights, notes = whole[terms:].reshape(3, cells)
         return cls(whole[:terms], keys, weights.view("f4"), notes.view("f4"))
 
     def first(self, terms: int, cells: int) -> Self:
-        """A view of the first so many terms and cells."""
+        """Return a view of the first `terms` terms and `cells` cells."""
         return type(self)(
             self.lengths[:terms], self.keys[:cells], self.weights[:cells], self.notes[:cells]
         )
@@ -52,29 +52,29 @@ class Cells(NamedTuple):
 class Table:
     arena: Arena
     _terms: int
-    """The runs past so many are spare."""
+    """The number of terms. Later runs are spare."""
     _classes: int
-    """A full row has no cell past so many."""
+    """The number of classes. A full row has no cell past this number."""
     _written: int
     """The most cells that earlier contents took up in this memory."""
     _dead: int
     """The cells of dropped terms that still take up room."""
     _spare_keys: int
     _term_room: int
-    """So many more keys, and so many terms, are sure to fit."""
+    """The number of further keys, and the number of terms, that are sure to fit."""
 
     def __init__(self, full_rows: bool = False, noted: bool = False) -> None:
-        """Where it has `full_rows`, its keys must be classes. Only a `noted` table has notes."""
+        """With `full_rows`, the keys must be classes. Only a `noted` table has notes."""
         self._full_rows, self._noted = full_rows, noted
         self._room_a_cell = 4 + CROWDED * full_rows
         """The most cells that one cell takes up as its run moves, or ends as a full row."""
         self.snapshots = CopyOnWrite()
-        """Tell it which terms a kernel is about to change."""
+        """Must be told which terms a kernel is about to change."""
         self._release()
         self.hold(Cells.zeros(0, 0))
 
     def __getstate__(self) -> dict[str, object]:
-        """A copy leaves out the blank room, which takes no memory until it is written to."""
+        """Leave the blank room out of a copy, where the room would take real memory."""
         runs, keys, weights, notes, counts, width = self.arena
         used = slice(counts[USED] + LANES)
         arena = Arena(runs, keys[used], weights[used], notes[used], counts, width)
@@ -85,7 +85,7 @@ class Table:
         return int(self.arena.counts[LIVE]) * _BYTES_A_CELL
 
     def reserve(self, terms: int, touches: int, keys_per_touch: int, classes: int = 0) -> None:
-        """Make room for a block that touches so many terms, and may add so many keys each time."""
+        """Make room for a block of `touches` term occurrences, each adding `keys_per_touch`."""
         self._spare_keys -= touches * keys_per_touch
         if terms > self._terms:
             self._terms = terms
@@ -102,11 +102,11 @@ class Table:
         self._spare_keys, self._term_room = _SPARE_KEYS, len(self.arena.runs)
 
     def cells(self, first_key: int = 0) -> Cells:
-        """Those from a key on, which are renumbered from zero."""
+        """Return the cells from `first_key` on, with their keys renumbered from zero."""
         return _cells_of(self._used(), self._classes, first_key)
 
     def hold(self, entries: Cells, classes: int = 0) -> None:
-        """Replace the contents. Their memory is used again, unless it is far too much."""
+        """Replace the table's contents, and reuse the old memory unless far too large."""
         self.snapshots.before_changing_all()
         self._classes = max(classes, int(entries.keys.max(initial=0)) + 1)
         width = self._width(self._classes)
@@ -206,7 +206,7 @@ def _cells_of(arena: Arena, classes: int, first_key: int = 0) -> Cells:
 
 @leaf
 def _keep_heavier(entries: Cells, bar: np.float32) -> int:
-    """Close up the cells over those whose weights are no further from zero. Returns their count."""
+    """Drop the cells whose weights are within `bar` of zero. Return the number of cells left."""
     (lengths, keys, weights, notes), start, at = entries, np.uint64(0), np.uint64(0)
     for term, length in enumerate(lengths):
         first = at
@@ -220,7 +220,7 @@ def _keep_heavier(entries: Cells, bar: np.float32) -> int:
 
 @leaf
 def _gather(arena: Arena, classes: int, first_key: np.uint32, out: Cells) -> tuple[int, int]:
-    """Returns how many terms and cells it has written. One more cell is scribbled on."""
+    """Copy cells to `out`, which needs one spare. Return the counts of terms and cells."""
     terms, at, noted = 0, np.uint64(0), len(arena.notes) > 0
     longest = np.uint64(classes if arena.width else ABSENT)
     for term, run in enumerate(arena.runs[: len(out.lengths)]):

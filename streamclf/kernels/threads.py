@@ -15,7 +15,7 @@ _this_thread = threading.local()
 
 
 class Prefetcher(Generic[Item, Result]):
-    """Like `map`, but the next result can be computed on another thread while this one is used."""
+    """Like `map`, but another thread can compute the next result while the caller works."""
 
     def __init__(self, work: Callable[[Item], Result], items: Iterable[Item]) -> None:
         self._work, self._items = work, deque(items)
@@ -30,13 +30,13 @@ class Prefetcher(Generic[Item, Result]):
             self._coming = _submit(worker, self._work, self._items[0])
 
     def close(self) -> None:
-        """Return once no work goes on."""
+        """Wait for any prefetch to end."""
         if self._coming:
             wait([self._coming])
 
 
 class Background:
-    """Runs one job at a time that mostly waits for the disk, on a thread of its own."""
+    """Runs disk-bound jobs on a thread of its own, one job at a time."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -44,7 +44,7 @@ class Background:
         self._job: Future[None] | None = None
 
     def start(self, work: Callable[[Item], None], item: Item) -> None:
-        """Without a second core, it is done at once."""
+        """Start `work(item)` after the last job. Without a second core, run it at once."""
         self.finish()
         if _spare_worker():
             self._worker = self._worker or ThreadPoolExecutor(1, self._name)
@@ -60,16 +60,16 @@ class Background:
             job.result()
 
     def close(self) -> None:
-        """Let the job end, whatever comes of it."""
+        """Wait for the job to end, and ignore its error."""
         if self._worker:
             self._worker.shutdown()
         self._worker = self._job = None
 
 
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Work on items that have nothing in common, with another thread's help if there is a core.
+    """Map `work` over independent items, with a second thread if there is a spare core.
 
-    They are taken from the end, so the two finish closest together if the longest come last.
+    Items are taken from the end, so put the longest last to have both threads finish together.
     """
     if len(items) < 2 or not (worker := _spare_worker()):
         return list(map(work, items))
@@ -88,20 +88,20 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     try:
         take(places)
     finally:
-        if helping and not helping.cancel():  # It may have been too busy to get to them.
+        if helping and not helping.cancel():  # The worker may have been too busy to start.
             helping.result()
     return [results[place] for place in range(len(items))]
 
 
 def work_alone() -> None:
-    """Keep this thread from asking for help, so that it leaves a core to more urgent ones."""
+    """Keep the calling thread from using a second core, which more urgent threads may need."""
     _this_thread.is_alone = True
 
 
 def _submit(
     worker: ThreadPoolExecutor, work: Callable[[Item], Result], item: Item
 ) -> Future[Result] | None:
-    """None once the main thread has ended: executors then refuse work, so the caller does it."""
+    """Submit the work. Return None if executors have shut down, and the caller must do it."""
     try:
         return worker.submit(work, item)
     except RuntimeError as error:
@@ -116,10 +116,10 @@ def _spare_worker() -> ThreadPoolExecutor | None:
 
 @cache
 def _worker(process: int) -> ThreadPoolExecutor | None:
-    """One for each process, since a fork does not carry threads over."""
+    """Return the process's own executor, since a fork does not carry threads over."""
     return ThreadPoolExecutor(1, "learners") if cores() > 1 else None
 
 
 def cores() -> int:
-    """How many this process may use."""
+    """Return the number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

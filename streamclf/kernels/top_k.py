@@ -21,7 +21,7 @@ _STRIDE = 64
 
 
 class Room(NamedTuple):
-    """Buffers for selecting. The places that one selection returns hold until the next."""
+    """Buffers for selecting. The places that a selection returns stay valid until the next."""
 
     bits: Bits
     places: Ints
@@ -29,7 +29,7 @@ class Room(NamedTuple):
 
 @kernel
 def room_to_select(values: int) -> Room:
-    """Room to select among so many values."""
+    """Allocate the buffers to select among `values` values."""
     size = max(values + _STRIDE, _FEWEST_COLUMNS)
     return Room(np.empty(size, np.int32), np.empty(size, np.int64))
 
@@ -143,7 +143,7 @@ def _insert(places: Ints, count: int, new: int, bits: Bits) -> None:
 
 @leaf
 def _bar(bits: Bits, most: int) -> np.int32:
-    """A value above zero that the `most` largest reach, and no other unless it ties with one."""
+    """Return a positive threshold that only the `most` largest values, and their ties, reach."""
     bar, reaching = np.int32(0), _count_from(bits, np.int32(1))
     for bit in range(30, -1, -1):
         if reaching <= most:

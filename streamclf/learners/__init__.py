@@ -1,4 +1,4 @@
-"""The learners, by name. Each is imported only when it is asked for."""
+"""The learners, by name. A learner's module is imported on first use."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -30,7 +30,7 @@ _CLASSES = {
 NAMES = tuple(_CLASSES)
 
 DENSE = ("dense-centroid", "dense-logistic", "dense-knn")
-"""Those that need an encoder."""
+"""The learners that need an encoder."""
 
 _SPARSE_DEFAULT = ("perceptron", "winnow", "naive-bayes", "knn")
 

@@ -1,8 +1,8 @@
 """AROW (Crammer, Kulesza and Dredze, 2009), with a diagonal covariance.
 
-Every weight has a variance, which shrinks each time that the weight is updated. When the true
-class leads its best rival by less than 1, each weight moves in proportion to its variance. Rare
-terms so learn fast and settled ones hardly move, and a wrong label does little harm.
+Every weight has a variance, which shrinks each time that the weight is updated. When the true class
+leads its best rival by less than 1, each weight moves in proportion to its variance. Rare terms
+therefore learn fast, settled terms hardly move, and a wrong label does little harm.
 """
 
 from streamclf.kernels.arena import Arena, add_scores, locate, room_to_locate
@@ -23,7 +23,7 @@ _MARGIN = 1.0
 class ArowSettings(LearnerSettings, frozen=True):
     subwords: bool = True
     caution: Positive = 0.5
-    """The paper's `r`: the higher it is, the less one example changes."""
+    """The paper's `r`. A higher value lets an example change less."""
 
 
 class Arow(TableLearner[ArowSettings]):

@@ -1,4 +1,4 @@
-"""The interface of a learner, and the margin test that the mistake-driven ones share."""
+"""The interface of a learner, and the margin test that mistake-driven learners share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ NonNegative = Annotated[float, Meta(ge=0, le=1e6)]
 Count = Annotated[int, Meta(ge=1, le=10_000_000)]
 
 MOST_UPDATES = 64
-"""The classes that one multi-label example updates, which bounds the cells that it can add."""
+"""The most classes that a multi-label example updates, which bounds the cells added."""
 
 
 class Targets(NamedTuple):
@@ -29,11 +29,11 @@ class Targets(NamedTuple):
     truth: Flags
     """Row by class: the row belongs to the class."""
     retracted: Flags
-    """Row by class: the row was once learned as this class, and that was a mistake."""
+    """Row by class: the row was once learned as this class, by mistake."""
     known: Ints
-    """How many classes had been seen before each row. Scores for the others are ignored."""
+    """The number of classes seen before each row. Scores for later classes are ignored."""
     multi_label: bool
-    """A row has any number of classes, and a score above zero claims one."""
+    """A row has any number of classes, and a score above zero claims a class."""
     rehearsed: Flags
     """The rows that are earlier examples, given again. Their scores are not used."""
 
@@ -51,26 +51,26 @@ class Learner(ABC, Generic[S]):
 
     Settings: ClassVar[type[Struct]]
     multi_label: ClassVar[bool] = False
-    """Whether it can learn multi-label data."""
+    """Whether the learner can learn multi-label data."""
     rehearses: ClassVar[bool] = False
-    """Whether new examples displace old ones, so that it needs to learn some of those again."""
+    """Whether new examples displace old knowledge, so that the learner needs rehearsal."""
     prior_weight: ClassVar[float] = 1.0
-    """Its weight in an ensemble, relative to others, until there have been fair tests to go by."""
+    """The learner's relative weight in an ensemble, until fair tests have given evidence."""
     one_shot: ClassVar[bool] = False
-    """Whether it can tell a class from a single text, such as a description, in other words."""
+    """Whether the learner can recognise a class from a single text, such as a description."""
     reads_text: ClassVar[bool] = False
-    """Whether it may need a document's text, and not just its vectors."""
+    """Whether the learner may need a document's text, and not just the vectors."""
     truncates: ClassVar[bool] = True
-    """Whether `truncate` can free all of its `nbytes`. If not, only dropping terms can."""
+    """Whether `truncate` can free all of `nbytes`. If not, only dropping terms can."""
     saveable: ClassVar[bool] = True
-    """Whether its snapshot is plain data. If not, that serves only to copy it in memory."""
+    """Whether the snapshot is plain data. If not, the snapshot serves only for copies in memory."""
 
     def __init__(self, settings: S) -> None:
         self.settings = settings
         self.reads_subwords = isinstance(settings, LearnerSettings) and settings.subwords
 
     def fresh(self) -> Self:
-        """One like it that has learned nothing."""
+        """Return an untrained learner with the same settings."""
         return type(self)(self.settings)
 
     def vectors(self, block: Block) -> Vectors:
@@ -90,21 +90,21 @@ class Learner(ABC, Generic[S]):
     @property
     @abstractmethod
     def nbytes(self) -> int:
-        """The memory that grows with the terms. It must follow from the examples alone."""
+        """The memory that grows with the terms. The figure must follow from the examples alone."""
 
     @abstractmethod
     def snapshot(self, scoring_only: bool) -> Snapshot: ...
 
     @abstractmethod
     def restore(self, snapshot: Snapshot) -> None:
-        """Take up a snapshot, which this learner may keep and change."""
+        """Load a snapshot, whose arrays the learner may keep and change."""
 
     def neighbours(self, block: Block) -> list[str]:
-        """The ids of the examples most like the block's first row, if it keeps examples."""
+        """Return the ids of the stored examples, if any, most like the block's first row."""
         return []
 
     def describe(self, term_name: Callable[[int], str], classes: Sequence[str]) -> list[str]:
-        """Lines that show what it has learned, where that can be read."""
+        """Return lines that show what the learner has learned, if that is readable."""
         return []
 
 
@@ -114,7 +114,7 @@ class TableLearner(Learner[S]):
     full_rows: ClassVar[bool] = True
     """Whether common terms get full rows, which only `add_scores` gains from."""
     noted: ClassVar[bool] = False
-    """Whether it keeps a note beside each weight."""
+    """Whether the table keeps a second number beside each weight."""
 
     def __init__(self, settings: S) -> None:
         super().__init__(settings)
@@ -141,7 +141,7 @@ class TableLearner(Learner[S]):
         self._recount()
 
     def _recount(self) -> None:
-        """Bring any sums over the table's cells up to date, after some were dropped."""
+        """Update any sums over the table's cells, after some cells were dropped."""
 
     @property
     def nbytes(self) -> int:
@@ -175,7 +175,7 @@ class DenseLearner(Learner[D]):
         return (both[:, :STATIC_WIDTH] if self.settings.static else both[:, STATIC_WIDTH:]).copy()
 
     def keep(self, kept: Flags) -> None:
-        """It has no terms to forget."""
+        """Do nothing, since a dense learner has no terms."""
 
     @property
     def nbytes(self) -> int:

@@ -1,12 +1,13 @@
 """Bernoulli naive Bayes (McCallum and Nigam, 1998): absent terms count as well as present ones.
 
-A class has a term with the probability `p = (count + smoothing) / (documents + 2 × smoothing)`.
-Its score is `log P(class)`, plus `log p` for each term of the vocabulary that is present and
-`log(1 - p)` for each that is absent. A correction moves a document's counts to the right class.
+A class has a term with the probability `p = (count + smoothing) / (documents + 2 × smoothing)`. The
+class's score is `log P(class)`, plus `log p` for each term of the vocabulary that is present and
+`log(1 - p)` for each term that is absent. A correction moves a document's counts to the right
+class.
 
 The vocabulary is never scanned. Each class keeps the score of an empty document, and each present
-term adds its log odds to that. Terms with the same count have the same `p`, so the empty score
-follows from a short tally of how many terms have each count.
+term adds its log odds to that score. Terms with the same count have the same `p`, so the empty
+score follows from a short tally of how many terms have each count.
 """
 
 from typing import Annotated, NamedTuple, Self
@@ -26,7 +27,7 @@ _GROUP = np.dtype([("count", "u4"), ("terms", "u4")], align=True)
 _FEWEST_DOCUMENTS = 1e-3
 """Keeps the prior finite for a class whose documents were all taken back."""
 _MOST_DOCUMENTS = 1 << 24
-"""A cell can count no further, so a class that has this many learns no more."""
+"""A cell can count no further, so a class with this many documents learns no more."""
 _HUGE = 1e200
 
 
@@ -53,7 +54,7 @@ class _Classes(NamedTuple):
 
 
 class BernoulliNaiveBayes(TableLearner[BernoulliSettings]):
-    """The table's weights are counts of documents."""
+    """Bernoulli naive Bayes, on a table whose weights are counts of documents."""
 
     Settings = BernoulliSettings
     full_rows = False
@@ -126,7 +127,7 @@ def _predict_then_learn(
 
 @kernel
 def _score(table: Arena, classes: _Classes, terms: Indices, smoothing: float, out: Floats) -> None:
-    """Score as if no class had counted any term, and put that right for each cell."""
+    """Score as if no class had counted any term, and then correct for each cell."""
     # Multiplying, with a logarithm now and then, is much faster than adding logarithms.
     odds, log_odds, present = np.ones(len(out)), np.zeros(len(out)), 0
     for term in terms:
@@ -166,7 +167,7 @@ def _count(table: Arena, classes: _Classes, cells: Indices, label: int, change: 
 
 @kernel
 def _absence(count: float, documents: int, smoothing: float) -> float:
-    """`1 - p` for a term with this count, as a share of what it is for a count of zero."""
+    """Return `1 - p` for a term with this count, relative to `1 - p` for a count of zero."""
     return (max(0.0, documents - count) + smoothing) / (documents + smoothing)
 
 
@@ -202,5 +203,5 @@ def _tally(tally: Records, groups: int, count: int, change: int) -> int:
 
 @kernel
 def _has_room(tallies: Records, groups: int) -> bool:
-    """One document can split each group in two, and begin another."""
+    """Whether the tallies can take a document, which may split each group and add another."""
     return bool(2 * groups + 1 <= tallies.shape[1])

@@ -1,8 +1,9 @@
 """Nearest centroid: a class scores by the embedding's squared distance to the class's mean.
 
-The mean of `n` examples lies further from a new one than the true mean does, by `variance / n` on
-average. That is taken off, so a class with few examples is at no disadvantage. The order of the
-examples hardly matters, and a correction moves the embedding from the wrong class to the right one.
+The mean of `n` examples lies further from a new example than the true mean does, by `variance / n`
+on average. That bias is subtracted, so a class with few examples is at no disadvantage. The order
+of the examples hardly matters, and a correction moves the embedding from the wrong class to the
+right class.
 """
 
 from typing import NamedTuple
@@ -22,11 +23,11 @@ _ONE = np.float32(1)
 
 class DenseCentroidSettings(DenseSettings, frozen=True):
     memory: Count = 10_000
-    """About how many of a class's latest examples its mean is of."""
+    """Roughly the number of latest examples that a class's mean covers."""
 
 
 class _Classes(NamedTuple):
-    """Each has a line for each class."""
+    """The statistics of the classes, as arrays with a line for each class."""
 
     sums: Floats
     counts: Floats

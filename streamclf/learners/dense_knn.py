@@ -1,12 +1,13 @@
 """Nearest neighbours among embeddings: a class scores the cosine of its nearest example.
 
-A class with none among the `k` nearest scores as the last of those does. With multi-label data, the
-cosine of the nearest example without the class is subtracted. Static vectors are compared by their
-signs first, 64 at a step (Charikar, 2002), and only the `k` best by that measure are read whole.
+A class with no example among the `k` nearest scores as the last of the `k` does. With multi-label
+data, the cosine of the nearest example without the class is subtracted. Static vectors are compared
+by their signs first, 64 at a step (Charikar, 2002), and only the `k` best by that measure are read
+whole.
 
-A new example replaces the oldest, passing over classes that hold under half of an even share of
-the window. So neither a flood of one class nor sorted labels push a class out. A correction
-relabels the example that it corrects.
+A new example replaces the oldest, passing over classes that hold under half of an even share of the
+window. Thus neither a flood of one class nor sorted labels push a class out. A correction relabels
+the stored example.
 """
 
 from typing import Annotated, NamedTuple
@@ -26,7 +27,7 @@ from streamclf.text.embeddings import STATIC_WIDTH, Embeddings, cosine
 
 _SIGN_WORDS = STATIC_WIDTH // 64
 _AHEAD = 6
-"""How many examples ahead of the one being compared an embedding starts to load."""
+"""The prefetch distance, in examples."""
 _USED, _HAND, _GROUPS = range(3)
 
 
@@ -47,11 +48,11 @@ class _Window(NamedTuple):
     """One more than the example's last class, or 0 if it has none."""
     group_sizes: Ints
     counts: Ints
-    """The slots in use, the slot to look at next for replacing, and the groups seen."""
+    """The slots in use, the next slot to consider for replacing, and the groups seen."""
 
 
 class _Scratch(NamedTuple):
-    """Buffers for one search after another."""
+    """Buffers that successive searches reuse."""
 
     distances: Bytes
     cosines: Floats
@@ -153,7 +154,7 @@ def _predict_then_learn(
     scores: Floats,
     stored: Ints,
 ) -> None:
-    """Also fills in the slot that each row was stored in, or -1."""
+    """Score and then learn each row. `stored` gets the slot that took each row, or -1."""
     scratch = _scratch(window)
     for row, known in enumerate(targets.known):
         slots, cosines = _nearest(window, k, exact, embeddings[row], scratch)
@@ -191,7 +192,7 @@ def _scratch(window: _Window) -> _Scratch:
 def _nearest(
     window: _Window, k: int, exact: bool, embedding: Embeddings, scratch: _Scratch
 ) -> tuple[Ints, Floats]:
-    """The slots of about the `k` nearest examples, and their cosines. No text has no neighbours."""
+    """Return the slots and cosines of about the `k` nearest examples. An empty text has none."""
     used = window.counts[_USED] if cosine(embedding, embedding) else 0
     if exact:
         closeness = scratch.cosines[:used]
@@ -236,7 +237,7 @@ def _signs(embedding: Embeddings, word: int) -> np.uint64:
 
 @leaf
 def _raise_by_class(truth: Flags, slots: Ints, cosines: Floats, having: bool, best: Floats) -> None:
-    """Raise each class to the highest cosine among the examples that have it, or that lack it."""
+    """Raise each class's `best` to the highest cosine among examples having, or lacking, it."""
     for at, slot in enumerate(slots):
         classes, value = truth[slot], cosines[at]
         for label in range(len(best)):

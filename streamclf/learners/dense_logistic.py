@@ -1,9 +1,9 @@
 """Logistic regression on embeddings, by stochastic gradient descent on the log loss.
 
-Embeddings have much in common, which would slow learning, so each is first centred on the mean of
-the recent examples and scaled to unit length again. With one label the classes share a softmax,
-and with multi-label data each has a sigmoid. A class's steps shrink as its squared gradients add
-up, as in AdaGrad.
+Embeddings have much in common, which would slow learning, so each embedding is first centred on the
+mean of the recent examples and scaled to unit length again. With one label the classes share a
+softmax, and with multi-label data each class has a sigmoid. A class's steps shrink as its squared
+gradients add up, as in AdaGrad.
 """
 
 from typing import NamedTuple
@@ -22,10 +22,10 @@ from streamclf.text.embeddings import Embeddings, to_floats
 _TINY = np.float32(1e-3)
 _SLOWING = 0.05
 _LEAST_GRADIENT = 0.01
-"""Smaller ones are skipped, so an example updates few classes however many there are."""
+"""Smaller gradients are skipped, so an example updates few classes however many there are."""
 _BIAS_RATE, _MULTI_LABEL_BIAS_RATE = 0.1, 0.5
 _MEAN_MEMORY, _MEAN_PRIOR = 300, 4
-"""The mean is of about so many examples, and starts as if that many had been zero."""
+"""The examples that the running mean covers, and the zero vectors that the mean starts from."""
 
 
 class DenseLogisticSettings(DenseSettings, frozen=True):
@@ -33,7 +33,7 @@ class DenseLogisticSettings(DenseSettings, frozen=True):
 
 
 class _Parameters(NamedTuple):
-    """The first three have a line for each class."""
+    """The regression's parameters. The first three arrays have a line for each class."""
 
     weights: Floats
     biases: Floats
@@ -109,7 +109,7 @@ def _predict_then_learn(
 
 @leaf
 def _probabilities(logits: Floats, multi_label: bool, probabilities: Floats) -> None:
-    """Classes past the logits are new, and get 0."""
+    """Turn logits into probabilities. Classes past the logits are new, and get 0."""
     probabilities[:] = 0
     best, total = np.float32(-np.inf), np.float32(0)
     for logit in logits:

@@ -1,14 +1,15 @@
 """The kernel perceptron (Freund and Schapire, 1999), on a budget of support vectors.
 
 A class's score is the sum of the document's similarities to the support vectors that speak for the
-class, less those to the ones that speak against it. When the true class does not lead its best
-rival by more than the margin, the document becomes a support vector: for the one, and against the
-other. When the budget is full, the oldest eighth goes.
+class, less its similarities to those that speak against the class. When the true class does not
+lead its best rival by more than the margin, the document becomes a support vector: for the true
+class, and against the rival. When the budget is full, the oldest eighth goes.
 
 The kernel is `(cosine + offset) ^ degree`, or `exp(-gamma × distance²)` between unit vectors. Both
-weigh combinations of terms, as no linear learner can. Either is scaled to run from 0, for nothing
-in common, to 1: otherwise each new support vector would jolt the scores of all documents alike.
-The cosines come from an inverted index, which leaves out a support vector's faint terms.
+kernels weigh combinations of terms, as no linear learner can. Either kernel is scaled to run from
+0, for nothing in common, to 1: otherwise each new support vector would jolt the scores of all
+documents alike. The cosines come from an inverted index, which leaves out a support vector's faint
+terms.
 """
 
 from typing import Annotated, Literal, NamedTuple
@@ -65,9 +66,9 @@ class KernelPerceptron(Learner[KernelPerceptronSettings]):
         numbers = (getattr(settings, name) for name in _Parameters._fields[1:])
         self._rule = _Parameters(settings.kernel == "rbf", *numbers)
         self._index = Table()
-        """Term by support vector. They are numbered from the oldest."""
+        """Term by support vector. Support vectors are numbered from the oldest."""
         self._votes = Table()
-        """Support vector by class: 1 for it, and -1 against."""
+        """Support vector by class: 1 is a vote for the class, and -1 a vote against."""
 
     def predict_then_learn(self, block: Block, targets: Targets, scores: Floats) -> None:
         vectors, row = self.vectors(block), 0
@@ -84,7 +85,7 @@ class KernelPerceptron(Learner[KernelPerceptronSettings]):
 
     @property
     def nbytes(self) -> int:
-        return 0  # The budget bounds it, however many terms there are.
+        return 0  # The budget bounds the memory, however many terms there are.
 
     def snapshot(self, scoring_only: bool) -> Snapshot:
         """The tables are copied at once, since this learner does not announce its changes."""
@@ -138,7 +139,7 @@ def _similarities(
 ) -> Floats:
     products = np.zeros(supports, np.float32)
     add_scores(index, terms, values, products)
-    # A weighted document has unit length already, but one of plain counts has not.
+    # A weighted document has unit length already, but a document of plain counts has not.
     squared_length = 0.0
     for at, term in enumerate(terms):
         squared_length += values[at] ** 2 if index.runs[term]["length"] else 0
@@ -151,7 +152,7 @@ def _similarities(
 
 @kernel
 def _kernel(rule: _Parameters, cosine: np.float32) -> np.float32:
-    """In a form that is 1 at a cosine of 1, so that it cannot overflow."""
+    """Return the kernel's value, scaled to 1 at a cosine of 1 so that nothing overflows."""
     if rule.rbf:
         return np.float32(np.exp(np.float32(2 * rule.gamma * (min(float(cosine), 1.0) - 1))))
     power = base = np.float32((cosine + rule.offset) / (1 + rule.offset))

@@ -1,10 +1,10 @@
 """k nearest neighbours (Cover and Hart, 1967) by cosine, over a sliding window of examples.
 
-An inverted index lists, for each term, the examples that have it, oldest first. A query reads the
-lists of its own terms, so it never meets an example with which it has nothing in common. Two
-limits keep that fast: a document is known by its heaviest `terms` only, and each list is read
-from its newest end to a `depth`. A correction takes the old example out, and a rehearsed example
-comes back in if it has left the window.
+An inverted index lists, for each term, the examples that have the term, oldest first. A query reads
+the lists of its own terms, and so never meets an unrelated example. Two limits keep the search
+fast: a document is known by its heaviest `terms` only, and each list is read from its newest end to
+a `depth`. A correction takes the old example out, and a rehearsed example comes back in if it has
+left the window.
 """
 
 from itertools import compress
@@ -27,7 +27,7 @@ from streamclf.text.vectors import Vectors, longest_row, row_of
 _NEARLY_WRONG = 0.5
 """An edited window keeps an example unless its class led by more than this share of the votes."""
 _ONE, _STEP, _CACHE_LINE, _AHEAD = map(np.uint64, (1, 8, 16, 48))
-"""In cells of a list."""
+"""Distances in a term's list, in cells."""
 
 
 class NearestNeighboursSettings(LearnerSettings, frozen=True):
@@ -35,7 +35,7 @@ class NearestNeighboursSettings(LearnerSettings, frozen=True):
     window: Count = 5000
     votes: Literal["similarity", "majority"] = "similarity"
     edited: bool = False
-    """Keep only the examples that it got wrong or nearly wrong."""
+    """Keep only the examples that the learner got wrong or nearly wrong."""
     terms: Count = 56
     depth: Count = 200
 
@@ -50,7 +50,7 @@ class _Parameters(NamedTuple):
 
 
 class _Examples(NamedTuple):
-    """The stored examples, oldest first. Those that left the window are removed in bulk."""
+    """The stored examples, oldest first. Examples that left the window are removed in bulk."""
 
     truth: Flags
     fingerprints: Hashes
@@ -58,10 +58,10 @@ class _Examples(NamedTuple):
 
 
 class _Scratch(NamedTuple):
-    """Buffers for one search after another."""
+    """Buffers that successive searches reuse."""
 
     sums: Floats
-    """For each example. All zeros from the oldest on, before a search and after."""
+    """Each example's similarity. Zero from the oldest example on, between searches."""
     shared: Floats
     selection: Room
 
@@ -122,10 +122,10 @@ class NearestNeighbours(Learner[NearestNeighboursSettings]):
 
     @property
     def nbytes(self) -> int:
-        return 0  # The window bounds it, however many terms there are.
+        return 0  # The window bounds the memory, however many terms there are.
 
     def snapshot(self, scoring_only: bool) -> Snapshot:
-        """Only what is in the window."""
+        """Save only the examples that are in the window."""
         oldest, count = max(0, len(self._ids) - self.settings.window), len(self._ids)
         lengths, keys, weights, _ = self._index.cells(first_key=oldest)
         examples = self._examples._asdict().items()
@@ -154,7 +154,7 @@ def _predict_then_learn(
     scores: Floats,
     stored: Flags,
 ) -> None:
-    """Also fills in which rows were stored as examples."""
+    """Score and then learn each row. `stored` gets the rows that were kept as examples."""
     scratch = _scratch(count + len(scores), longest_row(vectors))
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)
@@ -244,7 +244,7 @@ def _nearest(
 
 @leaf
 def _clear(sums: Floats, withdrawn: Flags) -> None:
-    """Few examples are ever withdrawn, so they are looked for 64 at a time."""
+    """Zero the sums of withdrawn examples, which are few and so are sought 64 at a time."""
     whole = len(sums) - len(sums) % MASK_WIDTH
     for start in range(0, len(sums), MASK_WIDTH):
         if start == whole or between(withdrawn, start, 1, 1):
@@ -267,7 +267,7 @@ def _share(index: Arena, oldest: int, terms: Indices, values: Floats, shared: Fl
 
 @leaf
 def _newest(index: Arena, term: int) -> np.uint64:
-    """The last cell of a term's list, or the very first cell if it has none."""
+    """Return the last cell of a term's list, or the arena's first cell for an empty list."""
     run = index.runs[term]
     return np.uint64(run["start"]) + np.uint64(run["length"]) - np.uint64(run["length"] > 0)
 
@@ -284,7 +284,7 @@ def _fetch_list(index: Arena, term: int) -> None:
 def _add_list(
     index: Arena, term: int, value: np.float32, oldest: int, depth: int, sums: Floats
 ) -> None:
-    """A few examples from before the oldest may be added to as well."""
+    """Add a term's list to the sums. A few examples before `oldest` may be added to as well."""
     run, keys, weights = index.runs[term], index.keys, index.weights
     cell = np.uint64(run["start"]) + np.uint64(run["length"])
     first = cell - min(np.uint64(run["length"]), np.uint64(depth))

@@ -1,11 +1,12 @@
 """A multilayer perceptron with one hidden layer (Rumelhart, Hinton and Williams, 1986).
 
 The hidden units are leaky rectifiers over the document's terms, and a class's score is a weighted
-sum of them. The loss is the log loss of a softmax, or with multi-label data of a sigmoid for each
-class. Each term and each class takes AdaGrad steps of its own, so rare ones learn fast.
+sum of the units. The loss is the log loss of a softmax, or with multi-label data of a sigmoid for
+each class. Each term and each class takes AdaGrad steps of its own, so rare terms and classes learn
+fast.
 
-A term's weights start at zero, which gives a new term no part in a score. It is the biases and the
-classes' weights that start at random, and so make the hidden units differ.
+A term's weights start at zero, which gives a new term no part in a score. The biases and the
+classes' weights start at random, and so make the hidden units differ.
 """
 
 from typing import Annotated, NamedTuple, Self
@@ -25,9 +26,9 @@ _LEAK = np.float32(0.05)
 _BIAS = 0.1
 """The value of an input that every document has."""
 _FIRST_LENGTH = 2.0
-"""About how long a new class's weights are."""
+"""The approximate norm of a new class's weights."""
 _CLASS_PACE = 0.05
-"""The classes' rate, as a share of the terms'. Every example moves them, and few move a term."""
+"""The classes' rate, as a share of the terms'. Every example moves a class, and few a term."""
 _NEGLIGIBLE = 0.005
 """An error in a class's probability that is not worth a step."""
 
@@ -116,7 +117,7 @@ def _predict_then_learn(
     rate: float,
     scores: Floats,
 ) -> int:
-    """Returns one more than the highest term that it learned."""
+    """Score and then learn each row. Return one more than the highest term learned."""
     reach = 0
     for row in range(len(scores)):
         terms, values = row_of(vectors, row)

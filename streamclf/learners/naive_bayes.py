@@ -2,11 +2,12 @@
 
 A class's score is `log P(class) + Σ value × log P(term | class)`, where `P(term | class)` is the
 term's smoothed share of all that the class has counted. Terms that no class has counted are left
-out. A correction moves a document's counts from the wrong class to the right one. Under tf-idf
-it moves the weights that the document has now, which are near those that it was learned with.
+out. A correction moves a document's counts from the wrong class to the right class. Under tf-idf a
+correction moves the weights that the document has now, which are near the weights that the document
+was learned with.
 
-Each cell keeps `log(1 + count / smoothing)` beside its count. That is zero for a class that never
-saw the term, so scoring reads only the cells that exist, and takes no logarithm per term.
+Each cell keeps `log(1 + count / smoothing)` beside its count. That value is zero for a class that
+never saw the term, so scoring reads only the cells that exist, and takes no logarithm per term.
 """
 
 from typing import Annotated, NamedTuple
@@ -23,7 +24,7 @@ from streamclf.records import Snapshot
 from streamclf.text.vectors import Vectors, longest_row, row_of
 
 _FADES_PER_HALF_LIFE = 4
-"""Fading visits every cell, so it is done in a few steps and not at each example."""
+"""Fading visits every cell, so counts fade in a few steps and not at each example."""
 _FEWEST_DOCUMENTS = 1e-3
 """Keeps the prior finite for a class whose documents all faded or were taken back."""
 
@@ -120,7 +121,7 @@ def _predict_then_learn(
 def _add_rest(
     table: Arena, totals: _Totals, terms: Indices, values: Floats, smoothing: float, scores: Floats
 ) -> None:
-    """Add each class's prior, and what the counted terms would score had it seen none of them."""
+    """Add each class's prior, and the score of the counted terms as if unseen in the class."""
     length, held = 0.0, terms_held(table)
     for at, term in enumerate(terms):
         length += values[at] * np.float32(table.runs[term]["length"] > 0)
@@ -141,7 +142,7 @@ def _count(
     smoothing: float,
     counts: Floats,
 ) -> None:
-    """`counts` is room in which the logarithms are worked out side by side."""
+    """Change a class's counts. `counts` is a buffer in which the logarithms are vectorized."""
     totals.documents[label] = max(0.0, totals.documents[label] + change)
     total = totals.counts[label]
     for at, cell in enumerate(cells):

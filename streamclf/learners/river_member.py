@@ -1,9 +1,9 @@
 """Any River classifier as a learner.
 
-One that has a text vectorizer in it is given the text. Any other is given the model's vectors, as
-dictionaries. Its labels are the numbers of the ensemble's columns, so classes can be renamed
-without it. It cannot take an example back, and it can be saved only with pickle, which is to say
-not at all.
+A classifier that contains a text vectorizer is given the text. Any other is given the model's
+vectors, as dictionaries. Labels are the numbers of the ensemble's columns, so renaming a class
+leaves the classifier alone. A River classifier cannot take an example back, and is never saved,
+since saving would need pickle.
 """
 
 import copy
@@ -11,8 +11,7 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-from river import base, compose, multiclass, multioutput
-from river.feature_extraction.vectorize import VectorizerMixin
+from river import base, compose, feature_extraction, multiclass, multioutput
 
 from streamclf.errors import SettingsError
 from streamclf.kernels.arrays import padded
@@ -38,7 +37,7 @@ class RiverMember(Learner[LearnerSettings]):
         self._estimator = estimator.clone()
         self._text_keys = set(_text_keys(self._estimator))
         self._keys = np.zeros(0, np.int64)
-        """Each term's key in the dictionaries, or 0 until it is learned. Pruning moves no key."""
+        """Each term's key in the dictionaries, or 0 for an unlearned term. Pruning moves no key."""
         self._last_key = 0
 
     @classmethod
@@ -108,7 +107,7 @@ class RiverMember(Learner[LearnerSettings]):
 
 
 def _widened(estimator: Any, multi_label: bool) -> Any:
-    """The estimator, repeated once for each class if it cannot take the labels as they are."""
+    """Return the estimator, wrapped to run once for each class if the labels need that."""
     if isinstance(estimator, compose.Pipeline):
         *steps, (name, last) = estimator.steps.items()
         return compose.Pipeline(*steps, (name, _widened(last, multi_label)))
@@ -123,7 +122,7 @@ def _widened(estimator: Any, multi_label: bool) -> Any:
 
 def _text_keys(part: object) -> Iterator[str | None]:
     """Where the vectorizers inside an estimator look for text. None is the bare string."""
-    if isinstance(part, VectorizerMixin):
+    if isinstance(part, feature_extraction.BagOfWords):  # TFIDF is a subclass.
         yield part.on
     elif isinstance(part, base.Estimator):
         yield from [None] if base.tags.TEXT_INPUT in part._tags else _text_keys(vars(part))

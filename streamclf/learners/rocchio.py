@@ -11,7 +11,7 @@ from streamclf.text.vectors import Vectors, longest_row, row_of
 
 
 class Rocchio(TableLearner[LearnerSettings]):
-    """The table holds the sum of each class's documents, which points where the centroid does."""
+    """Rocchio, on a table of each class's summed documents, which point where the centroid does."""
 
     Settings = LearnerSettings
 

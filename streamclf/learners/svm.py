@@ -2,8 +2,8 @@
 
 When the true class leads its best rival by less than 1, the document is added to the true class's
 weights and taken from the rival's: just enough to restore that lead, but no more than `cost` times.
-That is one step of ascent on the dual problem. After `n` examples the weights are the sum of those
-steps divided by `1 + regularisation × n`, so shrinking them all touches no cell.
+That update is one step of ascent on the dual problem. After `n` examples the weights are the sum of
+those steps divided by `1 + regularisation × n`, so shrinking them all touches no cell.
 """
 
 import numpy as np
@@ -28,7 +28,7 @@ _MARGIN = 1.0
 class SvmSettings(LearnerSettings, frozen=True):
     subwords: bool = True
     cost: Positive = 1.0
-    """The most that one example may weigh. The lower it is, the less harm a wrong label does."""
+    """The most that an example may weigh. A lower cost lets a wrong label do less harm."""
     regularisation: NonNegative = 1e-5
 
 

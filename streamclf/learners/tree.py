@@ -1,9 +1,9 @@
 """An incremental decision tree on the presence of terms (Quinlan, 1986; Utgoff, 1989).
 
-A leaf answers with each class's share of the examples that reached it. The latest examples are
-kept in a window. Each time that a leaf has a tenth more, it looks among them for the term with the
-highest information gain, and splits if that is more than chance would give. The two new leaves
-inherit the examples, so they answer well at once and may split in turn.
+A leaf answers with each class's share of the examples that reached the leaf. The latest examples
+are kept in a window. Each time that a leaf has a tenth more examples, the leaf looks among them for
+the term with the highest information gain, and splits if the gain is more than chance would give.
+The two new leaves inherit the examples, so they answer well at once and may split in turn.
 
 Early splits rest on few examples. So a branch looks again each time that its examples have
 doubled, and grows anew if another term now gains far more than its own.
@@ -42,11 +42,11 @@ class _Nodes(NamedTuple):
     """The tree as arrays: the root, and then pairs of siblings."""
 
     terms: Ints
-    """The term that a branch asks for. Otherwise `_LEAF` or `_FREE`."""
+    """The term that a branch tests. Otherwise `_LEAF` or `_FREE`."""
     children: Ints
-    """A branch's child for documents without the term. The next node is for those with it."""
+    """A branch's child for documents without the term. The next node is for documents with it."""
     patience: Ints
-    """The examples that a node waits for before it looks for a split."""
+    """The number of examples that a node waits for before looking for a split."""
     counts: Ints
     """Leaf by class."""
 
@@ -99,7 +99,7 @@ class Tree(Learner[TreeSettings]):
                 waiting += self._look(waiting.pop())
 
     def keep(self, kept: Flags) -> None:
-        """A branch that loses its term becomes a leaf, and will soon look for another."""
+        """Forget terms. A branch that loses its term becomes a leaf, and soon splits anew."""
         terms = self._nodes.terms
         for node in self._below(0):
             if terms[node] >= 0 and not kept[terms[node]]:
@@ -124,7 +124,7 @@ class Tree(Learner[TreeSettings]):
         self._hold(_Window(**snapshot["window"]))
 
     def describe(self, term_name: Callable[[int], str], classes: Sequence[str]) -> list[str]:
-        """The rules, as nested conditions. The first that holds applies."""
+        """Return the rules, as nested conditions. The first condition that holds applies."""
         terms, children, _, counts = self._nodes
         lines, waiting = [], [(0, "", "always")] if counts.any() else []
         while waiting:
@@ -142,7 +142,7 @@ class Tree(Learner[TreeSettings]):
         return lines
 
     def _look(self, node: int) -> list[int]:
-        """Split the node if a term is worth it, and return the new leaves."""
+        """Split the node if a term gains enough, and return the new leaves."""
         terms, children, patience, counts = self._nodes
         examples = self._examples_at(self._below(node))
         growth = _LEAF_GROWTH if terms[node] == _LEAF else _BRANCH_GROWTH
@@ -179,7 +179,7 @@ class Tree(Learner[TreeSettings]):
         terms[node], counts[node], patience[node] = _LEAF, total, _FEWEST_NEW
 
     def _below(self, node: int) -> list[int]:
-        """The node and all that descend from it, parents first."""
+        """Return the node and its descendants, parents first."""
         nodes = [node]
         for parent in nodes:
             if self._nodes.terms[parent] >= 0:

@@ -1,9 +1,9 @@
 """Balanced Winnow, with multiplicative updates (Littlestone, 1988; Dagan, Karov and Roth, 1997).
 
-Each term has a positive and a negative weight for each class, and votes with their difference.
-When the true class does not lead its best rival by more than the margin, its positive weights are
-multiplied by `exp(rate × value)` and its negative ones divided by that; the rival gets the
-opposite. Few relevant terms among very many are so found after few mistakes.
+Each term has a positive and a negative weight for each class, and votes with their difference. When
+the true class does not lead its best rival by more than the margin, the class's positive weights
+are multiplied by `exp(rate × value)` and its negative weights divided by that factor; the rival
+gets the opposite. Few relevant terms among very many are thus found after few mistakes.
 
 The two weights start at 1 and stay each other's inverse, so one exponent stands for both.
 """
@@ -63,7 +63,7 @@ def _predict_then_learn(
 
 @leaf
 def _multiply(table: Arena, cells: Indices, values: Floats, step: float, votes: Floats) -> None:
-    """`votes` is room in which the powers are worked out side by side."""
+    """Multiply the cells' weights. `votes` is a buffer in which the powers are vectorized."""
     exponents = table.notes
     for at, cell in enumerate(cells):
         exponent = np.float32(exponents[cell] + step * values[at])

@@ -11,8 +11,8 @@ from streamclf.text.vocabulary import Vocabulary
 SOONEST, LATEST = 128, 512
 """The fewest and the most examples between two checks."""
 _CHARACTERS_A_TERM = 2
-"""A check comes sooner than the latest once the examples since the last one have so many
-characters for each term that is allowed."""
+"""A check comes early once the examples since the last check have this many characters for each
+allowed term."""
 _CHARACTERS_A_FIELD = 4 * _CHARACTERS_A_TERM
 """A number gives four terms."""
 _KEPT_AT_PRUNING = 0.75
@@ -25,21 +25,21 @@ class Bounds:
     """Says when the bounds are checked, and drops terms or weights then."""
 
     def __init__(self, settings: ModelSettings, truncates: bool) -> None:
-        """Unless every learner `truncates`, only dropping terms frees their memory."""
+        """`truncates` says that every learner can truncate. If not, only pruning frees memory."""
         self._most_bytes = settings.max_memory << 20
         self._most_terms = min(settings.max_terms, self._most_bytes // _BYTES_A_TERM)
         self._truncates = truncates
         self.truncation_limit = self._most_bytes if truncates else math.inf
-        """The bytes of weights past which the smallest are dropped."""
+        """The bytes of weights past which the smallest weights are dropped."""
         self._near = not truncates
         """Whether terms may have to be dropped for the weights' sake at the next check."""
         self._characters = 0
-        """Those of the examples since the last check."""
+        """The characters of the examples since the last check."""
 
     def plan(self, documents: Sequence[Document], version: int) -> list[int]:
         """Count in a batch, and return the places just after the rows that a check follows.
 
-        `version` counts the examples before it. The checks so fall alike in any batches.
+        `version` counts the examples before the batch, so the checks fall alike under any batching.
         """
         checks = []
         for stop, document in enumerate(documents, 1):
@@ -55,7 +55,7 @@ class Bounds:
         return checks
 
     def may_prune(self, terms: int) -> bool:
-        """Whether a check may drop terms, if there are then so many."""
+        """Whether a check may drop terms from a vocabulary of size `terms`."""
         return self._near or terms > self._most_terms
 
     def prune(self, vocabulary: Vocabulary, challengers: Challengers) -> None:
@@ -64,7 +64,7 @@ class Bounds:
             challengers.keep(vocabulary.prune(int(_KEPT_AT_PRUNING * min(terms, most))))
 
     def truncate(self, challengers: Challengers) -> None:
-        """Dropping the smallest weights costs far fewer errors than dropping terms does."""
+        """Drop the smallest weights, which costs far fewer errors than dropping terms does."""
         challengers.truncate()
         self._near = not self._truncates and challengers.nbytes > _NEAR * self._most_bytes
 

@@ -22,7 +22,7 @@ class ClassColumns:
         self._name(classes)
 
     def targets(self, block: Block) -> Targets:
-        """The block's labels as arrays, only to be read. New classes get the next columns."""
+        """Return the block's labels as read-only arrays. New classes get the next columns."""
         label_sets = tuple(block.labels)
         if len(label_sets) > _FEW_ROWS or block.retracted.count(None) < len(label_sets):
             return self._targets(block, label_sets)
@@ -51,7 +51,7 @@ class ClassColumns:
 
     def _name(self, classes: list[str]) -> None:
         self.classes = classes
-        """It is replaced when it grows, so scores may keep it."""
+        """The classes by column. The list is replaced, never changed, so scores may keep it."""
         self.column_of = {name: column for column, name in enumerate(classes)}
         self.singletons: list[Labels | None] = [*zip(classes), None]
         """Each class as an answer. The last item is for the column -1, which is no answer."""

@@ -7,7 +7,7 @@ follows, and with multi-label data a sigmoid for each class.
 Only a fair test may move the weights. A step counts for less inside a run of one class, and while
 labels contradict the model. A repeat of an example moves only a second set of weights, which is
 added to the first for repeats alone. A correction mends the step that the wrong label caused, from
-the signals of that time, if they are still remembered.
+the signals of that time, if the signals are still remembered.
 """
 
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ _STEP = np.dtype(
         "formats": ["u8", "u8", "f8", "f8", "i8"],
     }
 )
-"""What is remembered of a step. `answer` is a hash of the classes that were chosen."""
+"""The record of a step. `answer` is a hash of the classes that were chosen."""
 
 
 class _State(NamedTuple):
@@ -48,7 +48,7 @@ class _State(NamedTuple):
     """By signal, the learners' own first: a line for every row, and a line added for repeats."""
     squared_gradients: Doubles
     rate: Doubles
-    """The one that it began with, whatever the default now is."""
+    """The learning rate that the combiner began with, whatever the default now is."""
     spreads: Doubles
     """How far each learner's scores usually lie apart."""
     evidence: Doubles
@@ -62,15 +62,15 @@ class _State(NamedTuple):
 
 
 class Combined(NamedTuple):
-    """What the combiner made of each row, before it learned from that row."""
+    """The combiner's output for each row, from before the row was learned."""
 
     probabilities: Doubles
     confidences: Doubles
     """The probability that each row's answer is right."""
     trusted: Flags
-    """The labels before it mostly agreed with the model."""
+    """The labels before the row mostly agreed with the model."""
     in_doubt: Flags
-    """The labels before it strongly contradicted the model."""
+    """The labels before the row strongly contradicted the model."""
 
 
 class Combiner:
@@ -258,7 +258,7 @@ def _answer(probabilities: Doubles, multi_label: bool) -> tuple[np.uint64, float
 
 @leaf
 def _remember(state: _State, signals: Doubles, known: int) -> int:
-    """Give a new step a place in the ring, and write down its signals."""
+    """Give a new step a place in the ring, and record the step's signals."""
     place = state.steps[0] % _REMEMBERED
     state.steps[0] += 1
     for signal in range(len(signals)):
@@ -281,7 +281,7 @@ def _descend(
 
 @leaf
 def _correct(state: _State, fingerprint: np.uint64, row: int, targets: Targets) -> None:
-    """The two labels' gradients differ only in their classes' signals."""
+    """Mend the step of a wrong label. The two gradients differ only in their classes' signals."""
     wrong, truth = targets.retracted[row], targets.truth[row]
     for number in range(state.steps[0] - 1, max(state.steps[0] - _REMEMBERED, 0) - 1, -1):
         step = state.past_steps[number % _REMEMBERED]

@@ -1,6 +1,7 @@
 """Chooses classes by expected cost, where missing one class costs more than missing another.
 
-This is the Bayes decision rule (Elkan, 2001). It changes the answers, and never what is learned.
+This is the Bayes decision rule (Elkan, 2001). The rule changes the answers, and never what is
+learned.
 """
 
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ _WEIGHT_OF_A_VOTE = 10
 
 
 class Decision(NamedTuple):
-    """The answer for a row where the costs change it."""
+    """The answer for a row whose classes the costs change."""
 
     row: int
     chosen: Labels
@@ -32,9 +33,9 @@ def decide(
 ) -> tuple[list[Decision], Flags]:
     """The answers that the costs change, and the rows to review in case a costly class is missed.
 
-    Those are the rows where the extra cost of such a miss, times its probability, is more than the
-    error that the target precision allows. A rare class seldom gets even that, so a tenth of it is
-    enough if one of the learners chose the class.
+    A row is reviewed where the extra cost of such a miss, times its probability, is more than the
+    error that the target precision allows. A rare class seldom reaches that bar, so a tenth of the
+    bar is enough if one of the learners chose the class.
     """
     costs = np.array([settings.miss_cost.get(name, 1.0) for name in scored.classes])
     if not (costs != 1).any():

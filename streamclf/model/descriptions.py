@@ -9,7 +9,7 @@ _WORD_BREAK = re.compile(r"[_./-]+|(?<=[a-z])(?=[A-Z])")
 
 
 def as_examples(descriptions: Mapping[str, str]) -> list[Document]:
-    """One for each class: its name in words, as `card arrival` for `card_arrival`, and the rest."""
+    """Return an example for each class: its name in words (`card arrival`) and its description."""
     return [
         Document(f"class:{name}", f"{_WORD_BREAK.sub(' ', name)}\n{text}".strip(), (name,))
         for name, text in sorted(descriptions.items())

@@ -1,9 +1,9 @@
 """Notices when labels contradict the model far more often than its confidence allows.
 
 This is a CUSUM test (Page, 1954) between two accounts of the latest labels: that each answer is
-right as often as its confidence says, and that it is right half as often. Whether the labels or
-the model are at fault cannot be told, so the response suits both: the combiner stops learning for
-a while, the learners rehearse, and if the evidence is strong, answers go to review.
+right as often as its confidence says, and that each answer is right half as often. Whether the
+labels or the model are at fault cannot be told, so the response suits both: the combiner stops
+learning for a while, the learners rehearse, and if the evidence is strong, answers go to review.
 """
 
 import numpy as np
@@ -13,17 +13,17 @@ from streamclf.kernels.jit import Doubles, leaf
 _SUSPECT = 4.0
 """The log likelihood ratio at which a label is half believed."""
 _IN_DOUBT = 14.0
-"""The one at which answers go to review: five confident mistakes in a row."""
+"""The ratio at which answers go to review: five confident mistakes in a row."""
 _CEILING = 24.0
-"""Bounds how many good labels it takes to end the doubt."""
+"""The highest ratio, which bounds the number of good labels needed to end the doubt."""
 _MOST_CONFIDENT = 0.97
 _PATIENCE = 512
-"""Labels that contradict the model for longer than this are no burst, but how things now are."""
+"""Labels that contradict the model for longer than this are a lasting change, and no burst."""
 _RATIO, _AGE = range(2)
 
 
 def no_doubt() -> Doubles:
-    """The test's state: the log likelihood ratio, and the labels since that was last 0."""
+    """Return a test's first state: the log likelihood ratio, and the labels since that was 0."""
     return np.zeros(2)
 
 

@@ -1,7 +1,7 @@
 """An ensemble: several learners, and the combiner that makes one prediction from their scores.
 
-With a transformer there are two stages, each with a combiner. The first is of the other learners,
-and answers where it is confident. Only the remaining rows wait for the transformer.
+With a transformer there are two stages, each with a combiner. The first stage has the other
+learners, and answers where confident. Only the remaining rows wait for the transformer.
 """
 
 from collections import Counter
@@ -29,14 +29,14 @@ from streamclf.text.encoders import Encoders
 Members = Mapping[str, Learner[Any]]
 
 _REHEARSALS_IF_SUSPECT = 16
-"""How many earlier examples follow each new one."""
+"""The number of earlier examples that follow each new example while labels are suspect."""
 _SUSPECT_BELOW = 0.1
 _CONFIDENT = 0.8
 """The first stage answers from this confidence up."""
 _ONE_SHOT_IF_DESCRIBED = 20
-"""With only descriptions to go by, one-shot learners start with this many times their weight."""
+"""With only descriptions to go by, a one-shot learner's first weight is multiplied by this."""
 _TRANSFORMER = 4
-"""A learner starts with this many times its usual weight if it reads the transformer."""
+"""The factor on the first weight of a learner that reads the transformer."""
 _FEW_EXAMPLES = 8
 _WORTH_A_THREAD = 1500
 """With fewer terms in a block, waking a second thread takes longer than it saves."""
@@ -61,14 +61,16 @@ class Ensemble:
         self.reads_text = any(learner.reads_text for learner in self._learners)
         self._multi_label, self._encoders = multi_label, encoders
         self._early = len(self.members) - len(late)
-        """How many of the members, from the first on, do without the transformer."""
+        """The number of leading members that do without the transformer."""
         self._start_combiners(one_shot_factor=1)
         self._runs = Runs()
         subwords = any(learner.reads_subwords for learner in self._learners)
         self._reservoir = Reservoir(rehearsal, encoders.width, subwords)
         self._novelty = Novelty()
         on_every_row = self._learners[: self._early or None]
-        self._nearest = next((it for it in on_every_row if isinstance(it, DenseNeighbours)), None)
+        self._nearest = next(
+            (each for each in on_every_row if isinstance(each, DenseNeighbours)), None
+        )
         """The member whose cosines tell novelty."""
         self._untaught: set[int] = set()
         """The columns of the classes that have only a description."""
@@ -98,7 +100,7 @@ class Ensemble:
         return self._combiner.in_doubt
 
     def predict_then_learn(self, block: Block) -> Scores:
-        """Judge each row, and then learn it if it has labels."""
+        """Score each row, and then learn the row if labelled."""
         targets = self._columns.targets(block)
         discounts = self._runs.discount(targets, block.corrects)
         weights, suspect = discounts.weights, self.is_suspicious
@@ -126,20 +128,21 @@ class Ensemble:
         return Scores(columns.classes, choices, targets.known, fair, untaught, combined, novelty)
 
     def learn_descriptions(self, block: Block) -> None:
-        """Teach the members the classes' descriptions. They are no tests for the combiner."""
+        """Teach the members the classes' descriptions, and leave the combiner alone."""
         if not (before := len(self.classes)):
             self._start_combiners(_ONE_SHOT_IF_DESCRIBED)
         self._teach(block, rehearsals=0)
         self._untaught.update(range(before, len(self.classes)))
 
     def check_trust(self) -> None:
-        """Decide whether the next labels are suspect. Call it at fixed counts of examples."""
+        """Decide whether the next labels are suspect. Runs at fixed counts of examples."""
         self.is_suspicious = self._combiner.trust < _SUSPECT_BELOW
 
     def learn_from(self, donor: Self, classes: Mapping[str, float], terms: int) -> None:
         """Teach the members the examples that another ensemble keeps of these classes.
 
-        A class is left out if this one has seen a few examples of it, and its given share of those.
+        A class is left out once this ensemble has seen a few examples of the class, and at least
+        the class's given share.
         """
         held, offered = self._reservoir, donor._reservoir
         seen = Counter(dict(zip(self.classes, held.truth.sum(axis=0).tolist(), strict=False)))
@@ -169,11 +172,11 @@ class Ensemble:
         return np.asarray((scores * scales[:, None, None]).sum(axis=0))
 
     def fresh(self) -> Self:
-        """One like it that has learned nothing."""
+        """Return an untrained ensemble with the same settings."""
         return type(self)(self.members, self._multi_label, self._reservoir.size, self._encoders)
 
     def rename(self, names: Mapping[str, str]) -> None:
-        """Let what was learned under one name answer to another. No two may end up the same."""
+        """Rename classes, keeping what was learned. No two classes may get the same name."""
         renamed = [names.get(name, name) for name in self.classes]
         self._columns = ClassColumns(renamed, self._multi_label)
 
@@ -200,7 +203,7 @@ class Ensemble:
         }
 
     def restored(self, snapshot: Snapshot) -> Self:
-        """One like it that has learned what the snapshot holds. It uses the snapshot up."""
+        """Return an ensemble with the same settings that takes over the snapshot's arrays."""
         ensemble = self.fresh()
         ensemble._columns = ClassColumns(snapshot["classes"], self._multi_label)
         ensemble._combiner.restore(snapshot["combiner"])
@@ -226,7 +229,7 @@ class Ensemble:
         self._combiner = Combiner(early + [_TRANSFORMER * each for each in late], self._multi_label)
 
     def _teach(self, block: Block, rehearsals: int) -> None:
-        """Let the members learn examples that move nothing else."""
+        """Teach the members a block, and leave the combiner alone."""
         targets = self._columns.targets(block)
         longer = self._reservoir.interleave(block, targets, rehearsals * block.learn, admit=True)
         scores = np.zeros((len(self.members), *targets.truth.shape), np.float32)
@@ -250,7 +253,7 @@ class Ensemble:
         weights: Doubles,
         scores: Floats,
     ) -> Combined:
-        """Given the early members' scores, add the others' and combine them.
+        """Given the early members' scores, add the other members' scores and combine all.
 
         An example is always encoded, but gets the answer that it would have got without a label.
         """
@@ -289,7 +292,7 @@ def _run(
     out: Floats,
     place: int,
 ) -> None:
-    """Run one of the learners over the block, or over the longer one if it rehearses."""
+    """Run a learner over the block, or over the `longer` block if the learner rehearses."""
     learner = learners[place]
     if longer and learner.rehearses:
         scores = np.zeros(longer.targets.truth.shape, np.float32)

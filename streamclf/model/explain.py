@@ -1,6 +1,7 @@
 """Explains predictions by scoring one term at a time.
 
-That asks nothing of a learner but scores. For the linear ones, it gives each term's exact part.
+The method needs nothing from a learner but scores. For linear learners, it gives each term's exact
+part.
 """
 
 from collections.abc import Sequence
@@ -24,7 +25,7 @@ _TYPICAL_WEIGHT = 0.2
 def explain_row(
     block: Block, classes: Sequence[str], ensemble: Ensemble, features: Features
 ) -> tuple[dict[str, dict[str, float]], list[str]]:
-    """For a block of one unlabelled row: the terms that favour each class, and its neighbours."""
+    """For a block of one unlabelled row, return the terms for each class, and the neighbours."""
     if not (known := [name for name in classes if name in ensemble.classes]):
         return {}, []
     vocabulary = features.vocabulary
@@ -43,7 +44,7 @@ def explain_row(
 
 
 def strongest_terms(ensemble: Ensemble, features: Features, count: int) -> dict[str, list[str]]:
-    """For each class, the common terms that speak for it most."""
+    """Return, for each class, the common terms that favour the class most."""
     # Dense learners are too slow to ask about all the candidates that a rare class needs.
     dense = all(isinstance(each, DenseLearner) for each in ensemble.members.values())
     vocabulary, affordable = features.vocabulary, 2_000_000 // (1 + len(ensemble.classes))

@@ -7,18 +7,18 @@ from streamclf.kernels.jit import Doubles, Flags, Floats, Hashes, leaf
 from streamclf.records import Snapshot
 
 _BUCKETS = 1 << 16
-"""Each holds 16 bits of its latest four sketches, which reach back about 80,000 examples."""
+"""A bucket holds 16 bits of its latest four sketches. The table covers about 80,000 examples."""
 _TAG = np.uint64(0xFFFF)
 _LEAST_COVERAGE = 1 / 3
-"""A document is unfamiliar if its coverage is under this share of the examples' usual one."""
+"""A document is unfamiliar if its coverage is under this share of the examples' mean."""
 _MEMORY = 1000
 
 
 class Familiar(Struct, frozen=True):
-    """For each row, whether it is a repeat, and whether it is mostly unknown words."""
+    """For each row, whether the row is a repeat, and whether its words are mostly unknown."""
 
     repeats: Flags
-    """The same text as an example, or nearly, as from one template."""
+    """The row has an example's text, or nearly, as when both come from a template."""
     unfamiliar: Flags
     novelty: Doubles
     """From 0 at the usual coverage or more, to 1 where no word is known."""
@@ -30,10 +30,10 @@ class Familiarity:
     def __init__(self) -> None:
         self._seen = np.zeros(_BUCKETS, np.uint64)
         self._usual = np.zeros(2)
-        """The examples' mean coverage, and how many that is the mean of."""
+        """The examples' mean coverage, and the number of examples in that mean."""
 
     def check(self, sketches: Hashes, coverage: Floats, learn: Flags) -> Familiar:
-        """Compare each row with the examples before it, and then count it if it is one."""
+        """Compare each row with the earlier examples, and then count the row if labelled."""
         rows = len(learn)
         out = np.zeros(rows, np.bool_), np.empty(rows, np.bool_), np.empty(rows)
         _check(self._seen, self._usual, sketches, coverage, learn, *out)
@@ -83,5 +83,5 @@ def _was_seen(seen: Hashes, sketch: np.uint64) -> bool:
 
 @leaf
 def _bucket_and_tag(sketch: np.uint64) -> tuple[np.uint64, np.uint64]:
-    """A tag is never zero, which marks an empty place."""
+    """Return a sketch's bucket and tag. A tag is never zero, which marks an empty place."""
     return sketch >> np.uint64(48), sketch >> np.uint64(32) & _TAG | np.uint64(1)

@@ -27,7 +27,7 @@ class Extracted(Struct, frozen=True):
 
     block: Block
     unknown: Floats
-    """The share of them that were never learned."""
+    """The share of each row's words that were never learned."""
     unfamiliar: Flags
     novelty: Doubles
     alarms: Flags
@@ -35,12 +35,12 @@ class Extracted(Struct, frozen=True):
 
 
 class Features:
-    """All that a model has learned of its documents apart from their classes."""
+    """The part of a model that turns documents into vectors, and knows nothing of classes."""
 
     def __init__(
         self, settings: ModelSettings, members: Iterable[Learner[Any]], saved: Snapshot | None
     ) -> None:
-        """Only what the members read is extracted. `saved` is an earlier snapshot."""
+        """Prepare to extract only what the `members` read. `saved` is an earlier snapshot."""
         members = list(members)
         dense = [each for each in members if isinstance(each, DenseLearner)]
         only_static = STATIC if all(each.settings.static for each in dense) else settings.encoder
@@ -48,7 +48,7 @@ class Features:
         self._reads_text = any([self.encoders.transformer, *(each.reads_text for each in members)])
         self.vocabulary = Vocabulary.restore(saved["vocabulary"]) if saved else Vocabulary()
         self._term_rules: int = saved["term_rules"] if saved else max(TERM_RULES)
-        # A model that learned markup as words goes on reading it so, until `read_html`.
+        # A model that learned markup as words goes on doing so, until `read_html`.
         html = saved and saved["html"]
         self._html = HtmlReader(html) if html or not saved else None
         tf_idf = settings.weighting == "tf-idf"
@@ -73,7 +73,7 @@ class Features:
     def extract(
         self, documents: Sequence[Document], learn: Flags, retracted: Sequence[Labels | None]
     ) -> Extracted:
-        """Each row is judged by the examples before it, and then counted if it is one."""
+        """Vectorize each row by the examples before it, and then count the row if labelled."""
         return self._extract(
             documents, learn, retracted, counted=learn, boilerplate=self._boilerplate
         )
@@ -83,7 +83,7 @@ class Features:
         return self.extract(bare, np.zeros(len(bare), np.bool_), [None] * len(bare))
 
     def extract_descriptions(self, descriptions: Sequence[Document]) -> Block:
-        """Their terms join the vocabulary, but they are no sample of what documents are like."""
+        """Vectorize descriptions. Their terms are learned, but not as a sample of documents."""
         learn = np.ones(len(descriptions), np.bool_)
         retracted = [None] * len(learn)
         return self._extract(descriptions, learn, retracted, counted=~learn, boilerplate=None).block

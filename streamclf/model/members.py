@@ -18,7 +18,7 @@ from streamclf.settings import ModelSettings
 
 DEFAULT = "default"
 
-_PLUS = re.compile(r"\+(?!\d)")  # Not the one in 1e+6.
+_PLUS = re.compile(r"\+(?!\d)")  # Not the plus in 1e+6.
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class ModelSpec:
 
     @classmethod
     def of(cls, learners: Iterable[object], settings: ModelSettings) -> Self:
-        """Each is a River classifier, a spec, `default`, or several specs joined by `+`."""
+        """Each learner is a River classifier, a spec, `default`, or specs joined by `+`."""
         specs: list[str] = []
         river_members: dict[str, Learner[Any]] = {}
         for learner in learners:

@@ -1,6 +1,7 @@
 """The model: feature extraction, an ensemble and its drift handling, run over documents in order.
 
-It is a function of its sequence of labelled examples and class descriptions, and of nothing else.
+The model is a function of its sequence of labelled examples and class descriptions, and of nothing
+else.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -23,7 +24,6 @@ from streamclf.model.drift.challengers import Challengers
 from streamclf.model.ensemble import Ensemble, Members
 from streamclf.model.explain import explain_row, strongest_terms
 from streamclf.model.features import Extracted, Features
-from streamclf.model.precompile import share_compiling
 from streamclf.model.predictions import Answers, flatten_if_unsure
 from streamclf.records import Document, Labels, Snapshot
 from streamclf.settings import NO_ENCODER, ModelSettings, ReviewSettings
@@ -51,17 +51,16 @@ class Model:
             settings, learners=tuple(dict.fromkeys(specs))
         )
         self.descriptions: dict[str, str] = {}
-        """What it was told of each class that `describe_classes` named."""
+        """The description of each class that `describe_classes` named."""
         self.examples: dict[str, int] = {}
         """How many examples each class has had, in the order that the classes appeared."""
         self.text_fields: list[str] = []
-        """The fields that its texts were joined from, where the user named them."""
+        """The fields that the model's texts were joined from, where the user named them."""
         self.feature_fields: list[str] = []
-        """The fields besides the text that it has learned from."""
+        """The fields besides the text that the model has learned from."""
         self.version = 0
-        """How many examples it has learned."""
+        """The number of examples that the model has learned."""
         members = {**_build_members(settings, saved), **(river_members or {})}
-        share_compiling(settings.learners)
         self._features = Features(settings, members.values(), saved)
         ensemble = Ensemble(
             members, settings.multi_label, settings.rehearsal, self._features.encoders
@@ -84,7 +83,7 @@ class Model:
 
     @property
     def in_doubt(self) -> bool:
-        """Whether the latest labels so contradict it that every answer is marked for review."""
+        """Whether the latest labels contradict the model enough to mark every answer for review."""
         return self._challengers.leader.in_doubt
 
     def weights(self) -> dict[str, float]:
@@ -92,9 +91,9 @@ class Model:
         return self._challengers.leader.weights
 
     def describe_classes(self, descriptions: Mapping[str, str]) -> None:
-        """Learn each class's name and description, which may be empty, unless it already has.
+        """Learn each class's name and description, which may be empty, unless already learned.
 
-        The class can then be predicted, and is marked for review until it has had an example.
+        The class can then be predicted, and is marked for review until its first example.
         """
         new = {
             name: text for name, text in descriptions.items() if self.descriptions.get(name) != text
@@ -109,7 +108,7 @@ class Model:
         self.descriptions |= new
 
     def read_html(self) -> bool:
-        """Read HTML as its visible text, if the model was saved before models did. True if so."""
+        """Read HTML as visible text from now on. Return whether the model did not before."""
         return self._features.read_html()
 
     def process(
@@ -119,7 +118,7 @@ class Model:
         explain: bool = False,
         review: ReviewSettings = _NO_COSTS,
     ) -> Answers:
-        """Answer each document in turn, and then learn it if it has labels.
+        """Answer each document in turn, and then learn the document if labelled.
 
         `corrections` gives, by row, the labels that a document was wrongly learned with before.
         `review` gives the costs and the number of scores, which change only the answers.
@@ -137,12 +136,12 @@ class Model:
     def process_into(
         self, answers: Answers, first: int, documents: Sequence[Document], review: ReviewSettings
     ) -> None:
-        """As `process`, but fill in blank answers, from the row `first` on."""
+        """Like `process`, but fill in blank `answers`, from the row `first` on."""
         self._admit(documents, _NO_CORRECTIONS)
         self._process(documents, _NO_CORRECTIONS, False, review, answers, first)
 
     def cannot_refuse(self, example: Document) -> bool:
-        """Whether it is sure to learn this: no class is new, and no learner is River's."""
+        """Whether the example is sure to be learned: no class is new, and no learner is River's."""
         labels = example.labels or ()
         for name in labels:
             if name not in self.examples:
@@ -174,7 +173,7 @@ class Model:
         return strongest_terms(self._challengers.leader, self._features, count)
 
     def describe(self) -> dict[str, list[str]]:
-        """What each learner has to show of itself, such as a tree's rules."""
+        """Return each learner's readable knowledge, such as a tree's rules."""
         leader = self._challengers.leader
         return {
             name: lines
@@ -191,7 +190,7 @@ class Model:
                 )
 
     def snapshot(self, scoring_only: bool = False) -> Snapshot:
-        """With `scoring_only`, a smaller model that gives the same answers and cannot learn."""
+        """Return the model's state. With `scoring_only`, leave out what only learning needs."""
         self.check_saveable()
         scoring_only |= self._scoring_only
         leader = self._challengers.leader
@@ -219,7 +218,7 @@ class Model:
 
     @classmethod
     def restore(cls, snapshot: Snapshot) -> Self:
-        """The model takes over the snapshot's arrays."""
+        """Build a model from a snapshot, whose arrays the model takes over."""
         try:
             model = cls(msgspec.convert(snapshot["settings"], ModelSettings), saved=snapshot)
             model.descriptions = dict(snapshot["descriptions"])
@@ -332,7 +331,7 @@ def _longest_block(classes: int) -> int:
 
 
 def _spans(cuts: list[int], longest: int) -> list[tuple[int, int]]:
-    """The start and stop of each block. None goes across a cut."""
+    """Return the start and stop of each block. No block goes across a cut."""
     spans, start = [], 0
     for cut in cuts:
         while start < cut:
@@ -351,6 +350,6 @@ def _build_members(settings: ModelSettings, saved: Snapshot | None) -> Members:
         return members
     # A spec names only what differs from the defaults, and those may have moved since.
     return {
-        spec: type(learner)(msgspec.convert(its, learner.Settings))
-        for (spec, learner), its in zip(members.items(), saved["learner_settings"], strict=True)
+        spec: type(learner)(msgspec.convert(held, learner.Settings))
+        for (spec, learner), held in zip(members.items(), saved["learner_settings"], strict=True)
     }

@@ -1,8 +1,8 @@
-"""Says how unlike the examples a document is, from its cosine to the nearest of its class.
+"""Measures a document's novelty, from the cosine to the nearest example of its class.
 
-What counts as near differs between streams, so a cosine is ranked among those that recent examples
-had before they were learned, as in conformal prediction. Novelty is 0.5 where one example in 20 was
-as far from the others, and nears 1 where none was.
+What counts as near differs between streams. So, as in conformal prediction, a cosine is ranked
+among the cosines that recent examples had before they were learned. Novelty is 0.5 where one
+example in 20 was as far from the others, and nears 1 where no example was.
 """
 
 import numpy as np
@@ -24,10 +24,10 @@ class Novelty:
 
     def __init__(self) -> None:
         self._at_most = np.zeros(_BINS)
-        """For each bin, the faded count of the examples in it or below it."""
+        """For each bin, the faded count of the examples in or below the bin."""
 
     def check(self, cosines: Floats, best: Ints, block: Block) -> Doubles:
-        """Rank each row among those before it, and then add it if it is a new example.
+        """Return each row's novelty among the earlier examples, and then count a new example.
 
         `cosines` is row by class, and `best` has each row's likeliest class, or -1.
         """
@@ -57,7 +57,7 @@ def _check(
             novelty[row] = 1
             continue
         place = min(max(int(cosines[row, label] * _BINS), 0), _BINS - 1)
-        rank = (at_most[place] + 0.5) / (at_most[-1] + 1)  # The row itself counts as half of one.
+        rank = (at_most[place] + 0.5) / (at_most[-1] + 1)  # The row itself counts as half a row.
         odds = _MIDPOINT * (1 - rank)
         novelty[row] = odds / (odds + (1 - _MIDPOINT) * rank)
         counted = learn[row] and not (repeats[row] or corrects[row])

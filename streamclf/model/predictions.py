@@ -1,4 +1,4 @@
-"""Turns an ensemble's scores into the model's answers, and those into published predictions."""
+"""Turns an ensemble's scores into the model's answers, and answers into published predictions."""
 
 from collections.abc import Iterable, Sequence
 from itertools import repeat
@@ -23,13 +23,13 @@ UNMARKED, UNSURE, NOVEL, AUDIT, CHECK, RETIRED = range(len(REVIEW_REASONS))
 
 _DIGITS, _NOVELTY_DIGITS = 1e6, 1e4
 _FLATTENING = 0.9
-"""How far the probabilities move towards even ones when the model has nothing to go on."""
+"""How far the probabilities move towards uniform when the model has nothing to go on."""
 _NO_CLASS = 0
 """The code of None among the names."""
 
 
 class Answers:
-    """The model's output as columns, with an item for each document, made before it was learned."""
+    """The model's output as columns. Each document's item is from before it was learned."""
 
     def __init__(
         self, ids: list[str], learners: Sequence[str], multi_label: bool, most_scores: int
@@ -39,7 +39,7 @@ class Answers:
         self.ids, self.learners = ids, learners
         self.multi_label = multi_label
         self.label_sets, self.names = Codes[Answer](), Codes[str | None]({None: _NO_CLASS})
-        """What the codes in the columns stand for."""
+        """The values that the codes in the columns stand for."""
         self.versions = np.empty(rows, np.int64)
         """How many examples the model had learned."""
         self.choices = np.empty((len(learners) + 1, rows), np.int64)
@@ -48,24 +48,24 @@ class Answers:
         """The name of the likeliest class that the model chose."""
         self.confidences = np.empty(rows)
         self.reasons = np.empty(rows, np.uint8)
-        """Why the answer needs review whatever its confidence, if it does."""
+        """The reason, if any, that the answer needs review whatever its confidence."""
         self.unusual = np.empty(rows, np.bool_)
-        """Whether its only reason is a novelty that a high enough accuracy would excuse."""
+        """Whether the only reason is a novelty that a high enough accuracy would excuse."""
         self.novelty = np.empty(rows)
-        """How unlike the examples it is, from 0 to 1."""
+        """How unlike the examples the document is, from 0 to 1."""
         self.unknown = np.empty(rows, np.float32)
-        """The share of its words that were never learned."""
+        """The share of the document's words that were never learned."""
         self.repeats = np.empty(rows, np.bool_)
-        """Whether it is a near-duplicate of an example."""
+        """Whether the document is a near-duplicate of an example."""
         self.fair = np.empty(rows, np.bool_)
-        """Whether its label, if it has one, is a fair test of its answer."""
+        """Whether the document's label, if any, is a fair test of the answer."""
         self.trusted = np.empty(rows, np.bool_)
-        """Whether the labels before it mostly agreed with the model."""
+        """Whether the labels before the document mostly agreed with the model."""
         self.in_doubt = np.empty(rows, np.bool_)
-        """Whether the labels before it strongly contradicted the model."""
+        """Whether the labels before the document strongly contradicted the model."""
         self.terms: list[dict[str, float]] = []
         self.neighbours: list[list[str]] = []
-        """These two are empty unless the answers were explained."""
+        """The deciding terms and the nearest examples. Empty unless the answers were explained."""
         self.drifts: list[tuple[int, Drift]] = []
         """The row after which each drift was noticed."""
 
@@ -120,7 +120,7 @@ class Answers:
         parts: Iterable[Scores],
         settings: ReviewSettings,
     ) -> None:
-        """Fill in a block, from the row `first` on. The model had that version before it."""
+        """Fill in a block, from the row `first` on. `version` is the model's before the block."""
         block, at = extracted.block, first
         words = block.repeats, extracted.unknown, extracted.unfamiliar, extracted.novelty
         for scored in parts:
@@ -241,9 +241,9 @@ def _fill(
     combined: Combined,
     rules: tuple[bool, float],
 ) -> int:
-    """Fill in a part of a block, and return the model's version after it.
+    """Fill in a part of a block, and return the model's version after that part.
 
-    `learn` and `words` are of the whole block. With multi-label data, the confidence is the
+    `learn` and `words` cover the whole block. With multi-label data, the confidence is the
     probability that the whole list is right.
     """
     (first, first_in_block, version), (multi_label, target) = place, rules
@@ -281,7 +281,7 @@ def _fill(
 def flatten_if_unsure(
     probabilities: Doubles, known: int, unfamiliar: bool, multi_label: bool
 ) -> bool:
-    """Flatten them if few words, or no second class, are known. Returns whether it did."""
+    """Flatten the probabilities if few words, or no second class, are known. True if so."""
     unsure = unfamiliar | (known < (1 if multi_label else 2))
     even = 1 / (2 if multi_label else max(2, known))
     for column in range(known if unsure else 0):

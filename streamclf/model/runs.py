@@ -1,11 +1,12 @@
 """Discounts examples that come in a run of one class too long for chance to explain.
 
-Such an example is no fair test of a model that has just learned the ones before it. Its weight is
-`min(1, 100 × share ^ run)`, where `run` counts the examples of its class just before it, and
-`share` is that class's share of the examples before the run. Where long runs have become the rule,
-a short one is probably the start of another, so the factor of 100 is dropped.
+Such an example is no fair test of a model that has just learned the previous examples. The
+example's weight is `min(1, 100 × share ^ run)`, where `run` counts the preceding examples of the
+same class, and `share` is that class's share of the examples before the run. Where long runs have
+become the rule, a short run is probably the start of a long run, so the factor of 100 is dropped.
 
-With multi-label data, a run is of equal lists, and the share is that of the rarest class in them.
+With multi-label data, a run is of equal lists, and the share is that of the rarest class in the
+list.
 """
 
 from typing import NamedTuple
@@ -19,14 +20,14 @@ from streamclf.learners.base import Targets
 from streamclf.records import Snapshot
 
 REHEARSALS = 3
-"""How many earlier examples follow each one in a long run."""
+"""The number of earlier examples that follow each example in a long run."""
 
 _FAIR = 0.5
 """An example that weighs at least this much counts as a test of the model."""
 _ODDS = 100.0
 _SHARE_MEMORY = 2000
 _GROUPED, _GROUPED_MEMORY = 0.3, 64
-"""Long runs are the rule when they hold this share of about so many of the latest examples."""
+"""Long runs are the rule when they hold this share of about this many latest examples."""
 _CHANCE, _SHARE, _IN_LONG_RUNS = range(3)
 
 
@@ -34,9 +35,9 @@ class Discounts(Struct, frozen=True):
     """How much each row counts as a test of the model."""
 
     weights: Doubles
-    """For each row. One without labels weighs 0."""
+    """Each row's weight. A row without labels weighs 0."""
     fair: Flags
-    """It weighs enough to be a test, and is no correction."""
+    """The row weighs enough to be a test, and is no correction."""
     rehearsals: Ints
 
 
@@ -64,7 +65,7 @@ class Runs:
         return list(self._counts.shares[1:].tolist())
 
     def discount(self, targets: Targets, corrects: Flags) -> Discounts:
-        """Weigh each row by the examples before it, and then count it."""
+        """Weigh each row by the earlier examples, and then count the row."""
         shares, latest, run, examples = self._counts
         if len(shares) < (size := targets.truth.shape[1] + 1):
             self._counts = _Counts(padded(shares, size), padded(latest, size), run, examples)

@@ -22,20 +22,20 @@ class Choices(Struct, frozen=True):
 
 
 class Scores(Struct, frozen=True):
-    """What an ensemble made of each row of a block, before it learned that row."""
+    """An ensemble's output for each row of a block, from before the row was learned."""
 
     classes: list[str]
     choices: Choices
     known: Ints
-    """How many of the classes it had seen."""
+    """The number of classes seen before the row."""
     fair: Flags
-    """Its label tests the model: it is neither a correction nor deep in a run of one class."""
+    """The row's label is a test: neither a correction nor deep in a run of one class."""
     untaught: Flags
-    """Its likeliest class had been described, but had had no example."""
+    """The row's likeliest class had a description, but no example."""
     combined: Combined
     novelty: Doubles
     drift: Drift | None = None
-    """One that was noticed after the last row."""
+    """A drift that was noticed after the last row."""
 
     @property
     def chosen(self) -> list[Labels | None]:
@@ -45,7 +45,7 @@ class Scores(Struct, frozen=True):
 def claimed_sets(
     classes: list[str], scores: Floats, probabilities: Doubles, known: Ints
 ) -> Choices:
-    """With multi-label data, each class is chosen by its own score."""
+    """Return the choices for multi-label data, where each class is chosen by its own score."""
     claims = np.concatenate([scores > 0, [probabilities > 0.5]])
     answers = [
         tuple(sorted(compress(classes[:count], row))) if count else None

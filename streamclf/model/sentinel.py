@@ -1,9 +1,10 @@
-"""Raises an alarm where labels may have begun to contradict the earlier ones.
+"""Raises an alarm where labels may have begun to contradict earlier labels.
 
-The checks for doubt and drift need the ensemble's answers, and change how it learns on. So the
-learners must stop for each check, and they are slower when they stop often. A tiny
-perceptron on each example's keywords runs ahead of them, and a CUSUM test (Page, 1954) on its
-mistakes says where stopping is needed. A false alarm costs only time, so the threshold is low.
+The checks for doubt and drift need the ensemble's answers, and change how the ensemble learns. So
+the learners must stop for each check, and are slower when they stop often. A tiny perceptron on
+each example's keywords runs ahead of the learners, and a CUSUM test (Page, 1954) on the
+perceptron's mistakes says where stopping is needed. A false alarm costs only time, so the threshold
+is low.
 """
 
 from collections.abc import Sequence
@@ -20,17 +21,17 @@ from streamclf.records import Labels, Snapshot
 from streamclf.text.sketches import KEYWORD_BITS, NO_KEYWORD, Keywords
 
 _COLUMNS = 64
-"""Further classes share these."""
+"""Further classes share these columns."""
 _MOST_LABEL_SETS = 4096
-"""Further ones all take the first column."""
+"""Further label sets all take the first column."""
 _MARGIN, _HEAVIEST = 2, 127
 _ODDS = 4.0
-"""The test is for so large a rise in the odds of a mistake."""
+"""The rise in the odds of a mistake that the test looks for."""
 _ALARMING, _CEILING = 2.5, 10.0
 """Log likelihood ratios."""
 _LEAST_ERROR, _MEMORY = 0.02, 1000
 _BLIND_ERROR, _WARM_UP = 0.45, 256
-"""With more mistakes or fewer examples it could miss a change, so the alarm stays on."""
+"""With more mistakes or fewer examples the test could miss a change, so the alarm stays on."""
 _CLASSES, _EXAMPLES, _ERROR, _RATIO = range(4)
 
 
@@ -39,7 +40,7 @@ class _State(NamedTuple):
     """Keyword by column."""
     test: Doubles
     scores: NDArray[np.int16]
-    """Room for one row's."""
+    """A buffer for a row's scores."""
 
 
 class _Columns(dict[Labels | None, int]):
@@ -61,7 +62,7 @@ class Sentinel:
         self._columns = _Columns()
 
     def alarms(self, labels: Sequence[Labels | None], keywords: Keywords, learn: Flags) -> Flags:
-        """Learn the examples. Returns for each row whether the alarm is on after it."""
+        """Learn the examples. Return, for each row, whether the alarm is on after the row."""
         columns = np.array([*map(self._columns.__getitem__, labels)], np.int64)
         alarms = np.empty(len(learn), np.bool_)
         _follow(self._state, keywords, columns, learn, alarms)
@@ -105,7 +106,7 @@ def _follow(state: _State, keywords: Keywords, columns: Ints, learn: Flags, alar
 
 @leaf
 def _predict_then_learn(state: _State, keywords: Keywords, column: int) -> bool:
-    """Returns whether another column scored as high."""
+    """Learn an example. Return whether another column scored as high as the true column."""
     weights, scores, classes, count = state.weights, state.scores, int(state.test[_CLASSES]), 0
     scores[:] = 0
     for keyword in keywords:

@@ -25,15 +25,15 @@ class Block:
     rich: Vectors
     """Words and subwords."""
     embeddings: Embeddings
-    """It has no columns in a model without an encoder."""
+    """The rows' dense vectors. A model without an encoder has no columns here."""
     fingerprints: Hashes
-    """Equal for rows with the same terms."""
+    """A hash of each row, equal for rows with the same terms."""
     repeats: Flags
     """The rows that are near-duplicates of an earlier example."""
     terms: int
-    """The size of the vocabulary: every term's number is below it."""
+    """The size of the vocabulary. Every term's number is lower."""
     documents: Sequence[Document] = ()
-    """Without their boilerplate. There are none in a model that has no other use for text."""
+    """The documents without boilerplate. Empty in a model that has no other use for text."""
 
     def __post_init__(self) -> None:
         self.examples = self.learn.tobytes().count(1)
@@ -64,7 +64,7 @@ class Block:
 
     @classmethod
     def of_vectors(cls, words: Vectors, rich: Vectors, embeddings: Embeddings, terms: int) -> Self:
-        """Unlabelled rows that no text stands behind."""
+        """Build a block of unlabelled rows from vectors alone, with no text."""
         rows = len(words.starts) - 1
         none = np.zeros(rows, np.bool_)
         return cls(
@@ -120,7 +120,7 @@ class Block:
         return replace(self, words=words, rich=rich, terms=int(kept.sum()))
 
     def snapshot(self) -> Snapshot:
-        """Everything but the text, which is never saved with a model."""
+        """Save everything but the text, which is never saved with a model."""
         return {
             "ids": list(self.ids),
             "labels": list(self.labels),

@@ -1,8 +1,8 @@
 """Removes boilerplate: long passages that recur in examples whatever their class.
 
-A disclaimer or a quoted form would otherwise outweigh the few words that matter. A chunk of text
-is shared if the label changes between the examples that have it about as often as between any two
-examples. A signature or template that goes with one class is therefore kept.
+A disclaimer or a quoted form would otherwise outweigh the few words that matter. A chunk of text is
+shared if the label changes between the examples that have the chunk about as often as between any
+two examples. A signature or template that goes with one class is therefore kept.
 """
 
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ _HASHES_A_BUCKET = np.uint64(2**64 * _BUCKET // _SLOTS)
 _CHUNK = np.dtype(
     [("tag", "u4"), ("example", "u4"), ("label", "u4"), ("count", "u2"), ("changes", "u2")]
 )
-"""`example` and `label` are of the latest example that had the chunk. A slot is free at count 0."""
+"""`example` and `label` are those of the chunk's latest example. A free slot has count 0."""
 _EXAMPLES, _LABEL, _CHANGE_RATE = range(3)
 
 
@@ -50,7 +50,7 @@ class Boilerplate:
         self._stream = np.zeros(3)
 
     def remove(self, texts: EncodedTexts, labels: Sequence[Labels | None], learn: Flags) -> None:
-        """Take from each text what was boilerplate before it, then count it if it is learned."""
+        """Strip each text of the boilerplate known so far, and then count an example's chunks."""
         hashes = np.array([*map(_label_hash, labels)], np.uint32)
         _remove(self._table, self._stream, texts, learn, hashes)
 
@@ -91,7 +91,7 @@ def _remove(
 def _drop_shared(
     table: Records, stream: Doubles, content: Bytes, cuts: Ints, hashes: Hashes
 ) -> int:
-    """Close up the text over its long runs of shared chunks. Returns where it then stops."""
+    """Remove long runs of shared chunks from the text. Return the text's new stop."""
     stop = kept_from = run_start = cuts[0]
     for at in range(len(hashes) + 1):
         if at < len(hashes) and _is_shared(table, stream, hashes[at]):
@@ -104,7 +104,7 @@ def _drop_shared(
 
 @leaf
 def _move(content: Bytes, start: int, stop: int, to: int) -> int:
-    """Move bytes towards the front, and return where they then stop."""
+    """Move bytes towards the front, and return their new stop."""
     if to < start:
         source, target = content[start:stop], content[to:]
         for at in range(len(source)):
@@ -125,7 +125,7 @@ def _is_shared(table: Records, stream: Doubles, chunk: np.uint64) -> bool:
 
 @leaf
 def _count(table: Records, stream: Doubles, hashes: Hashes, label: np.uint32) -> None:
-    """A chunk takes a slot once others have worn down its holder (Misra and Gries, 1982)."""
+    """Count chunks. A chunk takes a slot once the holder is worn down (Misra and Gries, 1982)."""
     stream[_EXAMPLES] += 1
     changed, stream[_LABEL] = label != stream[_LABEL], label
     stream[_CHANGE_RATE] += (changed - stream[_CHANGE_RATE]) / min(stream[_EXAMPLES], _MEMORY)
@@ -147,7 +147,7 @@ def _count(table: Records, stream: Doubles, hashes: Hashes, label: np.uint32) ->
 
 @leaf
 def _slot(table: Records, chunk: np.uint64) -> np.uint64:
-    """In the chunk's bucket, the slot that holds it, or else the first with the lowest count."""
+    """Return the chunk's slot in its bucket, or else the first slot with the lowest count."""
     least = min(
         min(_rank(table, chunk, 0), _rank(table, chunk, 1)),
         min(_rank(table, chunk, 2), _rank(table, chunk, 3)),
@@ -157,7 +157,7 @@ def _slot(table: Records, chunk: np.uint64) -> np.uint64:
 
 @leaf
 def _rank(table: Records, chunk: np.uint64, way: int) -> np.uint64:
-    """Lower for a slot of the bucket that suits the chunk better. Its last bits are the way."""
+    """Rank a slot of the bucket, lower if better for the chunk. The last bits are the way."""
     slot = table[_bucket(chunk) + np.uint64(way)]
     count = (slot["count"] + np.uint64(1)) * np.uint64(slot["tag"] != _tag(chunk))
     return np.uint64(count * np.uint64(_BUCKET) + np.uint64(way))
@@ -171,5 +171,5 @@ def _bucket(chunk: np.uint64) -> np.uint64:
 
 @leaf
 def _tag(chunk: np.uint64) -> np.uint32:
-    """Never zero, as a free slot's is."""
+    """Return the chunk's tag, which is never zero, since zero marks a free slot."""
     return np.uint32(chunk >> np.uint64(16) | np.uint64(1))

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 GAP = 0
-"""White space and punctuation: it ends a word."""
+"""White space or punctuation, which ends a word."""
 LETTER = 1
 """Part of a word: a letter, a digit or a combining mark."""
 UNSPACED = 2
-"""From a script that is written without spaces. It is a word, and so is each pair."""
+"""A character of a script without spaces. Each character is a word, and so is each pair."""
 SYMBOL = 3
 """An emoji, a currency sign or the like: a word by itself."""
 
@@ -39,9 +39,9 @@ _INVISIBLE = (
 _STRAIGHT_QUOTES = dict.fromkeys("‘’‚‛´", "'") | dict.fromkeys("“”„‟", '"')
 _TYPOGRAPHY = re.compile(f"[{_INVISIBLE}{''.join(_STRAIGHT_QUOTES)}]")
 _COMPOSING = re.compile("[\u1160-\u11ff\U00016d67]")
-"""The letters that join the one before, as marks do: Hangul vowels, finals, and Kirat Rai's e."""
+"""Letters that join the previous letter: Hangul vowels and finals, and Kirat Rai's e."""
 MOST_NORMALIZED = 4_000_000
-"""The characters that normalizing may make of a text."""
+"""The most characters that normalizing may make of a text."""
 _MOST_GROWTH, _SHORT = 18, 2000
 _PILE_OF_MARKS = re.compile(r"((?:[^\w\x00-\x7f]|[\uff9e\uff9f]){200})")
 """Sorting combining marks takes quadratic time, so a run of them is folded a piece at a time."""
@@ -78,7 +78,7 @@ def normalize(text: str) -> str:
 
 
 def fixed_form(character: str) -> str | None:
-    """What `normalize` makes of a character anywhere, or None if its neighbours may matter."""
+    """Return a character's normal form, or None if the form may depend on its neighbours."""
     plain = _TYPOGRAPHY.sub(_plain_form, character)
     first = unicodedata.normalize("NFKD", plain)[:1]
     composes = first and (unicodedata.category(first)[0] == "M" or _COMPOSING.match(first))
@@ -89,7 +89,7 @@ def _plain_form(match: re.Match[str]) -> str:
     if match[0] == "\N{ZERO WIDTH SPACE}" and match.start():
         before = ord(match.string[match.start() - 1])
         if any(first <= before <= last for first, last in _SOUTHEAST_ASIAN_BLOCKS):
-            return match[0]  # These scripts use it to mark where a word ends.
+            return match[0]  # These scripts use the character to mark where a word ends.
     return _STRAIGHT_QUOTES.get(match[0], "")
 
 

@@ -1,8 +1,8 @@
-"""Cuts text into chunks at places that its content decides, and hashes them.
+"""Cuts text into content-defined chunks, and hashes the chunks.
 
-A chunk ends with a line or a sentence, and at one in eight of the other places between words, as
-the eight bytes before decide. White space counts neither there nor in a hash, so a passage gives
-the same chunks wherever it stands and however it is indented.
+A chunk ends with a line or a sentence, and at one in eight of the other places between words,
+chosen by the preceding eight bytes. White space affects neither the cuts nor the hashes, so a
+passage gives the same chunks at any position and indentation.
 """
 
 from typing import NamedTuple
@@ -21,7 +21,7 @@ _ONE, _EIGHTH = np.uint64(1), np.uint64(2**61)
 
 
 class Chunks(NamedTuple):
-    """Room for the chunks of one text."""
+    """Buffers for the chunks of a text."""
 
     cuts: Ints
     """Chunk `c` is the text from `cuts[c]` up to `cuts[c + 1]`."""
@@ -71,10 +71,10 @@ def cut(content: Bytes, start: int, stop: int, chunks: Chunks) -> int:
 def _ends(
     content: Bytes, at: int, in_text: np.uint64, is_visible: np.uint64, visible: Bytes, before: int
 ) -> np.uint64:
-    """The mask of the places where a chunk may end. So many visible bytes come `before`."""
+    """Return the mask of places where a chunk may end. `before` counts earlier visible bytes."""
     ends, spaces = between(content, at, _NEWLINE, _NEWLINE), between(content, at, _SPACE, _SPACE)
     gaps = (spaces | between(content, at, _FIRST_OF_THREE_BYTES, 0xFF)) & in_text
-    gaps &= ~((spaces | ends) << _ONE)  # The first of a run decides for it.
+    gaps &= ~((spaces | ends) << _ONE)  # A run's first byte decides for the run.
     while gaps:
         gap = gaps & -gaps
         latest = eight_bytes(visible, before - 8 + popcount(is_visible & gap - _ONE))

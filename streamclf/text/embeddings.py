@@ -1,6 +1,6 @@
 """Embeddings: dense vectors of unit length, kept as 8-bit integers.
 
-Their dot products are so exact, and the same on every processor.
+Dot products of integers are exact, and the same on every processor.
 """
 
 import numpy as np
@@ -16,7 +16,7 @@ UNIT = 256
 WIDTH_STEP = 64
 """Every width is a multiple of this."""
 STATIC_WIDTH = 256
-"""A block's first columns are static vectors. Any others are a transformer's."""
+"""The number of leading columns that are static vectors. Any others are a transformer's."""
 
 
 @leaf

@@ -15,7 +15,7 @@ _SPAN = np.dtype(
     [("start", "i8"), ("stop", "i8"), ("length", "i8"), ("ascii", "?"), ("shortened", "?")],
     align=True,
 )
-"""Where a text stands in the content. `length` is the characters that it had at first."""
+"""A text's place in the content. `length` is the text's original number of characters."""
 _pack_span = struct.Struct("qqq??6x").pack
 _PADDING = bytes(MASK_WIDTH)
 _SPACES = np.array([chr(point).isspace() for point in range(128)])
@@ -25,7 +25,7 @@ class EncodedTexts(NamedTuple):
     """Texts end to end. A kernel may shorten them in place."""
 
     content: Bytes
-    """A mask's width of zeros follows the last."""
+    """The texts' bytes, followed by a mask's width of zeros."""
     spans: Records
     all_ascii: bool
 
@@ -49,7 +49,7 @@ class EncodedTexts(NamedTuple):
         return str(self.content.data[start:stop], "utf-8", "surrogatepass")
 
     def put_into(self, documents: Sequence[Document]) -> list[Document]:
-        """The documents that it was made of, with their texts as they are now."""
+        """Return the documents, with their texts replaced by the current content."""
         found = list(documents)
         for row in self.spans["shortened"].nonzero()[0].tolist():
             found[row] = replace(found[row], text=self.text(row))
@@ -58,7 +58,7 @@ class EncodedTexts(NamedTuple):
 
 @leaf
 def stripped(texts: EncodedTexts, row: int) -> tuple[int, int]:
-    """Where a row starts and stops without the white space around it."""
+    """Return a row's start and stop, without surrounding white space."""
     start, stop = texts.spans[row]["start"], texts.spans[row]["stop"]
     while start < stop and is_ascii_space(texts.content[start]):
         start += 1
@@ -74,7 +74,7 @@ def is_ascii_space(point: int) -> bool:
 
 @leaf
 def decode(content: Bytes, at: int) -> tuple[int, int]:
-    """The code point that starts at a place, and the place after it."""
+    """Return the code point that starts at `at`, and the place of the next code point."""
     point = int(np.int64(content[at]))
     if point < 0x80:
         return point, at + 1

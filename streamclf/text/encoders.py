@@ -23,7 +23,7 @@ class Encoders:
     """Loads what `--encoder` names, and makes a block's embeddings."""
 
     def __init__(self, name: str, saved: Snapshot | None = None) -> None:
-        """`saved` is an earlier snapshot. Files that differ from those it names are refused."""
+        """`saved` is an earlier snapshot. Files that differ from the saved digests are refused."""
         self._static = None if name == NO_ENCODER else static_vectors()
         if saved and self._static and saved["static"] != self._static.sha256:
             raise SettingsError(
@@ -44,7 +44,7 @@ class Encoders:
     def encode(
         self, documents: Sequence[Document], texts: PackedText, examples: Flags
     ) -> Embeddings:
-        """The transformer encodes only the examples. Its columns stay zero in the other rows."""
+        """Embed a block. Only examples get the transformer's columns, and other rows get zeros."""
         embeddings = np.zeros((len(examples), self.width), np.int8)
         if self._static:
             self._static.encode(texts, embeddings)
@@ -59,7 +59,7 @@ class Encoders:
         embeddings[rows, STATIC_WIDTH:] = self.transformer.encode(texts)
 
     def __deepcopy__(self, memo: object) -> Self:
-        return self  # Nothing in it ever changes.
+        return self  # Encoders never change.
 
     def snapshot(self) -> Snapshot:
         return {

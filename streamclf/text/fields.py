@@ -7,7 +7,7 @@ from streamclf.text.characters import MOST_NORMALIZED, fold, within_bound
 
 
 def field_terms(fields: Fields) -> list[str]:
-    """Name each value as a term. A number also gives ranges, so that near ones share terms.
+    """Name each value as a term. A number also gives ranges, so that near numbers share terms.
 
     >>> field_terms((("channel", "Mail"), ("amount", 30.0)))
     ['channel=mail', 'amount=30', 'amount≈22.6..32', 'amount≈16..32', 'amount≈16..64']

@@ -1,7 +1,8 @@
 """Normalizes the texts that are not ASCII, as `normalize` does but many times faster.
 
-Most characters have one normal form wherever they stand, so a kernel looks those up, in a table
-that fills as they come. A text with any other, such as a combining mark, is left to `normalize`.
+Most characters have one normal form wherever they stand, so a kernel looks the forms up, in a table
+that fills as characters come. A text with any other character, such as a combining mark, is left to
+`normalize`.
 """
 
 from collections.abc import Sequence
@@ -37,7 +38,7 @@ class Pieces(NamedTuple):
 
 
 def normalized(texts: EncodedTexts) -> Pieces:
-    """A piece for each row. It is empty if the text is ASCII."""
+    """Return a normalized piece for each row. An ASCII text gets an empty piece."""
     starts, stops, left = np.empty((3, len(texts.spans)), np.int64)
     pieces = Pieces(np.empty(len(texts.content), np.uint32), starts, stops)
     count, any_unseen = _look_up(_FORMS, texts, pieces, left)
@@ -64,7 +65,7 @@ def _add_forms(text: str) -> None:
 
 
 def _packed_form(character: str) -> int:
-    """No form is longer than the character's UTF-8, so the texts' bytes bound the room."""
+    """Pack a character's normal form, which is never longer than the character's UTF-8."""
     form = fixed_form(character)
     room = min(_LONGEST_FORM, len(character.encode("utf-8", "surrogatepass")))
     if form is None or len(form) > room or (form.isspace() and not form.isascii()):
@@ -77,9 +78,9 @@ def _packed_form(character: str) -> int:
 
 @leaf
 def _look_up(forms: Ints, texts: EncodedTexts, out: Pieces, left: Ints) -> tuple[int, bool]:
-    """Rows that it cannot do stay empty, and are listed in `left`.
+    """Normalize rows by table. Rows that need `normalize` stay empty, and are listed in `left`.
 
-    Returns how many those are, and whether any has a character that the table lacks.
+    Returns the number of such rows, and whether any has a character that the table lacks.
     """
     points, stop, count, any_unseen = out.code_points, 0, 0, False
     for row, span in enumerate(texts.spans):

@@ -1,4 +1,4 @@
-"""Packs documents into arrays that a kernel can read, and reads them back as folded characters."""
+"""Packs documents into arrays for kernels, which read the arrays back as folded characters."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,30 +20,30 @@ class PackedText(NamedTuple):
     """The texts and fields of some documents."""
 
     texts: EncodedTexts
-    """Those in ASCII are read from here."""
+    """The texts as UTF-8. ASCII texts are read from here."""
     normalized: Pieces
-    """The others, by row."""
+    """The texts that are not ASCII, normalized, by row."""
     fields: Pieces
-    """Their terms, end to end."""
+    """The fields' terms, end to end."""
     firsts: Ints
     """Row `r` has the terms of fields from `firsts[r]` up to `firsts[r + 1]`."""
 
     @property
     def loose_bound(self) -> int:
-        """As `longest`, but quicker to work out and usually far higher."""
+        """Return a bound like `longest`, but quicker to compute and usually far higher."""
         plain, folded = len(self.texts.content), len(self.normalized.code_points)
         return max(plain, folded) + len(self.fields.code_points)
 
     @property
     def longest(self) -> int:
-        """No document has more characters."""
+        """Return an upper bound on the characters of any document."""
         lengths = self.texts.spans["length"], self.normalized.stops - self.normalized.starts
         text = max(each.max(initial=0) for each in lengths)
         return int(text + np.diff(np.append(0, self.fields.stops)[self.firsts]).max(initial=0))
 
 
 def pack(documents: Sequence[Document], texts: EncodedTexts | None = None) -> PackedText:
-    """`texts` stand in for the documents' own."""
+    """Pack the documents' fields, with `texts` in place of the documents' own texts."""
     texts = texts or EncodedTexts.of(documents)
     terms: list[str] = []
     firsts = [0]
@@ -61,7 +61,7 @@ def pack(documents: Sequence[Document], texts: EncodedTexts | None = None) -> Pa
 
 @leaf
 def size_of(packed: PackedText, row: int) -> int:
-    """The row has at most so many characters."""
+    """Return an upper bound on the row's characters."""
     span, texts, fields = packed.texts.spans[row], packed.normalized, packed.fields
     size = span["stop"] - span["start"] if span["ascii"] else texts.stops[row] - texts.starts[row]
     for piece in range(packed.firsts[row], packed.firsts[row + 1]):
@@ -71,7 +71,7 @@ def size_of(packed: PackedText, row: int) -> int:
 
 @leaf
 def read_text(packed: PackedText, row: int, characters: Indices) -> int:
-    """As `read_piece`, for a row's text."""
+    """Like `read_piece`, for a row's text."""
     if not packed.texts.spans[row]["ascii"]:
         return read_piece(packed.normalized, row, characters)
     start, stop = stripped(packed.texts, row)
@@ -80,9 +80,9 @@ def read_text(packed: PackedText, row: int, characters: Indices) -> int:
 
 @leaf
 def read_piece(pieces: Pieces, piece: int, characters: Indices) -> int:
-    """Write out its code points, with ASCII in lower case, as far as there is room.
+    """Write out a piece's code points, with ASCII in lower case, as far as there is room.
 
-    Returns how many were written.
+    Returns the number of code points written.
     """
     return _lower(pieces.code_points[pieces.starts[piece] : pieces.stops[piece]], characters)
 

@@ -1,4 +1,4 @@
-"""Summaries of a document's tokens, by which it is compared with the examples before it."""
+"""Summaries of a document's tokens, for comparing the document with earlier examples."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ Keywords = NDArray[np.uint16]
 """For each row, short hashes of its first words that are known and not common, and then padding."""
 
 _COMMON = 0.2
-"""A word is common if more than this share of the examples have it."""
+"""A word is common if more than this share of the examples have the word."""
 _MULTIPLIERS = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64)
 _NONE = np.uint64(2**64 - 1)
 _WORDS_AND_FIELDS = 1 << WORD | 1 << FIELD
@@ -28,10 +28,10 @@ _STRIDE = 32
 def summarize(
     tokens: Records, documents: int, known: Hashes
 ) -> tuple[float, float, np.uint64, int]:
-    """Of the words and fields: the share never learned, the coverage, and a fingerprint.
+    """Return the share of words and fields never learned, the coverage, and a fingerprint.
 
-    The coverage is the known ones' share of the total idf, so common words add little to it.
-    Their hashes are written to `known`, and their number is returned last.
+    The coverage is the known terms' share of the total idf, so common words add little. The known
+    terms' hashes are written to `known`, and their number is returned last.
     """
     read = found = fingerprint = np.uint64(0)
     known_weight, rarest = np.float32(0), idf(documents, 0)
@@ -64,10 +64,10 @@ def find_keywords(tokens: Records, documents: int, keywords: Keywords) -> None:
 
 @leaf
 def sketch(fingerprint: np.uint64, known: Hashes, room: Hashes, sketches: Hashes) -> None:
-    """Fill in hashes of which two near-duplicates probably share one.
+    """Fill in hashes, of which two near-duplicates probably share at least one.
 
-    The first is of all the words. Each other is a bottom-k MinHash (Broder, 1997) of the known
-    words alone, so the numbers and names in a template's blanks make no difference.
+    The first hash covers all the words. Each other hash is a bottom-k MinHash (Broder, 1997) of the
+    known words alone, so the numbers and names in a template's blanks make no difference.
     """
     sketches[0] = fingerprint * _MULTIPLIERS[0]
     ranks = room[: (len(known) // _STRIDE + 1) * _STRIDE]
@@ -85,7 +85,7 @@ def sketch(fingerprint: np.uint64, known: Hashes, room: Hashes, sketches: Hashes
 
 @leaf
 def _least_from(ranks: Hashes, floor: np.uint64) -> np.uint64:
-    """The lowest rank that is not below the floor. Those that are wrap round to the top."""
+    """Return the lowest rank at or above the floor. Lower ranks wrap round to the top."""
     least = _NONE
     for at in range(len(ranks)):
         least = min(least, ranks[at] - floor)

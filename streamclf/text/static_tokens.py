@@ -1,7 +1,8 @@
 """Cuts text into the tokens of the static vectors' table, by longest match.
 
-That classifies as well as the table's own byte-pair tokenizer, and is much faster. A word's tokens
-begin with the space before it, and none runs into the next word, so they are cached by word.
+Longest match classifies as well as the table's own byte-pair tokenizer, and is much faster. A
+word's tokens begin with the space before the word, and no token runs into the next word, so tokens
+are cached by word.
 """
 
 from collections.abc import Mapping
@@ -29,14 +30,14 @@ _WORD = np.dtype([("hash", "u8"), ("count", "u2"), ("tokens", "u2", _MOST_CACHED
 
 
 class Tokenizer(NamedTuple):
-    """What one thread needs in order to tokenize."""
+    """The tables and buffers that a thread needs in order to tokenize."""
 
     prefixes: Hashes
     cache: Records
     """The latest word for each hash slot."""
     characters: Indices
     character_bytes: Bytes
-    """The same memory."""
+    """A view of `characters` as bytes."""
     visible: Bytes
     """For each character, whether it is not white space."""
     edges: Indices
@@ -89,7 +90,7 @@ def _index(letters: Indices, stops: Ints, prefixes: Hashes) -> None:
 
 @leaf
 def tokenize(texts: PackedText, row: int, tokenizer: Tokenizer) -> int:
-    """Write down the first tokens of a row's text, and return how many they are."""
+    """Write down the first tokens of a row's text, and return their number."""
     prefixes, cache, characters, character_bytes, visible, edges, hashes, tokens = tokenizer
     length = 1 + read_text(texts, row, characters[1 : 1 + _MOST_CHARACTERS])
     words, count = _split(characters[:length], visible, edges), 0
@@ -173,7 +174,7 @@ def _extended(prefix: np.uint64, letter: np.uint32) -> np.uint64:
 
 @leaf
 def _slot(prefixes: Hashes, prefix: np.uint64) -> np.uint64:
-    """The slot that holds this prefix, or the free one where it belongs."""
+    """Return the slot that holds this prefix, or the free slot where the prefix belongs."""
     slot = prefix >> np.uint64(64 - _SLOT_BITS)
     while prefixes[slot] and prefixes[slot] ^ prefix > _TOKEN_MASK:
         slot = slot + np.uint64(1) & np.uint64(len(prefixes) - 1)

@@ -24,9 +24,9 @@ from streamclf.text.static_tokens import Tokenizer, prefix_table, tokenize
 _TABLE = "weights/l2_supercat_256.safetensors"
 _TOKENIZER = "tokenizers/l2_supercat_tokenizer_config.json"
 _TABLE_SCALE = 15.5
-"""The table's values are within ±8.1, so this fits them into 8 bits."""
+"""The table's values are within ±8.1, so this factor fits them into 8 bits."""
 _AHEAD = 12
-"""How many tokens ahead of the one being added a vector starts to load."""
+"""The prefetch distance, in tokens."""
 
 
 class _Model(msgspec.Struct):
@@ -48,7 +48,7 @@ class StaticVectors:
     """The table of token vectors, and its tokenizer."""
 
     def __init__(self, table: bytes, tokenizer: bytes) -> None:
-        """Takes the contents of a safetensors file and of a tokenizer file."""
+        """Take the contents of a safetensors file and of a tokenizer file."""
         digest = hashlib.sha256(table)
         digest.update(tokenizer)
         self.sha256 = digest.hexdigest()
@@ -62,7 +62,7 @@ class StaticVectors:
         self._local = _Local(prefix_table(numbers))
 
     def encode(self, texts: PackedText, embeddings: Embeddings) -> None:
-        """Fill in the first columns, which are zeros."""
+        """Fill in the first columns of `embeddings`, which must be zeros."""
         _encode(self._table, self._local.tokenizer, texts, embeddings)
 
     def __reduce__(self) -> tuple[object, tuple[()]]:

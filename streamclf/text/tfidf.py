@@ -14,7 +14,7 @@ from streamclf.text.vocabulary import UNKNOWN
 
 _EMPHASIS = np.zeros(5, np.float32)
 _EMPHASIS[[WORD, PAIR, GRAM, FIELD, LENGTH]] = 1, 0.7, 0.5, 0.3, 0.15
-"""For a field or a length this is the whole weight, so that a long text cannot drown them."""
+"""For a field or a length, the emphasis is the whole weight, which no long text can drown."""
 _LEAD, _LEAD_EMPHASIS = 200, np.array([1, 1.6], np.float32)
 """A subject or a headline says more than the rest."""
 _NEW_EMPHASIS = np.array([1, 0.5], np.float32)
@@ -25,7 +25,7 @@ _ONE = np.float32(1)
 
 @leaf
 def weigh(tokens: Records, text_start: int, documents: int, c: np.float32, weights: Floats) -> int:
-    """Give each token its weight before scaling. Returns how many, at the front, stay unscaled."""
+    """Give each token its unscaled weight. Return how many leading tokens stay unscaled."""
     fixed, rarest = 0, idf(documents, 0)
     for at, token in enumerate(tokens):
         weight = _EMPHASIS[token["kind"]]

@@ -1,11 +1,12 @@
 """The tokenizer: splits a document into terms and counts them.
 
-A term is known by a 64-bit hash of its characters. The whole text gives words, and one term for
-its length. Its start also gives subwords: word pairs and character 4-grams. Those help a short
-message and drown a long text's words, so the longer a text is, the less of it gives them.
+A term is known by a 64-bit hash of its characters. The whole text gives words, and one term for its
+length. The text's start also gives subwords: word pairs and character 4-grams. Subwords help a
+short message and drown a long text's words, so the longer a text is, the shorter the part that
+gives subwords.
 
-No processor can guess whether a term has come before, so the loops here do not branch on that.
-They write at every step, and move on only when what they wrote is to be kept.
+No processor can guess whether a term has come before, so the loops here do not branch on repeats.
+The loops write at every step, and move on only when what they wrote is to be kept.
 """
 
 from typing import NamedTuple, Self
@@ -22,7 +23,7 @@ from streamclf.text.words import MULTIPLIER, Words, find_words, rotated
 WORD, PAIR, GRAM, FIELD, LENGTH = range(5)
 
 MOST_TERMS = 1 << 14
-"""The distinct terms read from one document. Those that first appear after that are ignored."""
+"""The most distinct terms read from a document. Later new terms are ignored."""
 
 TOKEN = np.dtype(
     [("hash", "u8")]
@@ -41,19 +42,19 @@ _ONE = np.uint64(1)
 
 
 class Scratch(NamedTuple):
-    """Buffers for tokenizing one document. The next reuses them, so they stay in cache."""
+    """Buffers for tokenizing a document. The next document reuses them, so they stay in cache."""
 
     characters: Indices
-    """The folded fields, length and text, as code points. Tokens point into it."""
+    """The folded fields, length and text, as code points. Tokens point into this array."""
     kinds: Bytes
     words: Words
     tokens: Records
-    """The first stands for no token."""
+    """The document's tokens. Place 0 stands for no token."""
     places: NDArray[np.uint16]
     """A hash table of places in `tokens`."""
     weights: Floats
     hashes: Hashes
-    """Two lines. These and the weights are for the steps that follow, and have room to spare."""
+    """Two lines of hashes. Later steps use these and the weights, which have room to spare."""
 
     @classmethod
     def with_room(cls, characters: int, punctuation: bool) -> Self:
@@ -78,7 +79,7 @@ class _TokenCounts(NamedTuple):
     tokens: Records
     places: NDArray[np.uint16]
     vocabulary: Records
-    """Its hash table, which is only prefetched."""
+    """The vocabulary's hash table, which is only prefetched."""
 
 
 @kernel
@@ -87,8 +88,8 @@ def tokenize(
 ) -> tuple[Records, int]:
     """A document's tokens, with its fields and its length first, and where its text starts.
 
-    Subwords come from at most `subwords` characters. Meanwhile their slots in the `vocabulary`'s
-    hash table start to load.
+    Subwords come from at most `subwords` characters. Meanwhile the tokens' slots in the
+    `vocabulary`'s hash table start to load.
     """
     characters, size, slots = scratch.characters, size_of(packed, row), 1024
     while slots < min(len(scratch.places), 2 * size + 16 * min(size, subwords)):
@@ -115,7 +116,7 @@ def tokenize(
 
 @leaf
 def _name(length: int, characters: Indices, at: int) -> int:
-    """Spell out the term for a length, and return where it stops."""
+    """Write out the term for a text's length, and return the place after the term."""
     power = 0
     while length + 1 >> power + 1:
         power += 1
@@ -136,7 +137,7 @@ def _count_words(
     paired: int,
     lead: int,
 ) -> np.uint64:
-    """Count each word, and its pair with the one before where that is a term too.
+    """Count each word, and its pair with the previous word where the pair is a term too.
 
     Only the first `paired` words can have such a pair.
     """
@@ -190,7 +191,7 @@ def _count(
 
 @leaf
 def home_slot(term: np.uint64, size: int) -> np.uint64:
-    """The hash's top bits pick the slot, so a larger table is filled in the same order."""
+    """Pick a slot by the hash's top bits, so that a larger table fills in the same order."""
     return ((term >> np.uint64(32)) * np.uint64(size)) >> np.uint64(32)
 
 

@@ -1,7 +1,7 @@
 """A sentence transformer in ONNX form, from the Hugging Face hub or from a folder.
 
 Each text is encoded alone. A quantised model scales its activations by the whole batch, so in a
-batch a text's vector would depend on the others.
+batch a text's vector would depend on the other texts.
 """
 
 import hashlib
@@ -50,13 +50,13 @@ log = logging.getLogger(__name__)
 
 
 class TransformerFiles(Struct, frozen=True):
-    """What a saved model remembers of its transformer, to find the same one again."""
+    """The identity of a transformer, which a saved model keeps to find the same files again."""
 
     weights: str
     revision: str | None
     """The commit on the hub."""
     sha256: str
-    """Of the weights, the tokenizer and their settings."""
+    """The digest of the weights, the tokenizer and their settings."""
 
 
 class Transformer:
@@ -114,7 +114,7 @@ class Transformer:
 
 
 def load_transformer(name: str, saved: TransformerFiles | None = None) -> Transformer:
-    """`name` is an absolute path, or a name on the hub. With `saved`, only the same will do."""
+    """Load from an absolute path or a name on the hub. With `saved`, the files must match."""
     wanted = (saved.weights,) if saved else _FULL + _QUANTISED if _gpus() else _QUANTISED + _FULL
     is_folder = Path(name).is_absolute()
     folder = Path(name) if is_folder else _download(name, saved.revision if saved else None, wanted)
@@ -196,5 +196,5 @@ def _gpus() -> list[str]:
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, since a fork does not carry threads over."""
+    """Return the process's own executor, since a fork does not carry threads over."""
     return ThreadPoolExecutor(cores(), "encoder")

@@ -1,4 +1,4 @@
-"""The vectorizer: tokenizes each document, looks up its terms and weighs them."""
+"""The vectorizer: tokenizes each document, and looks up and weighs the terms."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ _LEAST_ROOM = 4096
 
 
 class TermRules(NamedTuple):
-    """How text becomes terms. Weights depend on them, so a model keeps those that it began with."""
+    """How text becomes terms. Weights depend on the rules, so a model keeps its first rules."""
 
     count_weight: float
     """What the logarithm of a term's count adds to its weight."""
@@ -27,7 +27,7 @@ class TermRules(NamedTuple):
 
 
 TERM_RULES = {1: TermRules(1.0, False, False), 2: TermRules(0.3, True, True)}
-"""By the model format that brought them."""
+"""The rules, by the model format that introduced them."""
 
 
 class Vectorized(Struct, frozen=True):
@@ -36,15 +36,15 @@ class Vectorized(Struct, frozen=True):
     words: Vectors
     """Words, fields and length."""
     rich: Vectors
-    """Those, and subwords."""
+    """Words, fields, length and subwords."""
     unknown: Floats
     """The share of each row's words and fields that were never learned."""
     coverage: Floats
-    """The share of their idf that the others have."""
+    """The known words' and fields' share of each row's total idf."""
     fingerprints: Hashes
-    """Equal for rows with the same words and fields."""
+    """A hash of each row, equal for rows with the same words and fields."""
     sketches: Hashes
-    """Row by sketch. Near-duplicates probably have one in common."""
+    """Row by sketch. Near-duplicates probably have a sketch in common."""
     keywords: Keywords
 
 
@@ -61,7 +61,7 @@ class Vectorizer:
         self._cells = tuple(np.zeros(0, kind) for kind in ("u4", "f4", "u4", "f4"))
 
     def __reduce__(self) -> tuple[object, ...]:
-        """A copy makes room of its own."""
+        """A copy allocates its own buffers."""
         return type(self), (self._vocabulary, self._subwords, self._tf_idf, self._rules)
 
     def vectorize(self, packed: PackedText, learn: Flags) -> Vectorized:
@@ -109,7 +109,7 @@ def _vectorize(
     room: tuple[Records, ...],
     summaries: tuple[Floats, Floats, Hashes, Hashes, Keywords],
 ) -> int:
-    """Go on from the row `first` while there is room. Returns how many rows are done."""
+    """Vectorize from the row `first` while there is room. Return the number of rows done."""
     subwords, tf_idf, count_weight = rules
     unknowns, coverages, fingerprints, sketches, keywords = summaries
     plain, rich = Vectors(starts[0], room[0], room[1]), Vectors(starts[1], room[2], room[3])

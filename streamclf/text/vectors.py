@@ -11,8 +11,9 @@ from streamclf.kernels.jit import Flags, Floats, Indices, Ints, kernel, leaf
 class Vectors(NamedTuple):
     """Row `r` has the terms `terms[starts[r]:starts[r + 1]]`, and `values` says their weights.
 
-    A term that was never learned is present only if the row is about to be learned. A learner
-    must therefore give it no part in the row's score, or a label would change its own prediction.
+    A term that was never learned is present only if the row is about to be learned. A learner must
+    therefore give such a term no part in the row's score, or a label would change its own
+    prediction.
     """
 
     starts: Ints
@@ -66,7 +67,7 @@ def row_of(vectors: Vectors, row: int) -> tuple[Indices, Floats]:
 
 @leaf
 def longest_row(vectors: Vectors) -> int:
-    """Room for so many terms, made once, saves a kernel from asking for memory at every row."""
+    """Return the most terms in any row, so that a kernel can allocate its buffers once."""
     longest = 0
     for row in range(len(vectors.starts) - 1):
         longest = max(longest, vectors.starts[row + 1] - vectors.starts[row])

@@ -15,7 +15,7 @@ UNKNOWN = 0xFFFFFFFF
 _SLOT = np.dtype([("hash", "u8"), ("term", "u4"), ("documents", "u4")], align=True)
 """A slot of the hash table is free while it has no documents."""
 _ENTRY = np.dtype([("name_stop", "u4"), ("kind", "u4"), ("faded", "f4")], align=True)
-"""`faded` is how many of the term's documents no longer count towards keeping it."""
+"""`faded` is how many of the term's documents no longer count towards keeping the term."""
 
 _FULLEST = 2 / 3
 _LONGEST_NAME, _AHEAD = 48, 16
@@ -45,13 +45,13 @@ class Vocabulary:
         return self.store.counts.item(_TERMS)
 
     def __getstate__(self) -> dict[str, object]:
-        """A copy leaves out the blank room."""
+        """Leave the blank room out of a copy."""
         slots, entries, letters, counts = self.store
         used = entries[: counts[_TERMS]], letters[: counts[_LETTERS]]
         return {"store": VocabularyArrays(slots, *used, counts)}
 
     def reserve(self, more: int) -> None:
-        """Make room for so many new terms."""
+        """Make room for `more` new terms."""
         slots, entries, letters, counts = self.store
         size, spelled = len(self) + more, int(counts[_LETTERS])
         self.store = VocabularyArrays(
@@ -77,7 +77,7 @@ class Vocabulary:
         return terms[self.readable(terms)][:count]
 
     def prune(self, size: int) -> Flags:
-        """Keep the terms that recurred most of late, renumber them, and say which they were.
+        """Keep the terms that recurred most of late, renumber them, and return their flags.
 
         A term seen once has no repeats, so no flood of order numbers can push out a useful word.
         """
@@ -100,7 +100,7 @@ class Vocabulary:
             "faded": entries["faded"].copy(),
             "kinds": entries["kind"].astype(np.uint8),
             "name_lengths": np.diff(entries["name_stop"], prepend=np.uint32(0)).astype(np.uint8),
-            "letters": self.store.letters[: self.store.counts[_LETTERS]],  # They only grow.
+            "letters": self.store.letters[: self.store.counts[_LETTERS]],  # Append-only.
         }
 
     @classmethod
@@ -124,7 +124,7 @@ class Vocabulary:
 
 
 def _largest(values: Floats, count: int) -> Flags:
-    """Which are the `count` largest; of equals, the last."""
+    """Flag the `count` largest values. Among equal values, the last win."""
     bar = np.sort(values)[-count] if count else np.inf
     chosen = values > bar
     chosen[np.flatnonzero(values == bar)[::-1][: count - np.count_nonzero(chosen)]] = True
@@ -146,10 +146,10 @@ def has_room(store: VocabularyArrays, more: int) -> bool:
 
 @leaf
 def look_up(store: VocabularyArrays, tokens: Records, characters: Indices, learn: bool) -> int:
-    """Find a document's tokens, and count them if it is learned. Returns the documents before it.
+    """Find a document's tokens, and count them if `learn`. Return the number of earlier documents.
 
-    A token gets its term's number, which is `UNKNOWN` if it has none and is not being learned,
-    and the frequency: how many earlier documents had it.
+    Each token gets its term's number, or `UNKNOWN` for a new term that is not being learned. Each
+    token also gets its frequency, which is the number of earlier documents with the term.
     """
     slots, entries, letters, counts = store
     for token in tokens:
@@ -173,7 +173,7 @@ def look_up(store: VocabularyArrays, tokens: Records, characters: Indices, learn
 
 @leaf
 def _probe(slots: Records, wanted: np.uint64) -> np.uint64:
-    """The slot that holds this hash, or the free one where it belongs."""
+    """Return the slot that holds this hash, or the free slot where the hash belongs."""
     at = home_slot(wanted, len(slots))
     while slots[at]["hash"] != wanted and slots[at]["documents"]:
         at = (at + np.uint64(1)) & np.uint64(len(slots) - 1)
@@ -190,7 +190,7 @@ def _rehash(slots: Records, table: Records) -> None:
 
 @leaf
 def _order(slots: Records, hashes: Hashes, documents: Indices) -> None:
-    """Free slots are written to the last place, which saves a branch."""
+    """List hashes and counts by term. Free slots go to the last place, which saves a branch."""
     for slot in slots:
         term = np.uint64(slot["term"]) if slot["documents"] else np.uint64(len(hashes) - 1)
         hashes[term], documents[term] = slot["hash"], slot["documents"]

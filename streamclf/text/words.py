@@ -1,8 +1,8 @@
 """Finds a text's words and hashes them, with no branch for each character or word.
 
-The text is first outlined in bytes, where an ASCII character stands for itself and any other for
-its kind. Masks of 64 such bytes give the edges of the words. Most words are short and ASCII, so
-their last 16 bytes give their hashes, which are worked out for many words side by side.
+The text is first outlined in bytes, where an ASCII character stands for itself and any other
+character for its kind. Masks of 64 such bytes give the edges of the words. Most words are short and
+ASCII, so their last 16 bytes give their hashes, which are worked out for many words side by side.
 """
 
 from typing import NamedTuple, Self
@@ -22,7 +22,7 @@ _ONE, _BYTE = np.uint64(1), np.uint64(0xFF)
 
 
 class Words(NamedTuple):
-    """Room for the words of one text."""
+    """Buffers for the words of a text."""
 
     starts: Indices
     stops: Indices
@@ -67,7 +67,7 @@ def find_words(characters: Indices, start: int, stop: int, kinds: Bytes, words: 
 
 @leaf
 def _outline(characters: Indices, kinds: Bytes, outline: Bytes) -> None:
-    """Gaps follow it."""
+    """Write a byte for each character, followed by gaps."""
     every_bit = np.uint32(0)
     for at in range(len(characters)):
         outline[at] = characters[at]
@@ -87,7 +87,7 @@ def _hash(
     hashes: Hashes,
     ends: Hashes,
 ) -> None:
-    """Zeros before a word leave its hash as it is, so all short words take the same steps."""
+    """Hash the words. Leading zeros change no hash, so all short words take the same steps."""
     for word in range(len(starts)):
         hashes[word] = eight_bytes(outline, stops[word] - 16)
         ends[word] = eight_bytes(outline, stops[word] - 8)
@@ -97,7 +97,7 @@ def _hash(
         hashes[word] = _with_bytes(_with_bytes(np.uint64(0), first), last)
         ends[word] = (first | last) & _NOT_ASCII_BITS | first >> np.uint64(56)
     for word in range(len(starts)):
-        if ends[word]:  # It is long, or not ASCII.
+        if ends[word]:  # The word is long, or not ASCII.
             total = np.uint64(0)
             for at in range(np.uint64(starts[word]), np.uint64(stops[word])):
                 total = rotated(total) + characters[at] * MULTIPLIER
@@ -112,7 +112,7 @@ def _last_bytes(eight: np.uint64, count: int) -> np.uint64:
 
 @leaf
 def _with_bytes(total: np.uint64, eight: np.uint64) -> np.uint64:
-    """Spelled out, since a loop here would keep the loop over words from being vectorized."""
+    """Add eight bytes to a hash, without a loop, which would block vectorizing over words."""
     total = _with_two(_with_two(total, eight >> np.uint64(48)), eight >> np.uint64(32))
     return _with_two(_with_two(total, eight >> np.uint64(16)), eight)
 

@@ -15,7 +15,7 @@ class Backlog:
     def __init__(self, needs_text: bool) -> None:
         self._needs_text = needs_text
         self._blocks: deque[Block] = deque()
-        """Their unlabelled rows are dropped when it is read."""
+        """The queued blocks. Unlabelled rows are dropped when the backlog is read."""
         self._examples = 0
 
     def __len__(self) -> int:
@@ -27,7 +27,7 @@ class Backlog:
         return self._blocks[-1].terms
 
     def add(self, block: Block) -> None:
-        """Cutting a block down takes time, so it is done only where that saves much memory."""
+        """Queue a block. Unlabelled rows are dropped now only if that saves much memory."""
         if len(block.ids) > 2 * block.examples:
             block = block.rows(block.learn)
         if block.documents and not self._needs_text:

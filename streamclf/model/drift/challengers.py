@@ -6,10 +6,10 @@ When the error rises, a trial begins. Beside the incumbent run
 - the ensemble that lost the last trial, for a change that returns;
 - a copy of the incumbent with its classes renamed, if its mistakes show such a pattern.
 
-Each is first taught the examples since the change began. The one with the best recent record
-answers, if that record is clearly better than chance, and it inherits the classes that did not
-change. A false alarm so costs some time, and no knowledge. A rise that the choice of labels
-could explain counts as a drift only once a challenger leads.
+Each challenger is first taught the examples since the change began. The candidate with the best
+recent record answers, if that record is clearly better than chance, and inherits the classes that
+did not change. A false alarm therefore costs some time, and no knowledge. A rise that the choice of
+labels could explain counts as a drift only once a challenger leads.
 
 Only fair tests count, so neither corrections nor a run of one class can begin or win a trial.
 """
@@ -43,15 +43,14 @@ _SOONEST, _LATEST = 32, backlog.LENGTH
 _RECORD = 256
 """Candidates are compared on this many of their latest answers."""
 _TO_LEAD, _TO_PROVE, _TO_DROP = 1.0, 3.0, 4.0
-"""The leads, in standard deviations, that it takes to answer, to prove a drift, and to put a
-candidate out."""
+"""The leads, in standard deviations, to answer, to prove a drift, and to drop a candidate."""
 _LEAST_KAPPA, _KAPPA_ON_COMPLAINTS, _BEYOND_CHANCE = 0.25, 0.6, 2.5
 _FEW_CLASSES = 0.3
 _WORTH_RENAMING = 0.3
-"""The share of its mistakes that a renaming must mend."""
+"""The share of the incumbent's mistakes that a renaming must mend."""
 _FEWEST_MENDED = 6
 _HEAD_START = 128
-"""The examples that a later fresh start is taught before it runs."""
+"""The number of examples that a later fresh start is taught before running."""
 
 
 @dataclass(eq=False)
@@ -61,7 +60,7 @@ class _Candidate:
     role: Role
     ensemble: Ensemble
     answers: History = field(default_factory=list)
-    """Each was given before it learned that example."""
+    """The candidate's answers, each from before the example was learned."""
 
 
 class Challengers:
@@ -117,7 +116,7 @@ class Challengers:
     def truncate(self, to_copy: Ensemble | None = None) -> None:
         """Truncate the largest ensemble until all fit, with room for a copy of `to_copy`.
 
-        Of equals, the leader is spared.
+        Among ensembles of equal size, the leader is spared.
         """
         while self.nbytes + (to_copy.nbytes if to_copy else 0) > self._most_bytes:
             max(reversed(self._ensembles()), key=attrgetter("nbytes")).truncate()
@@ -137,7 +136,7 @@ class Challengers:
         return scored
 
     def _check(self, version: int) -> Drift | None:
-        """Check for doubt and drift, now that so many examples have been learned."""
+        """Check for doubt and drift, after `version` examples have been learned."""
         for candidate in self._candidates:
             candidate.ensemble.check_trust()
         count, self._checked = version - self._checked, version
@@ -145,7 +144,7 @@ class Challengers:
         return Drift(version, rise.before, rise.after) if rise else None
 
     def _check_for_drift(self, count: int) -> Rise | None:
-        """Look at so many of the latest examples. Returns a drift that is news."""
+        """Test the latest `count` examples, and return any drift that is new."""
         rise = self._detector.check(*self._recent.results(self._candidates[0].answers, count))
         trial, news = self._trial, None
         if trial:
@@ -210,7 +209,7 @@ class Challengers:
             self._enter("fresh", self.leader.fresh(), self._backlog.latest(_HEAD_START))
 
     def _may_lead(self, candidate: _Candidate, trial: Trial, count: int) -> bool:
-        """A challenger must show that it reads the text: less bad on noise is not enough."""
+        """Whether a challenger clearly reads the text. Less bad on noise is not enough."""
         if candidate is self._candidates[0] or candidate.role == "incumbent":
             return True
         found = self._recent.agreement(candidate.answers, count, candidate.role == "renamed")

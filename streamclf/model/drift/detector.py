@@ -1,28 +1,28 @@
 """Detects a rise in the error rate with River's ADWIN (Bifet and Gavaldà, 2007).
 
-The error on labels also rises when only doubtful answers get them. So a second ADWIN watches the
-surprises: each mistake, less the chance of it that the model's confidence admitted. A rise in those
+The error on labels also rises when only doubtful answers get labels. So a second ADWIN watches
+surprises: each mistake, less the chance of error that the confidence admitted. A rise in surprises
 is drift, however the labels were chosen. A rise in the mistakes alone may be a slow change, in
 which confidence has fallen in step.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-# The core of `river.drift.ADWIN`, whose import takes a second and 50 MB.
-from river._river_rust.drift import AdaptiveWindowing
-
 from streamclf.kernels.jit import Doubles, Flags
 from streamclf.records import Snapshot
+
+if TYPE_CHECKING:
+    from river.drift import ADWIN
 
 _LONGEST_HISTORY = 1 << 14
 _SHORTEST_SIDE = 8
 _LEVELS = 255
 _LEAST_SURPRISE = 0.02
 _DEVIATIONS, _UNEXPLAINED = 4.5, 0.4
-"""Surprises are clear at so many standard deviations, if they make up so much of a rise."""
+"""Surprises are clear at this many standard deviations, if they are this share of a rise."""
 _CLOCK = 8
 """The examples between two of ADWIN's tests."""
 
@@ -31,15 +31,15 @@ class Rise(NamedTuple):
     """A change in the error rate."""
 
     ago: int
-    """How many examples ago it most likely began."""
+    """The number of examples since the change most likely began."""
     before: float
     after: float
     surprising: bool = False
-    """The model's confidences did not foretell it."""
+    """The model's confidences did not foretell the rise."""
 
 
 class DriftDetector:
-    """Saves the history of mistakes and confidences, from which ADWIN's own state is rebuilt."""
+    """Watches mistakes and confidences for a rise. ADWIN's state is rebuilt from their history."""
 
     def __init__(self, snapshot: Snapshot | None = None) -> None:
         self._mistakes = snapshot["history"].tobytes() if snapshot else b""
@@ -49,7 +49,7 @@ class DriftDetector:
         self._of_mistakes, self._of_surprises = map(_Watch, spans)
 
     def check(self, mistakes: Flags, confidences: Doubles) -> Rise | None:
-        """Take in the latest tests. A fall is not reported."""
+        """Record the latest tests, and return any rise in the error rate."""
         self._mistakes += mistakes.tobytes()
         self._claims += np.rint(confidences * _LEVELS).astype(np.uint8).tobytes()
         in_mistakes = self._of_mistakes.check(self._wrong, len(mistakes))
@@ -99,11 +99,11 @@ class _Watch:
 
     def __init__(self, span: int) -> None:
         self.span = span
-        """How many of the latest values it watches."""
-        self._window: AdaptiveWindowing | None = None
+        """The number of latest values that are watched."""
+        self._window: ADWIN | None = None
 
     def check(self, latest: Callable[[int], Doubles], new: int) -> Rise | None:
-        """A change of the mean, up or down. `latest` gives so many of the last values."""
+        """Return any change of the mean. `latest(n)` gives the last `n` values of the series."""
         if self.span >= _LONGEST_HISTORY:
             self.span, self._window = self.span - _LONGEST_HISTORY // 2, None
         self.span += new
@@ -116,19 +116,16 @@ class _Watch:
         return change
 
     def _detects(self, values: Doubles) -> bool:
-        """It starts afresh after each change."""
-        window, detected = self._window or _new_window(), False
+        """Feed values to ADWIN, which restarts after a change. Return whether any was found."""
+        if self._window is None:
+            from river.drift import ADWIN  # Takes a second and 50 MB, which only learning needs.
+
+            self._window = ADWIN(clock=_CLOCK)
+        window, detected = self._window, False
         for value in values.tolist():
-            if window.update(value):
-                window, detected = _new_window(), True
-        self._window = window
+            window.update(value)
+            detected |= window.drift_detected
         return detected
-
-
-def _new_window() -> AdaptiveWindowing:
-    return AdaptiveWindowing(
-        delta=0.002, clock=_CLOCK, max_buckets=5, min_window_length=5, grace_period=10
-    )
 
 
 def _likeliest_change(values: Doubles) -> Rise:

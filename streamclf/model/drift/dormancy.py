@@ -1,4 +1,4 @@
-"""Tells a class that has not come up of late from one whose documents now have other labels."""
+"""Tells a class that has stopped coming from a class whose documents now have other labels."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -12,10 +12,11 @@ _STRAY_MISTAKES = 2
 def dormant_classes(
     shares: Mapping[str, float], pairs: Pairs, most: float = _MOST_OVERRULED
 ) -> list[str]:
-    """From each class's earlier share, and the old model's (answer, truth) pairs since a change.
+    """Return the classes whose documents have stopped coming.
 
-    If a class's documents still came, the old model would have chosen it about as often as before,
-    and been overruled.
+    `shares` has each class's earlier share, and `pairs` the old model's (answer, truth) since a
+    change. If a class's documents still came, the old model would have chosen the class about as
+    often as before, and been overruled.
     """
     tests = [(answer or (), truth) for answer, truth in pairs if truth is not None]
     overruled = Counter(name for answer, truth in tests for name in answer if name not in truth)

@@ -26,9 +26,9 @@ class Agreement(NamedTuple):
     """How far answers agree with labels."""
 
     chance: float
-    """The share on which they would agree if they were independent."""
+    """The share on which answers and labels would agree if they were independent."""
     kappa: float
-    """Cohen's: 0 at chance, and 1 if every answer is right."""
+    """Cohen's kappa: 0 at chance, and 1 if every answer is right."""
     deviations: float
     """The same excess over chance, in standard deviations."""
 
@@ -38,13 +38,13 @@ class RecentLabels:
 
     def __init__(self, labels: History, fingerprints: list[int], confidences: list[float]) -> None:
         self.labels = labels
-        """None for an example that is no fair test, such as a correction."""
+        """Each example's labels, or None for no fair test, such as a correction."""
         self.fingerprints = fingerprints
         self.confidences = confidences
-        """The leader's, before it learned each."""
+        """The leader's confidence in each example, before learning the example."""
 
     def add(self, block: Block, fair: Flags, confidences: Doubles) -> None:
-        """Take in a block's examples. A correction mends the label of the one that it corrects."""
+        """Record a block's examples. A correction mends the label of the earlier example."""
         numbers = fair.tolist(), block.fingerprints.tolist(), confidences.tolist()
         for labels, wrong, is_fair, fingerprint, confidence in zip(
             block.labels, block.retracted, *numbers, strict=True
@@ -71,7 +71,7 @@ class RecentLabels:
         return _flags(map(is_not, self.labels[-count:], repeat(None)))
 
     def holding(self, tests: int) -> int:
-        """How many of the latest examples it takes to hold so many tests, or all that it has."""
+        """Return how many latest examples hold `tests` tests, or all examples if too few do."""
         places = self.tests(len(self.labels)).nonzero()[0]
         return len(self.labels) - int(places[-tests] if tests <= len(places) else 0)
 
@@ -80,7 +80,7 @@ class RecentLabels:
         return float(mistakes.sum() / max(1, self.tests(len(mistakes)).sum()))
 
     def agreement(self, answers: History, count: int, fitted: bool) -> Agreement:
-        """Names that were `fitted` to these very examples would each be right once on noise too."""
+        """Compare answers with labels, less `fitted` names that would be right once on noise."""
         pairs = [pair for pair in self.beside(answers, count) if pair[1] is not None]
         given, true = Counter(answer for answer, _ in pairs), Counter(truth for _, truth in pairs)
         right, tests = [answer for answer, truth in pairs if answer == truth], max(1, len(pairs))
@@ -92,8 +92,9 @@ class RecentLabels:
     def are_hard_cases(self, count: int) -> bool:
         """Whether the latest examples look picked for being mistakes, as complaints are.
 
-        A change of labels leaves the model as confident as it was, at first. Its own mistakes are
-        less confident, by an amount that follows from its confidences being calibrated.
+        A change of labels leaves the model as confident as before, at first. The model's own
+        mistakes are less confident, by an amount that follows from its confidences being
+        calibrated.
         """
         doubts = 1 - np.array(self.confidences)
         before, since = doubts[:-count], doubts[-count:][:_FIRST]
@@ -118,7 +119,7 @@ class RecentLabels:
         return mistakes[tests], np.array(self.confidences[-len(mistakes) :])[tests]
 
     def lead(self, ours: History, theirs: History, count: int) -> float:
-        """McNemar's statistic: only the examples on which the two differ are evidence."""
+        """Return McNemar's statistic, from the examples on which the two histories differ."""
         count = min(count, len(ours), len(theirs))
         we, they = self.mistakes(ours, count), self.mistakes(theirs, count)
         return float((they.sum() - we.sum()) / np.sqrt(max(1, (we != they).sum())))

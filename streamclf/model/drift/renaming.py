@@ -12,7 +12,7 @@ Pairs = Iterable[tuple[Labels | None, Labels | None]]
 
 
 def best_renaming(pairs: Pairs) -> tuple[dict[str, str], int]:
-    """From (answer, truth) pairs, a permutation of names, and how many mistakes it would mend."""
+    """From (answer, truth) pairs, return a permutation of names and the mistakes mended."""
     from scipy.optimize import linear_sum_assignment  # Imported late: most runs see no drift.
 
     confusions: Counter[tuple[str, str]] = Counter()

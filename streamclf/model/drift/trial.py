@@ -1,9 +1,9 @@
-"""The state of one drift trial: how high the error went, and whether it has come down."""
+"""The state of a drift trial: how high the error went, and whether the error has come down."""
 
 from msgspec import Struct
 
 MOSTLY_WRONG = 0.6
-"""Labels on which the model errs less than this are not just complaints."""
+"""Labels on which the model's error is lower than this are not just complaints."""
 
 _LENGTH = 2048
 """The examples that the newest challenger gets in which to prove itself."""
@@ -21,10 +21,10 @@ class Trial(Struct):
     """The examples since the rise began."""
     peak: float = 0.0
     recovered: bool = False
-    """The error has come halfway down. Until it has, a further rise is the same drift."""
+    """The error has come halfway down. Until then, a further rise is the same drift."""
     renewals: int = 0
     complaints: bool = False
-    """The labels may be of mistakes alone. On those, any rival looks better than the model."""
+    """The labels may be of mistakes alone, on which any rival looks better than the model."""
     dormant: list[str] | None = None
     """The classes that have stopped coming without changing. None until that can be told."""
     unchanged: list[str] | None = None
@@ -44,7 +44,7 @@ class Trial(Struct):
     def renew(self) -> bool:
         """Whether it is time for another fresh start.
 
-        In a gradual change, one made early learns a mixture of the old target and the new.
+        In a gradual change, a fresh start made early learns a mixture of the old and new targets.
         """
         due = self.age >= (self.renewals + 1) * _RENEW_EVERY
         if due and not self.recovered and self.renewals < _MOST_RENEWALS:

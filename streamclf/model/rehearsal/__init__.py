@@ -1,1 +1,1 @@
-"""Rehearsal: earlier examples, learned again so that new ones do not displace them."""
+"""Rehearsal: earlier examples, learned again so that new examples do not displace them."""

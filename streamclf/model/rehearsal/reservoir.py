@@ -1,4 +1,4 @@
-"""The reservoir: a sample of earlier examples of fixed size, which it puts among a block's rows."""
+"""The reservoir: a fixed-size sample of earlier examples, to rehearse among a block's rows."""
 
 from collections.abc import Sequence
 from itertools import compress
@@ -30,7 +30,7 @@ class Reservoir:
     """A bounded sample of earlier examples, balanced by class."""
 
     def __init__(self, size: int, width: int, subwords: bool = True) -> None:
-        """`width` is that of the embeddings. Without `subwords`, a block has one kind of vector."""
+        """`width` is the embeddings' width. Without `subwords`, a block has word vectors only."""
         self.size = size
         self._sample = Sample(
             np.zeros((size, 0), np.bool_),
@@ -44,9 +44,9 @@ class Reservoir:
         self._snapshots = CopyOnWrite()
         self._embeddings = np.zeros((size + 1, width), np.int8)
         self._ids = [""] * (size + 1)
-        """These two have a last place for the slot -1, to which rows that are not kept go."""
+        """These two columns have an extra place for slot -1, which takes the rows not kept."""
         self._plan = Plan.empty(0, 0, 0)
-        """The latest that rehearsed nothing, to be filled in again."""
+        """The latest plan that rehearsed nothing, kept for reuse."""
 
     def __len__(self) -> int:
         return int(self._sample.counts[0])
@@ -63,9 +63,9 @@ class Reservoir:
     def interleave(
         self, block: Block, targets: Targets, rehearsals: Ints, admit: bool
     ) -> Interleaved | None:
-        """Follow each row with so many earlier examples, and if `admit`, keep the new ones.
+        """Follow each row with `rehearsals` earlier examples. With `admit`, keep the new examples.
 
-        A correction always mends the example that it corrects. With nothing to rehearse, None.
+        A correction always mends the stored example. Returns None if there is nothing to rehearse.
         """
         if not self.size or not block.examples:
             return None
@@ -94,7 +94,7 @@ class Reservoir:
         return None
 
     def examples(self, classes: Sequence[str], terms: int) -> Block:
-        """All that it holds, given the names of the classes and the size of the vocabulary."""
+        """Return the stored examples, given the classes' names and the vocabulary's size."""
         count = len(self)
         return Block(
             self._ids[:count],
@@ -143,7 +143,7 @@ class Reservoir:
             kept.hold(Vectors(**snapshot[kind]))
 
     def _interleaved(self, block: Block, targets: Targets, plan: Plan, rows: int) -> Interleaved:
-        """Carry out a plan that rehearses, for a longer block of so many rows."""
+        """Carry out a plan with rehearsals, which makes a longer block of `rows` rows."""
         slots, sources, known = plan.slots, plan.sources[:rows], plan.known[:rows]
         truth, fingerprints = plan.truth[:rows], plan.fingerprints[:rows]
         pairs = zip(self._vectors, (block.words, block.rich), strict=False)

@@ -1,7 +1,7 @@
 """Chooses which examples the reservoir keeps, and which of them are rehearsed.
 
-Each new example takes the place of an old one from a well-stocked class, so rare classes keep
-theirs and common ones turn over. All draws are seeded.
+Each new example takes the place of an old example from a well-stocked class, so rare classes keep
+their examples and common classes turn over. All draws are seeded.
 """
 
 from typing import NamedTuple, Self
@@ -12,8 +12,8 @@ from streamclf.kernels.jit import Flags, Hashes, Ints, leaf
 from streamclf.learners.base import Targets, find_example
 
 _CHOICES = 3
-"""Of so many random examples, that of the commonest class is replaced. Every other rehearsal takes
-that of the rarest."""
+"""The random examples drawn for a choice. A replacement takes the example of the commonest class,
+and every other rehearsal takes the example of the rarest."""
 
 
 class Sample(NamedTuple):
@@ -23,17 +23,17 @@ class Sample(NamedTuple):
     """Slot by class."""
     fingerprints: Hashes
     groups: Ints
-    """For each slot, one more than its last class, or 0 if it has none."""
+    """For each slot, one more than the example's last class, or 0 with no class."""
     group_sizes: Ints
     counts: Ints
     """The slots in use, and the random numbers drawn."""
 
 
 class Plan(NamedTuple):
-    """Where a block's rows are kept, and then a column for each row of the longer block."""
+    """The slots that a block's rows go to, and the source of each row of the longer block."""
 
     slots: Ints
-    """-1 for a row that is not kept."""
+    """Each row's slot, or -1 for a row that is not kept."""
     sources: Ints
     """A row of the block, or for slot `s`, `-1 - s`."""
     known: Ints
@@ -105,7 +105,7 @@ def _occupy(sample: Sample, slot: int, group: int, fingerprint: np.uint64, truth
 
 @leaf
 def _draw(sample: Sample, choices: int, commonest: bool) -> int:
-    """Of so many random slots, the one whose class is the commonest, or the rarest."""
+    """Draw `choices` random slots. Return the slot of the commonest class, or of the rarest."""
     best, best_size = 0, 0
     for choice in range(choices):
         sample.counts[1] += 1

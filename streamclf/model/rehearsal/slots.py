@@ -12,7 +12,7 @@ from streamclf.text.embeddings import Embeddings
 from streamclf.text.vectors import Vectors, longest_row, row_of
 
 _MOST_TERMS = 384
-"""A longer example is kept as this many of its heaviest terms."""
+"""A longer example is cut down to this many of its heaviest terms."""
 
 
 class Rows(NamedTuple):
@@ -31,7 +31,7 @@ class Rows(NamedTuple):
         return self.exchange(Vectors.empty(), np.zeros(0, np.int64), -1 - slots)
 
     def snapshot(self, count: int, snapshots: CopyOnWrite) -> LazySnapshot:
-        """The first so many slots, as the fields of `Vectors`."""
+        """Save the first `count` slots, as the fields of `Vectors`."""
 
         def read(slots: Ints) -> Ragged:
             starts, *columns = self.vectors(slots)

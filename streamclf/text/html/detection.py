@@ -1,4 +1,4 @@
-"""Tells a text that is HTML from one that only quotes some, as a bug report does."""
+"""Tells HTML from plain text that only quotes some markup, as a bug report does."""
 
 import re
 
@@ -27,13 +27,13 @@ _INTRODUCTION = re.compile(r"(?:(?<!\bre)(?<!\bfw)(?<!\bfwd):|```\w*|~~~\w*)\Z",
 _LOOSE_PARAGRAPHS = re.compile(
     r"\n(?:(?<![>\n]\n)(?<![>\n]\r\n)\r?\n\s{0,40}+[^\s<]|```.*+(?<![>\r])\r?$)", re.MULTILINE
 )
-"""A blank line or a code fence with no tag beside it: the line breaks are the text's own."""
+"""A blank line or a code fence with no adjacent tag: the line breaks are the text's own."""
 _OUTER_BLOCK = re.compile(r"<(?:center|div|p|pre|table|span|font|style)\b", re.IGNORECASE)
 _BEFORE_A_QUOTE = "`'\"“‘([="
 
 
 def visible_text(text: str) -> str:
-    """The text as a person would see it if it is HTML, and otherwise the same string.
+    """Return the visible text of HTML, and any other text unchanged.
 
     >>> visible_text("Refund\\n<p>I paid <b>twice</b></p><p hidden>lunch</p>")
     'Refund\\nI paid twice'
@@ -79,7 +79,7 @@ def _is_enclosed(text: str, start: int) -> bool:
 
 
 def _is_running_html(text: str, start: int) -> bool:
-    """As in `Hello<br>my card`. A tag that is quoted stands apart from the words around it."""
+    """Whether tags touch the words, as in `Hello<br>my card`. A quoted tag stands apart."""
     if _LOOSE_PARAGRAPHS.search(text) or not (tag := _BLOCK_OR_LINK.search(text, start)):
         return False
     if text.count("`", start, tag.start()) % 2:

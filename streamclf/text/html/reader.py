@@ -17,9 +17,10 @@ _HOST = re.compile(r"https?://(?:[^/@]{0,200}+@)?(?:www\.)?([\w.-]{1,200})", re.
 
 
 class HtmlReader:
-    """Where examples come both as HTML and as plain text, the format and links are terms too.
+    """Replaces HTML by its visible text, and may add the format and the links as terms.
 
-    In mail they tell bulk from personal. A model that knows one format answers both alike.
+    Those terms are added where examples come both as HTML and as plain text. In mail they tell bulk
+    from personal. A model that knows only one format answers both formats alike.
     """
 
     def __init__(self, saved: Snapshot | None = None) -> None:

@@ -9,9 +9,9 @@ from turbohtml import Element, Node, Text, parse, unescape
 from streamclf.text.html.styles import Appearance, Styles
 
 MOST_TAGS = 30_000
-"""Any later tags are only taken out of the text, so that time and memory have a bound."""
+"""Later tags are only stripped from the text, so that time and memory have a bound."""
 _LONGEST_RUN = 2_000_000
-"""The characters that are read between two tags, and after the last of the most."""
+"""The most characters read between two tags, or after the last tag that is parsed."""
 
 BLOCKS = frozenset(
     "address article aside blockquote br caption center dd details div dl dt fieldset figcaption "
@@ -33,7 +33,7 @@ class Rendered(NamedTuple):
 
 
 def html_text(markup: str, with_title: bool = False) -> str:
-    """The visible text of what is known to be HTML. A page shows its title, and a mail does not."""
+    """Return the visible text of known HTML. A page shows its title, and a mail does not."""
     return render(markup, with_title).text
 
 
@@ -84,7 +84,7 @@ def _add_edge(pieces: list[str], edge: str) -> None:
 
 
 def _collapsed(text: str, before: str) -> str:
-    """The text with one space for each run of white space, counting that which ends `before`."""
+    """Collapse each run of white space to a space, counting a run at the end of `before`."""
     words = " ".join(text.split())
     opens = text[:1].isspace() and before[-1:] not in " \n" + _BLOCK_EDGE
     return " " * opens + words + " " * bool(words and text[-1].isspace())

@@ -11,7 +11,7 @@ from turbohtml.cssom import StyleDeclaration, StyleSheet
 
 Declarations = dict[str, str]
 Colour = tuple[float, ...]
-"""Red, green and blue, from 0 to 255. Empty if it is not known, as for an image."""
+"""Red, green and blue, from 0 to 255. Empty for an unknown colour, such as an image's."""
 
 _NEVER_SHOWN = frozenset(
     "audio canvas datalist desc head iframe metadata noembed noframes rp script style template "
@@ -43,11 +43,11 @@ _PROPERTIES = frozenset(
 _LONGEST_VALUE, _LONGEST_STYLE, _LONGEST_SHEETS = 200, 10_000, 500_000
 _PLAIN_SELECTOR = re.compile(r"""[\w\s.#>+*^$=\[\]"'-]{1,200}""")
 _ELEMENT_COST, _SPARE_COST, _MOST_MATCHING = 100, 4_000_000, 100_000_000
-"""Work is counted in the characters of attributes, of which an element is worth so many."""
+"""Limits on work, counted in characters of attributes. An element has a fixed cost."""
 
 
 class Appearance(NamedTuple):
-    """What an element passes on to its text, and to the elements inside it."""
+    """The inherited style that an element passes on to its text and its children."""
 
     visible: bool = True
     font_pixels: float = 16
@@ -67,7 +67,7 @@ class Styles:
     """The styles of a page's elements, from their attributes and from its style sheets."""
 
     def __init__(self, page: Node, length: int) -> None:
-        """`length` is that of the markup."""
+        """`length` is the length of the markup."""
         self._styles: defaultdict[Element, Declarations] = defaultdict(dict)
         inline, cost = {}, 0
         for element in page.iter_elements():
@@ -89,7 +89,7 @@ class Styles:
             self._styles[element] |= declared
 
     def appearance(self, element: Element, outer: Appearance) -> Appearance | None:
-        """None if nothing inside the element can be seen."""
+        """Return the element's appearance, or None if nothing inside the element can be seen."""
         if element.tag in _NEVER_SHOWN:
             return None
         if element.tag == "pre":
@@ -137,7 +137,7 @@ def _inline(style: str) -> Declarations:
 
 
 def _relevant(block: StyleDeclaration) -> Declarations:
-    """Shorthands are spelled out, and a name starts with `!` if its value is important."""
+    """Parse the declarations, with shorthands expanded. An important name starts with `!`."""
     declared = {}
     for spelling in block:
         if (name := spelling.lower()) not in _PROPERTIES:
@@ -208,7 +208,7 @@ def _pixels(length: str, em: float = 16) -> float | None:
 
 
 def _colour(value: str) -> Colour | None:
-    """None if it is transparent."""
+    """Parse a CSS colour. Return None for transparent."""
     if not (match := _COLOUR.search(value)):
         return None if value == "transparent" else ()
     digits, channels, name = match.groups()
