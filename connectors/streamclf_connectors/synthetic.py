@@ -1,7 +1,7 @@
 """A synthetic stream of support tickets, each labelled with the team that handles it.
 
-It changes twice, as real streams do. First the teams trade subjects, so that the same words get
-other labels. Later a new product brings new words and a new team.
+The stream changes twice, as real streams do. First the teams trade subjects, so that the same words
+get other labels. Later a new product brings new words and a new team.
 """
 
 import logging
@@ -88,7 +88,7 @@ _LARGEST_BATCH = 1000
 
 class Phase(NamedTuple):
     start: float
-    """The share of the stream that has gone by when it begins."""
+    """The share of the stream that has gone by when the phase begins."""
     description: str
     teams: dict[str, str]
 

@@ -1,4 +1,4 @@
-"""Prequential evaluation: `Evaluation` counts outcomes, and `Figures` is a snapshot of it."""
+"""Prequential evaluation: `Evaluation` counts outcomes, and `Figures` is a snapshot of counts."""
 
 from streamclf.evaluation.evaluation import Evaluation, EvaluationSettings
 from streamclf.evaluation.figures import Event, Figures, ModelStatus

@@ -8,7 +8,7 @@ from msgspec import Struct
 from streamclf.records import Labels
 
 MAX_LABEL_SETS = 30_000
-"""Multi-label data can combine without end. A set first seen after so many is not the majority."""
+"""The most label sets that are counted. A set first seen later is never the majority."""
 
 
 class Baselines(Struct):
@@ -17,7 +17,7 @@ class Baselines(Struct):
     last: Labels | None = None
 
     def majority(self, truths: Sequence[Labels]) -> bytes:
-        """Answer each document with the commonest label before it. Returns a mark for each."""
+        """Answer each document with the commonest earlier label. Return a mark for each answer."""
         counts, leader = self.counts, self.leader
         lead = 0 if leader is None else counts[leader]
         marks = bytearray()
@@ -32,12 +32,12 @@ class Baselines(Struct):
         return bytes(marks)
 
     def previous(self, truths: Sequence[Labels]) -> bytes:
-        """Answer each document with the label just before it. Returns a mark for each."""
+        """Answer each document with the previous label. Return a mark for each answer."""
         *answers, self.last = self.last, *truths
         return bytes(map(ne, answers, truths))
 
     def order_gives_labels_away(self, previous_errors: int, served_errors: int) -> bool:
-        """Whether the previous label is right far more often than it would be once shuffled."""
+        """Whether the previous label is right far more often than in a shuffled stream."""
         total = sum(self.counts.values())
         if not total:
             return False

@@ -11,13 +11,13 @@ SLICES = 200
 
 
 class Calibration(Struct):
-    """For each slice of confidence: its answers, their errors, and their summed confidence."""
+    """Counts the answers, errors and summed confidence in each slice of confidence."""
 
     counts: list[int] = field(default_factory=lambda: [0] * SLICES)
     errors: list[int] = field(default_factory=lambda: [0] * SLICES)
     sums: list[float] = field(default_factory=lambda: [0.0] * SLICES)
     answered: list[int] = field(default_factory=lambda: [0] * BINS)
-    """For each bin, all its answers, whether or not they got a label."""
+    """The number of answers in each bin, labelled or not."""
 
     def add_answers(self, answered: Answered) -> None:
         slices = (answered.confidences * SLICES).astype(int).clip(0, SLICES - 1)
@@ -44,7 +44,7 @@ class Calibration(Struct):
         return list(self._bins().values())
 
     def expected_error(self) -> float | None:
-        """The mean gap. A bin weighs as much as its traffic, however many of it got labels."""
+        """Return the mean gap between confidence and accuracy, weighting bins by traffic."""
         gaps = total = 0.0
         for at, each in self._bins().items():
             weight = max(each.count, self.answered[at])

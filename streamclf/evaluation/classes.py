@@ -13,13 +13,13 @@ Pair = tuple[Labels, Labels | None]
 """The truth, and the answer that was served."""
 
 CLASS_WINDOWS = 5
-"""Recent figures by class look back this many windows, since a class has only a share of one."""
+"""The windows that recent figures by class cover, since a class has few labels in a window."""
 MAX_CLASSES = 30_000
 MAX_CONFUSIONS = 20_000
 CONFUSIONS_SHOWN = 20
 CONFUSIONS_A_CLASS = 6
 MAX_PAIRED = 10
-"""Of one document's missed and spurious classes, so many are paired up as confusions."""
+"""The most missed and spurious classes of a document that are paired up as confusions."""
 _FEWEST_LABELS = 10
 
 
@@ -41,7 +41,7 @@ class ClassCounter(Struct):
     confusions: dict[tuple[str | None, str | None], int] = {}
 
     def add(self, pairs: Mapping[Pair, int]) -> None:
-        """Take in how often each pair came."""
+        """Add the counts of (truth, answer) pairs."""
         for (truth, served), count in pairs.items():
             self.scored += count
             served = served or ()
@@ -56,16 +56,16 @@ class ClassCounter(Struct):
                 self._confuse(truth, served, count)
 
     def add_answers(self, answers: Mapping[Labels | None, int]) -> None:
-        """Take in how often each answer was served."""
+        """Add the counts of served answers."""
         for served, count in answers.items():
             self.answered += count
             for name in served or ():
                 self._counts(name).answered += count
 
     def breakdown(self, unlabelled_error: float | None = None) -> Breakdown:
-        """The figures over all answers, given the estimated error of those with no label.
+        """Return the figures over all answers, given the estimated error of unlabelled answers.
 
-        Their mistakes are taken to fall on the classes as the labelled mistakes do.
+        Unlabelled mistakes are taken to fall on the classes as the labelled mistakes do.
         """
         unseen_errors = (unlabelled_error or 0) * max(0, self.answered - self.scored)
         unseen_per_seen = unseen_errors / max(1, self.errors)
@@ -125,7 +125,7 @@ class ClassCounter(Struct):
 
 
 def confused_pairs(truth: Labels, served: Labels) -> Iterable[tuple[str | None, str | None]]:
-    """Each missed class with each spurious one. None stands in where there is none of either."""
+    """Pair each missed class with each spurious class. None stands in for an empty side."""
     if len(truth) == len(served) == 1:
         return () if truth == served else [(truth[0], served[0])]
     missed: list[str | None] = [name for name in truth if name not in served]

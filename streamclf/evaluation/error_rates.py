@@ -8,7 +8,7 @@ from streamclf.evaluation.figures import CurvePoint, ErrorFigures, ratio
 
 WRONG, NOT_ASKED = 1, 2
 CURVE_POINTS = 240
-"""About as many as a chart can show."""
+"""About as many points as a chart can show."""
 
 RECENT_POINTS_PER_WINDOW = 5
 

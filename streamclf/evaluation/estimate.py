@@ -2,9 +2,9 @@
 
 A cell holds the unmarked or the marked answers in one bin of the log-odds of confidence. Within a
 bin, the labelled answers are taken for a random sample, which holds when labels follow the review
-flag and its audit sample. Labelled answers count as they are. The others get the error rate of a
-logistic regression on the log-odds (Platt, 1999), so that a bin with few labels borrows from its
-neighbours.
+flag and its audit sample. Labelled answers count as they are. Unlabelled answers get the error rate
+of a logistic regression on the log-odds (Platt, 1999), so that a bin with few labels borrows from
+its neighbours.
 """
 
 import numpy as np
@@ -21,7 +21,7 @@ THRESHOLDS: list[float] = [0.0, *_EDGES.tolist()]
 UNMARKED, MARKED = range(2)
 
 _KNEE = 1.5
-"""Beyond these log-odds, a confidence of 0.82, the curve has a slope of its own."""
+"""Beyond these log-odds, a confidence of 0.82, the curve has a second slope."""
 _FEATURES = np.array(
     [(1.0, -min(x, _KNEE), -max(x - _KNEE, 0), latest) for latest in (0, 1) for x in _LOG_ODDS]
 )
@@ -38,7 +38,7 @@ def bins_of(confidences: ArrayLike) -> bytes:
 
 
 def count_cells(bins: bytes, reviews: bytes, weights: bytes | None = None) -> Array:
-    """A row for the unmarked answers, and a row for those that have a reason for review."""
+    """Count answers by bin, in a row for unmarked answers and a row for marked answers."""
     cells = np.frombuffer(bins, np.uint8) + len(_LOG_ODDS) * (np.frombuffer(reviews, np.uint8) > 0)
     counted = None if weights is None else np.frombuffer(weights, np.uint8)
     return np.bincount(cells, counted, 2 * len(_LOG_ODDS)).astype(float).reshape(2, -1)
@@ -68,7 +68,7 @@ def expected_errors(
 ) -> tuple[Array, Array, Array]:
     """By cell: all the errors, the documents with no label, and the errors among those.
 
-    `doomed` of the documents with no label are wrong, whatever their bin's rate.
+    `doomed` counts the documents with no label that are wrong, whatever their bin's rate.
     """
     labels, errors = labelled
     # Late labels can outnumber the documents that came in the same period.

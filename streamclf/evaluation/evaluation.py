@@ -63,7 +63,7 @@ class _Counts(Struct):
     baselines: Baselines = field(default_factory=Baselines)
     by_programs: int = 0
     recent_automatic: bytes = b""
-    """Of the labels that judged an answer, those that programs gave."""
+    """How many of the labels that judged an answer came from programs."""
     calibration: Calibration = field(default_factory=Calibration)
     by_class: ClassCounter = field(default_factory=ClassCounter)
     wrong_run: WrongRun = field(default_factory=WrongRun)
@@ -81,7 +81,7 @@ class _Counts(Struct):
 
 
 class Evaluation:
-    """The counts behind every figure. They are saved with a service's state."""
+    """The counts behind every figure, which are saved with a service's state."""
 
     def __init__(self, learners: Sequence[str], settings: EvaluationSettings | None = None) -> None:
         # Imported late, so that --help need not wait for numpy.
@@ -91,7 +91,7 @@ class Evaluation:
         self._traffic = Traffic(self._window)
         self._counts = _Counts()
         self.draws_curves = True
-        """Their points take longer than all the other figures. Without them they stay empty."""
+        """Whether to compute the curves, which take longer than all the other figures."""
         self.is_live = False
         """Whether the stream is a service's, and no archive."""
         self.follow(learners)
@@ -109,7 +109,7 @@ class Evaluation:
         return self._counts.wrong_run
 
     def follow(self, learners: Sequence[str]) -> None:
-        """Score these learners from now on. One that stays keeps its figures."""
+        """Score these learners from now on. A learner that stays keeps its figures."""
         self._learners = tuple(learners)
         self._counts.mistakes.follow([SERVED, *learners, MAJORITY, PREVIOUS])
 
@@ -172,7 +172,7 @@ class Evaluation:
             self._counts.label_delay = self._counts.label_delay.plus([max(s, 0.0) for s in seconds])
 
     def drifted(self, drift: Drift, *, document: int, labelled: int) -> DriftFigures:
-        """Count a drift that came after so many documents, and so many of them labelled."""
+        """Count a drift, given the documents and the labels that came before the drift."""
         event = DriftFigures(
             document, labelled, drift.model_version, drift.error_before, drift.error_after
         )
@@ -189,7 +189,7 @@ class Evaluation:
         self._counts.events[event] = self._counts.events.get(event, 0) + times
 
     def figures(self, status: ModelStatus | None = None) -> Figures:
-        """Take a snapshot, which other threads may keep. It costs a few milliseconds."""
+        """Return a snapshot of the figures for any thread to keep. Takes a few milliseconds."""
         counts, mistakes = self._counts, self._counts.mistakes
         errors = {name: tally.figures() for name, tally in mistakes.tallies.items()}
         traffic = self._traffic.figures(counts.wrong_run.only_mistakes_labelled, self.is_live)
@@ -269,7 +269,7 @@ def _mean(values: Sequence[float]) -> float | None:
 
 
 def _from_format_1(counts: _Counts) -> None:
-    """Format 1 counted classes over labelled answers alone. The others are shared out alike."""
+    """Upgrade format 1, which counted classes over labelled answers alone, by scaling up."""
     by_class = counts.by_class
     counts.format, by_class.answered = FORMAT, counts.documents
     by_class.errors = counts.mistakes.tallies[SERVED].errors

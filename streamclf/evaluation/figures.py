@@ -77,7 +77,7 @@ class ModelStatus(Struct, frozen=True, kw_only=True):
     review_threshold: float | None = None
     target_precision: float | None = None
     checked_classes: list[str] = []
-    """The classes whose answers labels have contradicted, and which so go to review."""
+    """The classes whose answers labels have contradicted, and which therefore go to review."""
     last_label_time: float | None = None
     """When a person's label last came, in seconds since the epoch."""
     erasing_since: float | None = None
@@ -111,14 +111,14 @@ class ClassFigures(Struct, frozen=True):
     precision: float | None
     recall: float | None
     f1: float | None
-    """The counts are of labels. These three are of all answers, and None with too few labels."""
+    """Precision, recall and F1 cover all answers, and are None with too few labels."""
     missed_as: int = 0
     wrongly_given_to: int = 0
-    """How many confusions have this class as their truth, and as their answer."""
+    """The confusions that have this class as their truth, and as their answer."""
 
 
 class Confusion(Struct, frozen=True):
-    """Documents of one class that were given another. None stands for no class at all."""
+    """Documents of one class that were given another class. None stands for no class."""
 
     truth: str | None
     predicted: str | None
@@ -133,9 +133,9 @@ class Breakdown(Struct, frozen=True):
     macro_f1: float | None
     classes: list[ClassFigures]
     confusions: list[Confusion]
-    """The commonest first. They include the commonest few of each class."""
+    """The commonest confusions first, including the commonest few of each class."""
     confusion_count: int = 0
-    """Of all confused pairs, listed or not."""
+    """The number of confused pairs, listed or not."""
 
 
 class CalibrationBin(Struct, frozen=True):
@@ -153,16 +153,16 @@ class CoveragePoint(Struct, frozen=True):
 
 
 class TrafficPoint(Struct, frozen=True):
-    """The last window of documents, once so many had been answered."""
+    """The figures of the last window of documents, at a point in the stream."""
 
     documents: int
     estimated_error: float | None
     error_on_labels: float | None
-    """Over the labels that came during that window."""
+    """The error over the labels that came during the window."""
     novel_share: float | None
     review_share: float | None
     class_shares: dict[str, float]
-    """Of the few commonest predicted classes."""
+    """The shares of the few commonest predicted classes."""
 
 
 class TrafficFigures(Struct, frozen=True, kw_only=True):
@@ -175,7 +175,7 @@ class TrafficFigures(Struct, frozen=True, kw_only=True):
     rolling_unmarked_precision: float | None
     now: TrafficPoint
     class_shares: dict[str, float]
-    """Of every class predicted in the last window, commonest first."""
+    """The share of every class predicted in the last window, commonest first."""
     excess_novel_share: float | None
     """The least share of the last window that must be unlike the examples."""
     documents_since_label: int | None
@@ -188,9 +188,9 @@ class TrafficFigures(Struct, frozen=True, kw_only=True):
 
 class DriftFigures(Struct, frozen=True):
     document: int
-    """How many documents came before it in the stream."""
+    """The number of documents before the drift."""
     labelled: int
-    """How many had been scored, which places it on the curves."""
+    """The number of documents scored before the drift, which is its place on the curves."""
     model_version: int
     error_before: float
     error_after: float
@@ -221,7 +221,7 @@ class Figures(Struct, frozen=True, kw_only=True):
     baselines: dict[str, ErrorFigures]
     order_gives_labels_away: bool
     curve: list[CurvePoint]
-    """The whole stream, at a spacing that widens as it grows."""
+    """The whole stream, at a spacing that widens as the stream grows."""
     recent_curve: list[CurvePoint]
 
     by_class: Breakdown
@@ -243,7 +243,7 @@ class Figures(Struct, frozen=True, kw_only=True):
 
     drift_count: int
     drifts: list[DriftFigures]
-    """The latest ones, oldest first."""
+    """The latest drifts, oldest first."""
     rejections: dict[str, int]
     events: dict[Event, int]
     label_delay: Histogram

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 
 class Histogram(Struct, frozen=True):
-    """`counts[i]` values were over `bounds[i - 1]` and up to `bounds[i]`; the last, over all."""
+    """`counts[i]` values lie in `(bounds[i - 1], bounds[i]]`. The last count has no upper bound."""
 
     bounds: tuple[float, ...]
     counts: tuple[int, ...]

@@ -39,7 +39,7 @@ def chosen_by(prediction: Prediction) -> Labels:
 def odds_against(given: Labels, chosen: Labels, probabilities: Mapping[str, float]) -> float:
     """How many times likelier the model finds its answer than the label.
 
-    A class that it does not know gets all the probability that the answer leaves over.
+    A class that the model does not know gets all the probability that the answer leaves over.
     """
     if len(given) == len(chosen) == 1:
         answer = probabilities[chosen[0]]
@@ -61,7 +61,7 @@ class Examples:
         self._waiting: OrderedDict[str, tuple[str, Prediction]] = OrderedDict()
 
     def add(self, records: Sequence[Record], predictions: Iterable[Prediction]) -> None:
-        """Take a batch and its predictions. A label may come in a later one."""
+        """Record a batch and its predictions. A label may come in a later batch."""
         if not self._count:
             return
         by_id = {prediction.id: prediction for prediction in predictions}

@@ -24,7 +24,7 @@ class Answered(Struct):
     """Why the answer is marked for review, as a place in `REVIEW_REASONS`."""
     novelty: Doubles
     unknown: Floats
-    """The share of its words that were never learned."""
+    """The share of the document's words that were never learned."""
     versions: Ints
 
 
@@ -32,17 +32,17 @@ class Outcomes(Struct):
     """Columns with an item for each answer that a label has just judged."""
 
     label_sets: Codes[Answer]
-    """What the codes of the truths and the answers stand for."""
+    """The label sets that the codes of the truths and the answers stand for."""
     truths: Ints
     served: Ints
     confidences: Doubles
-    """Of the served answer. NaN where it is not known."""
+    """The served answer's confidence, or NaN if unknown."""
     reasons: Bytes
     chances: Doubles
     """Why the served answer was marked for review, and its chance of being marked."""
     by_learner: Mapping[str, Ints]
     positions: Ints
-    """How many of the predictions that are counted with these came before the label, or with it."""
+    """For each label, how many of the batch's predictions came before or with the label."""
     automatic: Flags
     """Whether the label came from a program."""
 
@@ -55,7 +55,7 @@ class Outcomes(Struct):
         return cast(list[Labels], self.label_sets.decode(codes))
 
     def pairs(self, wanted: Flags) -> tuple[dict[int, tuple[Labels, Labels | None]], Ints]:
-        """What each code of a truth with its served answer stands for, and these rows' codes."""
+        """Return the (truth, answer) pair for each code, and the codes of the wanted rows."""
         values, size = cast(list[Labels], list(self.label_sets)), len(self.label_sets)
         codes = (self.truths * size + self.served)[wanted]
         return {

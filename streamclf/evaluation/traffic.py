@@ -45,15 +45,15 @@ class _Saved(Window):
     recent_curve: list[TrafficPoint] = field(default_factory=list)
     totals: list[list[list[float]]] = field(default_factory=np.zeros((6, 2, _BINS)).tolist)
     history: list[list[list[float]]] = field(default_factory=np.zeros((2, 2, _BINS)).tolist)
-    """By bin, the sampled labels and their errors: those forgotten, and those inherited."""
+    """By bin, the sampled labels and errors that were forgotten, and that were inherited."""
     booked: int = 0
-    """The totals hold the errors of changed classes in so many documents."""
+    """The number of documents whose errors in changed classes are in the totals."""
     tables: list[list[list[float]]] = field(default_factory=list)
     """Where format 1 had the totals and the history."""
 
 
 class _Estimate(NamedTuple):
-    """By cell, some documents and their errors, and the same for the unlabelled among them."""
+    """By cell, the counts of documents and errors, in all and among the unlabelled."""
 
     documents: Array
     errors: Array
@@ -83,7 +83,7 @@ class Traffic:
         self.restore(b"")
 
     def inherit(self, labels: Iterable[tuple[float, float, float]]) -> None:
-        """Calibrate by the model's earlier labels too: a confidence, its labels, their errors."""
+        """Also calibrate by a model's earlier labels, given as confidence, labels and errors."""
         self._inherited[:] = 0
         for confidence, count, errors in labels:
             self._inherited[:, bins_of([confidence])[0]] += count, errors
@@ -104,15 +104,16 @@ class Traffic:
         self._add(documents, slice(start, None), labels, slice(label_start, None))
 
     def recent_answers(self) -> tuple[Counter[Labels | None], int | None]:
-        """The answers of the last few windows, and how many labels came among them, if known."""
+        """Return the answers of the last few windows, and their number of labels if known."""
         saved = self._saved
         labels = saved.labels_in_last(len(saved.answers)) if saved.label_positions else None
         return Counter(saved.answers), labels
 
     def figures(self, only_mistakes_labelled: bool, live: bool) -> TrafficFigures:
-        """Labels that are all complaints are no sample, so confidence is then believed instead.
+        """Return the traffic's figures. If only mistakes are labelled, confidence is believed.
 
-        The coverage of a `live` stream is that of the window, since a threshold is chosen for now.
+        A `live` stream's coverage is that of the window, since a threshold is chosen for the
+        present.
         """
         saved, believed = self._saved, not only_mistakes_labelled
         rates = self._rates(believed)
@@ -145,7 +146,7 @@ class Traffic:
         return msgspec.msgpack.encode(self._saved)
 
     def restore(self, saved: bytes) -> None:
-        """A state from before these figures has none, and they start afresh."""
+        """Load saved counts. A state from before these figures starts afresh."""
         self._saved = msgspec.msgpack.decode(saved, type=_Saved) if saved else _Saved()
         if self._saved.tables:
             _from_format_1(self._saved)
@@ -231,7 +232,7 @@ class Traffic:
 
 
 def _from_format_1(saved: _Saved) -> None:
-    """Format 1 counted confident answers in place of unmarked ones, and kept fewer columns."""
+    """Upgrade format 1, which counted confident answers for unmarked, in fewer columns."""
     (documents, labels, errors, confident, confident_labels), *history = np.array(saved.tables)
     unmarked = np.array([confident, confident_labels, confident_labels * errors / labels.clip(1)])
     totals = np.zeros((6, 2, _BINS))

@@ -1,7 +1,7 @@
 """The latest documents and labels as columns, and the errors that the confidence curve misses.
 
-Two kinds of answer are wrong whatever their confidence: those to documents of a kind that was never
-taught, and those of a class whose meaning has changed.
+Two kinds of answer are wrong whatever their confidence: answers to documents of a kind that was
+never taught, and answers of a class whose meaning has changed.
 """
 
 import math
@@ -26,7 +26,7 @@ _WEIGHT_BY_NOVELTY = np.array([0, 1, 4], np.uint8)
 _USUAL_SHARE = 0.3
 """Novelty is a rank among the examples, so this share is at least unusual if nothing changes."""
 _EXAMPLES_FOR_NOVELTY = 100
-"""To a model with fewer, everything is novel, and that is no change in the input."""
+"""With fewer examples everything is novel, which shows no change in the input."""
 _DEVIATIONS = 3
 _LABELS_THAT_HALVE_NOVELTY = 3
 _CHANGED = 7.0
@@ -37,7 +37,7 @@ _LEVELS_A_HALVING = 8
 
 
 class DocumentColumns(NamedTuple):
-    """Published answers."""
+    """The published answers, as columns."""
 
     bins: bytes
     novel: bytes
@@ -86,7 +86,7 @@ class LabelColumns(NamedTuple):
 
 
 class Window(Struct):
-    """The columns that are saved. Those of documents and those of labels each end together."""
+    """The latest documents and labels, as saved columns that are aligned at their ends."""
 
     documents: int = 0
     bins: bytes = b""
@@ -166,7 +166,7 @@ class Window(Struct):
         return cells
 
     def _changed_classes(self, rates: Array) -> Iterator[tuple[Labels | None, float]]:
-        """Each class whose confident answers clearly fail, and the error of its unlabelled ones.
+        """Each class whose confident answers clearly fail, and the error of its unlabelled answers.
 
         A label stands for the unlabelled answers that had the same chance of review.
         """

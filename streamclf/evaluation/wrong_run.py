@@ -5,7 +5,7 @@ from msgspec import Struct
 from streamclf.evaluation.outcomes import Outcomes
 
 _LONE = 25
-"""A right answer after this many wrong ones is a slip of the sender's, and does not end a run."""
+"""A right answer after this many wrong answers is a sender's slip, and does not end a run."""
 _SHORTEST = 100
 _SHORTFALL = 10
 _MOST_LABELLED = 0.8
@@ -21,15 +21,15 @@ class WrongRun(Struct):
     since_right: int = 0
     first_document: int = 0
     last_document: int = 0
-    """How many documents had been answered at its first label, and at its last."""
+    """The number of documents answered at the run's first label, and at the run's last."""
 
     @property
     def only_mistakes_labelled(self) -> bool:
         """Whether the run is long, and neither of the innocent causes fits.
 
-        On a hard or young stream the model expects to be wrong, and so it does where only its
-        doubtful answers are labelled. After a drift it does not, but then labels keep pace with the
-        documents.
+        On a hard or young stream the model expects to be wrong, as it does where only doubtful
+        answers are labelled. After a drift the model expects to be right, but then labels keep pace
+        with the documents.
         """
         labels = self.wrong + self.right
         return (
@@ -39,7 +39,7 @@ class WrongRun(Struct):
         )
 
     def add(self, outcomes: Outcomes, documents: int) -> None:
-        """`documents` had been answered before those that are counted with these outcomes."""
+        """Follow the run through these outcomes. `documents` were answered before the batch."""
         judged = (outcomes.confidences >= 0) & (outcomes.served != outcomes.label_sets[None])
         wrong = (outcomes.truths != outcomes.served)[judged].tobytes()
         # Two right answers in a row end any run, so nothing before them matters.

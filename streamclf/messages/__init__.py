@@ -1,4 +1,4 @@
-"""JSON messages to records, and back. Files and topics share this one reading of a message."""
+"""Turns JSON messages into records, and back, in the same way for files and topics."""
 
 from streamclf.messages.decoder import Decoder
 from streamclf.messages.encoder import encode

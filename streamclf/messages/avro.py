@@ -1,4 +1,4 @@
-"""Avro values as JSON, so that they are read as any other message is."""
+"""Turns Avro values into JSON, to be read like any other message."""
 
 import io
 import json
@@ -19,7 +19,7 @@ except ImportError:
     raise StreamclfError("Avro needs the extra 'avro': pip install fastavro.") from None
 
 _ENCODED_AS = ("type", "name", "namespace", "fields", "items", "values", "symbols", "size")
-"""All of a schema that decides its bytes. Java reads values however wrong the rest is."""
+"""The keys of a schema that decide the bytes. Java reads values however wrong the rest is."""
 _MOST_EMPTY_ITEMS = 10_000
 _EPOCH = date(1970, 1, 1).toordinal()
 _CONTAINER_HEADER: dict[str, Any] = {
@@ -38,7 +38,7 @@ class AvroReader:
     """Reads values by the schema that they were written with."""
 
     def __init__(self, schema: str, references: Sequence[str] = ()) -> None:
-        """`references` define the names that it uses, each after those that it needs itself."""
+        """`references` define the names that the schema uses, in order of dependency."""
         named: dict[str, Any] = {}
         self._empty_items = 0
         try:
@@ -56,7 +56,7 @@ class AvroReader:
         self._read: Any = (_read_py if recursive else fastavro).schemaless_reader
 
     def to_json(self, value: bytes) -> bytes:
-        """With the schema "bytes", Confluent's serializers write the message with no length."""
+        """Decode a value. With the schema "bytes", Confluent's serializers write no length."""
         if self._is_bytes:
             return value
         stream = io.BytesIO(value)
@@ -110,7 +110,7 @@ def container_values(file: IO[bytes]) -> Iterator[bytes]:
 
 
 class _Rewritten(io.BytesIO):
-    """A new header, and then the rest of a file."""
+    """A stream that gives a new header, and then the rest of a file."""
 
     def __init__(self, header: bytes, rest: IO[bytes]) -> None:
         super().__init__(header)
@@ -121,7 +121,7 @@ class _Rewritten(io.BytesIO):
 
 
 def _parsed(schema: Any, named: dict[str, Any]) -> Any:
-    """As in Java, a name that its namespace lacks may be that of a type with no namespace."""
+    """Parse a schema. As in Java, a name may refer to a type with no namespace."""
     try:
         return fastavro.parse_schema(schema, named)
     except fastavro.schema.UnknownType as unknown:
@@ -150,7 +150,7 @@ def _stored(schema: dict[str, Any]) -> Any:
 
 
 def _date(days: int, *_: object) -> date | int:
-    """One outside the years 1 to 9999, such as Postgres's infinity, stays a number."""
+    """Convert days to a date. A day outside the years 1 to 9999 stays a number."""
     return date.fromordinal(_EPOCH + days) if 0 < _EPOCH + days <= date.max.toordinal() else days
 
 
@@ -196,7 +196,7 @@ class _Sizes:
         self._named, self._open, self._closed = named, set[str](), set[str]()
 
     def is_recursive(self, schema: Any) -> bool:
-        """It also has the items counted that take no bytes, and so may be any number."""
+        """Whether a type contains itself. Items that take no bytes are set up to be counted."""
         if isinstance(schema, list):
             return True in [self.is_recursive(each) for each in schema]
         if isinstance(schema, str):

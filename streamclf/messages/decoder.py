@@ -1,4 +1,4 @@
-"""Parses a message, and tells whether it is a document, a label, an edit or to be rejected."""
+"""Parses a message, and tells a document, a label or an edit from a message to reject."""
 
 import reprlib
 from collections.abc import Callable, Iterable, Sequence
@@ -40,7 +40,8 @@ class Decoder:
         plain_labels: bool = True,
         implied: Callable[[Message], Message] | None = None,
     ) -> None:
-        """`sample` holds a file's first messages and `cells` says it is a table: see LabelReader.
+        """`sample` holds a file's first messages and `cells` says that the file is a table: see
+        LabelReader.
 
         Without `read_time`, times are not read.
         With `plain_labels`, a label may have the default field names, whatever the settings say.
@@ -66,7 +67,7 @@ class Decoder:
             return error.rejected(origin, raw)
 
     def label(self, raw: bytes, origin: str, key_id: str = "") -> Label | Edit | Rejected:
-        """Read a message of the labels topic. `key_id` stands in for an id that it lacks."""
+        """Read a message of the labels topic. `key_id` stands in for a missing id."""
         try:
             message = self._parse(raw)
             if self._plain_labels and message.get("decoded") is True:
@@ -89,7 +90,7 @@ class Decoder:
     def documents(
         self, raws: Sequence[bytes], origins: Sequence[str], default_ids: Sequence[str]
     ) -> Sequence[Record]:
-        """As `document` for each, but faster."""
+        """Read many messages as `document` does, but faster."""
 
         def read_others(_: list[Message], places: list[int], ids: list[str]) -> list[Record]:
             return [self.document(raws[at], origins[at], ids[at]) for at in places]
@@ -104,7 +105,7 @@ class Decoder:
     def labels(
         self, raws: Sequence[bytes], origins: Sequence[str], key_ids: Sequence[str]
     ) -> Sequence[Record]:
-        """As `label` for each, but faster."""
+        """Read many messages as `label` does, but faster."""
         with suppress(ValueError, UnreadableError):
             self._check_size(max(raws, key=len))
             messages = self._all_unnested(parse_regular(raws))
@@ -113,7 +114,7 @@ class Decoder:
         return list(map(self.label, raws, origins, key_ids))
 
     def block(self, block: bytes, default_ids: Iterable[str]) -> Sequence[Record]:
-        """As `line` for each line, but faster. Empty if any is blank, irregular or rejected."""
+        """Read lines as `line` does, but faster. Empty if any is blank, irregular or rejected."""
 
         def read_others(
             messages: list[Message], places: list[int], ids: list[str]
@@ -129,7 +130,7 @@ class Decoder:
         return []
 
     def row(self, message: Message, raw: bytes, origin: str, default_id: str) -> Record:
-        """Read what the reader of some other format has made of these bytes."""
+        """Read a message that another format's reader has parsed from the bytes `raw`."""
         try:
             self._check_size(raw)
             return self._record(self._unnested(message), default_id)
@@ -144,7 +145,8 @@ class Decoder:
     ) -> Sequence[Record]:
         """Read the documents together.
 
-        `read_others` gets all the messages, the places of those that are left, and all default ids.
+        `read_others` gets all the messages, the places of the messages that are left, and all
+        default ids.
         """
         texts = column(messages, self._fields.text_fields[0])
         if not self._where.fields and are_texts(texts):
@@ -161,7 +163,7 @@ class Decoder:
         return [next(documents) if is_chosen else next(others) for is_chosen in chosen]
 
     def _labels_at_one_go(self, messages: list[Message], may_have_text: bool) -> list[Label] | None:
-        """None unless they are all labels with ids, in the fields that the settings name."""
+        """Read labels together, or return None unless all have ids in the named fields."""
         present = set().union(*messages)
         if self._where.fields or not present.isdisjoint(_SPECIAL_FIELDS):
             return None
@@ -170,7 +172,7 @@ class Decoder:
         return self._fields.labels(messages, present)
 
     def _decoded_label(self, message: Message) -> Label:
-        """A label that was read once already, so that no flag may apply to it again."""
+        """Rebuild a label that was decoded once already, so that no flag applies twice."""
         try:
             label = msgspec.convert(message, Label)
         except ValueError as error:
@@ -188,7 +190,7 @@ class Decoder:
         return label
 
     def _plain_reader(self, message: Message) -> "Decoder | None":
-        """The decoder for the default field names, if this is a label or an edit that needs it."""
+        """Return the decoder for the default field names, if the message needs that decoder."""
         is_edit = message.get("forget") is True or message.get("retract") is True
         has_label = "label" in message or "labels" in message
         if not (("id" in message and (has_label or is_edit)) or message.keys() == {"edit"}):

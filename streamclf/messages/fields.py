@@ -28,7 +28,7 @@ _MAX_LABELLER_LENGTH = 250
 
 
 class FieldReader:
-    """Reads the fields that the settings name. It raises UnreadableError for a bad one."""
+    """Reads the fields that the settings name, and raises UnreadableError for a bad field."""
 
     def __init__(
         self,
@@ -118,7 +118,7 @@ class FieldReader:
     def documents(
         self, messages: Sequence[Message], texts: list[str], default_ids: Iterable[str]
     ) -> list[Document]:
-        """As `document` for each. `texts` is the column of the first text field."""
+        """Read many messages as `document` does. `texts` is the first text field's column."""
         present = set().union(*messages)
         if len(self.text_fields) > 1:
             texts = list(map(self._required_text, messages))
@@ -130,9 +130,9 @@ class FieldReader:
         return list(map(Document, ids, texts, labels, *self._rest_of(messages, present)))
 
     def labels(self, messages: Sequence[Message], present: set[str]) -> list[Label] | None:
-        """As `label` for each, or None unless all have ids and labels.
+        """Read many messages as `label` does, or return None unless all have ids and labels.
 
-        `present` has the fields that any of them has.
+        `present` has every field that occurs in the messages.
         """
         ids, labels = self._ids_of(messages), list(self._labels_of(messages, present))
         if not all(ids) or None in labels:
@@ -174,7 +174,7 @@ class FieldReader:
         )
 
     def _labeller(self, message: Message) -> str | None:
-        """A value that is no name, such as an object, does not cost the message its label."""
+        """Return the labeller's name, or None for a value such as an object, which is no name."""
         value = message.get(self._labeller_field)
         name = "" if isinstance(value, dict | list) else as_text(value, "field")
         return name[:_MAX_LABELLER_LENGTH].strip() or None
@@ -203,7 +203,7 @@ class FieldReader:
         return text
 
     def _id(self, message: Message) -> str:
-        """Empty if there is none, or if a key lacks a part and so would not be unique."""
+        """Return the id, or "" if the id is missing or lacks a part and so is not unique."""
         parts = [as_text(message.get(name), "id") for name in self.id_fields]
         name = parts[0] if len(parts) == 1 else joined_key(parts) if all(parts) else ""
         if len(name) > MAX_ID_LENGTH:
@@ -211,7 +211,7 @@ class FieldReader:
         return name
 
     def _whole_key(self, message: Message) -> str:
-        """A label may give a key of several fields in one piece, as its prediction did."""
+        """Return a key of several fields that a label gives in one piece, as predictions do."""
         key = message.get("id")
         if len(self.id_fields) == 1 or not isinstance(key, str) or len(key) > MAX_ID_LENGTH:
             return ""

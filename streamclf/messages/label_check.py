@@ -33,7 +33,7 @@ class NotClassesError(StreamclfError):
 
 
 class LabelCheck:
-    """Counts labels file by file. It raises where they look misread, and warns where they may be.
+    """Counts labels file by file, raises on misread labels, and warns of doubtful labels.
 
     `known` are the classes that the model already has, which are never in doubt.
     """
@@ -43,7 +43,7 @@ class LabelCheck:
         self._examples: Counter[str] = Counter()
         self._files_by_only_class: dict[str, str] = {}
         self._mixed_classes = set(known) if len(known) > 1 else set()
-        """Those that occur beside others, in one file or in the model."""
+        """The classes that occur beside other classes, in a file or in the model."""
 
     def counted(self, file: str, chunks: Iterator[T]) -> Iterator[T]:
         """Pass on a file's chunks, whose first column is the records, and count their labels."""
@@ -60,7 +60,7 @@ class LabelCheck:
             self._files_by_only_class.setdefault(next(iter(names)), file)
 
     def finish(self, field: str) -> None:
-        """Raises NotClassesError. `field` is where the labels came from."""
+        """Raise NotClassesError if the labels, which came from `field`, look misread."""
         new = [name for name in self._examples if name not in self._known]
         if len(new) + len(self._known) > self._max_classes:
             return  # The class limit has an error of its own.
@@ -77,7 +77,7 @@ class LabelCheck:
             )
 
     def warn_of_lookalikes(self) -> None:
-        """The right spelling is the model's, or else the most common."""
+        """Warn of classes spelled alike. The model's spelling wins, or else the commonest."""
         spellings = {"na": "", "n/a": ""}
         for name in [*sorted(self._known), *(name for name, _ in self._examples.most_common())]:
             plain = re.sub(r"\.0?$", "", unicodedata.normalize("NFKC", name).casefold())
@@ -92,7 +92,7 @@ class LabelCheck:
                 )
 
     def _check_placeholders(self) -> None:
-        """Data sets fill a split whose labels are secret with one value, usually -1."""
+        """Check for a placeholder, usually -1, as data sets give a split with secret labels."""
         for name, file in self._files_by_only_class.items():
             if name.lower() not in _PLACEHOLDERS or name in self._mixed_classes | self._known:
                 continue

@@ -23,7 +23,7 @@ _BRACKETED = re.compile(
 )
 """A list as JSON, Python, NumPy, R or SQL writes it."""
 _TAGS = re.compile(r"(?:<[^<>]++>)++")
-"""As in Stack Exchange's exports."""
+"""A list of tags, as in Stack Exchange's exports."""
 _QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
 _QUOTED_ITEMS = re.compile(rf"\s*+(?:{_QUOTED}[\s,;|]*+)++")
 _DOUBLE_QUOTED = re.compile(r'"(?:[^"\\]|\\.){0,250}+"')
@@ -60,7 +60,7 @@ class LabelReader:
         """`read` with a cache, for a number or a text of at most `MAX_LABEL_LENGTH`."""
 
     def read(self, value: object) -> Labels | None:
-        """None means no label. A tuple holds the values of several fields, which are joined."""
+        """Return the classes, or None for no label. A tuple's values are joined into one."""
         if isinstance(value, str) and len(value) <= MAX_LABEL_LENGTH:
             return self.read_short(value)
         if type(value) is not tuple:
@@ -120,7 +120,7 @@ class LabelReader:
         return not (two_numbers and self._multi_label)
 
     def _unpacked(self, value: object) -> object:
-        """The value as a list or a dict, if it spells one out or wraps one."""
+        """Return the list or dict that the value spells out or wraps, or else the value."""
         if isinstance(value, str) and len(value) <= _LONGEST_COLLECTION:
             value = self._parsed(value.strip())
         if isinstance(value, dict) and len(value) == 1:
@@ -167,7 +167,7 @@ class LabelReader:
 
 
 def _separators_in(sample: Sequence[object]) -> list[str]:
-    """The first usual separator that the cells use. If they use none, any of them counts."""
+    """Return the first usual separator that the cells use, or else all usual separators."""
     texts = [each for each in sample if isinstance(each, str) and not _BRACKETED.fullmatch(each)]
     unquoted = "".join(_DOUBLE_QUOTED.sub("", text[:_LONGEST_COLLECTION]) for text in texts)
     used = [mark for mark in _CELL_SEPARATORS if mark in unquoted]
@@ -175,7 +175,7 @@ def _separators_in(sample: Sequence[object]) -> list[str]:
 
 
 def _are_vectors(values: Sequence[object]) -> bool | None:
-    """Whether the lists among these values are multi-hot vectors. None if they do not show."""
+    """Whether the lists among these values are multi-hot vectors. None if unclear."""
     lists = [value for value in values if isinstance(value, list) and value]
     if not lists:
         return None
@@ -216,7 +216,7 @@ def _unquoted(item: str) -> object:
 
 
 def _literal(text: str) -> object:
-    """The value that JSON or Python spells so, without lone surrogates. None if it is neither."""
+    """Parse a JSON or Python literal, without lone surrogates. Return None for other text."""
     for parse in (json.loads, ast.literal_eval):
         try:
             return json.loads(well_formed(json.dumps(parse(text), ensure_ascii=False)))

@@ -1,4 +1,4 @@
-"""Bytes to a JSON object, or to the reason why they hold none."""
+"""Parses bytes into a JSON object, or gives the reason that the bytes hold no object."""
 
 import io
 import json
@@ -26,7 +26,7 @@ _skip_json = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 class UnreadableError(Exception):
-    """One record cannot be used. It is rejected, and the stream goes on."""
+    """A record cannot be used. The record is rejected, and the stream goes on."""
 
     def __init__(self, reason: Reason, cause: str) -> None:
         super().__init__(cause)
@@ -45,7 +45,7 @@ def too_large(limit: int) -> UnreadableError:
 
 
 def parse_message(raw: bytes) -> Message:
-    """The JSON object in these bytes. Raises UnreadableError if there is none."""
+    """Return the JSON object in these bytes, or raise UnreadableError."""
     try:
         try:
             message = _decode_json(raw)
@@ -62,12 +62,12 @@ def parse_message(raw: bytes) -> Message:
 
 
 def parse_regular(raws: Iterable[bytes]) -> list[Message]:
-    """Several at once. Raises ValueError unless all are strict JSON objects of a few levels."""
+    """Parse many messages. Raise ValueError unless all are strict, shallow JSON objects."""
     return list(map(_shallow_decoder().decode, raws))
 
 
 def parse_lines(block: bytes) -> list[Message]:
-    """As `parse_regular` for each line, but faster. None of them may be blank."""
+    """Parse lines as `parse_regular` does, but faster. No line may be blank."""
     messages, lines = _shallow_decoder().decode_lines(block), io.BytesIO(block).readlines()
     # The parser takes any white space between objects, and line feeds within one. But no object
     # holds "}" and "{" with only a line's end between, so such lines hold one or more each.
@@ -82,7 +82,7 @@ def parse_lines(block: bytes) -> list[Message]:
 
 @cache
 def _shallow_decoder() -> msgspec.json.Decoder[Message]:
-    """Its type limits the nesting, so that no value has to be looked at again."""
+    """Return a decoder whose type limits the nesting, so that no value needs a second look."""
     scalar = value = cast(Any, str | int | float | bool | None)
     for _ in range(_SHALLOW):
         value = scalar | list[value] | dict[str, value]  # type: ignore[valid-type]
@@ -90,7 +90,7 @@ def _shallow_decoder() -> msgspec.json.Decoder[Message]:
 
 
 def strict_json(raw: bytes) -> bytes:
-    """A readable message as JSON that any parser takes. Most are that already."""
+    """Return a readable message as JSON that any parser takes."""
     try:
         _skip_json(raw)
     except ValueError:
@@ -99,7 +99,7 @@ def strict_json(raw: bytes) -> bytes:
 
 
 def _parse_irregular(raw: bytes) -> object:
-    """What real producers send for JSON: a Schema Registry prefix, NaN, half of an emoji."""
+    """Parse the near-JSON of real producers: a Schema Registry prefix, NaN, half an emoji."""
     framed = raw.startswith(b"\0")
     try:
         text = raw[_SCHEMA_REGISTRY_PREFIX if framed else 0 :].decode("utf-8-sig")

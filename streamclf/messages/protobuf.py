@@ -1,4 +1,4 @@
-"""Protobuf messages as JSON, so that they are read as any other message is."""
+"""Turns Protobuf messages into JSON, to be read like any other message."""
 
 import binascii
 import importlib
@@ -33,7 +33,7 @@ _WITH_OWN_JSON = {
 }
 _MAP_ENTRY = re.compile(r"\boption\s+map_entry\b")
 _STANDS_FOR_MAP_ENTRY = "no_standard_descriptor_accessor"
-"""Registries write out a map's entry type, whose option protoc refuses. This one it passes on."""
+"""An option that protoc passes on, in place of the map entry option that protoc refuses."""
 
 
 class ProtobufReader:
@@ -42,7 +42,7 @@ class ProtobufReader:
     def __init__(self, schema: str, references: Sequence[tuple[str, str]] = ()) -> None:
         """A schema is a .proto file's text, or its descriptor in base64.
 
-        `references` are the name and schema of each import, after those that it needs itself.
+        `references` are the name and schema of each import, in order of dependency.
         """
         files = {each.name: each for each in map(_well_known, _WELL_KNOWN)}
         for name, text in (*references, ("streamclf-schema.proto", schema)):
@@ -60,7 +60,7 @@ class ProtobufReader:
         self._classes: dict[tuple[int, ...], Any] = {}
 
     def to_json(self, value: bytes) -> bytes:
-        """The value starts with its type's place in the file, as Confluent's format has it."""
+        """Decode a value that starts with its type's place in the file, in Confluent's format."""
         try:
             places, start = _places(value)
             message = self._class_at(places).FromString(value[start:])
@@ -81,10 +81,10 @@ class ProtobufReader:
 
 
 def _places(value: bytes) -> tuple[tuple[int, ...], int]:
-    """The indices that lead to the value's type, and where they end.
+    """The indices that lead to the value's type, and the offset after the indices.
 
-    Confluent writes their count and each of them in zigzag, which doubles a number. Karapace's
-    REST proxy does not, and its count of 1 would be negative in zigzag.
+    Confluent writes the count and each index in zigzag, which doubles a number. Karapace's REST
+    proxy does not, and its count of 1 would be negative in zigzag.
     """
     count, start = _varint(value, 0)
     factor = 1 if count == 1 else 2
@@ -98,7 +98,7 @@ def _places(value: bytes) -> tuple[tuple[int, ...], int]:
 
 
 def _varint(value: bytes, start: int) -> tuple[int, int]:
-    """The number at `start`, and where it ends."""
+    """Return the number at `start`, and the offset after the number."""
     number = 0
     for length, byte in enumerate(value[start : start + 5], 1):
         number |= (byte & 0x7F) << 7 * (length - 1)
@@ -108,7 +108,7 @@ def _varint(value: bytes, start: int) -> tuple[int, int]:
 
 
 def _plain(message: Any) -> Any:
-    """Unlike Protobuf's own JSON, it keeps a 64-bit number a number, which may be a time."""
+    """Return plain values. Unlike in Protobuf's JSON, a 64-bit number stays a number."""
     if message.DESCRIPTOR.file.name in _WITH_OWN_JSON:
         with suppress(json_format.Error, ValueError):  # A time past 9999, say, keeps its fields.
             return json_format.MessageToDict(message)
@@ -161,7 +161,7 @@ def _descriptor(schema: str, imports: Iterable[Any]) -> Any:
 
 
 def _drop_missing_imports(file: Any, known: Iterable[str]) -> None:
-    """Registries leave out files such as google/type/date.proto. Their types are read as bytes."""
+    """Drop imports that registries omit, such as Google's date. Their types become bytes."""
     missing = set(file.dependency).difference(known)
     packages = tuple(".".join(PurePosixPath(name).parent.parts) + "." for name in missing)
     for name in missing:
@@ -175,7 +175,7 @@ def _drop_missing_imports(file: Any, known: Iterable[str]) -> None:
 
 
 def _repaired(file: Any) -> Any:
-    """The descriptor as protoc would have made it from the producer's own file."""
+    """Return the descriptor that protoc would have made from the producer's own file."""
     for message in _messages(file):
         if getattr(message.options, _STANDS_FOR_MAP_ENTRY) and message.name.endswith("Entry"):
             message.options.map_entry = True

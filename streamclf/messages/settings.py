@@ -9,11 +9,11 @@ from streamclf.errors import SettingsError
 from streamclf.messages.where import Where
 
 FieldNames = tuple[str, ...] | str | None
-"""Journals save these settings, and their first format holds one name or null here."""
+"""Names of fields. The journal's first format saved a single name or null instead."""
 
 
 class MessageSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """Journals leave out the defaults, which therefore must never change."""
+    """Where a message keeps its parts. Journals omit the defaults, which must never change."""
 
     text_fields: Annotated[
         tuple[str, ...],
@@ -80,7 +80,7 @@ class MessageSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defa
         return _as_tuple(self.id_field)
 
     def for_plain_labels(self) -> "MessageSettings":
-        """These settings with the default field names. A key of several fields keeps them."""
+        """Return these settings with the default field names, except a key of several fields."""
         return MessageSettings(
             id_field=self.id_fields if len(self.id_fields) > 1 else (),
             feature_fields=self.feature_fields,

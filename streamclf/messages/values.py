@@ -41,7 +41,7 @@ def joined_key(parts: Sequence[str]) -> str:
 def standard_time(value: object) -> float | None:
     """Seconds since the epoch, from ISO 8601 or a count of seconds or of their fractions.
 
-    Anything else is no time: a document is worth classifying without one.
+    Anything else is no time: a document without a time is still worth classifying.
     """
     try:
         if isinstance(value, str):
@@ -55,7 +55,7 @@ def standard_time(value: object) -> float | None:
 
 
 def feature_values(value: object, name: str) -> Iterator[str | float]:
-    """A table cannot tell 12.5 from "12.5", so no format does. Codes such as 007 stay text."""
+    """Yield a feature's values, with "12.5" as a number in every format, and "007" as text."""
     for item in value if isinstance(value, list | tuple) else [value]:
         if isinstance(item, dict | list):
             raise UnreadableError(

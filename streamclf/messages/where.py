@@ -10,7 +10,7 @@ _NOTHING = frozenset(["", "null"])
 
 
 class Where:
-    """A message must have one of the values that `=` gives each field, and none that `!=` does."""
+    """A filter: each field must have one of its `=` values, and none of its `!=` values."""
 
     def __init__(self, conditions: Iterable[str], flag: str = "--where") -> None:
         self._wanted: dict[str, set[str]] = {}

@@ -1,4 +1,4 @@
-"""Groups a corpus's records, so that few steps between a file and a batch touch each of them."""
+"""Groups a corpus's records into chunks, so that few steps touch each record."""
 
 import queue
 import threading
@@ -15,7 +15,7 @@ _BATCH_BYTES = 4_000_000
 _CHUNK_RECORDS = 256
 _CHUNK_BYTES = 1 << 18
 _MOST_READ_AHEAD = 1024
-"""Records of a pipe."""
+"""The most records that are read ahead from a pipe."""
 _IDLE_SECONDS = 1.0
 
 
@@ -24,7 +24,7 @@ class Chunk(NamedTuple):
 
     records: Sequence[Record]
     size: int
-    """The bytes that they were read from."""
+    """The number of bytes that the records were read from."""
     located: Callable[[], Iterable[Located]]
     """Gives the records with their origins and bytes, which are seldom needed."""
 
@@ -46,7 +46,7 @@ def one_by_one(chunks: Iterable[Chunk]) -> Iterator[Located]:
 
 
 def in_chunks(located: Iterable[Located], live: bool) -> Iterator[Chunk]:
-    """If the input is `live`, no record waits for the next."""
+    """Group records into chunks. If the input is `live`, no record waits for the next."""
     held, size = [], 0
     for item in located:
         held.append(item)

@@ -25,7 +25,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 Located = tuple[Record, str, bytes]
-"""A record with its origin and its bytes, which a later rejection of it needs."""
+"""A record with its origin and its bytes, which a later rejection needs."""
 
 SAMPLE_SIZE = 2000
 """The most records that are looked at to choose columns."""
@@ -52,12 +52,12 @@ class ReadContext:
     settings: ReadSettings
     multi_label: bool
     needs_time: bool
-    """Whether times decide anything. If not, an unreadable one is no reason to stop."""
+    """Whether times decide anything. If not, an unreadable time is no reason to stop."""
     keeps_time: bool
-    """Whether records get their times at all, which are slow to parse."""
+    """Whether records get their times, which are slow to parse."""
     paths: Sequence[str]
     model_text_fields: Sequence[str]
-    """The text fields that the model learned from. They are read wherever a file has them."""
+    """The text fields that the model learned from, which are read wherever a file has them."""
     label_field: str = "label"
     """The field that the latest file's labels came from."""
     text_fields: Sequence[str] = ()
@@ -82,7 +82,7 @@ class ReadContext:
         return self.messages.text_fields or (learned if set(learned) <= set(available) else ())
 
     def log_once(self, file: File, note: str, level: int = logging.INFO) -> None:
-        """Tell the user of a choice once, however many files it holds for."""
+        """Tell the user of a choice once, however many files the choice applies to."""
         if note not in self._logged:
             self._logged.add(note)
             log.log(level, "%s: %s", file.name, note)
@@ -97,7 +97,7 @@ class ReadContext:
         cells: bool = False,
         implied: Callable[[Message], Message] | None = None,
     ) -> Decoder:
-        """With `cells`, values are all text, and one may hold several labels."""
+        """Return a file's decoder. With `cells`, values are text that may hold several labels."""
         self.label_field = ", ".join(fields.label_fields) or "label"
         self.text_fields = fields.text_fields or self.text_fields
         read_time = standard_time if self.keeps_time else None

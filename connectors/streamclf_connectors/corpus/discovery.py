@@ -75,7 +75,7 @@ def errors_named(name: str, member: bool = False) -> Iterator[None]:
 
 
 class FileFinder:
-    """Lists input files. Each is open until the next is asked for, as a tar is read in order."""
+    """Lists input files. A file is open until the next is asked for, as a tar is read in order."""
 
     def __init__(self, paths: Sequence[str], settings: ReadSettings) -> None:
         self._settings = settings
@@ -229,7 +229,7 @@ def _zip_members(archive: zipfile.ZipFile) -> Iterator[tuple[str, int, IO[bytes]
 
 
 def _absolute(path: str) -> Path:
-    """Without `..`, but with its links: they are the names that the user knows."""
+    """Return the absolute path without `..`, but with the links, which the user knows."""
     return Path(well_formed(os.path.normpath(Path(path).absolute())))
 
 

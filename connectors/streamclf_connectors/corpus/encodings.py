@@ -8,7 +8,7 @@ import webencodings
 from streamclf.messages import well_formed
 
 _DETECTED = ["ascii", "utf-8", "utf-16", "cp1252", "gb18030"]
-"""With more code pages to choose from, short files are taken for the wrong one."""
+"""The encodings to detect. With more code pages, short files are often misjudged."""
 _SUPERSETS = {"gbk": "gb18030", "euc_jp": "euc_jis_2004", "iso2022_jp": "iso2022_jp_ext"}
 """Python's codecs of these names lack characters that the WHATWG Encoding Standard has."""
 
@@ -48,7 +48,7 @@ def is_utf8(content: bytes) -> bool:
 
 
 def _codec(charset: str | None) -> str | None:
-    """None for an unknown charset, and for ASCII, which programs declare whatever they send."""
+    """Return a charset's codec. None if unknown, or ASCII, which senders declare for anything."""
     try:
         known = webencodings.lookup(charset or "")
         # Browsers refuse a few charsets that mail uses, and take UTF-16 without its mark.

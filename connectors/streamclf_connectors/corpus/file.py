@@ -27,20 +27,20 @@ _COMPRESSION_SUFFIX = re.compile(r"\.(gz|bz2|xz|zst|lz4)$", re.IGNORECASE)
 
 
 class FileError(StreamclfError):
-    """A file cannot be read at all. Whoever catches this adds the file's name."""
+    """A file cannot be read at all. The catcher adds the file's name."""
 
 
 @dataclass
 class File:
     name: str
     short_name: str
-    """Without the folders that all inputs share. Ids are made of it, so it should not vary."""
+    """The path without the folders that all inputs share. Ids are made from this name."""
     folders: tuple[str, ...]
-    """From the folder or archive that the user named, down to here. Empty for a named file."""
+    """The folders below the path that the user named. Empty for a named file."""
     head: bytes
-    """The first bytes, from which the format and the columns are told. `stream` has them too."""
+    """The first bytes, which show the format and the columns. `stream` starts with them too."""
     whole: bool
-    """Whether the head is all there is."""
+    """Whether the head is the whole file."""
     stream: IO[bytes]
     declared_encoding: str | None
 
@@ -82,18 +82,18 @@ class File:
         return bounded_lines(self.text(), "\n", limit)
 
     def text(self) -> IO[str]:
-        """Bytes that are invalid in the encoding come as lone surrogates: see `UNDECODED`."""
+        """Open the file as text. Invalid bytes come as lone surrogates: see `UNDECODED`."""
         encoding = "utf-8-sig" if self.encoding.lower() in ("utf_8", "utf-8") else self.encoding
         return io.TextIOWrapper(self.stream, encoding, "surrogateescape")
 
     def line_blocks(self, limit: int) -> Iterator[bytes]:
-        """Whole lines in UTF-8, many at a time. One that is over the limit is cut."""
+        """Yield blocks of whole lines in UTF-8. A line that is over the limit is cut."""
         if self.encoding == "utf-8" and b"\n" in self.head:
             return _blocks(self.stream, limit)
         return (line.encode("utf-8", "surrogateescape") for line in self.lines(limit))
 
     def seekable(self) -> IO[bytes]:
-        """For the formats whose index is at the end. A stream is copied to a nameless file."""
+        """Open the file for random access. A stream is first copied to a nameless file."""
         if self.stream.seekable():
             return self.stream
         content = tempfile.SpooledTemporaryFile(64_000_000)  # noqa: SIM115
@@ -118,7 +118,7 @@ def wrong_encoding() -> UnreadableError:
 
 
 def bounded_lines(stream: IO[AnyStr], newline: AnyStr, limit: int) -> Iterator[AnyStr]:
-    """The lines. One that is over the limit is cut, but stays long enough to be rejected."""
+    """Yield the lines. A line over the limit is cut, but stays long enough to be rejected."""
     read_line = partial(stream.readline, limit + 3)
     while line := read_line():
         yield line
@@ -140,10 +140,10 @@ def _blocks(stream: IO[bytes], limit: int) -> Iterator[bytes]:
 
 
 def peek(stream: IO[bytes], live: IO[bytes] | None) -> tuple[bytes, bool, IO[bytes]]:
-    """The head, whether it is everything, and a stream that starts again from the beginning.
+    """The head, whether the head is everything, and a stream that starts again from the beginning.
 
-    `live` is the pipe that the stream draws on, if any. Its writer may be waiting for an answer
-    to the lines so far, so a pause after a whole line ends the head.
+    `live` is the pipe that the stream draws on, if any. The pipe's writer may be waiting for an
+    answer to the lines so far, so a pause after a whole line ends the head.
     """
     head = bytearray()
     while len(head) < HEAD_BYTES:

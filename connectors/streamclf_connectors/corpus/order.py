@@ -12,7 +12,7 @@ from streamclf_connectors.corpus.spool import Progress, Spool
 
 
 def shuffled(located: Iterator[Located], seed: int, progress: Progress) -> Iterator[Located]:
-    """A label or an edit of one id stays right behind its document. Other edits come last."""
+    """Shuffle. A document's labels and edits stay right behind it, and other edits come last."""
     draw = random.Random(seed).random
     places: dict[str, float] = {}
 
@@ -27,7 +27,7 @@ def shuffled(located: Iterator[Located], seed: int, progress: Progress) -> Itera
 
 
 def by_time(located: Iterator[Located], progress: Progress) -> Iterator[Located]:
-    """A record without a time stays behind the one before it."""
+    """Sort by time. A record without a time stays behind the previous record."""
     latest = -math.inf
 
     def place(record: Document | Label | Edit) -> float:
@@ -66,7 +66,7 @@ def _sorted(
 
 
 def thinned(located: Iterator[Located], fraction: float) -> Iterator[Located]:
-    """Only this share of the labels is kept: the same ones on every run."""
+    """Keep only this share of the labels, and the same labels on every run."""
     draw = random.Random(0).random
     for item in located:
         record = item[0]
@@ -78,7 +78,7 @@ def thinned(located: Iterator[Located], fraction: float) -> Iterator[Located]:
 
 
 def delayed(located: Iterator[Located], delay: int) -> Iterator[Located]:
-    """Each document's label becomes a record of its own, `delay` documents further on."""
+    """Make each document's label a separate record, `delay` documents further on."""
     waiting: OrderedDict[str, tuple[int, Located]] = OrderedDict()
     count = 0
     for record, origin, raw in located:

@@ -24,7 +24,7 @@ from streamclf_connectors.corpus.spool import Progress
 
 
 class Corpus:
-    """The records of some paths, in batches. With `timed`, they arrive at their own times."""
+    """The records of some paths, in batches. With `timed`, records arrive at their own times."""
 
     def __init__(
         self, context: ReadContext, ordering: OrderSettings, label_check: LabelCheck, timed: bool
@@ -39,7 +39,7 @@ class Corpus:
 
     @property
     def label_field(self) -> str:
-        """The column that the labels are coming from, for a message that has to name it."""
+        """Return the column that the labels come from, for error messages."""
         return self._context.label_field
 
     def batches(self) -> Iterator[Batch]:
@@ -55,7 +55,7 @@ class Corpus:
             yield Batch([], [], filtered=self._filtered - counted)
 
     def is_default_id(self, id: str) -> bool:
-        """Whether this id was made from a file's name, for a record that had none."""
+        """Whether this id was made from a file's name, for a record without an id."""
         return id.rpartition("#")[0] in self._file_names or id in self._file_names
 
     def origin(self, index: int) -> tuple[str, bytes]:
@@ -63,13 +63,13 @@ class Corpus:
         return self._located[index][1:]
 
     def progress(self) -> tuple[int, int | None]:
-        """Bytes done, and in all. Input that is put in another order is gone through twice."""
+        """Return the bytes done, and the total. Reordered input is gone through twice."""
         total, share = self._finder.total_bytes, self._progress.share
         done = int(share * total) if total and share is not None else self._finder.bytes_done()
         return done, total
 
     def holds(self, output: Path) -> bool:
-        """Whether writing here would overwrite an input, or add to a folder that is one."""
+        """Whether writing to `output` would overwrite an input, or add to an input folder."""
         folders = {Path(path).resolve() for path in self._context.paths}
         return self._finder.holds(output) or not folders.isdisjoint(output.resolve().parents)
 
@@ -90,7 +90,7 @@ class Corpus:
         return chunks if located is as_read else in_chunks(located, self._finder.live)
 
     def _without_filtered(self, located: Iterator[Located]) -> Iterator[Located]:
-        """Count and drop what --where leaves out. Raises if that is everything."""
+        """Count and drop the records that --where leaves out. Raise if no record is left."""
         cause, any_kept = "", False
         for item in located:
             if isinstance(item[0], Rejected) and item[0].reason == "filtered":

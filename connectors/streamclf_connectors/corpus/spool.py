@@ -19,7 +19,7 @@ class Progress:
 
 
 class Spool(Generic[T]):
-    """Items stay in memory up to a bound, and beyond it in a temporary file that has no name."""
+    """Holds items in memory up to a bound, and further items in a nameless temporary file."""
 
     def __init__(self, kind: type[T], progress: Progress) -> None:
         self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115

@@ -1,1 +1,1 @@
-"""One reader for each file format, and `detection`, which chooses among them."""
+"""A reader for each file format, and `detection`, which chooses the reader."""

@@ -39,7 +39,7 @@ def read_arff(file: File, context: ReadContext) -> Iterator[Located]:
 
 
 def _header(lines: Iterator[tuple[int, str]]) -> tuple[Declared, list[str]]:
-    """The attributes, and the value that each has in a sparse row that leaves it out."""
+    """Return the attributes, and each attribute's default value in a sparse row."""
     names, strings, nominals, omitted = (list[str]() for _ in range(4))
     for number, line in lines:
         if line.lower().startswith("@data"):

@@ -41,7 +41,7 @@ def read_delimited(file: File, context: ReadContext) -> Iterator[Located]:
 
 
 def _dialects(delimiter: str) -> list[_Dialect]:
-    """Double or single quotes, doubled or escaped inside a cell. The usual one is first."""
+    """Return the dialects to try, the usual first: double or single quotes, doubled or escaped."""
     plain = {"delimiter": delimiter, "skipinitialspace": delimiter != " "}
     ways = product([None, "\\"], "\"'")
     return [plain | {"escapechar": e, "quotechar": q} for e, q in ways if delimiter not in (e, q)]
@@ -66,7 +66,7 @@ def _find_quoting(lines: list[str], delimiter: str) -> _Dialect:
 
 
 def _find_delimiter(lines: list[str]) -> str:
-    """The one that sets a usual column name apart, or else gives the most rows one width."""
+    """Return the delimiter that sets a usual column name apart, or gives most rows one width."""
 
     def merit(delimiter: str) -> tuple[bool, float]:
         width, share = _width_and_share(lines, _dialects(delimiter)[0])
@@ -93,7 +93,7 @@ def _width_and_share(lines: list[str], dialect: _Dialect) -> tuple[int, float]:
 
 
 def _quotes_in(lines: list[str], width: int) -> _Quotes:
-    """Spreadsheets quote cells between tabs, but most corpora treat a quote like any character."""
+    """Whether tabbed cells are quoted, as by spreadsheets. In most corpora a quote is text."""
     rows = [line.rstrip("\n").split("\t") for line in lines[:SAMPLE_SIZE] if '"' in line]
     if any(len(row) != width for row in rows):
         return "special"
@@ -102,7 +102,7 @@ def _quotes_in(lines: list[str], width: int) -> _Quotes:
 
 
 class _RowParser:
-    """Parses lines into rows. After a broken quote, it goes on from that row's second line."""
+    """Parses lines into rows. After a broken quote, parsing resumes at the row's second line."""
 
     def __init__(
         self, lines: Iterator[str], dialect: _Dialect, width: int, quotes: _Quotes, limit: int
@@ -113,7 +113,7 @@ class _RowParser:
         self._put_back: deque[str] = deque()
 
     def _feed(self) -> Iterator[str]:
-        """The lines, for the csv module. A row's are kept, in case it turns out broken."""
+        """Yield lines to the csv module, and keep a row's lines in case the row is broken."""
         taken, put_back, size = self._taken, self._put_back, 0
         again = (put_back.popleft() for _ in range(len(put_back)))
         for line in chain(again, self._lines):
@@ -172,7 +172,7 @@ class _RowParser:
 
 
 def _spelled_out(escape: re.Match[str]) -> str:
-    """The csv module only drops a backslash, so it is given the characters that are meant."""
+    """Return the characters that an escape means, since the csv module only drops backslashes."""
     return "".join(f"\\{character}" for character in unescaped(escape))
 
 

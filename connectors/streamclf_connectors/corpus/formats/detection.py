@@ -91,7 +91,7 @@ def _text_format(file: File, context: ReadContext) -> Format:
 
 
 def _bare_format(file: File, context: ReadContext, top: list[str]) -> Format:
-    """For a file whose name and first bytes do not tell: a table, or just text."""
+    """Choose between table and text, for a file whose name and first bytes do not tell."""
     tabs = {line.strip().count("\t") for line in top}
     tabular = len(tabs) == 1 and tabs != {0}
     if file.folders:

@@ -1,7 +1,7 @@
 """Documents that are files or mail messages, and whose class is their folder or mailbox.
 
-Which folders are classes, and which files are only a README, shows once all have been seen, so
-they are collected before any is given out.
+Which folders are classes, and which files are only a README, shows once all files have been seen,
+so all documents are collected first.
 """
 
 import hashlib
@@ -49,7 +49,7 @@ class _FileInfo:
     is_mail: bool
     documents: int = 0
     outline: Outline | None = None
-    """Only the first few plain files of a folder have one."""
+    """The file's outline, for only the first few plain files of a folder."""
 
     @property
     def is_mailbox(self) -> bool:
@@ -136,7 +136,7 @@ class FolderReader:
             yield record, content.origin, raw
 
     def _document_files(self) -> list[_FileInfo]:
-        """The files, except plain ones that stand beside the data or above its folders."""
+        """Return the files, except plain files that stand beside the data or above its folders."""
         infos = list(dict.fromkeys(item.info for item in self._items))
         files = self._files
         below = Counter(above for info in infos for above in _above([info.folders]))

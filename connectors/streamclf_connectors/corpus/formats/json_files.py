@@ -78,7 +78,7 @@ def read_values(file: File, context: ReadContext) -> Iterator[Located]:
 
 
 def read_messages(file: File, context: ReadContext, messages: Iterator[bytes]) -> Iterator[Located]:
-    """Records that have no line of their own are counted instead: `file#3` is the third."""
+    """Yield records that have no line of their own, by number: `file#3` is the third."""
     sample, messages = sampled(messages, len)
     decode, ids = _decoder_for(file, context, sample).line, file.ids()
     for number, raw in enumerate(chain(sample, messages), 1):
@@ -176,7 +176,7 @@ def _decoder_for(file: File, context: ReadContext, sample: Sequence[bytes]) -> D
 def _implied(
     file: File, context: ReadContext, sample: list[Message]
 ) -> Callable[[Message], Message] | None:
-    """What gives a message the fields that its folders, or the turns of its chat, stand for."""
+    """Return a function that gives a message the fields that its folders or chat turns imply."""
     own = set().union(*sample)
     partition: Message = partition_values(file, context, own)
     names, asked = Columns([*own, *partition], ()), context.messages

@@ -13,7 +13,7 @@ _MOST_LISTED = 12
 
 
 def records_in(whole: Message, text_fields: Sequence[str], sheet: str | None) -> list[Any]:
-    """Objects, or rows that are lists. `sheet` is the path of the list to read."""
+    """Return the records, as objects or as lists of cells. `sheet` is the list's path."""
     if any(isinstance(nested_value(whole, name), str) for name in text_fields or _texts(whole)):
         return [whole]
     if is_chat(whole):
@@ -40,7 +40,7 @@ def records_in(whole: Message, text_fields: Sequence[str], sheet: str | None) ->
 
 
 def examples_apart(record: Message, text_fields: Sequence[str]) -> list[Message]:
-    """An intent with a list of examples, as chatbots keep them, is one record for each example."""
+    """Split an intent with a list of examples, as chatbots keep, into a record for each."""
     for name in _EXAMPLES:
         if _is_list_of(str, record.get(name)) and not _has_text(record, text_fields):
             names = [key for key in record if is_usual(key, "label")] or ["name"]
@@ -63,7 +63,7 @@ def _lists(
 
 
 def _as_records(value: Message, text_fields: Sequence[str]) -> list[Any]:
-    """The records of an object that keeps them in some other way than a list. Else empty."""
+    """Return the records of an object that keeps records other than in a list, or else []."""
     inner = list(value.values())
     if _is_list_of(str, names := value.get("columns")) and _is_list_of(list, value.get("data")):
         return [dict(zip(names or (), row, strict=False)) for row in value["data"]]
@@ -81,7 +81,7 @@ def _as_records(value: Message, text_fields: Sequence[str]) -> list[Any]:
 
 
 def _from_columns(columns: Message) -> list[Message]:
-    """A data frame writes each column as a list, or as an object by the row's index."""
+    """Turn a data frame's columns, as lists or as objects by row index, into records."""
     check_width(len(columns))
     if not (_is_list_of(list, cells := [*columns.values()]) or _is_list_of(dict, cells)):
         return []

@@ -11,18 +11,18 @@ from streamclf_connectors.corpus.formats.unread import unread_form
 from streamclf_connectors.corpus.schema.roles import paste_advice
 
 MOST_FILES = 12
-"""A folder with more holds documents."""
+"""A folder with more files than this holds documents."""
 
 _FEWEST_LINES, _FEWEST_OF_A_CLASS, _LONGEST_LABEL = 5, 20, 60
 _OR_ELSE = "If each file is one document, give --format text."
 
 
 class Outline(NamedTuple):
-    """What is kept of a plain file, to tell the layout of its folder."""
+    """A summary of a plain file, from which the layout of its folder is told."""
 
     path: PurePath
     lines: int
-    """Zero if any is blank, as between a document's paragraphs."""
+    """The number of lines, or zero if any is blank, as between a document's paragraphs."""
     lists_labels: bool
     unread: str | None
 
@@ -36,7 +36,7 @@ class Outline(NamedTuple):
 
 
 def check_layout(files: Sequence[Outline], alone: bool) -> None:
-    """`files` share a folder. If they are `alone`, there are no documents anywhere else."""
+    """Raise if a folder's `files` are a data set. `alone` says that no other documents exist."""
     for labels in (file for file in files if file.lists_labels and file.lines >= _FEWEST_LINES):
         for texts in (file for file in files if not file.lists_labels):
             if texts.lines == labels.lines:

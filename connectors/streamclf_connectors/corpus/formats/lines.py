@@ -44,7 +44,7 @@ def read_fasttext(file: File, context: ReadContext) -> Iterator[Located]:
 
 
 def _joined(lines: Iterator[str], label: re.Pattern[str], limit: int) -> _Lines:
-    """Numbered lines, with those joined that a CSV writer put between one pair of quotes."""
+    """Number the lines, and join lines that a CSV writer put between one pair of quotes."""
     held: list[str] = []
     first = size = 0
     for number, line in enumerate(lines, 1):

@@ -14,7 +14,7 @@ from streamclf_connectors.corpus.file import File, bounded_lines
 from streamclf_connectors.corpus.formats.markup import read_html
 
 MAX_MAIL_BYTES = 200_000_000
-"""With attachments, which are not part of the document."""
+"""The largest mail, with its attachments, which are not part of the document."""
 
 _LONGEST_LINE = 32_000_000
 _LONGEST_HEADER = 10_000
@@ -41,7 +41,7 @@ def is_mail(head: bytes) -> bool:
 def split_mailbox(file: File) -> Iterator[tuple[int, bytes | bytearray]]:
     """Each message with its first line's number. A file that is no mbox is one message.
 
-    The standard library reads a mailbox only from a path, and splits it at any "From ".
+    The standard library reads a mailbox only from a path, and splits the mailbox at any "From ".
     """
     if not is_mbox(file.head):
         yield 1, file.stream.read(MAX_MAIL_BYTES + 1)
@@ -93,7 +93,7 @@ def _texts(part: email.message.Message, encoding: str | None) -> Iterator[str]:
 
 
 def _best(alternatives: list[str]) -> str:
-    """The longest, unless it is a stub ("use an HTML reader") or padding, unlike the one shown."""
+    """Return the longest alternative, unless that is a stub ("use an HTML reader") or padding."""
     longest, shown = max(alternatives, key=lambda text: len(text.split())), alternatives[-1]
     words, seen = (set(re.findall(r"\w+", text.lower())) for text in (longest, shown))
     if len(longest) >= _STUB_LENGTH and len(seen) < _FEWEST_SHOWN:

@@ -11,7 +11,7 @@ _META_CHARSET = re.compile(rb"""<meta[^>]{0,200}?charset\s*=\s*["']?([\w.:-]+)""
 def read_html(
     content: bytes, charset: str | None, encoding: str | None, with_title: bool = False
 ) -> str:
-    """The text in one line. The page's own <meta> charset counts where its mail declares none."""
+    """Return the text as one line. The page's <meta> charset counts if no `charset` is given."""
     if (not charset or "ascii" in charset) and (meta := _META_CHARSET.search(content, 0, 4096)):
         charset = None if meta[1].lower().startswith(b"utf-16") else meta[1].decode()
     return " ".join(html_text(decode_text(content, charset, encoding), with_title).split())

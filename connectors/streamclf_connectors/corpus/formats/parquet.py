@@ -1,4 +1,4 @@
-"""Parquet. Its rows have the shapes that JSON has, so they are read as JSON."""
+"""Parquet. Rows have the shapes that JSON has, and so are read as JSON."""
 
 import json
 from collections.abc import Iterator
@@ -65,7 +65,7 @@ def _named(value: Any, feature: Any) -> Any:
 
 
 def _times_as_text(field: Any) -> Any:
-    """The field with its times as text, at any depth: Python's own lack nanoseconds and range."""
+    """Return the field with times as text, since Python's times lack nanoseconds and range."""
     import pyarrow as pa
 
     kind = field.type
@@ -81,5 +81,5 @@ def _times_as_text(field: Any) -> Any:
 
 
 def _decoded(value: object) -> object:
-    """Older writers store text as bytes. Other bytes are escaped, so that ids stay distinct."""
+    """Decode the bytes in which older writers store text. Escaping keeps other ids distinct."""
     return value.decode("utf-8", "backslashreplace") if isinstance(value, bytes) else value

@@ -1,4 +1,4 @@
-"""Rows of cells to records, whether they come from delimited text or from a workbook."""
+"""Turns rows of cells into records, for delimited text and workbooks alike."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from streamclf_connectors.corpus.schema.partitions import partition_values
 from streamclf_connectors.corpus.schema.roles import Roles
 
 Row = tuple[int, list[str] | UnreadableError, bytes]
-"""A row's line number, its cells or why it has none, and its bytes."""
+"""A row's line number, its cells or the error in their place, and its bytes."""
 
 _TOTAL = re.compile(r"((grand |sub)?totals?:?)?", re.IGNORECASE)
 
@@ -24,7 +24,7 @@ class Declared(NamedTuple):
 
     names: list[str]
     texts: list[str]
-    """Those whose type suits a text."""
+    """The columns whose type suits a text."""
     labels: list[str]
 
 
@@ -35,7 +35,7 @@ def read_table(
     rows: Iterator[Row],
     declared: Declared | None = None,
 ) -> Iterator[Located]:
-    """`rows` is the whole table, and `sample` a copy of how it starts."""
+    """Yield a table's records. `rows` is the whole table, and `sample` a copy of its start."""
     filled = {number: cells for number, cells, _ in sample if _is_filled(cells)}
     table, ids = None, file.ids()
     for number, cells, raw in rows:
@@ -106,7 +106,7 @@ class _Table:
         self.decode = context.decoder(fields, columns, cells=True).row
 
     def is_header(self, cells: list[str]) -> bool:
-        """Files that were joined with `cat` have their header more than once."""
+        """Whether a row repeats the header, as in files that were joined with `cat`."""
         names = self._header
         return len(names) > 1 and cells[1:] == names[1:] and cells[0].strip('\ufeff"') == names[0]
 

@@ -1,4 +1,4 @@
-"""Forms that are not read. Each is refused by its name, so that none is taken for a table."""
+"""File types that are not read. Each type is refused by name, and never taken for a table."""
 
 import re
 from typing import NamedTuple
@@ -93,7 +93,7 @@ _BY_SUFFIX = {
 
 
 def unread_form(file: File) -> str | None:
-    """What the file is and what to do about it, if it is in a form that is not read."""
+    """Return what an unsupported file is and what to do about it, or None for any other."""
     head, text = file.head[:_HEAD].decode("latin-1"), file.sample[:_HEAD].lstrip()
     found = [form for form in _BINARY if re.match(form.start, head, re.DOTALL)]
     found += [form for form in _TEXTUAL if re.match(form.start, text, re.DOTALL)]
@@ -102,6 +102,6 @@ def unread_form(file: File) -> str | None:
 
 
 def refuse_unread(file: File) -> None:
-    """In a folder, such a file may be one document among many, so the folder's reader decides."""
+    """Refuse an unsupported file, except in a folder, where the folder's reader decides."""
     if not file.folders and (cause := unread_form(file)):
         raise FileError(f"{cause} If it is in another format after all, give --format.")

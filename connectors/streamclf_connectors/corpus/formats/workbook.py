@@ -78,7 +78,7 @@ def _rows(sheet: Any) -> _Rows:
 
 
 def _merged_cells(sheet: Any) -> dict[int, dict[int, int]]:
-    """By first row and first column, the last row. openpyxl has these only with a whole sheet."""
+    """Return merged ranges' last rows, by first row and column, without loading the sheet."""
     from openpyxl.utils import column_index_from_string
 
     merged: dict[int, dict[int, int]] = defaultdict(dict)

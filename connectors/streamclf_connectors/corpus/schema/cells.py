@@ -26,14 +26,14 @@ def cell_readers(
 
 
 def _name_reader(sample: Sequence[str], missing: Container[str]) -> Callable[[str], str | None]:
-    """For ids and labels. A data frame writes 7 as 7.0 in a column where any value is missing."""
+    """Return a parser for ids and labels, which reads a data frame's 7.0 as 7."""
     whole = sample and all(_WHOLE_NUMBER.fullmatch(cell) or cell in _MISSING for cell in sample)
     point = ".0" if whole else ""
     return lambda cell: None if (name := cell.strip().removesuffix(point)) in missing else name
 
 
 def _feature_reader(sample: Sequence[str]) -> Callable[[str], str | None]:
-    """Respells 1,234.5 or 1.234,5 as a plain number, whichever of the two the column holds."""
+    """Return a parser that respells 1,234.5 or 1.234,5, as the column has it, as a number."""
     plain = [_bare(cell) for cell in sample]
     number, respell = _POINT_NUMBER, str.maketrans("", "", ",' ")
     if any(_COMMA_NUMBER.fullmatch(each) and not number.fullmatch(each) for each in plain):

@@ -17,7 +17,7 @@ def is_chat(message: Message) -> bool:
 
 
 def chat_fields(message: Message, with_label: bool) -> Message:
-    """`text`, and `label` if the assistant has the last turn."""
+    """Return a chat's `text`, and its `label` if the assistant has the last turn."""
     turns = _turns(message)
     if not any(asked := [_content(turn) for turn in turns if _role(turn) in _USERS]):
         return {}
@@ -50,7 +50,7 @@ def _role(turn: Message) -> str:
 
 
 def _content(turn: Message) -> str:
-    """A turn holds a text, or a list of parts of which some are texts."""
+    """Return a turn's text, which may be spread over a list of parts."""
     content = turn.get("content") or turn.get("value") or turn.get("parts")
     parts = content if isinstance(content, list) else [content]
     texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
@@ -58,7 +58,7 @@ def _content(turn: Message) -> str:
 
 
 def _answer(content: str) -> object:
-    """A model may be taught to answer in JSON, as in `{"team": "billing"}`."""
+    """Return the label in an answer, which may be JSON, as in `{"team": "billing"}`."""
     if content.startswith("{"):
         with suppress(UnreadableError):
             [first, *others] = [*parse_message(content.encode()).values()] or [None]

@@ -1,4 +1,4 @@
-"""A file's columns or fields, and what their names and values suggest that they hold."""
+"""A file's columns or fields, and the roles that their names and values suggest."""
 
 import math
 import re
@@ -33,7 +33,7 @@ _LONGEST_LABEL = 60
 _FEWEST_WORDS = 2
 _MAX_COLUMNS_LISTED = 30
 _SPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{2}|(?<!\S)[^\W\d]")
-"""The start of a word, in scripts without spaces too. An address or an id has only one."""
+"""The start of a word, in scripts without spaces too. An address or an id is a single word."""
 
 
 def name_key(name: str) -> str:
@@ -70,7 +70,7 @@ class Columns:
         return [text for value in values if value is not None and (text := str(value).strip())]
 
     def usual(self, role: str, taken: Iterable[str | None] = ()) -> list[str]:
-        """The columns with the surest of the usual names for this role, or else its type."""
+        """Return the columns with the surest usual name for this role, or else the role's type."""
         free = [name for name in self.names if name not in taken]
         for group in USUAL_NAMES[role]:
             if found := [name for name in free if name_key(name) in group.split()]:
@@ -88,7 +88,7 @@ class Columns:
         return [name for name, weight in weights.items() if weight > most / 2]
 
     def sentences(self, taken: Iterable[str]) -> str | None:
-        """The one column that has sentences, if the others have only short values."""
+        """Return the only column with sentences, if the other columns have only short values."""
         if any(isinstance(value, dict) for message in self.sample for value in message.values()):
             return None  # The text may lie deeper.
         words = {name: self._mean_words(name) for name in self.names if name not in taken}
@@ -102,7 +102,7 @@ class Columns:
         return 0 < 2 * len(set(values)) <= len(values) and max(map(len, values)) <= _LONGEST_LABEL
 
     def _mean_words(self, name: str) -> float:
-        """The mean number of words in a column's texts. One that comes again counts for less."""
+        """Return the mean number of words in a column. A repeated text counts for less."""
         texts = Counter(value for each in self.sample if isinstance(value := each.get(name), str))
         words = (
             len(_SPACED.findall(text[:500])) * math.sqrt(count) for text, count in texts.items()

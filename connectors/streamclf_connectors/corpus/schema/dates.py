@@ -86,7 +86,7 @@ def spelled_time(text: str) -> float | None:
 
 
 def _zone_offset(name: str | None, offset: int | None) -> int:
-    """Without this, what a name such as EST means would depend on the machine's own zone."""
+    """Return a zone's offset, so that a name such as EST means the same on every machine."""
     if offset is not None:
         return offset
     named = parsedate_tz(f"1 Jan 2000 00:00 {name}")

@@ -1,4 +1,4 @@
-"""Where a table starts, and what its columns are called. It may have a title, and no header."""
+"""Finds where a table starts, after any title, and what the columns are called."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -54,7 +54,7 @@ def find(
 
 
 def column_names(header: Sequence[str], width: int, named: Collection[str]) -> list[str]:
-    """A column goes by what the user calls it: its name in any spelling, or its number."""
+    """Name each column as the user does: by its header in any spelling, or by its number."""
     given = [cell.strip() for cell in header] or [""] * width
     asked = {name_key(name) or name: name for name in named if name not in given}
 
@@ -75,7 +75,7 @@ def filled_width(cells: Sequence[str]) -> int:
 
 
 def _stands_out(cells: list[str], rows: Iterable[list[str]]) -> bool:
-    """Whether a cell is a single word, above a column that has few others."""
+    """Whether a cell is a single word, above a column that has few single words."""
     others = [row for row in rows if len(row) == len(cells) and row is not cells]
     return len(others) >= 5 and any(
         _WORD.fullmatch(cell) and 10 * len(list(filter(_WORD.fullmatch, column))) < len(column)

@@ -11,7 +11,7 @@ _NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def partition_values(file: File, context: ReadContext, own: Iterable[str]) -> dict[str, str]:
-    """The values that have a role, for columns that the file does not have as its `own`."""
+    """Return the folders' values for columns that have a role and are not the file's `own`."""
     asked = {name_key(name): name for name in (*context.named, *context.where.fields)}
     own_keys, values = set(map(name_key, own)), {}
     for key, value in filter(None, map(partition, file.folders)):

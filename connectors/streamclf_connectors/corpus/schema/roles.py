@@ -15,14 +15,14 @@ def paste_advice(*paths: str) -> str:
 
 
 class Roles:
-    """Fills in the fields that the user did not name, and checks those that the user did."""
+    """Fills in the fields that the user did not name, and checks the named fields."""
 
     def __init__(self, file: File, context: ReadContext, columns: Columns) -> None:
         self._file, self._context, self._columns = file, context, columns
         self._only_file = len(context.paths) == 1 and not file.folders
 
     def in_table(self, by_content: bool) -> MessageSettings:
-        """With `by_content`, the columns' names say nothing of their roles."""
+        """Choose a table's fields. With `by_content`, the columns' names are ignored."""
         file, context, columns = self._file, self._context, self._columns
         chosen = self._choose(by_content)
         # In an archive, a table of ids and labels is more likely a sample of answers to hand in.
@@ -46,7 +46,7 @@ class Roles:
         return chosen
 
     def in_json(self) -> MessageSettings:
-        """A field that the sample lacks may yet come further on."""
+        """Choose JSON's fields. A field that the sample lacks may still come later."""
         chosen, context = self._choose(by_content=False), self._context
         edits = not {"retract", "forget", "edit"}.isdisjoint(self._columns.names)
         only_edits = edits and set(self._columns.names).isdisjoint(chosen.text_fields)
@@ -88,7 +88,7 @@ class Roles:
         return (name,) if (name := columns.only(found, "text")) else ()
 
     def _with_sentences(self, chosen: MessageSettings) -> MessageSettings:
-        """Where no name tells the text, it is the one column that has sentences."""
+        """Where no name marks the text, choose the only column that has sentences."""
         name = None if chosen.text_fields else self._columns.sentences(chosen.names())
         return replace(chosen, text_fields=(name,)) if name else chosen
 
@@ -117,7 +117,7 @@ class Roles:
         return self._context.settings.labels and not (chosen.label_fields or chosen.class_columns)
 
     def _check_named(self, chosen: MessageSettings, certain: bool) -> None:
-        """A missing name is an error, unless another file or a later record may have it."""
+        """Raise for a missing field, unless another file or a later record may have the field."""
         asked, present = self._context.messages, self._columns.names
         if set(present).isdisjoint(chosen.text_fields):
             wanted = " or ".join(map(repr, chosen.text_fields)) or "that is clearly the text"

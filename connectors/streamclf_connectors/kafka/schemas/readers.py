@@ -18,25 +18,25 @@ from streamclf_connectors.kafka.settings import ConnectionSettings, RegistrySett
 log = logging.getLogger(__name__)
 
 _REPLICATION = 5.0
-"""Seconds that a new schema may take to reach the node of the registry that answers us."""
+"""The seconds that a new schema may take to reach the registry's answering node."""
 _MOST_ABSENT = 1000
 
 
 class SchemaReader(NamedTuple):
     fingerprints: Sequence[str]
-    """Of each form in which the registry gave the schema. The journal keeps the first."""
+    """A hash of each form in which the registry gave the schema. The journal keeps the first."""
     to_json: Callable[[bytes], bytes]
-    """Raises UnreadableError."""
+    """Turns a value into JSON, or raises UnreadableError."""
 
 
 Readers = Mapping[str, SchemaReader]
-"""By the name of an Avro or Protobuf schema. A value that names any other is read as JSON."""
+"""Readers by the name of an Avro or Protobuf schema. Any other value is read as JSON."""
 
 
 def reader_of(
     record: KafkaRecord, part: Part, readers: Readers
 ) -> tuple[SchemaReader, bytes] | None:
-    """The reader of a key or a value, and the bytes to give it."""
+    """Return the reader of a key or a value, and the bytes for the reader."""
     if not (found := framed(record, part)):
         return None
     name, payload = found
@@ -45,12 +45,12 @@ def reader_of(
 
 
 def fingerprints(readers: Readers) -> dict[str, str]:
-    """What the journal keeps of them."""
+    """Return the readers' fingerprints, as the journal keeps them."""
     return {name: reader.fingerprints[0] for name, reader in readers.items()}
 
 
 class SchemaReaders:
-    """Each schema is fetched once in the life of the process."""
+    """A cache of readers, which fetches each schema once in the life of the process."""
 
     def __init__(self, registry: Registry | None) -> None:
         self.registry = registry
@@ -63,7 +63,7 @@ class SchemaReaders:
             self.registry.check()
 
     def for_records(self, records: Sequence[KafkaRecord], keyed: Sequence[KafkaRecord]) -> Readers:
-        """For the values of the records, and the keys of those that are `keyed`."""
+        """Return the readers for the records' values, and for the keys of `keyed` records."""
         if self.registry is None:
             return {}
         named = {found[0] for each in records if (found := framed(each, "value"))}
@@ -95,7 +95,7 @@ class SchemaReaders:
         return found
 
     def _fetch(self, name: str) -> bool:
-        """Whether the registry has the schema."""
+        """Fetch a schema, and return whether the registry has the schema."""
         assert self.registry
         id, subject = id_and_subject(name)
         if name not in self._readers and (forms := self.registry.schema(id, subject)):
@@ -113,14 +113,14 @@ class SchemaReaders:
 
 
 def schema_readers(settings: RegistrySettings, kafka: ConnectionSettings) -> SchemaReaders:
-    """The registry's client key, if it has a password, has that of the brokers'."""
+    """Build the readers. The registry's client key has the same password as the brokers'."""
     return SchemaReaders(
         Registry(settings, kafka.ssl_password) if settings.schema_registry else None
     )
 
 
 def _reader_for(id: str, forms: Sequence[Schema]) -> SchemaReader:
-    """By the last form that can be used. If none can, the reader rejects all with the cause."""
+    """Return a reader for the last usable form, or else a reader that rejects with the cause."""
     prints = [xxh3_64_hexdigest(msgspec.json.encode([one.text, one.references])) for one in forms]
     for schema in reversed(forms):
         try:

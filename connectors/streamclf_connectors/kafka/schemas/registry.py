@@ -1,6 +1,6 @@
 """A client for Confluent's Schema Registry API, which Apicurio, Karapace and Redpanda also serve.
 
-Only the registry's own word that it lacks a schema counts as that. Any other failure is an outage.
+A schema counts as missing only if the registry says so. Any other failure is an outage.
 """
 
 import re
@@ -46,11 +46,11 @@ class Schema(Struct, frozen=True):
     """AVRO, PROTOBUF or JSON."""
     text: str
     references: list[tuple[str, str]]
-    """The name and text of each schema that it needs, after those that this one needs itself."""
+    """The name and text of each referenced schema, in order of dependency."""
 
 
 class _NoDescriptorError(Exception):
-    """The registry gives a Protobuf schema only as it is stored."""
+    """The registry gives a Protobuf schema only as stored, and not as a descriptor."""
 
 
 class Registry:
@@ -78,15 +78,16 @@ class Registry:
         self._failed: Callable[[], object] | None = self._greet
 
     def check(self) -> None:
-        """Raise unless it answers. It is asked only at first, and again what it last failed at."""
+        """Raise unless the registry answers. Only a first or a failed request is made again."""
         if self._failed:
             self._failed()
             self._failed = None
 
     def schema(self, id: str, subject: str = "") -> list[Schema]:
-        """The schema of an id or a GUID, as it is stored, and then as a Protobuf descriptor.
+        """Return the forms of an id's or a GUID's schema: as stored, and as a Protobuf descriptor.
 
-        There is none if the registry lacks the schema, and no descriptor if it cannot make one.
+        The list is empty if the registry lacks the schema, and has no descriptor if the registry
+        cannot make one.
         """
         path = f"/schemas/{'ids' if id.isdecimal() else 'guids'}/{id}"
         with self._retried_by_check(lambda: self.schema(id, subject)):
@@ -108,7 +109,7 @@ class Registry:
             return forms
 
     def check_right_to(self, subject: str) -> None:
-        """Raise if a schema that seems absent may only be hidden, as Karapace hides them."""
+        """Raise if a schema that seems absent may only be hidden, as Karapace does."""
         if not (subject and self._endpoint.authorization) or subject in self._subjects_read:
             return
         path = f"/subjects/{quote(subject, safe='')}/versions"
@@ -121,7 +122,7 @@ class Registry:
             )
 
     def register(self, subject: str, schema: dict[str, Any]) -> int:
-        """The id of an Avro schema. One that is already there needs no right to write."""
+        """Return an Avro schema's id. A schema that is already there needs no right to write."""
         body = msgspec.json.encode({"schema": msgspec.json.encode(schema).decode()})
         path = f"/subjects/{quote(subject, safe='')}"
         with self._retried_by_check(lambda: self._ask(path, body)):
@@ -180,7 +181,7 @@ class Registry:
     def _ask(
         self, path: str, body: bytes | None = None, query: str = "", absent: Collection[int] = ()
     ) -> dict[str, Any] | None:
-        """None if there is no such thing. `absent` has further statuses that mean so."""
+        """Return the answer, or None for "not found". `absent` has more statuses that mean so."""
         kind = "application/vnd.schemaregistry.v1+json" if body else ""
         deadline = time.monotonic() + _BLIP
         while True:
@@ -208,11 +209,11 @@ class Registry:
 
 
 def _says_absent(path: str, answer: Answer) -> bool:
-    """A registry that knows nothing of GUIDs has no code for a missing one."""
+    """Whether the answer means "not found". Registries without GUIDs have no code for that."""
     return answer.status == 404 and (answer.body.get("error_code") in _ABSENT or "/guids/" in path)
 
 
 def _in_context_of(parent: str, subject: str) -> str:
-    """A reference with no context of its own, such as `:.shop:`, is in that of its schema."""
+    """Qualify a reference that has no context, such as `:.shop:`, with its parent's context."""
     context = re.match(r":\.[^:]*:", parent)
     return context[0] + subject if context and not subject.startswith(":") else subject

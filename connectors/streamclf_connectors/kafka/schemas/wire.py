@@ -12,7 +12,7 @@ from streamclf_connectors.kafka.client.types import KafkaRecord
 Part = Literal["key", "value"]
 
 _ID_BYTES, _GUID_BYTES = 5, 17
-"""With the byte that says which of the two follows."""
+"""The lengths of an id and a GUID, with the byte that says which of the two follows."""
 _CONFLUENT = {"key": "__key_schema_id", "value": "__value_schema_id"}
 _APICURIO_IDS = ("globalId", "contentId", "contentHash", "artifactId")
 _HEADERS = {
@@ -22,7 +22,7 @@ _HEADERS = {
 
 
 def framed(record: KafkaRecord, part: Part) -> tuple[str, bytes] | None:
-    """The name of the schema that this part was written with, and the bytes to read with it.
+    """The name of the schema that this part was written with, and the part's payload.
 
     A name is a GUID, or an id and a subject: two contexts of one registry may share an id.
     """
