@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from kafka import TopicPartition
 from kafka.errors import CorruptRecordError
-from kafka.partitioner.default import murmur2
 from kafka.protocol.consumer import IsolationLevel
 from kafka.record import MemoryRecords
 from kafka.record.default_records import DefaultRecordBatch as Batch
@@ -20,7 +19,6 @@ from streamclf_connectors.kafka.client.batches import (
     records_in,
 )
 from streamclf_connectors.kafka.client.consumer import FetchedRecords
-from streamclf_connectors.kafka.client.partitioning import partitions_of
 from streamclf_connectors.kafka.client.producer import _ReadyBatch
 from streamclf_connectors.kafka.client.types import OutgoingRecord
 
@@ -139,8 +137,3 @@ def test_a_batch_in_a_format_from_before_headers_is_read(magic):
     batches = MemoryRecords(bytes(builder.buffer()))
     [record] = FetchedRecords(0, TopicPartition("topic", 0), batches).take()
     assert (record.timestamp, record.key, record.value) == (5 if magic else -1, b"key", b"value")
-
-
-@given(st.lists(st.binary(max_size=20), min_size=32), st.integers(1, 1000))
-def test_keys_are_placed_as_the_client_places_them(keys, count):
-    assert partitions_of(keys, count) == [(murmur2(key) & 0x7FFFFFFF) % count for key in keys]

@@ -1,1 +1,1 @@
-"""The only package that imports kafka-python. It exposes the plain types in `types`."""
+"""The only package that imports kafka-python. Callers see only the plain types in `types`."""

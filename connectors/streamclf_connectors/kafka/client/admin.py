@@ -1,4 +1,4 @@
-"""Questions and requests about topics, offsets and groups. Each is retried, with a time limit."""
+"""Requests about topics, offsets and groups, with retries and a time limit."""
 
 import time
 from collections import defaultdict
@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 _RETRY_AFTER = 0.1
 _DEFAULT = -1
 _LARGEST_MESSAGE = 1 << 20
-"""What kafka-python sends at most."""
+"""The most bytes that kafka-python sends in a message."""
 _BAD_SETTINGS = (
     errors.PolicyViolationError,
     errors.InvalidConfigurationError,
@@ -71,12 +71,12 @@ class Admin:
 
     @_retried
     def rights(self, topics: Collection[str]) -> dict[str, set[str]]:
-        """The operations that this user may do, for each topic of which the broker says so."""
+        """Return the operations that this user may do, by topic, where the broker reports them."""
         return _rights_in(self.client.describe_topics(list(topics)))
 
     @_retried
     def lacks_topic(self, topic: str) -> bool:
-        """False also if this user may not see whether it exists."""
+        """Whether the topic is known to be missing. False if this user may not see the topic."""
         [described] = self.client.describe_topics([topic])
         return bool(described["error_code"] == errors.UnknownTopicOrPartitionError.errno)
 
@@ -84,7 +84,7 @@ class Admin:
     def create_topic(
         self, topic: str, partitions: int | None, configs: Mapping[str, str], dry_run: bool = False
     ) -> bool:
-        """Returns False if another process has just created it."""
+        """Create a topic. Return False if another process has just created the topic."""
         wanted = {topic: {"num_partitions": partitions or _DEFAULT, "configs": configs}}
         answers = self.client.create_topics(wanted, validate_only=dry_run, raise_errors=False)
         [answer] = answers["topics"]
@@ -107,7 +107,7 @@ class Admin:
 
     @_retried
     def largest_messages(self, topics: Collection[str], needed: frozenset[str]) -> dict[str, int]:
-        """For those of the topics that exist, and on which this user has the needed rights."""
+        """Return the size limit of each topic that exists and grants the `needed` rights."""
         described = self.client.describe_topics(list(topics))
         granted = _rights_in(described)
         names = [topic["name"] for topic in described if not topic["error_code"]]
@@ -136,7 +136,7 @@ class Admin:
 
     @_retried
     def epoch_ends(self, last_reads: Mapping[Partition, LastRead]) -> Offsets:
-        """The offset at which each record's leader epoch now ends, where the leader knows it."""
+        """Return the offset at which each record's leader epoch now ends, where known."""
         queries: dict[tuple[str, int], list[Any]] = defaultdict(list)
         for topic in self._describe({each.topic for each in last_reads}) if last_reads else ():
             for each in topic["partitions"]:
@@ -163,7 +163,7 @@ class Admin:
 
     @_retried
     def time_limit(self, topic: str) -> float | None:
-        """The seconds after which Kafka deletes the topic's records, if it does."""
+        """Return the seconds after which Kafka deletes the topic's records, or None for never."""
         configs = self._configs([topic], "cleanup.policy", "retention.ms").get(topic, {})
         milliseconds = int(configs.get("retention.ms", -1))
         expires = milliseconds > 0 and "delete" in configs.get("cleanup.policy", "delete")
@@ -179,7 +179,7 @@ class Admin:
 
     @_retried
     def remove_members(self, group: str, ids: Collection[str]) -> None:
-        """An id that the group no longer has is passed over."""
+        """Remove members from a group, and skip ids that the group no longer has."""
         self.client.remove_group_members(group, list(map(MemberToRemove, ids)))
 
     def _largest_messages(self, topics: Collection[str]) -> dict[str, int]:
@@ -188,7 +188,7 @@ class Admin:
         return {topic: min(int(found[topic][key]), _LARGEST_MESSAGE) for topic in found}
 
     def _configs(self, topics: Collection[str], *keys: str) -> dict[str, dict[str, str]]:
-        """The client drops the errors, so a topic that had one is left out."""
+        """Return each topic's settings. A topic whose request failed is left out."""
         resources = [ConfigResource(ConfigResourceType.TOPIC, each, list(keys)) for each in topics]
         found = self.client.describe_configs(resources, config_filter="all")["topic"]
         return {

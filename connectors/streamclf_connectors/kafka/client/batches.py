@@ -1,7 +1,8 @@
 """Reads and writes the records inside Kafka's record batches, in place of kafka-python 3.0.
 
-The client spends several times as long on each record. It also refuses a header whose key is not
-UTF-8 or whose value is null, and decompresses a batch whole, though a megabyte can hold gigabytes.
+The client spends several times as long on each record. The client also refuses a header whose key
+is not UTF-8 or whose value is null, and decompresses a batch whole, though a megabyte can hold
+gigabytes.
 """
 
 import gzip
@@ -20,7 +21,7 @@ from kafka.record.util import decode_varint, encode_varint
 from streamclf_connectors.kafka.client.types import Headers, KafkaRecord, OutgoingRecord
 
 LARGEST_RECORD = 64_000_000
-"""Bytes. A compressed record that unpacks to more is not kept in memory."""
+"""The most bytes that a compressed record may unpack to and still be kept in memory."""
 BATCH_HEADER: int = DefaultRecordBatch.HEADER_STRUCT.size
 
 _CHUNK = 1 << 16
@@ -42,7 +43,7 @@ class OversizedValue(bytes):
 
 
 def records_in(batch: Any, topic: str, partition: int) -> Iterator[KafkaRecord]:
-    """The records of one of the client's batches, decompressed no further than the next needs."""
+    """Yield the records of a batch, decompressing only as far as the next record needs."""
     try:
         yield from (_unpack if batch.magic >= 2 else _unpack_old)(batch, topic, partition)
     except (MemoryError, KafkaError):
@@ -53,7 +54,7 @@ def records_in(batch: Any, topic: str, partition: int) -> Iterator[KafkaRecord]:
 
 
 def _unpack_old(batch: Any, topic: str, partition: int) -> Iterator[KafkaRecord]:
-    """A batch that was written before Kafka 0.11."""
+    """Yield the records of a batch that was written before Kafka 0.11."""
     for old in batch:
         time = -1 if old.timestamp is None else old.timestamp
         yield KafkaRecord(
@@ -111,7 +112,7 @@ def _headers_at(data: bytes, at: int) -> tuple[Headers, int]:
 
 
 def packed(records: Iterable[OutgoingRecord], room: int) -> Iterator[list[bytes]]:
-    """The encoded records of each batch. One of several records takes at most `room` bytes."""
+    """Yield each batch's encoded records. A batch of several takes at most `room` bytes."""
     batch: list[bytes] = []
     size = BATCH_HEADER
     for record in records:
@@ -126,7 +127,7 @@ def packed(records: Iterable[OutgoingRecord], room: int) -> Iterator[list[bytes]
 
 
 def _encoded(record: OutgoingRecord, offset_delta: int) -> bytes:
-    """It has no attributes, and its batch's timestamp."""
+    """Encode a record, with no attributes and with its batch's timestamp."""
     value, headers = record.value, record.headers
     parts = [
         b"\0\0",

@@ -34,7 +34,7 @@ _PAUSE = 1.0
 
 
 class Cluster:
-    """One connection attempt's clients. They follow the brokers that are alive."""
+    """The clients of a connection attempt, which follow the brokers that are alive."""
 
     def __init__(
         self, settings: ConnectionSettings, options: ClientOptions, link: Link, clients: ExitStack
@@ -53,14 +53,14 @@ class Cluster:
         network.watch_brokers(self._follow_brokers)
 
     def consumer(self, **options: Any) -> Consumer:
-        """Reads committed records as raw bytes, and commits nothing by itself."""
+        """Return a consumer that reads committed records as bytes, and commits nothing itself."""
         consumer, network = self._new_client(Consumer, options)
         self._clients.callback(network.close)
         consumer.size_fetches_by(self.link.fetch_bytes)
         return consumer
 
     def producer(self, transactional_id: str | None = None, **options: Any) -> Producer:
-        """With a transactional id, it has fenced the last producer of that id."""
+        """Return a producer. With a transactional id, the id's last producer is fenced first."""
         producer, _ = self._new_client(Producer, options | {"transactional_id": transactional_id})
         self._clients.callback(producer.abandon)  # Its own thread closes the network.
         producer.brokers, producer.batch_records = self.brokers, self.link.batch_records
@@ -69,7 +69,7 @@ class Cluster:
         return producer
 
     def committed(self, group: str, partitions: Collection[Partition]) -> Cursor:
-        """Kafka holds back a group's offsets while a transaction that would change them is open."""
+        """Return a group's offsets, once no open transaction could change the offsets."""
 
         def fetch() -> Cursor:
             # Unlike the admin client, a consumer waits for a new cluster's coordinator to come up.
@@ -79,7 +79,7 @@ class Cluster:
         return with_retries(self.brokers, fetch)
 
     def _first_to_answer(self, addresses: list[str]) -> tuple[KafkaAdminClient, Network, str]:
-        """Try all at once. The client would try one at random, and wait on it if it is frozen."""
+        """Try all addresses at once. The client would pick one, and wait on a frozen broker."""
 
         def connect(address: str) -> tuple[KafkaAdminClient, Network, str]:
             return *self._connect(KafkaAdminClient, address, {}), address
@@ -104,7 +104,7 @@ class Cluster:
     def _connect(
         self, kind: type[Client], address: str, own: dict[str, Any]
     ) -> tuple[Client, Network]:
-        """A client that fails to connect leaves its thread and sockets open, so we close them."""
+        """Connect a client. On failure, close the thread and sockets that the client leaves."""
         opened: list[Network] = []
 
         def open_network(**options: Any) -> Network:
@@ -137,7 +137,7 @@ class Connector:
 
     @contextmanager
     def connect(self) -> Iterator[Cluster]:
-        """One attempt. Inside it, the client's exceptions become BrokerError or StreamclfError."""
+        """Make one attempt, in which the client's errors become BrokerError or StreamclfError."""
         if self._starting:
             deadline = time.monotonic() + self._settings.connect_timeout
             self._give_up_at = min(self._give_up_at, deadline)

@@ -25,8 +25,8 @@ from streamclf_connectors.kafka.client.types import (
 
 
 class Consumer(KafkaConsumer):  # type: ignore[misc]
-    """A poll returns at most `fetch_max_bytes` of unpacked records, and at most
-    `max_partition_fetch_bytes` from one partition. Its last record may go past either.
+    """A consumer whose poll returns at most `fetch_max_bytes` of unpacked records, and at most
+    `max_partition_fetch_bytes` from one partition. A poll's last record may go past either limit.
     """
 
     def __init__(self, **options: Any) -> None:
@@ -49,14 +49,14 @@ class Consumer(KafkaConsumer):  # type: ignore[misc]
     def fetch(
         self, wait_ms: int, max_records: int, paused: Collection[Partition] | None = None
     ) -> dict[Partition, list[KafkaRecord]]:
-        """With `paused`, those partitions are paused and all others resumed."""
+        """Poll for records. With `paused`, pause those partitions and resume all others."""
         if paused is not None:
             for partition in self.assignment():
                 (self.pause if partition in paused else self.resume)(partition)
         return {Partition(*p): found for p, found in self.poll(wait_ms, max_records).items()}
 
     def next_offset(self, partition: Partition) -> int:
-        """It is past any transaction markers and aborted records that were stepped over."""
+        """Return the next offset, past any skipped transaction markers and aborted records."""
         return int(self.position(TopicPartition(*partition), timeout_ms=0))
 
     def group_cursor(self, partitions: Collection[Partition]) -> Cursor:
@@ -71,7 +71,7 @@ class Consumer(KafkaConsumer):  # type: ignore[misc]
 
 
 class FetchedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
-    """One partition's share of a fetch, unpacked as it is taken."""
+    """One partition's share of a fetch, unpacked as the records are taken."""
 
     bytes_read: int
     stop_at = math.inf
@@ -136,7 +136,7 @@ class _BoundedFetcher(Fetcher):  # type: ignore[misc]
                 return records, more
 
     def _append(self, drained: Any, part: FetchedRecords, max_records: int, *rest: Any) -> int:
-        """Returns the records taken, or all that were allowed in order to end the poll."""
+        """Take a part's records. Return their number, or `max_records` to end the poll."""
         before = part.bytes_read
         part.stop_at = before + min(self._room, self.config["max_partition_fetch_bytes"])
         taken: int = super()._append(drained, part, max_records, *rest)

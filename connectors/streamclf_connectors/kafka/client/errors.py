@@ -1,4 +1,4 @@
-"""Translates kafka-python's exceptions into ours."""
+"""Translates kafka-python's exceptions into streamclf's."""
 
 import re
 from collections.abc import Iterator
@@ -52,7 +52,7 @@ _ADVICE: dict[type[Exception], str] = {
 
 @contextmanager
 def translate_errors(brokers: str) -> Iterator[None]:
-    """A broker's refusal counts as final unless it is known not to be."""
+    """Translate errors in the block. A refusal counts as final unless known to be temporary."""
     try:
         yield
     except client.OffsetOutOfRangeError as error:
@@ -73,7 +73,7 @@ def translate_errors(brokers: str) -> Iterator[None]:
 
 
 def _kind_of(error: client.KafkaError) -> type[Exception]:
-    """The client often raises a plain KafkaError, and names the broker's error in its text."""
+    """Return the error's class, which a plain KafkaError may name only in its text."""
     if type(error) is client.KafkaError:
         for name in re.findall(r"\b\w+Error\b", str(error)):
             if issubclass(kind := getattr(client, name, Exception), client.BrokerResponseError):

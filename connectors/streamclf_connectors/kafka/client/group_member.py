@@ -28,7 +28,7 @@ _OPTIONS = {
 
 
 class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
-    """The client calls the two listeners on its own thread, but only while `poll` runs."""
+    """A group's member. The client's thread calls the two listeners, only during `poll`."""
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
         self._own_ids = own_ids
         self.positions: Offsets = {}
         self.generation: object = None
-        """None during a rebalance. Kafka refuses a commit if the group has moved on from it."""
+        """The group's generation, or None in a rebalance. Kafka refuses commits from an old one."""
         self._start, self._batch = start, cluster.link.batch_records
         self._assigned: Collection[TopicPartition] | None = None
         self._consumer = cluster.consumer(group_id=group, **_OPTIONS)
@@ -60,7 +60,7 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer.subscribe(list(topics), listener=self)
 
     def close(self) -> None:
-        """Leave, so that the others need not wait for the session to run out."""
+        """Leave the group, so that other members need not wait for the session to run out."""
         self._consumer.close(autocommit=False, timeout_ms=_LEAVE_WITHIN_MS)
 
     def on_partitions_revoked(self, _revoked: Collection[TopicPartition]) -> None:

@@ -6,12 +6,12 @@ Kafka aborts a transaction that stays open too long, however steadily its record
 BATCH_RECORDS = 2000
 
 _AIM, _TOO_SLOW = 2.0, 4.0
-"""Seconds. A transfer that takes between the two changes nothing."""
+"""A transfer that takes between these two numbers of seconds changes no size."""
 _FASTEST_GROWTH = 4
 
 
 class Window:
-    """How much to transfer at once."""
+    """An adaptive limit on how much to transfer at once."""
 
     def __init__(self, size: int, least: int, most: int) -> None:
         self.size, self._least, self._most = size, least, most
@@ -26,9 +26,9 @@ class Window:
 
 
 class Link:
-    """What is known of the way to the brokers. The knowledge outlasts a reconnection."""
+    """The transfer sizes that suit the link to the brokers, kept across reconnections."""
 
     def __init__(self) -> None:
         self.fetch_bytes = Window(1 << 17, least=1 << 12, most=1 << 30)
-        """From each partition."""
+        """The bytes to fetch from each partition."""
         self.batch_records = Window(BATCH_RECORDS, least=1, most=BATCH_RECORDS)

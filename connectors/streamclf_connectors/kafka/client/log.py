@@ -1,4 +1,4 @@
-"""Filters kafka-python's log, which can hold secrets, and finds in it why connections fail."""
+"""Filters kafka-python's log, which can hold secrets, and reads why connections fail."""
 
 import logging
 from collections import deque
@@ -20,13 +20,13 @@ log = logging.getLogger(__name__)
 class ClientLog(logging.Handler):
     """Silences the client's debug lines, which hold passwords and documents.
 
-    Its warnings come by the dozen in any outage, so they are passed on as debug lines.
+    The client's warnings come by the dozen in any outage, and so are passed on as debug lines.
     """
 
     def __init__(self) -> None:
         super().__init__()
         self._lost: deque[tuple[Any, Exception]] = deque(maxlen=20)
-        """Connections, and why each was lost."""
+        """The lost connections, each with the cause."""
         client_logger = logging.getLogger("kafka")
         client_logger.setLevel(logging.WARNING)
         client_logger.propagate = False
@@ -41,7 +41,7 @@ class ClientLog(logging.Handler):
                 self._lost.append((connection, cause))
 
     def why_unreachable(self, settings: ConnectionSettings) -> KafkaError | BrokerError:
-        """Whatever keeps a client from connecting, all that it raises is a timeout."""
+        """Return why no connection was made, since the client itself raises only a timeout."""
         causes = [cause for _, cause in self._lost]
         if refusals := [cause for cause in causes if isinstance(cause, BrokerResponseError)]:
             return refusals[-1]

@@ -22,14 +22,12 @@ from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
 
-from streamclf_connectors.kafka.client.frames import FrameReader
-
 _WATCH_EVERY = 0.5
 _READ_BYTES = 1 << 20
 
 
 class Network(KafkaNetClient):  # type: ignore[misc]
-    """The connections of one client, which takes it as its `kafka_client`."""
+    """The connections of a kafka-python client, which takes this object as `kafka_client`."""
 
     def __init__(self, **options: Any) -> None:
         selector = _Selector(**options)
@@ -49,14 +47,15 @@ class Network(KafkaNetClient):  # type: ignore[misc]
         return self._manager.run(self._manager.send, request, broker)
 
     def watch_brokers(self, report: Callable[[set[int], str], None]) -> None:
-        """Twice a second, report the ids of the live brokers and the address of one that answers.
+        """Twice a second, report the ids of the live brokers and the address of a broker that
+        answers.
 
-        It is called on the client's thread, until the network is closed.
+        `report` is called on the client's thread, until the network is closed.
         """
         self._manager.call_soon(self._manager.watch_brokers, report)
 
     def disconnect_all_but(self, brokers: set[int]) -> None:
-        """Fail the requests that wait on any other broker. The client then tries them anew."""
+        """Fail the requests that wait on any other broker, so that the client retries."""
         with suppress(RuntimeError):  # It has just been closed.
             self._manager.call_soon(self._manager.disconnect_all_but, brokers)
 
@@ -65,8 +64,8 @@ class _Selector(NetworkSelector):  # type: ignore[misc]
     def run(self, *call: Any) -> Any:
         """Most polls end in a timeout, whose traceback forms a cycle with the callers' frames.
 
-        Their records would stay in memory until a garbage collection, which counts objects and
-        not bytes. So the cycle is broken.
+        The frames' records would stay in memory until a garbage collection, which counts objects
+        and not bytes. So the cycle is broken.
         """
         try:
             return super().run(*call)
@@ -76,7 +75,7 @@ class _Selector(NetworkSelector):  # type: ignore[misc]
 
 
 def _receive(transport: Any) -> tuple[bytes, Exception | None]:
-    """What a socket has. The client reads 4 KB at a time, and waits for the GIL after each."""
+    """Read all that a socket has. The client reads 4 KB at a time, and then waits for the GIL."""
     chunks = []
     try:
         while chunk := transport._sock.recv(_READ_BYTES):
@@ -107,11 +106,11 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
 
         def connection_made(transport: Any) -> None:
             make_parser(transport)
-            connection.parser.receive_bytes = partial(receive, FrameReader(connection.parser))
+            connection.parser.receive_bytes = partial(receive, connection.parser.receive_bytes)
 
-        def receive(frames: FrameReader, data: bytes) -> list[Any]:
+        def receive(parse: Callable[[bytes], list[Any]], data: bytes) -> list[Any]:
             nonlocal heard_at
-            heard_at, responses = time.monotonic(), frames.receive(data)
+            heard_at, responses = time.monotonic(), parse(data)
             self.partial_reads += not responses
             return responses
 
@@ -143,7 +142,7 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
                 connection.close(KafkaConnectionError(f"broker {broker} has left the cluster"))
 
     async def watch_brokers(self, report: Callable[[set[int], str], None]) -> None:
-        """Ask one broker at random each time. No answer is waited for, as that one may hang."""
+        """Keep asking a random broker, without waiting for the answer, as the broker may hang."""
 
         def answered(broker: Any, metadata: Any) -> None:
             if live := {each.node_id for each in metadata.brokers}:

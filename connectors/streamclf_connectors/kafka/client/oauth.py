@@ -18,16 +18,16 @@ from streamclf_connectors.kafka.settings import ConnectionSettings
 log = logging.getLogger(__name__)
 
 _RENEW_AT = 0.7
-"""A share of a token's life. The client signs in again at 0.85 or later, and needs a newer one."""
+"""The share of a token's life at which to renew. The client signs in again from 0.85 on."""
 _GIVE_UP_AT = 0.95
-"""Any later, a broker might find it expired, which would count as a refused sign-in."""
+"""The share past which a broker might find the token expired, and refuse the sign-in."""
 _UNSTATED_LIFE = 10.0
 _RETRY_AFTER = 2.0
 _REFUSALS = (400, 401, 403)
 
 
 class Tokens(AbstractTokenProvider):  # type: ignore[misc]
-    """One token for all of a process's connections, renewed when it is next needed."""
+    """One token for all of a process's connections, renewed on demand."""
 
     def __init__(self, settings: ConnectionSettings) -> None:
         tls, url = tls_context("--oauth", settings.oauth_cafile), settings.oauth_token_url or ""
@@ -47,7 +47,7 @@ class Tokens(AbstractTokenProvider):  # type: ignore[misc]
         self._renew_at = self._expires_at = -math.inf
 
     def current(self) -> str:
-        """While the endpoint fails, the last token serves for as long as it lasts."""
+        """Return a valid token. While the endpoint fails, the last token serves until expiry."""
         with self._lock:
             if time.time() >= self._renew_at:
                 try:
@@ -60,7 +60,7 @@ class Tokens(AbstractTokenProvider):  # type: ignore[misc]
             return self._token
 
     def token(self) -> str:
-        """For the client, which takes a failure for a lost connection."""
+        """Return a token to the client, which takes a failure for a lost connection."""
         try:
             return self.current()
         except StreamclfError as error:

@@ -1,4 +1,4 @@
-"""Our settings as the keyword arguments of kafka-python's clients."""
+"""Turns the connection settings into the keyword arguments of kafka-python's clients."""
 
 import ssl
 from typing import Any

@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 import msgspec
 from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition, errors
 from kafka.errors import KafkaError, RetriableError, UnknownError
+from kafka.partitioner import murmur2
 from kafka.producer.future import FutureRecordMetadata
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.record.memory_records import MemoryRecordsBuilder
 
 from streamclf_connectors.kafka.client.batches import packed
 from streamclf_connectors.kafka.client.link import Window
-from streamclf_connectors.kafka.client.partitioning import partitions_of
 from streamclf_connectors.kafka.client.timeouts import with_timeout
 from streamclf_connectors.kafka.client.types import Cursor, Offsets, OutgoingRecord, Partition
 from streamclf_connectors.kafka.errors import missing_rights
@@ -24,9 +24,10 @@ Result = TypeVar("Result")
 
 
 class Producer(KafkaProducer):  # type: ignore[misc]
-    """It shrinks its batches until the topics accept them, without reading their settings.
+    """A producer that shrinks its batches until the topics accept them.
 
-    After any exception it must be abandoned, and whether a transaction held is for Kafka to say.
+    After any exception the producer must be abandoned, and only Kafka knows whether a transaction
+    held.
     """
 
     brokers: str
@@ -40,7 +41,7 @@ class Producer(KafkaProducer):  # type: ignore[misc]
         self._refusals: deque[KafkaError] = deque(maxlen=1)
         """A broker's latest error, which the client may still be retrying."""
         self._batch_sizes: dict[str, int] = {}
-        """For the topics that refused a batch as too large."""
+        """The batch size of each topic that refused a batch as too large."""
         sender, config, refusals = self._sender, self._accumulator.config, self._refusals
         sizes, is_transactional = self._batch_sizes, bool(self.config["transactional_id"])
         dispatch = sender._dispatch_error
@@ -85,7 +86,7 @@ class Producer(KafkaProducer):  # type: ignore[misc]
             self.confirmed.update(each.value.topic for each in sent if each.succeeded())
 
     def fence(self) -> None:
-        """Fence whoever had this transactional id, and settle any transaction they left open."""
+        """Fence the last producer of this transactional id, and settle its open transaction."""
         try:
             self._wait(
                 self.init_transactions,
@@ -104,10 +105,10 @@ class Producer(KafkaProducer):  # type: ignore[misc]
         group: object = None,
         taken: int = 0,
     ) -> Offsets:
-        """Publish records and a group's offsets together, and return where each partition's begin.
+        """Publish records and a group's offsets together, and return each partition's first offset.
 
         `group` is the group's name, or a member's `generation`. `taken` is the number of input
-        records that this is the output of: after a slow transaction, batches take fewer.
+        records behind this output: after a slow transaction, batches take fewer.
         """
         offsets, last_reads = cursor or Cursor({})
         # The leader epoch field cannot say which record it belongs to, so the metadata does.
@@ -144,7 +145,7 @@ class Producer(KafkaProducer):  # type: ignore[misc]
                 return
 
     def _send_in_batches(self, records: Sequence[OutgoingRecord]) -> list["_ReadyBatch"]:
-        """As `send` for each, which would take longer than classifying its document."""
+        """Queue records as whole batches. A `send` for each would cost more than classifying."""
         accumulator, config = self._accumulator, self._accumulator.config
         batches = [
             _ReadyBatch(partition, encoded, config["compression_attrs"])
@@ -175,11 +176,10 @@ class Producer(KafkaProducer):  # type: ignore[misc]
             if (count := len(self.partitions_for(topic))) == 1:
                 placed[topic, 0] = some
                 continue
-            hashed = partitions_of([each.key or b"" for each in some], count)
-            for record, partition in zip(some, hashed, strict=True):
-                placed[topic, partition if record.partition is None else record.partition].append(
-                    record
-                )
+            for record in some:
+                if (partition := record.partition) is None:  # As Kafka's Java producer places keys.
+                    partition = (murmur2(record.key or b"") & 0x7FFFFFFF) % count
+                placed[topic, partition].append(record)
         return {TopicPartition(*partition): some for partition, some in placed.items()}
 
     def _flushed(self, sent: list[Any]) -> None:
@@ -209,7 +209,7 @@ class Producer(KafkaProducer):  # type: ignore[misc]
 
 
 class _ReadyBatch(ProducerBatch):  # type: ignore[misc]
-    """A batch of records that are already encoded, with one outcome for them all."""
+    """A batch of records that are already encoded, and that succeed or fail together."""
 
     def __init__(self, partition: TopicPartition, encoded: list[bytes], compression: int) -> None:
         # With no room left it counts as full, and is sent without lingering.
@@ -221,14 +221,14 @@ class _ReadyBatch(ProducerBatch):  # type: ignore[misc]
         builder._first_timestamp = builder._max_timestamp = int(time.time() * 1000)
 
     def prepare_to_split(self) -> None:
-        """The client follows the halves of a batch through the futures of its records."""
+        """Give each record a future, by which the client follows the halves of a split batch."""
         self._record_futures = [
             FutureRecordMetadata(self.produce_future, index, None, None, -1, -1, -1)
             for index in range(self.record_count)
         ]
 
     def first_offset(self) -> int:
-        """Waits until Kafka has every record, and raises if it refused any."""
+        """Wait until Kafka has every record, and return the first offset. Raise on a refusal."""
         self.produce_future.wait()
         futures = self._record_futures or [
             FutureRecordMetadata(self.produce_future, 0, None, None, -1, -1, -1)

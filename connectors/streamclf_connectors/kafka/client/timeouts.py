@@ -16,7 +16,7 @@ TIMEOUT = 15.0
 
 
 def in_background(call: Callable[[], Result]) -> Future[Result]:
-    """Make the call on a daemon thread, so that it can be abandoned."""
+    """Make the call on a daemon thread, so that the call can be abandoned."""
     outcome: Future[Result] = Future()
 
     def make_call() -> None:
@@ -34,7 +34,7 @@ def with_timeout(
     message: Callable[[], str],
     progress_at: Callable[[], float] = lambda: -math.inf,
 ) -> Result:
-    """Raise BrokerError if the call makes no progress for too long. Its client must then be closed.
+    """Make the call, or raise BrokerError once it stalls. The client must then be closed.
 
     `progress_at` gives the monotonic time at which the call last got further.
     """

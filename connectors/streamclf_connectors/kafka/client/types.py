@@ -33,11 +33,11 @@ class KafkaRecord(Struct, gc=False):
     value: bytes | None
     headers: Headers
     size: int
-    """Its bytes, unpacked."""
+    """The record's size in bytes, unpacked."""
 
 
 class OutgoingRecord(Struct, gc=False):
-    """A record to send. It needs a key or a partition."""
+    """A record to send, which needs a key or a partition."""
 
     topic: str
     value: bytes
@@ -46,7 +46,7 @@ class OutgoingRecord(Struct, gc=False):
     partition: int | None = None
 
     def size(self) -> int:
-        """The most bytes that it takes in a batch."""
+        """The most bytes that the record takes in a batch."""
         size = _RECORD_FRAMING + len(self.value) + len(self.key or b"")
         for name, value in self.headers:
             size += _HEADER_FRAMING + len(name.encode()) + len(value or b"")
@@ -61,7 +61,7 @@ class LastRead(NamedTuple):
 
 
 class Cursor(NamedTuple):
-    """The next offset to read in each partition, and the record before it where that is known."""
+    """The next offset to read in each partition, and the last record read where known."""
 
     offsets: Offsets
     last_reads: Mapping[Partition, LastRead] = {}
