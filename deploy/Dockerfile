@@ -14,7 +14,6 @@ RUN groupadd --gid 10001 streamclf \
     && install --directory --owner 10001 --group 10001 /var/lib/streamclf /var/cache/streamclf
 COPY --from=build /opt/streamclf /opt/streamclf
 
-# Kernels are compiled at first use, for the processor that they will run on.
 ENV NUMBA_CACHE_DIR=/var/cache/streamclf
 ENV PATH=/opt/streamclf/bin:$PATH
 ENV STREAMCLF_METRICS_HOST=0.0.0.0
@@ -22,6 +21,10 @@ ENV STREAMCLF_METRICS_HOST=0.0.0.0
 USER 10001:10001
 WORKDIR /var/lib/streamclf
 EXPOSE 9464
+
+# The demo compiles the default model's kernels into the image, for the processor that builds it.
+# Another kind of processor compiles its own at first use.
+RUN streamclf demo --documents 5000 --rate 0
 
 HEALTHCHECK --interval=15s --timeout=10s --start-period=3m \
     CMD ["python", "-c", "import http.client, os, sys; server = http.client.HTTPConnection('127.0.0.1', int(os.getenv('STREAMCLF_METRICS_PORT', 9464))); server.request('GET', '/healthz'); sys.exit(server.getresponse().status != 200)"]
