@@ -12,6 +12,7 @@ import click
 from msgspec import Meta, Struct
 
 from streamclf.cli import commands
+from streamclf.cli.config.help import FlagGroup, heading_of, write_flags
 from streamclf.cli.config.setting import Setting, settings_of
 from streamclf.cli.config.sources import CONFIG_VARIABLE, SettingSources
 from streamclf.cli.views.terminal import start_logging
@@ -25,6 +26,23 @@ _CONFIG = click.Option(
     metavar="FILE.toml",
     envvar=CONFIG_VARIABLE,
     help="Settings, named as the flags are. STREAMCLF_* variables and flags override them.",
+)
+
+
+def _show_full_help(ctx: click.Context, _: click.Parameter, asked: bool) -> None:
+    if asked:
+        ctx.meta["help_all"] = True
+        click.echo(ctx.get_help())
+        ctx.exit()
+
+
+_HELP_ALL = click.Option(
+    ["--help-all"],
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_full_help,
+    help="Describe every flag.",
 )
 
 
@@ -63,7 +81,8 @@ class Given(Generic[S]):
 class Command(click.Command):
     """A function whose parameters are click arguments, Structs of settings, or `Given[Struct]`.
 
-    Each field of a Struct becomes a flag, and --help lists it under the parameter's name.
+    Each field of a Struct becomes a flag, and each Struct a group in the help, headed by the
+    parameter's name. The short help describes the Structs of the command's own module.
     """
 
     def __init__(self, name: str, callback: Callable[..., None], **details: Any) -> None:
@@ -75,21 +94,23 @@ class Command(click.Command):
             if isinstance(_struct_in(hint), type) and issubclass(_struct_in(hint), Struct)
         }
         self.settings: dict[str, Setting] = {}
-        self._options: dict[str, click.Parameter] = {}
-        self._sections: dict[str, list[click.Parameter]] = {}
+        self._options: dict[str, click.Option] = {}
+        self.groups: list[FlagGroup] = []
         for parameter, hint in {**self._hints, "general": GeneralSettings}.items():
-            section = self._sections.setdefault(parameter.replace("_", " ").capitalize(), [])
-            for setting in settings_of(_struct_in(hint)):
-                if self.settings.setdefault(setting.name, setting) is setting:
-                    self._options[setting.name] = setting.option()
-                    section.append(self._options[setting.name])
-        self._sections["General"].append(_CONFIG)
-        self.params += [option for section in self._sections.values() for option in section]
+            struct = _struct_in(hint)
+            new = {
+                each.name: each for each in settings_of(struct) if each.name not in self.settings
+            }
+            options = {name: setting.option() for name, setting in new.items()}
+            self.settings |= new
+            self._options |= options
+            is_main = struct.__module__ in (callback.__module__, __name__)
+            self.groups.append(FlagGroup(heading_of(parameter), options, is_main))
+        self.groups[-1].options.update({"config": _CONFIG, "help-all": _HELP_ALL})
+        self.params += [option for group in self.groups for option in group.options.values()]
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading, options in self._sections.items():
-            with formatter.section(heading):
-                formatter.write_dl([row for each in options if (row := each.get_help_record(ctx))])
+        write_flags(self.groups, ctx, formatter, in_full="help_all" in ctx.meta)
 
     def invoke(self, ctx: click.Context) -> None:
         arguments = dict(ctx.params)
@@ -131,7 +152,7 @@ def _gather(struct: type[S], sources: SettingSources) -> Given[S]:
 
 
 class App(click.Group):
-    """Every module in `commands` is a command or a group of them, imported when it is asked for."""
+    """Every module in `commands` is a command or a group of commands, imported on demand."""
 
     def list_commands(self, ctx: click.Context | None = None) -> list[str]:
         return [module.name for module in pkgutil.iter_modules(commands.__path__)]
@@ -139,10 +160,15 @@ class App(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return _load(cmd_name) if cmd_name in self.list_commands() else None
 
+    def all_commands(self) -> dict[str, Command]:
+        """Import every command, and return each by its full name, such as `labels undo`."""
+        found = {name: _load(name) for name in self.list_commands()}
+        for name, group in list(found.items()):
+            found |= {f"{name} {sub}": each for sub, each in getattr(group, "commands", {}).items()}
+        return {name: each for name, each in sorted(found.items()) if isinstance(each, Command)}
+
     def settings(self) -> list[Setting]:
-        found = list(map(_load, self.list_commands()))
-        found += [each for group in found for each in getattr(group, "commands", {}).values()]
-        commands = (each for each in found if isinstance(each, Command))
+        commands = self.all_commands().values()
         return [setting for each in commands for setting in each.settings.values()]
 
 

@@ -1,4 +1,4 @@
-"""One setting: a field of a Struct, seen as a flag, a variable and a key in the config file.
+"""A setting: a field of a Struct, seen as a flag, a variable and a key in the config file.
 
 The field's `Meta` gives its help and its limits. `extra={"flag": ..., "metavar": ...}` overrides
 the name and the placeholder that would be derived.
@@ -40,7 +40,7 @@ class Setting:
 
     field: msgspec.structs.FieldInfo
     name: str
-    """As the flag spells it, without the dashes in front."""
+    """The flag's name, without the dashes in front."""
     description: str
     metavar: str
     shape: inspect.Type
@@ -59,7 +59,7 @@ class Setting:
         return isinstance(self.shape, inspect.VarTupleType | inspect.DictType)
 
     def option(self) -> click.Option:
-        """The flag. It only collects text, so that all three sources are parsed alike."""
+        """Return the flag, which only collects text, so that all three sources parse alike."""
         if isinstance(self.shape, inspect.BoolType):
             switch = f"{self.flag}/--no-{self.name}"
             return click.Option([switch], default=None, help=self._help())
@@ -75,7 +75,7 @@ class Setting:
             raise SettingsError(f"{self.variable}: {error}.") from None
 
     def parse(self, given: object, source: str) -> Any:
-        """The typed value. No message repeats what was given, which could be a secret."""
+        """Return the typed value. No error repeats what was given, which could be a secret."""
         try:
             plain = self._plain(given)
             return msgspec.convert(plain, self.field.type, strict=False, dec_hook=_path)

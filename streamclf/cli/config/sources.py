@@ -39,7 +39,7 @@ class SettingSources:
         self._keys = _read_config(config) if config else {}
 
     def value(self, setting: Setting) -> Any | None:
-        """What the user gave, if anything. Tables merge, so that a secret can stand apart."""
+        """Return the user's value, or None. Tables merge, so that a secret can stand apart."""
         values = [setting.parse(given, source) for given, source in self._given(setting)]
         if values and isinstance(values[0], dict):
             return {key: each for table in values for key, each in table.items()}
