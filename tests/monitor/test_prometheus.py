@@ -92,7 +92,7 @@ def test_awkward_class_names_come_back_whole_and_promtool_finds_no_fault(status,
 
 def test_the_docs_name_every_metric(url, status):
     status.update(Evaluation(LEARNERS).figures())
-    docs = (Path(__file__).parents[2] / "docs" / "reference" / "monitoring.md").read_text()
+    docs = (Path(__file__).parents[2] / "docs" / "reference" / "metrics.md").read_text()
     exported = re.findall(r"^# TYPE streamclf_(\w+)", fetch(f"{url}metrics")[1], re.MULTILINE)
     assert len(exported) > 30
     assert [name for name in exported if f"`{name}`" not in docs] == []
