@@ -7,12 +7,16 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 BENCHMARKS ?= peers single startup scaling labels patterns closed_loop learners encoders markup memory crowded rebuild http_api search review_order broker replicas failover
 CHAOS_KILLS ?= 1000
 
-.PHONY: demo test lint kafka chaos bench pins
+.PHONY: demo test test-all lint kafka chaos bench pins
 
 demo: $(VENV)/installed
 	$(BIN)/streamclf demo $(ARGS)
 
 test: $(VENV)/installed-dev
+	$(BIN)/pytest -m 'not slow and not on_demand' $(ARGS)
+
+# Also the tests that need a broker, a browser or the corpora.
+test-all: $(VENV)/installed-dev
 	$(BIN)/pytest $(ARGS)
 
 lint: $(VENV)/installed-dev

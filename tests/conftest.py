@@ -19,6 +19,19 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 REQUIRE_ALL = os.environ.get("STREAMCLF_REQUIRE_ALL") == "1"
+NEED_MORE_THAN_PYTHON = {"broker", "own_broker", "browser", "corpora"}
+"""The fixtures that make a test `slow`, and so no part of `make test`."""
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: in `make test-all`, and not in `make test`")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if NEED_MORE_THAN_PYTHON.intersection(item.fixturenames):
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")
@@ -26,7 +39,7 @@ def corpora():
     """The folder that holds `streams/` and `originals/`."""
     folder = os.environ.get("STREAMCLF_CORPORA")
     if not folder or not Path(folder).is_dir():
-        pytest.skip("set STREAMCLF_CORPORA to the corpora that docs/benchmarks.md describes")
+        pytest.skip("set STREAMCLF_CORPORA to the corpora that docs/internals/benchmarks.md describes")
     return Path(folder).resolve()
 
 
