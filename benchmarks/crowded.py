@@ -44,7 +44,10 @@ class Stream:
                 records.append(Edit("undo", ("0",), yes=True))
             now = started + 10 * number  # So that the rebuilt model takes over before the end.
             yield Batch(records, [now] * len(records), now)
-        if not (self._state.generation and self._state.evaluation.figures().drift_count):
+        if not (
+            self._state.task.ledger.schedule.generation
+            and self._state.task.evaluation.figures().drift_count
+        ):
             raise click.ClickException("There was no drift, or no rebuild.")
 
     def origin(self, index: int) -> tuple[str, bytes]:

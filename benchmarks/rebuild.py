@@ -39,7 +39,7 @@ from streamclf.state import State
 started = time.perf_counter()
 with State(pathlib.Path(sys.argv[1]), ModelSettings()) as state:
     print(time.perf_counter() - started, pathlib.Path("/proc/self/status").read_text())
-    state.rebuilder.run(afresh=True)
+    state.task.rebuilder.run(afresh=True)
     print(pathlib.Path("/proc/self/status").read_text())
 """
 

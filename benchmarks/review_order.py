@@ -20,7 +20,6 @@ from streamclf.records import Document, Label
 from streamclf.reviewing.queue import ReviewQueue
 from streamclf.settings import ModelSettings, PipelineSettings
 from streamclf.state import State
-from streamclf.task.scorer import Scorer
 
 STREAMS = ["banking77", "20news", "reuters-single"]
 
@@ -46,8 +45,8 @@ class Reviewer:
 
     def _next(self, queue: ReviewQueue) -> str:
         ranking = queue.lists["waiting"]
-        ranking.scan(self._state, ranking.due(self._state))
-        entry = queue.next(self._state, "page", "reviewer", "waiting")
+        ranking.scan(self._state.task, ranking.due(self._state.task))
+        entry = queue.next(self._state.task, "page", "reviewer", "waiting")
         assert entry
         return entry.id
 
@@ -60,7 +59,7 @@ def errors_after(
     with State(None, ModelSettings(), service=True) as state:
         reviewer = Reviewer(state, shuffled, labels, ranked)
         Pipeline(state, PipelineSettings()).run(reviewer, reviewer)
-        answers = Scorer(state.model, state.gate).answer(test)
+        answers = state.task.scorer.answer(test)
     return fmean((ours.label,) != each.labels for ours, each in zip(answers, test, strict=True))
 
 

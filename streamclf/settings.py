@@ -4,12 +4,12 @@ Unlike a model's, the pipeline's may differ from one start to the next.
 """
 
 import difflib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
-from msgspec.structs import force_setattr, replace
+from msgspec.structs import force_setattr
 
 from streamclf.errors import SettingsError
 
@@ -166,21 +166,6 @@ class ReviewSettings(Struct, frozen=True, forbid_unknown_fields=True):
         ),
     ] = {}
     top: Annotated[int, Meta(ge=1, description="How many classes' scores a prediction has.")] = 3
-
-    def following(self, renamed: Mapping[str, str], classes: Collection[str]) -> Self:
-        """These settings, for a model with these classes, after some were renamed or merged."""
-
-        def follow(by_class: dict[str, float]) -> dict[str, float]:
-            # Of merged classes, the one with the highest value comes last.
-            rising = sorted(by_class, key=by_class.__getitem__)
-            present = {renamed.get(name, name): by_class[name] for name in rising}
-            # Until a rebuild takes over, the model still answers under the old names.
-            former = {old: new for old, new in renamed.items() if old in classes and new in present}
-            return present | {old: present[new] for old, new in former.items()}
-
-        return replace(
-            self, miss_cost=follow(self.miss_cost), class_precision=follow(self.class_precision)
-        )
 
     def check_classes(self, classes: Collection[str]) -> None:
         """Raise if a cost or a precision names a class that is not one of these."""

@@ -41,7 +41,7 @@ class Script:
             if self.watch:
                 self.watch(self.state)
             if self.patient and self.state:
-                self.state.rebuilder.is_ready(600)
+                self.state.task.rebuilder.is_ready(600)
             yield self._batch(start, stop, published=False)
             start = stop
 
@@ -66,7 +66,7 @@ class Script:
         with State(directory, settings, **{"service": True, **options}) as state:
             self.resume, self.state = int(state.position or 0), state
             figures = Pipeline(state, rules or PipelineSettings()).run(self, self)
-            self.model, self.state = state.model, None
+            self.model, self.state = state.task.model, None
             return figures
 
     def _batch(self, start, stop, published):
@@ -108,3 +108,9 @@ def with_late_labels(documents, delay):
 
 def files_of(directory):
     return {path: path.read_bytes() for path in directory.rglob("*") if path.is_file()}
+
+
+def waiting_in(ledger):
+    """The committed documents that have no label, oldest first."""
+    rows = ledger.store.queue(False, ledger.cursors.first_waiting)
+    return ledger.store.numbered([row.sequence for row in rows if row.document is not None])

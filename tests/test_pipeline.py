@@ -104,7 +104,7 @@ def test_no_checkpoint_holds_a_batch_that_is_still_in_flight(tmp_path):
     with pytest.raises(CrashError):
         script.run(tmp_path, checkpoints=CheckpointSettings(1e-9))
     with State(tmp_path, SMALL, service=True) as state:
-        assert (state.position, state.model.version) == (b"", 0)
+        assert (state.position, state.task.model.version) == (b"", 0)
 
 
 def test_recovery_repeats_batches_under_the_rules_that_they_first_ran_under(tmp_path):

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from streamclf.model.predictions import Answers
 from streamclf.records import Document, Labels, without_labels
+from streamclf.task.evidence import follow
 from streamclf.task.scorer import Scorer
 
 _MOST_EXAMPLES = 128
@@ -68,7 +69,7 @@ class ExampleBuffer:
 
     def _move_threshold(self) -> None:
         if self._labels:
-            self.unflushed.follow(self._answers, self._labels)
+            follow(self.unflushed.gate, self._answers, self._labels)
             self._answers, self._labels = self._blank_answers(), []
 
     def _blank_answers(self) -> Answers:

@@ -194,7 +194,7 @@ class Classifier(base.MiniBatchClassifier):
         scorer = load_scorer(Path(path))
         others, review = split_review(review)
         checked(ReviewSettings, others)
-        scorer.aim(review)
+        scorer.configure(review)
         notes = _Notes([], scorer.model.feature_fields, {})  # The command line leaves none.
         if scorer.notes:
             with MODEL.understanding(path):

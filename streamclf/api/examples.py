@@ -103,14 +103,14 @@ class KeptExamples:
 
     def apply(self, edit: Edit) -> EditResult:
         with self._state() as state:
-            result = apply_edit(edit, state.ledger, state.class_limit(), state.base)
+            result = apply_edit(edit, state.task.ledger, state.task.class_limit(), state.task.base)
             if result.refusal:
                 raise EditError(result.refusal)
             if not edit.dry_run:
-                schedule = state.ledger.marks.schedule
+                schedule = state.task.ledger.schedule
                 if schedule.due or schedule.plan:
-                    with self._progress(state.rebuilder.progress):
-                        state.rebuilder.run()
+                    with self._progress(state.task.rebuilder.progress):
+                        state.task.rebuilder.run()
                 state.checkpoint()
                 if edit.action == "forget":
                     _check_erased(state, result)
@@ -125,20 +125,24 @@ class KeptExamples:
         `without_base` drops all that is not in the kept examples, which new settings require.
         """
         with self._state() as state:
-            wanted = _changed(state.model.settings, settings)
-            if wanted != state.model.settings and state.base.examples and not without_base:
+            wanted = _changed(state.task.model.settings, settings)
+            if (
+                wanted != state.task.model.settings
+                and state.task.base.examples
+                and not without_base
+            ):
                 raise EditError(
-                    f"The base model has learned {state.base.examples:,} examples, and cannot "
+                    f"The base model has learned {state.task.base.examples:,} examples, and cannot "
                     "change its settings. --without-base learns from the "
-                    f"{state.ledger.marks.counts[LABELLED]:,} kept examples alone."
+                    f"{state.task.ledger.cursors.counts[LABELLED]:,} kept examples alone."
                 )
-            if without_base or wanted != state.model.settings:
+            if without_base or wanted != state.task.model.settings:
                 _check_room(state, wanted)
-                state.rebuilder.drop_base(wanted)
-            with self._progress(state.rebuilder.progress):
-                state.rebuilder.run(afresh=True, seed=shuffle)
+                state.task.rebuilder.drop_base(wanted)
+            with self._progress(state.task.rebuilder.progress):
+                state.task.rebuilder.run(afresh=True, seed=shuffle)
             state.checkpoint()
-            return state.model.version
+            return state.task.model.version
 
     @contextmanager
     def _state(self) -> Iterator[State]:
@@ -181,7 +185,7 @@ def _changed(saved: ModelSettings, changes: dict[str, Any]) -> ModelSettings:
 
 
 def _check_room(state: State, settings: ModelSettings) -> None:
-    labels = state.ledger.store.latest_labels(state.ledger.marks.counts[LABELLED])
+    labels = state.task.ledger.store.latest_labels(state.task.ledger.cursors.counts[LABELLED])
     if not labels:
         raise EditError("The state keeps no examples, so the new model would know nothing.")
     if (classes := len({name for each in labels for name in each})) > settings.max_classes:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from streamclf.messages import MessageSettings
 from streamclf.service.health import ProbeSettings, ProcessHealth
+from streamclf.service.runtime import ServiceRuntime
 from streamclf.settings import ModelSettings, PipelineSettings
 from streamclf.state import State
 from streamclf_connectors.http.service import HttpService
@@ -32,7 +33,7 @@ def review_tickets(
     monitoring: MonitorSettings,
 ) -> None:
     """The first few come with their labels, and the rest wait. Nothing outlasts the demo."""
-    health = ProcessHealth(ProbeSettings())
+    runtime = ServiceRuntime(health := ProcessHealth(ProbeSettings()))
     health.stop_on_signals()
     status, count = ProcessStatus(title, health.health), min(count, _MOST)
     # The start of a longer stream, so that the teams keep their subjects.
@@ -43,10 +44,10 @@ def review_tickets(
     waiting = [replace(each, labels=None) for each in stream]
     with (
         TemporaryDirectory(prefix="streamclf-demo-") as directory,
-        State(Path(directory), model, service=True) as state,
+        State(Path(directory), model, service=True, runtime=runtime) as state,
         serve(status, monitoring),
     ):
-        service = HttpService(Path(directory), state, http, explain=False, status=status)
+        service = HttpService(Path(directory), state, http, False, status, runtime)
         with service.listening() as api:
             api.inbox.submit(Submission([*taught, *waiting]))
             # Only a person's terminal gets the token, and only one that ends with the demo.
@@ -54,4 +55,4 @@ def review_tickets(
             link = f"{api.url}/review" + (f"#token={api.token}" if signed_in else "")
             click.echo(f"{len(waiting):,} synthetic tickets wait for labels. Ctrl-C ends the demo.")
             click.echo(f"Open {link}")
-            service.run(PipelineSettings(), MessageSettings(), health)
+            service.run(PipelineSettings(), MessageSettings())

@@ -19,6 +19,7 @@ from streamclf.settings import CheckpointSettings, ModelSettings, ReviewSettings
 
 if TYPE_CHECKING:
     from streamclf.state import State
+    from streamclf.task.runtime import Runtime
 
 
 class ServiceSettings(Struct, frozen=True):
@@ -42,6 +43,7 @@ def open_state(
     review: ReviewSettings,
     checkpoints: CheckpointSettings,
     figures: EvaluationSettings,
+    runtime: "Runtime",
 ) -> tuple["State", MessageSettings]:
     """The state in a locked directory, checked against the settings, and the fields to read."""
     from streamclf.state import State
@@ -54,10 +56,11 @@ def open_state(
         force_adopt=service.force_adopt,
         checkpoints=checkpoints,
         evaluation=figures,
+        runtime=runtime,
     )
     model.agree_with(state.settings, service.adopt_model or service.state)
     remember_text_fields(state.serving, messages)
     warn_of_mapped_classes(state.serving, messages)
-    classes = state.ledger.present_names(tuple(state.serving.classes))
-    warn_of_unknown_classes(review.following(state.ledger.marks.renamed, ()), classes)
+    classes = state.task.classes.present_names(tuple(state.serving.classes))
+    warn_of_unknown_classes(state.task.classes.follow_renames(review, ()), classes)
     return state, with_features(messages, state.serving.feature_fields)

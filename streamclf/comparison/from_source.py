@@ -28,9 +28,9 @@ def sample_of(
     with State(None, ModelSettings()) as state:
         for batch in source.batches():
             # With nothing to serve, every row that the join gives is one to learn.
-            for step in Join(state.ledger, rules, host).steps(batch):
+            for step in Join(state.task.ledger, rules, host).steps(batch):
                 for row, document in enumerate(step.rows):
                     (sample.correct if row in step.corrections else sample.offer)(document)
                 sample.rejected += len(step.rejected)
-                state.ledger.commit({})
+                state.task.ledger.commit({})
     return sample

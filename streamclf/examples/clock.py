@@ -6,11 +6,11 @@ from msgspec import Struct
 
 
 class Clock(Struct):
-    """Counts the seconds since a state first saw a time. It never goes back.
+    """Counts the seconds since a state first saw a time, and never goes back.
 
     A record that is further ahead than the `tolerance` may be a stray, or the first after a pause.
-    It is stamped with the present time. If a later record confirms the leap, its id is returned,
-    to be stamped again.
+    Such a record is stamped with the present time. If a later record confirms the leap, the first
+    record's id is returned, to be stamped again.
     """
 
     now: float = 0.0
@@ -35,22 +35,6 @@ class Clock(Struct):
             self.now = time + self.skew
         return leapt
 
-    def observe_until_leap(
-        self, ids: Sequence[str], times: Sequence[float], tolerance: float, limit: float
-    ) -> list[float]:
-        """What each record is stamped with, up to the first that confirms a leap.
-
-        The ids are all different.
-        """
-        stamps: list[float] = []
-        for id, time in zip(ids, times, strict=True):
-            if len(stamps) == 2 and self._is_smooth(times, tolerance):
-                return stamps + self._follow(ids[2:], times[2:], tolerance, limit)
-            if self.observe(id, time, tolerance, limit):
-                break
-            stamps.append(self.now)
-        return stamps
-
     def trust(self, time: float, limit: float) -> list[str]:
         """Take in a time that the source vouches for."""
         if self.skew is not None and time + self.skew <= self.confirmed:
@@ -65,24 +49,6 @@ class Clock(Struct):
     def change_source(self) -> None:
         """Go on from the present time, whatever times the next source gives."""
         self.skew, self.recent = None, []
-
-    def _is_smooth(self, times: Sequence[float], tolerance: float) -> bool:
-        """Whether they rise from a time that it has reached, and stay within the tolerance."""
-        return (
-            self.skew is not None
-            and times[1] + self.skew <= self.now
-            and times[-1] + self.skew <= self.now + tolerance
-            and times == sorted(times)
-        )
-
-    def _follow(
-        self, ids: Sequence[str], times: Sequence[float], tolerance: float, limit: float
-    ) -> list[float]:
-        """As `observe` for each of some smooth times, of which only the last two leave a trace."""
-        now, skew = self.now, self.skew or 0.0
-        for id, time in zip(ids[-2:], times[-2:], strict=True):
-            self.observe(id, time, tolerance, limit)
-        return [stamp if (stamp := time + skew) > now else now for time in times]
 
     def _confirm(self, time: float, limit: float, others: list[tuple[str, float]]) -> list[str]:
         if self.skew is None:

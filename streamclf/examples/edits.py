@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from streamclf.examples.catalogue import ClassLimit, nearest_class
 from streamclf.examples.entries import EARLY, LABELLED, Entry, Labelling, Retraction, Served
 from streamclf.examples.fingerprints import id_hash
-from streamclf.examples.ledger import Ledger, LedgerState
+from streamclf.examples.ledger import Ledger
 from streamclf.records import Edit, EditResult, Labels
 
 _WRITTEN_AT_ONCE = 1024
+_CLASS_EDITS = "rename", "retire", "split"
 _MOST_NAMED, _LONGEST_NAMED = 20, 100
 
 _DROP_BASE = (
@@ -34,24 +35,26 @@ class BaseModel(Protocol):
 
 
 def apply_edit(edit: Edit, ledger: Ledger, room: ClassLimit, base: BaseModel | None) -> EditResult:
-    """The ledger must be committed. `room` has the serving model's classes."""
+    """Apply an edit to a committed ledger, or refuse it. `room` has the model's classes."""
     classes, in_base = room.examples, base.classes if base else {}
     may_be_in_base = base.may_hold if base else lambda _: False
-    marks, result = ledger.marks, EditResult(kept=ledger.marks.counts[LABELLED])
+    cursors, result = ledger.cursors, EditResult(kept=ledger.cursors.counts[LABELLED])
     if edit.action == "undo" and edit.name is not None:
-        edit = replace(edit, name=marks.renamed.get(edit.name, edit.name))
+        edit = replace(edit, name=ledger.classes.present(edit.name))
     removed, rebuilt, unmatched = 0, 0, dict.fromkeys(edit.ids)
     for entry, history in _changes(edit, ledger):
         unmatched.pop(entry.id, None)
         if entry.kind == LABELLED:
             result.examples += 1
-            rebuilt += entry.place >= marks.inherited
-            result.in_base += entry.place < marks.inherited and may_be_in_base(entry.id)
+            rebuilt += entry.training_order >= cursors.base_model_end
+            result.in_base += entry.training_order < cursors.base_model_end and may_be_in_base(
+                entry.id
+            )
             removed += not history
         else:
             result.documents += 1
     # Earlier models may hold a document that the store has lost since its label was taken back.
-    taken_back = marks.schedule.taken_back
+    taken_back = ledger.schedule.taken_back
     in_earlier = edit.action == "forget" and not set(map(id_hash, edit.ids)).isdisjoint(
         taken_back or ()
     )
@@ -60,15 +63,15 @@ def apply_edit(edit: Edit, ledger: Ledger, room: ClassLimit, base: BaseModel | N
         result.in_base = sum(map(may_be_in_base, set(edit.ids)))
     else:
         result.in_base += sum(map(may_be_in_base, unmatched))
-    known = edit.name in classes and edit.name not in marks.renamed
-    if edit.action in ("rename", "retire", "split"):
+    known = edit.name in classes and edit.name not in ledger.classes.renamed
+    if edit.action in _CLASS_EDITS:
         # The base model can follow a rename, but no merge.
         follows = edit.action == "rename" and edit.new_name not in in_base
         result.in_base = 0 if follows else max(0, in_base.get(edit.name or "", 0))
 
     # A class can be there without a kept example: in the base model, or by its description.
     whole_class = (edit.action in ("rename", "split") and known) or (
-        edit.action == "retire" and edit.name in marks.described
+        edit.action == "retire" and edit.name in ledger.classes.described
     )
     if not (result.examples or result.documents or whole_class or in_earlier):
         has_base = bool(result.in_base if edit.ids else in_base)
@@ -83,9 +86,11 @@ def apply_edit(edit: Edit, ledger: Ledger, room: ClassLimit, base: BaseModel | N
     elif not edit.dry_run:
         _change(edit, ledger)
         if edit.action == "forget":
-            _note_erasure(edit, result, marks, in_earlier or taken_back is None)
+            ledger.note_erasure(edit.ids, removed_any=bool(result.examples or result.documents))
+            if result.examples or in_earlier or taken_back is None:
+                ledger.schedule.edit(erases=True)
         elif rebuilt or whole_class or edit.action == "rename":
-            marks.schedule.edit()
+            ledger.schedule.edit()
     if edit.action == "forget" and result.in_base and not result.refusal:
         result.remains = (
             f"The base model may have learned {result.in_base:,} of these documents, and would "
@@ -94,31 +99,35 @@ def apply_edit(edit: Edit, ledger: Ledger, room: ClassLimit, base: BaseModel | N
     return result
 
 
-def shuffle(ledger: Ledger, first_place: int, seed: int) -> None:
-    """Put the examples from this place on in a random order, which later rebuilds keep."""
-    rows = ledger.examples(first_place)
+def shuffle(ledger: Ledger, first_in_order: int, seed: int) -> None:
+    """Put the examples from a training order on in a random order, which rebuilds keep."""
+    rows = ledger.examples(first_in_order)
     order = list(range(len(rows)))
     random.Random(seed).shuffle(order)
     for entries in ledger.store.in_parts(rows[order]):
         for entry in entries:
-            ledger.amend(entry, replace(entry, place=ledger.marks.end))
+            ledger.amend(entry, replace(entry, training_order=ledger.cursors.end))
         ledger.write({})
 
 
 def _change(edit: Edit, ledger: Ledger) -> None:
-    marks = ledger.marks
+    cursors = ledger.cursors
     for count, (entry, history) in enumerate(_changes(edit, ledger), 1):
         if edit.action == "undo" and (edit.sent_by, edit.sent_at) != (None, None):
-            retraction = Retraction(edit.sent_by, edit.sent_at, marks.end)
+            retraction = Retraction(edit.sent_by, edit.sent_at, cursors.end)
             entry.retractions = entry.retractions_with(retraction)
         if entry.kind == LABELLED and not history and edit.action != "forget":
-            marks.schedule.take_back(entry.id)
+            ledger.schedule.take_back(entry.id)
         if edit.action == "forget":
             ledger.remove(entry)
         elif history:
             # Without its later labels, an example may be the base model's again.
-            place = entry.place if history[-1].number >= marks.inherited else entry.document or 0
-            ledger.amend(entry, replace(entry, history=history, place=place))
+            place = (
+                entry.training_order
+                if history[-1].sequence >= cursors.base_model_end
+                else entry.document or 0
+            )
+            ledger.amend(entry, replace(entry, history=history, training_order=place))
         elif entry.kind == EARLY or entry.displaced:
             ledger.remove(entry)
         else:
@@ -129,42 +138,8 @@ def _change(edit: Edit, ledger: Ledger) -> None:
         if count % _WRITTEN_AT_ONCE == 0:
             ledger.write({})
     ledger.write({})
-    if edit.action in ("rename", "retire") and edit.name in marks.described:
-        description = marks.described.pop(edit.name)
-        if edit.new_name:
-            marks.described.setdefault(edit.new_name, description)
-    if edit.action == "retire" and edit.name:
-        marks.retired.append(edit.name)
-    if edit.action == "rename" and edit.name and edit.new_name:
-        old, new = edit.name, edit.new_name
-        renamed = {name: new if now == old else now for name, now in marks.renamed.items()}
-        marks.renamed = {name: now for name, now in (renamed | {old: new}).items() if name != new}
-        marks.split.pop(new, None)
-        marks.retired = [name for name in marks.retired if name != new]
-    if edit.action == "split" and edit.name:
-        _split(edit.name, edit.parts, marks)
-
-
-def _note_erasure(edit: Edit, result: EditResult, marks: LedgerState, in_earlier: bool) -> None:
-    """`in_earlier` says that earlier models may hold a document which is no example now."""
-    marks.end += not (result.examples or result.documents)  # Every erasure has a number.
-    marks.last_forget = marks.end - 1
-    marks.clock.forget(edit.ids)
-    if result.examples or in_earlier:
-        marks.schedule.edit(erases=True)
-
-
-def _split(old: str, parts: tuple[str, ...], marks: LedgerState) -> None:
-    """Bar a class, unless it is one of its own parts, and describe the parts by their names."""
-    marks.split = {name: its for name, its in marks.split.items() if name not in parts}
-    marks.renamed = {name: now for name, now in marks.renamed.items() if name not in parts}
-    marks.retired = [name for name in marks.retired if name not in parts]
-    marks.parts += [name for name in parts if name not in marks.parts]
-    marks.described = dict.fromkeys(parts, "") | marks.described
-    if old not in parts:
-        marks.split[old] = parts
-        marks.described.pop(old, None)
-        marks.retired.append(old)
+    if edit.action in _CLASS_EDITS:
+        ledger.classes.apply(edit)
 
 
 def _changes(edit: Edit, ledger: Ledger) -> Iterator[tuple[Entry, History]]:
@@ -174,11 +149,13 @@ def _changes(edit: Edit, ledger: Ledger) -> Iterator[tuple[Entry, History]]:
             map(ledger.store.with_id, dict.fromkeys(edit.ids))
         )
     else:
-        entries = ledger.store.labelled(ledger.marks.end, edit.by or edit.name, edit.since)
+        entries = ledger.store.labelled(ledger.cursors.end, edit.by or edit.name, edit.since)
     for entry in entries:
         if edit.action == "forget":
             # An expired example stays in the store until the base model has learned it.
-            is_unlearned = entry.kind == LABELLED and entry.turn >= ledger.marks.first_unlearned
+            is_unlearned = (
+                entry.kind == LABELLED and entry.expiry_order >= ledger.cursors.first_unlearned
+            )
             if is_unlearned or ledger.is_alive(entry):
                 yield entry, ()
         elif ledger.is_alive(entry):
@@ -211,7 +188,9 @@ def _is_repeat(edit: Edit, entry: Entry) -> bool:
         return any(each.time == edit.sent_at for each in earlier)
     if edit.sent_by is None or not (earlier and entry.history):
         return False
-    return entry.history[-1].by != edit.sent_by and entry.history[-1].number < earlier[-1].number
+    return (
+        entry.history[-1].by != edit.sent_by and entry.history[-1].sequence < earlier[-1].sequence
+    )
 
 
 def _is_selected(labelling: Labelling, edit: Edit) -> bool:

@@ -21,12 +21,12 @@ class Served(Struct, array_like=True, gc=False):
     unsure: bool = True
     """The model itself asked for review."""
     confident: bool = False
-    """It passed the review threshold."""
+    """The confidence passed the review threshold."""
     by_learner: dict[str, Labels | None] = {}
     reason: ReviewReason | None = None
-    """Why it was marked for review."""
+    """Why the answer was marked for review."""
     audit_share: float = 0.02
-    """If it is confident, its chance of being marked."""
+    """A confident answer's chance of being marked."""
 
     @property
     def is_marked(self) -> bool:
@@ -39,60 +39,61 @@ class Labelling(Struct, array_like=True, gc=False):
     labels: Labels
     by: str | None
     time: float
-    number: int
-    """The number of the entry that brought it."""
+    sequence: int
+    """The sequence number of the entry that brought the label."""
 
 
 class Retraction(Struct, array_like=True, gc=False):
-    """A message that took back a document's last label, kept so that a repeat of it is told."""
+    """A message that took back a document's last label, kept to recognise a repeat."""
 
     by: str | None
     time: float | None
-    number: int
-    """The number of the entry that it made."""
+    sequence: int
+    """The sequence number of the entry that the retraction made."""
 
 
 class Entry(Struct, array_like=True, gc=False):
     """A document, a label that came before its document, or a labelled document: an example.
 
-    A stored entry never changes. A copy with a higher number supersedes it.
+    A stored entry never changes. A copy with a higher sequence number supersedes it.
     """
 
     id: str
     text: str | None
     fields: Fields = ()
     history: tuple[Labelling, ...] = ()
-    """Its labels, oldest first. The last one counts."""
+    """The document's labels, oldest first. The last label counts."""
     attached: Labels | None = None
     """The labels that the document itself carried. Sent again, they undo no later correction."""
     served: Served | int | None = None
-    """Until its step is committed, the row of that step that answers it."""
+    """The answer that was served or, until the step is committed, its row in the step."""
     predicted: Labels | None = None
     """What an early label says was served."""
-    number: int = 0
+    sequence: int = 0
+    """Entries are numbered in the order in which they are stored."""
     document: int | None = None
-    """The number of the entry that brought its text."""
-    place: int = 0
+    """The sequence number of the entry that brought the text."""
+    training_order: int = 0
     """Examples are learned in this order. A correction keeps the place of the first label."""
-    turn: int = 0
+    expiry_order: int = 0
     """Entries expire in this order, which is that of their arrival times."""
     arrival: float = 0.0
     size: int = 0
     """The bytes charged against the size cap."""
     displaced: bool = False
-    """Another text has taken its id, so it takes no more labels."""
+    """Another text has taken the id, so this entry takes no more labels."""
     passed: bool = False
-    """It is not to be assumed correct."""
+    """The answer is not to be assumed correct."""
     unused: bool = False
     """Holds the place of a field that release 0.3.0 saved."""
     taught_at: int | None = None
-    """The number of the entry that last gave it to the model."""
+    """The sequence number of the entry that last gave the example to the model."""
     corrects: Labels | None = None
     """The labels that the model was then told to take back."""
     judged: bool = False
     """A person's label has judged the answer, so no further label does."""
     only_learned: bool = False
-    """Its label came from a program while people were labelling, and is no evidence."""
+    """The label came from a program while people were labelling, and is no evidence."""
     retractions: tuple[Retraction, ...] = ()
 
     @property

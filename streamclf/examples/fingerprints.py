@@ -1,8 +1,5 @@
 """Short hashes that tell what a model has learned, without keeping the documents."""
 
-from collections.abc import Iterable
-from functools import reduce
-
 import msgspec
 from xxhash import xxh32_intdigest, xxh64_intdigest
 
@@ -18,10 +15,6 @@ def after_lesson(fingerprint: int, lesson: int) -> int:
     Stored entries never change, so two models with the same settings and fingerprint are equal.
     """
     return (fingerprint * _MULTIPLIER + lesson + 2) % _PRIME
-
-
-def after_lessons(fingerprint: int, lessons: Iterable[int]) -> int:
-    return reduce(after_lesson, lessons, fingerprint)
 
 
 def after_change(fingerprint: int, change: object) -> int:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from streamclf.examples.catalogue import ClassLimit
-from streamclf.examples.clock import Clock
 from streamclf.examples.edits import BaseModel
 from streamclf.ports import NO_TIME
-from streamclf.records import Document, Label, Reason, Rejected
+from streamclf.records import Reason, Rejected
 
 Refuse = Callable[[int, Reason, str], Rejected]
 """What becomes of a label that is not taken, given its record's index, a reason and a cause."""
@@ -16,7 +15,7 @@ Refuse = Callable[[int, Reason, str], Rejected]
 
 @dataclass(frozen=True, slots=True)
 class Host:
-    """A service, a replay, or a command that only reads examples."""
+    """How the join is run: by a service, a replay, or a command that only reads examples."""
 
     classes: Callable[[], ClassLimit]
     """The classes of the present model."""
@@ -26,13 +25,3 @@ class Host:
     base: BaseModel | None = None
     default_time: float = NO_TIME
     """When a label counts as given if nothing says. With `NO_TIME`, the stream's present time."""
-
-    def time_of(self, arrival: float, clock: Clock) -> float:
-        """When a record came, in seconds since the epoch."""
-        return arrival if arrival > NO_TIME else self.default_time or clock.now - (clock.skew or 0)
-
-    def labelled_at(self, record: Document | Label, came: float) -> float:
-        """In a service, a document's own time says when it was written, not when labelled."""
-        if not record.time or (self.rebuilds == "beside" and isinstance(record, Document)):
-            return came
-        return record.time

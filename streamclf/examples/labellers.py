@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from streamclf.examples.entries import ASSUMED
 
@@ -15,13 +15,13 @@ _LONGEST_ABSENCE = 4 * 24 * 3600.0
 
 
 class LabellerCounts(Struct):
-    """The labels of one labeller that were learned."""
+    """Counts of one labeller's learned labels."""
 
     labels: int = 0
     confident: int = 0
     """The first labels of documents whose answer was sure enough to need no review."""
     disagreed: int = 0
-    """Those of them that differ from that answer."""
+    """The confident labels that differ from the answer."""
 
 
 class Attendance(Struct):
@@ -47,12 +47,26 @@ class Attendance(Struct):
         return not self.credit
 
 
-def count_label(counts: dict[str, LabellerCounts], by: str, confident: bool, agreed: bool) -> None:
-    name = by if by in counts or len(counts) < _MOST_LABELLERS else OTHERS
-    labeller = counts.setdefault(name, LabellerCounts())
-    labeller.labels += 1
-    labeller.confident += confident
-    labeller.disagreed += confident and not agreed
+class Labellers(Struct):
+    """What a task knows of those who label. Only these methods change it."""
+
+    counts: dict[str, LabellerCounts] = {}
+    attendance: Attendance = field(default_factory=Attendance)
+    last_label_time: float = 0.0
+    """When a person's label last came, in seconds since the epoch."""
+
+    def attend(self, automatic: bool, stream_time: float, came: float) -> bool:
+        """Note the arrival of a label. Returns whether the label is evidence."""
+        if not automatic:
+            self.last_label_time = came
+        return self.attendance.is_evidence(automatic, stream_time)
+
+    def count(self, by: str, confident: bool, agreed: bool) -> None:
+        name = by if by in self.counts or len(self.counts) < _MOST_LABELLERS else OTHERS
+        labeller = self.counts.setdefault(name, LabellerCounts())
+        labeller.labels += 1
+        labeller.confident += confident
+        labeller.disagreed += confident and not agreed
 
 
 def automatic(patterns: Sequence[str]) -> Callable[[str | None], bool]:

@@ -1,16 +1,13 @@
 """What a document, a label or an edit does, given the entry that is stored for its id."""
 
-from collections import Counter
-from collections.abc import Sequence
 from itertools import takewhile
 
 from msgspec.structs import replace
 
 from streamclf.evaluation import Event
-from streamclf.examples.catalogue import AllowedClasses
 from streamclf.examples.edits import apply_edit
 from streamclf.examples.entries import ASSUMED, EARLY, LABELLED, Entry, Labelling, Served
-from streamclf.examples.fingerprints import CORRECTION, after_lesson, after_lessons
+from streamclf.examples.fingerprints import CORRECTION
 from streamclf.examples.host import Host
 from streamclf.examples.labellers import automatic
 from streamclf.examples.ledger import Ledger
@@ -25,22 +22,26 @@ class Matcher:
     """Puts entries in the ledger, and rows for the model in the present step."""
 
     def __init__(self, ledger: Ledger, rules: PipelineSettings, host: Host) -> None:
-        self._ledger, self._marks, self._host = ledger, ledger.marks, host
+        self._ledger, self._cursors, self._host = ledger, ledger.cursors, host
+        self._classes, self._schedule = ledger.classes, ledger.schedule
+        self._clock, self._attend = ledger.clock, ledger.labellers.attend
         self._serving = not rules.learn_only
-        self._allowed = AllowedClasses(rules.classes, ledger)
         self._is_automatic = automatic(rules.labels.automatic_labellers)
-        self._index, self._arrival = 0, NO_TIME
+        self._index, self._came = 0, NO_TIME
+        """The latest record's index, and its arrival in seconds since the epoch."""
         self._is_program = self._is_evidence = False
         """Of the latest label: whether a program gave it, and whether it may judge an answer."""
         self.step, self.room = Step(), host.classes()
         self.heard = False
         """Whether the latest record labelled or corrected a document that came earlier."""
         self.unlearned = False
-        """Whether its label was stored, but has no room in the model before a rebuild."""
+        """Whether the latest record's label was stored, but has no room in the model before a rebuild."""
 
     def take(self, record: Document | Label | Edit, index: int, arrival: float) -> None:
         """`index` is the record's place in its batch."""
-        self._index, self._arrival = index, arrival
+        if arrival <= NO_TIME:
+            arrival = self._host.default_time or self._clock.now - (self._clock.skew or 0)
+        self._index, self._came = index, arrival
         self.heard = self.unlearned = False
         if isinstance(record, Document):
             self._document(record)
@@ -48,30 +49,6 @@ class Matcher:
             self._label(record)
         else:
             self._edit(record)
-
-    def take_examples(
-        self, documents: list[Document], came: Sequence[float], stamps: list[float]
-    ) -> bool:
-        """As `take` for a whole step of new ids. It does nothing unless all are plain examples."""
-        label_sets = Counter([each.labels for each in documents])
-        names = tuple({name for labels in label_sets for name in labels or ()})
-        if None in label_sets or self._marks.renamed or self._marks.retired:
-            return False
-        if not self.room.fits(names) or self._allowed.barred(names):
-            return False
-        labellers = {each.labelled_by for each in documents}
-        if self._marks.attendance.programs_label or any(map(self._is_automatic, labellers)):
-            return False
-        times = list(map(self._host.labelled_at, documents, came))
-        if not self._ledger.put_examples(documents, times, stamps):
-            return False
-        schedule, end = self._marks.schedule, self._marks.end
-        schedule.fingerprint = after_lessons(schedule.fingerprint, range(end - len(documents), end))
-        for labels, count in label_sets.items():
-            self.room.add(labels or (), count)
-        self._marks.last_label_time = came[-1]
-        self.step = Step.of_examples(documents, self._serving)
-        return True
 
     def assume_correct(self, entry: Entry) -> None:
         """Learn the served answer, unless it was marked for review and so awaits a person."""
@@ -81,12 +58,12 @@ class Matcher:
         if served.is_marked:
             self.step.events["unreviewed"] += 1
             return
-        labels = self._ledger.present_names(served.chosen)
+        labels = self._classes.present_names(served.chosen)
         # The class may have been retired since the answer was given.
-        gone = self._marks.schedule.generation and not self.room.examples.keys() >= set(labels)
-        if self.room.fits(labels) and not (gone or self._allowed.barred(labels)):
+        gone = self._schedule.generation and not self.room.examples.keys() >= set(labels)
+        if self.room.fits(labels) and not (gone or self._classes.barred(labels)):
             self.step.events["assumed_correct"] += 1
-            history = (Labelling(labels, ASSUMED, self._now(), self._marks.end),)
+            history = (Labelling(labels, ASSUMED, self._came, self._cursors.end),)
             self._score(self._learn(replace(entry, history=history), entry), entry, None)
 
     def _edit(self, edit: Edit) -> None:
@@ -167,7 +144,7 @@ class Matcher:
         if labelling is not None and self._admits(id, labelling.labels):
             history = (*earlier, labelling)
             if known is not None:
-                history = tuple(replace(each, number=self._marks.end) for each in history)
+                history = tuple(replace(each, sequence=self._cursors.end) for each in history)
             entry = Entry(id, text, fields, history, document.labels)
             row = self._learn(entry, known)
             self._judge(row)
@@ -177,7 +154,7 @@ class Matcher:
                     entry.served = row
                     step.waiting.append(row)
             elif known is not None and known.predicted is not None:
-                step.predicted[row] = self._ledger.present_names(known.predicted)
+                step.predicted[row] = self._classes.present_names(known.predicted)
         elif self._serving:
             row = self._row(Document(id, text, None, fields))
             self._answer(row)
@@ -203,25 +180,27 @@ class Matcher:
         predicted: Labels | None = None,
     ) -> None:
         """Labels for a document that has been seen: its first, a repeat or a correction."""
-        step, marks, labels = self.step, self._marks, labelling.labels
+        step, cursors, labels = self.step, self._cursors, labelling.labels
         if known.history and self._adds_nothing(known, labelling, attached):
             return
-        rebuilt = self._host.rebuilds and known.history and known.place >= marks.inherited
+        rebuilt = (
+            self._host.rebuilds and known.history and known.training_order >= cursors.base_model_end
+        )
         freed = self.room.emptied_by(known.labels or (), labels) if rebuilt else 0
         if not self._admits(known.id, labels, freed):
             return
         self.heard = True
         entry = replace(known, history=known.history_with(labelling), attached=attached)
         if known.labels is None:
-            step.delays.append(self._marks.clock.now - known.arrival)
+            step.delays.append(self._clock.now - known.arrival)
             self._score(self._learn(entry, known), known, predicted)
             return
         step.events["corrections"] += labels != known.labels
         if rebuilt:
-            marks.schedule.corrected()
-            marks.schedule.due |= freed > 0
+            self._schedule.corrected()
+            self._schedule.require(due=freed > 0)
         if self.room.fits(labels):
-            adopted = known.history[-1].number < marks.adopted
+            adopted = known.history[-1].sequence < cursors.adoption_sequence
             row = self._learn(entry, known, None if adopted else known.labels)
             if self._is_first_by_a_person(labelling, known):
                 self._score(row, known, predicted)
@@ -230,7 +209,7 @@ class Matcher:
             self.unlearned = True
 
     def _adds_nothing(self, known: Entry, labelling: Labelling, attached: Labels | None) -> bool:
-        """Deal with a label that is overruled or repeats the last one. Returns whether it is."""
+        """Deal with a label that is overruled or repeated. Returns False for any other."""
         last, history = known.history[-1], known.history
         if labelling.labels != last.labels:
             if overruled := self._is_overruled(labelling, last):
@@ -244,7 +223,7 @@ class Matcher:
         if (by is not None or self._is_automatic(last.by)) and not self._is_automatic(by):
             agreeing = takewhile(lambda each: each.labels == last.labels, reversed(history))
             if all(each.by != by for each in agreeing):
-                history = known.history_with(replace(labelling, number=last.number))
+                history = known.history_with(replace(labelling, sequence=last.sequence))
         if (history, attached) != (known.history, known.attached):
             entry = replace(known, history=history, attached=attached)
             if known.kind == LABELLED and self._is_first_by_a_person(labelling, known):
@@ -265,30 +244,31 @@ class Matcher:
 
     def _lacks(self, known: Entry) -> bool:
         """Whether the model was adopted after this label, and may never have learned it."""
-        marks = self._marks
-        return known.kind == LABELLED and marks.lacking <= known.history[-1].number < marks.adopted
+        cursors = self._cursors
+        return (
+            known.kind == LABELLED
+            and cursors.resendable_from <= known.history[-1].sequence < cursors.adoption_sequence
+        )
 
     def _labelling(self, record: Document | Label) -> Labelling | None:
         if (labels := record.labels) is None:
             return None
-        if self._marks.renamed:
-            labels = self._ledger.present_names(labels)
-        time = self._host.labelled_at(record, self._now())
-        return Labelling(labels, record.labelled_by, time, self._marks.end)
-
-    def _now(self) -> float:
-        return self._host.time_of(self._arrival, self._marks.clock)
+        labels, time = self._classes.present_names(labels), self._came
+        # In a service, a document's own time says when it was written, not when it was labelled.
+        if record.time and not (self._host.rebuilds == "beside" and isinstance(record, Document)):
+            time = record.time
+        return Labelling(labels, record.labelled_by, time, self._cursors.end)
 
     def _learn(self, entry: Entry, known: Entry | None, corrects: Labels | None = None) -> int:
         """Store an example, and make a row of it for the model."""
-        step, labelling, schedule = self.step, entry.history[-1], self._marks.schedule
-        entry.taught_at, entry.corrects = self._marks.end, corrects
+        step, labelling, schedule = self.step, entry.history[-1], self._schedule
+        entry.taught_at, entry.corrects = self._cursors.end, corrects
         self._weigh(entry)
         self._ledger.put(entry, known)
-        schedule.fingerprint = after_lesson(schedule.fingerprint, entry.number)
+        schedule.learned(entry.sequence)
         self.room.add(labelling.labels)
-        if retired := self._marks.retired:
-            self._marks.retired = [name for name in retired if name not in labelling.labels]
+        if self._classes.retired:
+            self._classes.revive(labelling.labels)
         row = len(step.rows)
         step.rows.append(Document(entry.id, entry.text or "", labelling.labels, entry.fields))
         if labelling.by not in (None, ASSUMED):
@@ -296,19 +276,16 @@ class Matcher:
         if corrects is not None:
             self.room.subtract(corrects)
             step.corrections[row] = corrects
-            schedule.fingerprint = after_lesson(schedule.fingerprint, CORRECTION)
+            schedule.learned(CORRECTION)
         return row
 
     def _weigh(self, entry: Entry) -> None:
         """Decide whether an entry's latest label is evidence, as the next `_judge` needs."""
         by = entry.history[-1].by
-        self._is_program = by != ASSUMED and self._is_automatic(by)
-        attendance, now = self._marks.attendance, self._marks.clock.now
-        self._is_evidence = by == ASSUMED or attendance.is_evidence(self._is_program, now)
-        if self._is_program:
+        self._is_program = program = by != ASSUMED and self._is_automatic(by)
+        self._is_evidence = by == ASSUMED or self._attend(program, self._clock.now, self._came)
+        if program:
             self.step.events["automatic_labels"] += 1
-        elif by != ASSUMED:
-            self._marks.last_label_time = self._now()
         entry.only_learned = not self._is_evidence
         entry.judged |= entry.served is not None and not self._is_program
 
@@ -317,15 +294,15 @@ class Matcher:
         if known.judged:
             return
         served = known.served
-        if isinstance(served, Served) and served.chosen and self._marks.renamed:
-            served = replace(served, chosen=self._ledger.present_names(served.chosen))
+        if isinstance(served, Served) and served.chosen and self._classes.renamed:
+            served = replace(served, chosen=self._classes.present_names(served.chosen))
         if served is not None:
             self._judge(row)
             self.step.served_earlier[row] = served
         elif not self._serving:
             self._judge(row)
             if predicted is not None:
-                self.step.predicted[row] = self._ledger.present_names(predicted)
+                self.step.predicted[row] = self._classes.present_names(predicted)
 
     def _judge(self, row: int) -> None:
         if self._is_evidence:
@@ -343,7 +320,7 @@ class Matcher:
 
     def _admits(self, id: str, labels: Labels, freed: int = 0) -> bool:
         """Refuse labels that are not allowed, or that have no room."""
-        if refusal := self._allowed.refusal(id, labels) or self.room.refusal(id, labels, freed):
+        if refusal := self._classes.refusal(id, labels) or self.room.refusal(id, labels, freed):
             self.step.rejected.append(self._host.refuse(self._index, *refusal))
         return not refusal
 

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from streamclf.examples.fingerprints import id_hash
+from streamclf.examples.fingerprints import after_change, after_lesson, id_hash
 
 _FEWEST_CORRECTIONS = 25
 _SHARE_CORRECTED = 1 / 200
@@ -18,7 +18,7 @@ class Plan(Struct, frozen=True):
     first_example: int
     first_unlearned: int
     began: float
-    """On the stream's clock."""
+    """When the rebuild began, on the stream's clock."""
     erases: bool
     edited: bool = False
     newest_model: int = 0
@@ -26,7 +26,7 @@ class Plan(Struct, frozen=True):
 
 
 class Schedule(Struct):
-    """What has changed since the last rebuild began, and the rebuilds so far."""
+    """The changes since the last rebuild, and the rebuilds so far. Only these methods change it."""
 
     due: bool = False
     corrections: int = 0
@@ -48,6 +48,8 @@ class Schedule(Struct):
     fingerprint: int = 0
     base_fingerprint: int = 0
     """The fingerprints of what the serving model and the base model have learned."""
+    base_changes: int = 0
+    """How often the base model has changed other than by learning."""
     examples: int = 0
     """How many examples the last rebuild had."""
     relearned: int = 0
@@ -57,6 +59,30 @@ class Schedule(Struct):
     def is_erasing(self) -> bool:
         """Whether the serving model may still hold a forgotten document."""
         return self.erases or bool(self.plan and self.plan.erases)
+
+    def learned(self, lesson: int) -> None:
+        """Add a lesson of the serving model to its fingerprint."""
+        self.fingerprint = after_lesson(self.fingerprint, lesson)
+
+    def described_classes(self, described: dict[str, str]) -> None:
+        """Record that the serving model has taken new descriptions."""
+        self.fingerprint = after_change(self.fingerprint, described)
+        self.generation += 1
+
+    def describe_base(self, described: dict[str, str]) -> None:
+        self.described = dict(described)
+
+    def base_learned(self, fingerprint: int) -> None:
+        self.base_fingerprint = fingerprint
+
+    def base_changed(self) -> None:
+        """Record a change other than by learning: no saved model fits the base model now."""
+        self.base_changes += 1
+        self.base_fingerprint = after_change(0, self.base_changes)
+
+    def require(self, due: bool = True, erases: bool = False) -> None:
+        """Ask for a rebuild that no edit is waiting for."""
+        self.due, self.erases = self.due or due, self.erases or erases
 
     def corrected(self) -> None:
         """Count a correction. Most learners cannot take the wrong label back, so it adds up."""
@@ -79,6 +105,13 @@ class Schedule(Struct):
             self.plan, self.due = None, True
             self.edited, self.erases = self.edited or plan.edited, self.erases or plan.erases
 
+    def restart(self, keeps_earlier_model: bool) -> None:
+        """Drop all pending work, for an adoption. An earlier model may hold any document."""
+        self.due = self.erases = self.edited = False
+        self.plan, self.corrections = None, 0
+        if keeps_earlier_model:
+            self.taken_back = None
+
     def begin(self, plan: Plan, examples: int) -> None:
         self.plan, self.corrections = plan, 0
         self.due = self.edited = self.erases = False
@@ -93,9 +126,9 @@ class Schedule(Struct):
         if erased:
             self.clean_generation = self.generation
 
-    def afford(self, entries: int) -> bool:
+    def within_rebuild_budget(self, entries: int) -> bool:
         """Whether a replay may pause for a rebuild.
 
-        In all it relearns about twice what it reads, however many edits its input holds.
+        In all a replay relearns about twice what it reads, however many edits its input holds.
         """
         return self.relearned <= _FREE_EXAMPLES + 2 * entries

@@ -2,10 +2,9 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Self
 
 from streamclf.evaluation import Event
-from streamclf.examples.entries import ASSUMED, Served
+from streamclf.examples.entries import Served
 from streamclf.records import Document, Edit, EditResult, Labels, Rejected
 
 
@@ -19,11 +18,11 @@ class Step:
     answered: list[int] = field(default_factory=list)
     """The rows whose prediction is published."""
     indices: list[int] = field(default_factory=list)
-    """For each of those, the index of its record in the batch."""
+    """For each answered row, the index of its record in the batch."""
     scored: list[int] = field(default_factory=list)
     """The rows whose label judges an answer."""
     automatic: list[int] = field(default_factory=list)
-    """Those of them whose label came from a program."""
+    """The scored rows whose label came from a program."""
     confirmations: dict[int, Labels] = field(default_factory=dict)
     """A person's labels that the model has learned already, from a program. The rows have none."""
     waiting: list[int] = field(default_factory=list)
@@ -40,11 +39,3 @@ class Step:
     events: Counter[Event] = field(default_factory=Counter)
     rebuild: bool = False
     """Whether the stream must wait for a rebuild once the step is committed."""
-
-    @classmethod
-    def of_examples(cls, documents: list[Document], serving: bool) -> Self:
-        """For a batch of nothing but new documents that carry their labels."""
-        rows, givers = list(range(len(documents))), [each.labelled_by for each in documents]
-        answered = rows if serving else []
-        labellers = {row: by for row, by in enumerate(givers) if by is not None and by != ASSUMED}
-        return cls(documents, answered=answered, indices=answered, scored=rows, labellers=labellers)

@@ -1,8 +1,10 @@
 """The store of examples, waiting documents and early labels.
 
-Rows are versioned: each has the number at which it was added, and the number at which it died. So
-the database can be rolled back to any checkpoint, and a rebuild can read it as it once was while
-the stream goes on. Dead rows are deleted once neither needs them.
+Rows are versioned: each has the sequence numbers at which it was added and at which it died. So the
+database can be rolled back to any checkpoint, and a rebuild can read an earlier version while the
+stream goes on. Dead rows are deleted once no checkpoint or rebuild needs them.
+
+The columns `number`, `place` and `turn` hold an entry's sequence, training order and expiry order.
 """
 
 import time
@@ -59,15 +61,15 @@ _decode_content = msgspec.msgpack.Decoder(tuple[str, Fields]).decode
 class Queued(NamedTuple):
     """What expiry needs to know of an entry."""
 
-    number: int
-    turn: int
+    sequence: int
+    expiry_order: int
     arrival: float
     size: int
     document: int | None
 
 
 class Garbage(NamedTuple):
-    """The entries that nothing needs: those that died, or whose turn came, before these numbers."""
+    """The entries that nothing needs: those that died or expired before these numbers."""
 
     died: int
     waiting: int
@@ -78,7 +80,7 @@ class Store:
     """The queries and transactions on the database. Any thread may call its methods."""
 
     def __init__(self, path: Path | None) -> None:
-        """With no path, it is temporary."""
+        """With no path, the store is temporary."""
         self.database = Database(path, _SCHEMA)
         self._all = self.database.all
         self.zeroed_before = 0
@@ -93,7 +95,7 @@ class Store:
 
     def write(self, added: Sequence[Entry], died: Iterable[tuple[int, int]]) -> None:
         """`died` pairs the number at which an entry died with its own."""
-        documents = [_document_row(entry) for entry in added if entry.document == entry.number]
+        documents = [_document_row(entry) for entry in added if entry.document == entry.sequence]
         entries = list(map(_row, added))
         with self.database.writing() as db:
             insert(db, "documents", "(?, ?, ?)", documents)
@@ -101,7 +103,7 @@ class Store:
             db.executemany("UPDATE entries SET died = ? WHERE number = ?", died)
 
     def newest_of(self, ids: Sequence[str], most_bytes: int) -> dict[str, Entry | None]:
-        """As `newest`, for those of the ids that have an entry. Past so many bytes, it is None."""
+        """The `newest` entry of each id that has any, or None once `most_bytes` are loaded."""
         found: dict[str, Entry | None] = {}
         if not self._all("SELECT 1 FROM entries LIMIT 1"):
             return found
@@ -130,10 +132,10 @@ class Store:
         found = self._with_numbers(numbers)
         if len(found) < len(numbers):
             raise self._damaged("a row is missing")
-        return list(map({entry.number: entry for entry in found}.__getitem__, numbers))
+        return list(map({entry.sequence: entry for entry in found}.__getitem__, numbers))
 
     def queue(self, examples: bool, turn: int) -> Iterator[Queued]:
-        """The live examples, or else the other live entries, in their turn from this one on."""
+        """The live examples, or else the other live entries, in expiry order from `turn` on."""
         query = """SELECT number, turn, arrival, size, document FROM entries
             WHERE example = ? AND turn >= ? AND died IS NULL ORDER BY turn LIMIT ?"""
         count = 2
@@ -144,7 +146,7 @@ class Store:
     def labelled(self, end: int, name: str | None, since: float | None) -> Iterator[Entry]:
         """The live entries before `end` that have labels, with their texts left empty.
 
-        It leaves out only those that mention no such class or labeller, or have no label so late.
+        Entries are left out if they do not mention `name`, or have no label from `since` on.
         """
         query = """SELECT checksum, data FROM entries WHERE number >= ? AND number < ?
             AND died IS NULL AND labelled_at >= ? AND instr(data, ?)"""
@@ -158,15 +160,15 @@ class Store:
             ORDER BY turn DESC LIMIT ?"""
         return [_decode_entry(self._verified(*row)).labels or () for row in self._all(query, count)]
 
-    def examples(self, end: int, first_turn: int, expired: int, first_place: int) -> Ints:
+    def examples(self, end: int, first_turn: int, expired: int, first_in_order: int) -> Ints:
         """The number and size of each example that was live at `end`, in the order of learning.
 
-        Those whose turn is before `expired` come first, in their turn.
+        Examples whose expiry order is below `expired` come first, in that order.
         """
         query = """SELECT number, size, CASE WHEN turn < ?3 THEN turn - ?3 ELSE place END
             FROM entries WHERE number >= ?1 AND number < ?2 AND +example AND +turn >= ?4
             AND place >= ?5 AND (died IS NULL OR died >= ?6)"""
-        arguments = expired, first_turn, first_place, end
+        arguments = expired, first_turn, first_in_order, end
         parts = [self._table(3, query, *span, *arguments) for span in self._ranges(first_turn, end)]
         rows = np.concatenate([np.zeros((0, 3), np.int64), *parts])
         return np.asarray(rows[rows[:, 2].argsort(), :2])
@@ -275,7 +277,7 @@ class Store:
 
 def _document_row(entry: Entry) -> tuple[object, ...]:
     _encode_into((entry.text, entry.fields), content := bytearray())
-    return entry.number, checksum(content), content
+    return entry.sequence, checksum(content), content
 
 
 def _row(entry: Entry) -> tuple[object, ...]:
@@ -285,8 +287,8 @@ def _row(entry: Entry) -> tuple[object, ...]:
     example, displaced = 1 if history and document is not None else 0, 1 if entry.displaced else 0
     # sqlite3 binds an int, a float, a str or a bytearray several times faster than other types.
     return (
-        entry.number, entry.id, document, example, displaced, entry.place, entry.turn,
-        entry.arrival, entry.size, labelled_at, checksum(data), data,
+        entry.sequence, entry.id, document, example, displaced, entry.training_order,
+        entry.expiry_order, entry.arrival, entry.size, labelled_at, checksum(data), data,
     )  # fmt: skip
 
 

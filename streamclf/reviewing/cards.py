@@ -17,8 +17,7 @@ from streamclf.reviewing.documents import (
     stored_answer,
     successors,
 )
-from streamclf.state import State
-from streamclf.task.scorer import Scorer
+from streamclf.task.task import Task
 
 _CHOICES, _MOST_CHOICES = 5, 9
 _SIMILAR = 3
@@ -66,22 +65,22 @@ class Card(Struct):
     """Its labels, oldest first. The last one counts."""
 
 
-def card_of(state: State, entry: Entry, classes: Container[str]) -> Card:
+def card_of(task: Task, entry: Entry, classes: Container[str]) -> Card:
     """Only these classes are offered: the model may have others until its next rebuild."""
     text = shown_text(entry)
     document = Document(entry.id, entry.text or "", None, entry.fields)
-    [prediction] = Scorer(state.model, state.gate).answer([document])
-    [chances] = state.model.probabilities([document])
+    [prediction] = task.scorer.answer([document])
+    [chances] = task.model.probabilities([document])
     answer = prediction.labels or (() if prediction.label is None else (prediction.label,))
     answer = tuple(name for name in answer if name in classes)
-    parts = [name for name in successors(state, entry) if name in classes]
-    if parts and not state.model.settings.multi_label:
+    parts = [name for name in successors(task, entry) if name in classes]
+    if parts and not task.model.settings.multi_label:
         answer = tuple(name for name in answer if name in parts)
     likeliest = heapq.nlargest(_CHOICES, filter(classes.__contains__, chances), chances.__getitem__)
     by_chance = partial(sorted, key=lambda name: -chances.get(name, 0))
     certain = [*by_chance(answer), *by_chance(parts), *(entry.labels or ())]
     names = list(dict.fromkeys([*certain, *likeliest]))[: max(_MOST_CHOICES, len(certain))]
-    terms, neighbours = state.model.explain(
+    terms, neighbours = task.model.explain(
         document,
         [
             name
@@ -89,7 +88,7 @@ def card_of(state: State, entry: Entry, classes: Container[str]) -> Card:
             if name in chances and (name in certain or chances[name] >= _LEAST_EXPLAINED)
         ],
     )
-    others = (live_entry(state, id) for id in neighbours if id != entry.id)
+    others = (live_entry(task, id) for id in neighbours if id != entry.id)
     similar = [
         Similar(_excerpt(shown_text(each)), each.labels)
         for each in others
@@ -107,16 +106,16 @@ def card_of(state: State, entry: Entry, classes: Container[str]) -> Card:
         ],
         answer,
         similar[:_SIMILAR],
-        _given_answer(state, entry),
-        reason_to_ask(state, entry),
+        _given_answer(task, entry),
+        reason_to_ask(task, entry),
         history_of(entry),
     )
 
 
-def _given_answer(state: State, entry: Entry) -> GivenAnswer | None:
+def _given_answer(task: Task, entry: Entry) -> GivenAnswer | None:
     if (served := stored_answer(entry)) is None:
         return None
-    labels = served.chosen and state.ledger.present_names(served.chosen)
+    labels = served.chosen and task.classes.present_names(served.chosen)
     return GivenAnswer(labels, served.confidence)
 
 

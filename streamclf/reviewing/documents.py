@@ -4,7 +4,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from streamclf.examples.entries import ASSUMED, Entry, Labelling, Served
 from streamclf.records import Labels, ReviewReason
-from streamclf.state import State
+from streamclf.task.task import Task
 from streamclf.text.html import visible_text
 
 MODEL, UNNAMED = "(model)", "(unnamed)"
@@ -29,10 +29,10 @@ class Decision(Struct):
     """With multi-label data, every class. `label` is then the first of them."""
 
 
-def live_entry(state: State, id: str) -> Entry | None:
+def live_entry(task: Task, id: str) -> Entry | None:
     """The id's entry, if it has a text and has not expired. The ledger's cache is left alone."""
-    entry = state.ledger.store.newest(id)
-    return entry if entry and entry.text is not None and state.ledger.is_alive(entry) else None
+    entry = task.ledger.store.newest(id)
+    return entry if entry and entry.text is not None and task.ledger.is_alive(entry) else None
 
 
 def shown_text(entry: Entry) -> str:
@@ -50,9 +50,9 @@ def review_reason(entry: Entry) -> ReviewReason | None:
     return served.reason or ("unsure" if served.is_marked else None)
 
 
-def reason_to_ask(state: State, entry: Entry) -> ReviewReason | None:
+def reason_to_ask(task: Task, entry: Entry) -> ReviewReason | None:
     """As `review_reason`. A learner stores no answers, but knows some of its scorers' audits."""
-    if entry.served is None and not entry.history and state.gate.audited([entry.id])[0]:
+    if entry.served is None and not entry.history and task.gate.audited([entry.id])[0]:
         return "audit"
     return review_reason(entry)
 
@@ -65,32 +65,18 @@ def history_of(entry: Entry) -> list[GivenLabel]:
     return [GivenLabel(each.labels, labeller(each), each.time) for each in entry.history]
 
 
-def decision_of(state: State, entry: Entry) -> Decision:
+def decision_of(task: Task, entry: Entry) -> Decision:
     labels, by, served = None, None, stored_answer(entry)
     if entry.history:
         last = entry.history[-1]
         labels, by = last.labels, MODEL if last.by == ASSUMED else labeller(last)
     elif served and served.chosen is not None and not served.is_marked:
-        labels, by = state.ledger.present_names(served.chosen), MODEL
-    multi_label = state.model.settings.multi_label
+        labels, by = task.classes.present_names(served.chosen), MODEL
+    multi_label = task.model.settings.multi_label
     return Decision(entry.id, labels[0] if labels else None, by, labels if multi_label else UNSET)
 
 
-def offered_classes(state: State) -> dict[str, str]:
-    """The classes that a reviewer can give without making one, with their descriptions."""
-    marks, allowed = state.ledger.marks, state.allowed
-    names = state.ledger.present_names(
-        tuple(allowed.listed() or [*state.model.classes, *marks.described])
-    )
-    gone = {*marks.retired, *allowed.barred(names)}
-    return {name: marks.described.get(name, "") for name in names if name not in gone}
-
-
-def successors(state: State, entry: Entry) -> Labels:
-    """For a document that waits because its class was split, the classes in that one's place."""
-    if entry.history or not (served := stored_answer(entry)):
-        return ()
-    split, present = state.ledger.marks.split, state.ledger.present_names
-    return present(
-        tuple(part for old in present(served.chosen or ()) for part in split.get(old, ()))
-    )
+def successors(task: Task, entry: Entry) -> Labels:
+    """For a document that waits because its class was split, the classes that replace it."""
+    served = None if entry.history else stored_answer(entry)
+    return task.classes.successors(served.chosen or ()) if served else ()

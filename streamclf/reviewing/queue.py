@@ -12,7 +12,7 @@ from streamclf.examples.entries import Entry
 from streamclf.reviewing.documents import live_entry
 from streamclf.reviewing.ranking import NOT_FREE, Candidate, Cost, Lane, ListName, Ranking
 from streamclf.reviewing.scan import StoreScan
-from streamclf.state import State
+from streamclf.task.task import Task
 
 LEASE_SECONDS = 300.0
 
@@ -34,7 +34,7 @@ class _Session:
 
 
 class ReviewQueue:
-    """It is kept in memory. Its methods need a state that nothing else is using meanwhile."""
+    """It is kept in memory. Its methods need a task that nothing else is using meanwhile."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self.lists: dict[ListName, Ranking] = {
@@ -49,14 +49,14 @@ class ReviewQueue:
         self._withdrawn: dict[str, tuple[str, float, float]] = {}
         """Likewise for each id's latest undo: whose labels, since when and until when."""
 
-    def next(self, state: State, session: str, reviewer: str, name: ListName) -> Entry | None:
+    def next(self, task: Task, session: str, reviewer: str, name: ListName) -> Entry | None:
         """The document that the session holds, or else the best one that is free."""
         own, ranking, taken = (
             self._session(session),
             self.lists[name],
             self._held_by_others(session),
         )
-        held = self.entry(state, own.held) if own.held and own.held not in taken else None
+        held = self.entry(task, own.held) if own.held and own.held not in taken else None
         if held and ranking.fits(held):
             self.hold(session, held.id)
             return held
@@ -66,22 +66,22 @@ class ReviewQueue:
         def cost(each: Candidate) -> Cost:
             if each.id in taken or each.id in skipped:
                 return NOT_FREE
-            if self._answered.get(each.id) == each.number:
+            if self._answered.get(each.id) == each.sequence:
                 return NOT_FREE
             repeats = recent[each.likeliest or ""]
             return (each.lane - own.lane) % len(Lane), each.rank + _COST_OF_A_REPEAT * repeats
 
         own.held = None
-        if (best := ranking.take(state, cost)) is None:
+        if (best := ranking.take(task, cost)) is None:
             return None
         own.lane = best.lane + 1
         own.recent.append(best.likeliest)
         self.hold(session, best.id)
-        return live_entry(state, best.id)
+        return live_entry(task, best.id)
 
-    def entry(self, state: State, id: str) -> Entry | None:
+    def entry(self, task: Task, id: str) -> Entry | None:
         """The id's live entry, without the labels that an undo on its way is going to remove."""
-        if (entry := live_entry(state, id)) is None or id not in self._withdrawn:
+        if (entry := live_entry(task, id)) is None or id not in self._withdrawn:
             return entry
         by, since, until = self._withdrawn[id]
         kept = (each for each in entry.history if each.by != by or not since <= each.time < until)
@@ -105,9 +105,9 @@ class ReviewQueue:
         _remember(self._skipped, reviewer, self._skipped.get(reviewer, {}), _MOST_SESSIONS)
         _remember(self._skipped[reviewer], id, None, _MOST_SKIPPED)
 
-    def skipped(self, state: State, reviewer: str, name: ListName) -> int:
+    def skipped(self, task: Task, reviewer: str, name: ListName) -> int:
         """How many of the documents that the reviewer skipped are still in the list."""
-        entries = StoreScan(state).with_ids([*self._skipped.get(reviewer, ())])
+        entries = StoreScan(task).with_ids([*self._skipped.get(reviewer, ())])
         return sum(map(self.lists[name].fits, entries))
 
     def restore_skipped(self, reviewer: str) -> None:
@@ -116,7 +116,7 @@ class ReviewQueue:
     def answered(self, session: str, entry: Entry) -> None:
         """A label for this entry is on its way, so it is not to be served again."""
         self.release(session)
-        _remember(self._answered, entry.id, entry.number, _MOST_ANSWERED)
+        _remember(self._answered, entry.id, entry.sequence, _MOST_ANSWERED)
         for skipped in self._skipped.values():
             skipped.pop(entry.id, None)
 

@@ -20,7 +20,7 @@ from streamclf.examples.entries import EARLY, LABELLED, WAITING, Entry
 from streamclf.records import Document, Labels, ReviewReason
 from streamclf.reviewing.documents import live_entry, reason_to_ask, successors
 from streamclf.reviewing.scan import mentions, newest_waiting
-from streamclf.state import State
+from streamclf.task.task import Task
 
 ListName = Literal["waiting", "doubted"]
 
@@ -53,8 +53,8 @@ _MOST_CANDIDATES = {Lane.EVIDENCE: 256, Lane.RETIRED: 512, Lane.OTHERS: 2048}
 
 class Candidate(NamedTuple):
     id: str
-    number: int
-    """That of its entry, which changes when it is labelled or replaced."""
+    sequence: int
+    """The entry's sequence number, which changes when the document is labelled or replaced."""
     lane: Lane
     rank: float
     """Lower comes first in its lane. Outside the evidence, it rests on the margin."""
@@ -71,44 +71,44 @@ class Ranking:
         self._scanned = 0
         """Entries scored since a candidate was last taken."""
 
-    def size(self, state: State) -> int:
+    def size(self, task: Task) -> int:
         """How many entries there are to look through."""
-        counts = state.ledger.marks.counts
+        counts = task.ledger.cursors.counts
         return counts[LABELLED] if self._examples else counts[WAITING] + counts[EARLY]
 
-    def is_searching(self, state: State) -> bool:
+    def is_searching(self, task: Task) -> bool:
         """Whether some have not been scored since a candidate was last taken."""
-        return self._scanned < self.size(state)
+        return self._scanned < self.size(task)
 
-    def due(self, state: State) -> int:
+    def due(self, task: Task) -> int:
         """How many entries to `scan` before the next `take`, if there is time."""
-        size = self.size(state)
-        if not self._candidates and self.is_searching(state):
+        size = self.size(task)
+        if not self._candidates and self.is_searching(task):
             return min(size, _DUE_AT_FIRST)
         return min(size, _MOST_DUE, max(_FEWEST_DUE, size // _SERVED_A_ROUND))
 
-    def scan(self, state: State, count: int) -> None:
+    def scan(self, task: Task, count: int) -> None:
         """Score the next entries of the store, and after its last go on with its first."""
-        marks, store = state.ledger.marks, state.ledger.store
-        first = marks.first_example if self._examples else marks.first_waiting
+        cursors, store = task.ledger.cursors, task.ledger.store
+        first = cursors.first_example if self._examples else cursors.first_waiting
         rows = list(islice(store.queue(self._examples, max(self._turn, first)), count))
         rows += islice(store.queue(self._examples, first), count - len(rows))
-        self._turn = rows[-1].turn + 1 if rows else 0
-        sizes = sorted({(row.number, row.size) for row in rows if row.document is not None})
+        self._turn = rows[-1].expiry_order + 1 if rows else 0
+        sizes = sorted({(row.sequence, row.size) for row in rows if row.document is not None})
         for entries in store.in_parts(np.array(sizes, np.int64)):
-            self._score(state, entries)
+            self._score(task, entries)
         self._scanned += len(set(rows))
         if len(self._candidates) > 1.5 * sum(_MOST_CANDIDATES.values()):
             self._prune()
 
-    def take(self, state: State, cost: Callable[[Candidate], Cost]) -> Candidate | None:
+    def take(self, task: Task, cost: Callable[[Candidate], Cost]) -> Candidate | None:
         """The free candidate of least cost, by fresh scores."""
-        self._notice_newest(state)
+        self._notice_newest(task)
         while shortlist := self._cheapest(cost):
             for each in shortlist:
                 del self._candidates[each.id]
-            entries = filter(None, (live_entry(state, each.id) for each in shortlist))
-            best = min(self._score(state, list(entries)), key=cost, default=None)
+            entries = filter(None, (live_entry(task, each.id) for each in shortlist))
+            best = min(self._score(task, list(entries)), key=cost, default=None)
             if best and cost(best) < NOT_FREE:
                 self._scanned = 0
                 return best
@@ -120,28 +120,28 @@ class Ranking:
             return entry.kind == LABELLED and len(entry.history) == 1 and not entry.displaced
         return entry.kind == WAITING
 
-    def _notice_newest(self, state: State) -> None:
+    def _notice_newest(self, task: Task) -> None:
         """A round of a large store takes long, and the first two lanes must not wait for it."""
         for lane in () if self._examples else (Lane.EVIDENCE, Lane.RETIRED):
             reasons = [reason for reason, its in _LANES.items() if reason and its is lane]
-            newest = newest_waiting(state, mentions(reasons), _SHORTLIST)
-            self._score(state, [each for each in newest if each.id not in self._candidates])
+            newest = newest_waiting(task, mentions(reasons), _SHORTLIST)
+            self._score(task, [each for each in newest if each.id not in self._candidates])
 
     def _cheapest(self, cost: Callable[[Candidate], Cost]) -> list[Candidate]:
         found = heapq.nsmallest(_SHORTLIST, self._candidates.values(), cost)
         return [each for each in found if cost(each) < NOT_FREE]
 
-    def _score(self, state: State, entries: Sequence[Entry]) -> list[Candidate]:
+    def _score(self, task: Task, entries: Sequence[Entry]) -> list[Candidate]:
         if not (entries := list(filter(self.fits, entries))):
             return []
         documents = [Document(each.id, each.text or "", None, each.fields) for each in entries]
-        multi_label, found = state.model.settings.multi_label, []
-        for entry, chances in zip(entries, state.model.probabilities(documents), strict=True):
+        multi_label, found = task.model.settings.multi_label, []
+        for entry, chances in zip(entries, task.model.probabilities(documents), strict=True):
             likeliest = max(chances, key=chances.__getitem__, default=None)
             if entry.labels is None:
-                found.append(_waiting(state, entry, chances, likeliest))
+                found.append(_waiting(task, entry, chances, likeliest))
             elif (margin := _margin_of_labels(entry.labels, chances, multi_label)) < 0:
-                found.append(Candidate(entry.id, entry.number, Lane.OTHERS, margin, likeliest))
+                found.append(Candidate(entry.id, entry.sequence, Lane.OTHERS, margin, likeliest))
             else:
                 self._candidates.pop(entry.id, None)
         self._candidates.update((each.id, each) for each in found)
@@ -157,18 +157,20 @@ class Ranking:
 
 
 def _waiting(
-    state: State, entry: Entry, chances: dict[str, float], likeliest: str | None
+    task: Task, entry: Entry, chances: dict[str, float], likeliest: str | None
 ) -> Candidate:
-    reason = reason_to_ask(state, entry)
+    reason = reason_to_ask(task, entry)
     if (lane := _LANES.get(reason, Lane.OTHERS)) is Lane.EVIDENCE:
-        return Candidate(entry.id, entry.number, lane, -entry.turn, None)
-    parts = {name: chances[name] for name in successors(state, entry) if name in chances}
+        return Candidate(entry.id, entry.sequence, lane, -entry.expiry_order, None)
+    parts = {name: chances[name] for name in successors(task, entry) if name in chances}
     if total := sum(parts.values()):  # What is open is which of them it belongs to.
         margin = _margin({name: chance / total for name, chance in parts.items()}, False)
     else:
-        margin = _margin(chances, state.model.settings.multi_label)
+        margin = _margin(chances, task.model.settings.multi_label)
     unmarked = reason is None and entry.served is not None
-    return Candidate(entry.id, entry.number, lane, margin + _COST_IF_UNMARKED * unmarked, likeliest)
+    return Candidate(
+        entry.id, entry.sequence, lane, margin + _COST_IF_UNMARKED * unmarked, likeliest
+    )
 
 
 def _margin(chances: dict[str, float], multi_label: bool) -> float:

@@ -13,7 +13,7 @@ import msgspec
 
 from streamclf.examples.entries import Entry
 from streamclf.examples.store import NEVER
-from streamclf.state import State
+from streamclf.task.task import Task
 
 _ROWS_A_STEP, _BYTES_A_STEP = 4096, 2 << 20
 _ROWS_DECODED, _PAUSE_AFTER_DECODING = 256, 0.001
@@ -49,13 +49,13 @@ def mentions(names: Sequence[str]) -> Condition:
 
 
 class StoreScan:
-    """Make it in a turn with the state. Any thread may then use it, while the stream goes on."""
+    """Make it in a turn with the task. Any thread may then use it, while the stream goes on."""
 
-    def __init__(self, state: State) -> None:
-        self._ledger, self._store = state.ledger, state.ledger.store
+    def __init__(self, task: Task) -> None:
+        self._ledger, self._store = task.ledger, task.ledger.store
         self._all = self._store.database.all
-        self.renamed = dict(state.ledger.marks.renamed)
-        self.end, clock = state.ledger.marks.end, state.ledger.marks.clock
+        self.renamed = dict(task.classes.renamed)
+        self.end, clock = task.ledger.cursors.end, task.ledger.clock
         self.clock_offset = time.time() - clock.now if clock.skew is None else -clock.skew
         """What turns an entry's arrival into seconds since the epoch."""
 
@@ -108,11 +108,11 @@ class StoreScan:
             length = max(1, min(longest, int(0.9 * length * _BYTES_A_STEP / max(size, 1))))
 
 
-def newest_waiting(state: State, condition: Condition, count: int) -> list[Entry]:
+def newest_waiting(task: Task, condition: Condition, count: int) -> list[Entry]:
     """The first few that meet the condition among the latest waiting documents, newest first."""
     query = f"""SELECT number FROM (SELECT number, turn, document, data FROM entries
         WHERE example = 0 AND turn >= ? AND died IS NULL ORDER BY turn DESC LIMIT {_LATEST_WAITING})
         WHERE document NOT NULL AND {condition.sql} ORDER BY turn DESC LIMIT {count}"""
-    store = state.ledger.store
-    rows = store.database.all(query, state.ledger.marks.first_waiting, *condition.arguments)
+    store = task.ledger.store
+    rows = store.database.all(query, task.ledger.cursors.first_waiting, *condition.arguments)
     return store.numbered([number for (number,) in rows]) if rows else []

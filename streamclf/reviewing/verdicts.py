@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from streamclf.examples.entries import Entry
 from streamclf.examples.labellers import automatic
 from streamclf.records import Label, Labels
-from streamclf.reviewing.documents import GivenLabel, history_of, offered_classes
-from streamclf.state import State
+from streamclf.reviewing.documents import GivenLabel, history_of
+from streamclf.task.task import Task
 
 Status = Literal[
     "saved", "sent", "unchanged", "conflict", "outranked", "gone", "no_class", "barred"
@@ -36,32 +36,32 @@ class Outcome(Struct):
 
 
 def outcome_of(
-    state: State,
+    task: Task,
     entry: Entry | None,
     label: Label,
     shown_at: float,
     new_classes: Collection[str] = (),
 ) -> Outcome:
     """The label may make only the `new_classes`."""
-    labels = state.ledger.present_names(label.labels)
+    labels = task.classes.present_names(label.labels)
     assert label.shown
     if entry is None or entry.document != label.shown.version:
         return Outcome("gone", labels)
     if entry.history:
-        status = _among_others(state, entry, replace(label, labels=labels), shown_at)
+        status = _among_others(task, entry, replace(label, labels=labels), shown_at)
         if status != "sent":
             return Outcome(status, labels, history_of(entry)[-1])
-    if barred := state.allowed.barred(labels):
+    if barred := task.classes.barred(labels):
         return Outcome("barred", tuple(barred))
-    if missing := set(labels).difference(offered_classes(state), new_classes):
+    if missing := set(labels).difference(task.classes.offered(task.model.classes), new_classes):
         return Outcome("no_class", tuple(sorted(missing)))
     return Outcome("sent", labels)
 
 
-def _among_others(state: State, entry: Entry, label: Label, shown_at: float) -> Status:
+def _among_others(task: Task, entry: Entry, label: Label, shown_at: float) -> Status:
     """The status of a label for a document that has some already."""
     labels, by, history = label.labels, label.labelled_by, entry.history
-    is_automatic = automatic(state.rules.labels.automatic_labellers)
+    is_automatic = automatic(task.rules.labels.automatic_labellers)
     if any((each.by, each.labels) == (by, labels) and each.time >= shown_at for each in history):
         return "saved"
     if entry.labels == labels:

@@ -32,7 +32,7 @@ def absorb_request_log(directory: Path) -> None:
     with open_offline(directory, saved) as state:
         with RequestLog(directory, applied) as log:
             recovery = _Recovery(log)
-            Pipeline(state, state.rules).run(recovery, recovery)
+            Pipeline(state, state.task.rules).run(recovery, recovery)
         path.unlink()
         state.position = b""
         state.checkpoint()

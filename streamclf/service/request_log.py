@@ -100,7 +100,7 @@ class RequestLog:
 
     @property
     def position(self) -> bytes:
-        """That of a state which has applied every entry."""
+        """The position after the last log entry."""
         return _position(self._first + len(self._ends) - 1)
 
     def replies(self, key: bytes) -> list[Reply] | None:

@@ -60,3 +60,12 @@ def warm_up(settings: ModelSettings) -> None:
     for words in (["one", "two"] * 300, ["três"] * 50):
         scorer.learn([Document(word, word, (word,)) for word in words], {})
     MODEL.write(scorer.snapshot(), io.BytesIO())
+
+
+@cache
+def warm_up_requests(settings: ModelSettings) -> None:
+    """Compile or load what requests need, so that the stream never waits for that."""
+    model = Model(settings)
+    model.process([Document(word, word, (word,)) for word in ("one", "two")])
+    model.probabilities(question := [Document("", "one two")])
+    Scorer(model, ReviewGate(ReviewSettings())).answer(question, explain=True)

@@ -1,4 +1,4 @@
-"""Saved state: model files, and the state directory with its checkpoints."""
+"""Saved state: model files, and the state directory with its checkpoints and migrations."""
 
 from streamclf.state.checkpoints import describe
 from streamclf.state.locking import BusyError, lock

@@ -1,77 +1,60 @@
 """Decides when a checkpoint is taken, and which models it has to copy."""
 
-import logging
 import math
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from streamclf.examples.ledger import Ledger
 from streamclf.records import Snapshot
-from streamclf.settings import CheckpointSettings
 from streamclf.state.checkpoints import Checkpoint
-from streamclf.state.writer import CheckpointWriter, Copies, ModelCopy
-from streamclf.task.scorer import Scorer
+from streamclf.state.models import load_scorer
+from streamclf.state.writer import CheckpointWriter, Copies
+from streamclf.task.scorer import ModelCopy, Scorer
 
 _LARGE_MODEL = 100 << 20
 """The bytes of a model file from which a checkpoint waits for a rebuild to end."""
 _LONGEST_DELAY = 300.0
-
-log = logging.getLogger(__name__)
 
 
 class Checkpointer:
     """Takes checkpoints on the stream's thread, and hands them to the writer's."""
 
     def __init__(
-        self, directory: Path | None, last: Checkpoint, ledger: Ledger, settings: CheckpointSettings
+        self, directory: Path | None, writer: CheckpointWriter, ledger: Ledger, interval: float
     ) -> None:
-        self._directory, self._ledger = directory, ledger
-        self._writer = CheckpointWriter(directory, last, ledger.store, settings.keep_models)
-        self._interval = settings.checkpoint_every
+        self._directory, self._writer = directory, writer
+        self._ledger, self._interval = ledger, interval
         self._due = time.monotonic() + self._interval
         self._head_start: tuple[ModelCopy, int] | None = None
-        """One that is yet to be saved, and the generation of its rebuild."""
+        """A head start that is yet to be saved, and the generation of its rebuild."""
         self._writes_head_start = False
-
-    @property
-    def last(self) -> Checkpoint:
-        """The newest checkpoint that is on disk."""
-        return self._writer.last
-
-    @property
-    def busy(self) -> bool:
-        return self._writer.busy
-
-    @property
-    def erased_before(self) -> int:
-        """No file holds a document that was forgotten before this entry number."""
-        return self._writer.erased_before
 
     @property
     def newest_model(self) -> int:
         """The highest number of a saved model."""
-        return max((each.number for each in self.last.models()), default=0)
+        return max((each.number for each in self._writer.last.models()), default=0)
 
     @property
     def saving_head_start(self) -> bool:
-        return self._head_start is not None or (self._writes_head_start and self.busy)
+        return self._head_start is not None or (self._writes_head_start and self._writer.busy)
 
-    def models_up_to(self, number: int) -> dict[int, Path] | None:
-        """The files of the saved models, by fingerprint. None if nothing is ever saved."""
+    def models_up_to(self, number: int) -> dict[int, Callable[[], Scorer]] | None:
+        """The loaders of the saved models, by fingerprint. None if nothing is ever saved."""
         if self._directory is None:
             return None
         return {
-            each.fingerprint: each.path(self._directory)
-            for each in self.last.models()
+            each.fingerprint: partial(load_scorer, each.path(self._directory))
+            for each in self._writer.last.models()
             if each.number <= number and each.fingerprint is not None
         }
 
     def keep_head_start(self, model: ModelCopy) -> None:
         """Save the head start of the rebuild that has just taken over, with the next checkpoint."""
-        self._head_start = model, self._ledger.marks.schedule.generation
+        self._head_start = model, self._ledger.schedule.generation
 
     def is_due(self) -> bool:
         late = time.monotonic() - self._due
@@ -89,42 +72,32 @@ class Checkpointer:
         snapshot: Callable[[], Snapshot],
         base: Scorer | None,
     ) -> None:
-        """Begin to write it, with whichever of the serving model and the base has changed."""
-        last, marks = self.last, checkpoint.ledger
+        """Begin to write a checkpoint, with a copy of each model that has changed."""
+        last, schedule = self._writer.last, checkpoint.ledger.schedule
         model_copy = base_copy = head_start = None
         if self._directory:
-            self._ledger.store.commit(marks.end)
+            self._ledger.store.commit(checkpoint.ledger.cursors.end)
             on_disk = (last.model.version, last.model.generation) if last.model else None
-            if on_disk != (version, marks.schedule.generation):
-                model_copy = ModelCopy(version, snapshot(), marks.schedule.fingerprint)
-            on_disk_base = (last.base.version, last.ledger.base_changes) if last.base else None
-            if base and on_disk_base != (base.model.version, marks.base_changes):
+            if on_disk != (version, schedule.generation):
+                model_copy = ModelCopy(version, snapshot(), schedule.fingerprint)
+            on_disk_base = (
+                (last.base.version, last.ledger.schedule.base_changes) if last.base else None
+            )
+            if base and on_disk_base != (base.model.version, schedule.base_changes):
                 base_copy = ModelCopy(base.model.version, base.snapshot())
-        if self._head_start and self._head_start[1] >= marks.schedule.clean_generation:
+        if self._head_start and self._head_start[1] >= schedule.clean_generation:
             head_start = self._head_start[0]
         self._head_start, self._writes_head_start = None, head_start is not None
-        checkpoint = replace(checkpoint, base=last.base if base else None, first_log=None)
+        checkpoint = replace(checkpoint, base=last.base if base else None)
         self._writer.start(checkpoint, Copies(model_copy, base_copy, head_start))
         self._due = time.monotonic() + self._interval
-
-    def finish(self) -> None:
-        """Wait for the write in hand, and raise if it failed."""
-        if failure := self._writer.finish():
-            raise failure
-
-    def finish_or_report(self) -> None:
-        if failure := self._writer.finish():
-            log.error("%s", failure)
-
-    def close(self) -> None:
-        self._writer.close()
 
     def _would_hold_three_models(self) -> bool:
         """Whether a large model's copy would be in memory beside it and its rebuilt successor.
 
         One checkpoint is let through after each takeover, in case the rebuilds never stop.
         """
-        schedule, saved = self._ledger.marks.schedule, self.last.model
+        schedule, saved = self._ledger.schedule, self._writer.last.model
         if not (self._directory and saved and schedule.plan):
             return False
         if saved.generation != schedule.generation:

@@ -1,6 +1,5 @@
 """The layout of a state directory. Replacing its `checkpoint` file is what commits a checkpoint."""
 
-import shutil
 from itertools import chain
 from pathlib import Path
 
@@ -13,9 +12,7 @@ from streamclf.examples.labellers import LabellerCounts
 from streamclf.examples.ledger import LedgerState
 from streamclf.model.review import ReviewGateState
 from streamclf.settings import PipelineSettings
-from streamclf.state import first_log
 from streamclf.state.erasures import erasing_since
-from streamclf.state.first_log import FirstLog
 from streamclf.state.formats import CHECKPOINT, PARTIAL, replacing
 
 HEAD, MODELS, EXAMPLES = "checkpoint", "models", "examples.db"
@@ -31,9 +28,9 @@ class SavedModel(Struct, frozen=True):
     saved_at: float
     generation: int = 0
     end: int = 0
-    """It has learned no label from this entry's number on."""
+    """The model has learned no label from this sequence number on."""
     fingerprint: int | None = None
-    """Of what it has learned, by which a rebuild tells that it can start from this model."""
+    """A hash of what the model has learned, by which a rebuild tells that it can start there."""
 
     def path(self, directory: Path) -> Path:
         return directory / MODELS / f"{self.number:08}-v{self.version}.model"
@@ -62,15 +59,13 @@ class Checkpoint(Struct, frozen=True):
     """Oldest first."""
     adoption: Adoption | None = None
     replaced: SavedModel | None = None
-    """The model that the last adoption replaced. It is kept whatever its age."""
+    """The model that the last adoption replaced. That model is kept whatever its age."""
     base: SavedModel | None = None
     head_start: SavedModel | None = None
-    """The model of a long rebuild just before its last examples, for undoing one of those."""
-    first_log: FirstLog | None = None
-    """Set while the documents are still where format 1 kept them."""
+    """The model of a long rebuild just before its last examples, for undoing such an example."""
 
     def models(self) -> list[SavedModel]:
-        """All the model files that it names."""
+        """All the model files that the checkpoint names."""
         return [*filter(None, [self.model, self.base, self.head_start]), *self.others()]
 
     def others(self) -> list[SavedModel]:
@@ -98,15 +93,18 @@ def read_checkpoint(directory: Path) -> Checkpoint | None:
     """None if nothing was ever saved there."""
     path = directory / HEAD
     if not path.exists():
-        patterns = f"{MODELS}/*-v*.model", f"{first_log.FOLDER}/rows.*", EXAMPLES
-        if any(chain.from_iterable(map(directory.glob, patterns))):
-            raise StateError(
-                f"{directory} holds saved state, but its file '{HEAD}' is missing. Restore it from "
-                "a backup, or start a new state that takes one of its models with --adopt-model."
-            )
+        if any(directory.glob(f"{MODELS}/*-v*.model")) or (directory / EXAMPLES).exists():
+            raise headless(directory)
         return None
     with path.open("rb") as file, CHECKPOINT.understanding(path):
         return msgspec.convert(CHECKPOINT.read(file, path), Checkpoint)
+
+
+def headless(directory: Path) -> StateError:
+    return StateError(
+        f"{directory} holds saved state, but its file '{HEAD}' is missing. Restore it from a "
+        "backup, or start a new state that takes one of its models with --adopt-model."
+    )
 
 
 def write_checkpoint(directory: Path, checkpoint: Checkpoint) -> None:
@@ -125,12 +123,11 @@ def current_model(directory: Path) -> tuple[Checkpoint, Path]:
 
 def describe(directory: Path) -> Description:
     checkpoint, model = current_model(directory)
-    marks, base = checkpoint.ledger, checkpoint.base
-    counts = checkpoint.first_log.counts if checkpoint.first_log else marks.counts
+    ledger, base, counts = checkpoint.ledger, checkpoint.base, checkpoint.ledger.cursors.counts
     return Description(
         *(checkpoint.service, checkpoint.saved_at, counts[WAITING], model, checkpoint.others()),
-        *(counts[LABELLED], base.version if base else 0, marks.labellers, marks.renamed),
-        erasing_since(directory),
+        *(counts[LABELLED], base.version if base else 0, ledger.labellers.counts),
+        *(ledger.classes.renamed, erasing_since(directory)),
     )
 
 
@@ -157,5 +154,3 @@ def tidy(directory: Path, checkpoint: Checkpoint) -> None:
     )
     for path in set(ours) - named:
         path.unlink()
-    if not checkpoint.first_log and (directory / first_log.FOLDER).is_dir():
-        shutil.rmtree(directory / first_log.FOLDER)

@@ -5,7 +5,7 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-from streamclf.examples.ledger import LedgerState
+from streamclf.examples.ledger import Ledger
 
 _MARKER = "erasing"
 """A file that exists while an erasure is under way, for processes that only read the state."""
@@ -22,25 +22,25 @@ def erasing_since(directory: Path) -> float | None:
 class Erasures:
     """The times of the `forget` edits whose documents may still be in some file of the state."""
 
-    def __init__(self, directory: Path | None, marks: LedgerState) -> None:
-        self._marks, self._noted = marks, marks.last_forget
+    def __init__(self, directory: Path | None, ledger: Ledger) -> None:
+        self._cursors, self._noted = ledger.cursors, ledger.cursors.last_forget
         self._marker = directory / _MARKER if directory else None
         self._before_restart = erasing_since(directory) if directory else None
         self._pending: deque[tuple[int, float]] = deque()
         """The entry number of each `forget`, and its time."""
         if self._before_restart:
-            self._pending.append((marks.last_forget, self._before_restart))
-        elif marks.schedule.is_erasing:
-            self._pending.append((marks.last_forget, time.time()))
+            self._pending.append((self._noted, self._before_restart))
+        elif ledger.schedule.is_erasing:
+            self._pending.append((self._noted, time.time()))
 
     @property
     def since(self) -> float | None:
         return self._pending[0][1] if self._pending else None
 
     def note(self, recovered: bool) -> None:
-        """Take in any `forget` of the latest batch. A recovered one keeps its first time."""
-        if self._marks.last_forget > self._noted:
-            self._noted = self._marks.last_forget
+        """Take in any `forget` of the latest batch. A recovered `forget` keeps its first time."""
+        if self._cursors.last_forget > self._noted:
+            self._noted = self._cursors.last_forget
             self._pending.append((self._noted, (recovered and self._before_restart) or time.time()))
             if len(self._pending) == 1:
                 self._write_marker()

@@ -6,7 +6,6 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 import msgspec
-from msgspec.structs import replace
 
 from streamclf.errors import StateError
 from streamclf.examples.database import damaged
@@ -14,32 +13,20 @@ from streamclf.examples.entries import Entry
 from streamclf.examples.ledger import Ledger
 from streamclf.examples.store import NEVER, Store
 from streamclf.state.checkpoints import EXAMPLES, Checkpoint, current_model
-from streamclf.state.first_log import copy_log
+from streamclf.state.upgrade import needs_upgrade, upgrade_into
 
 
 def open_ledger(directory: Path | None, saved: Checkpoint, multi_label: bool) -> Ledger:
-    """Whatever came after the checkpoint is undone. A log of format 1 is copied in."""
-    path = directory / EXAMPLES if directory else None
-    if directory and saved.first_log:
-        delete_store(directory)  # It is what an interrupted migration left.
-    elif path and saved.ledger.end and not (path.is_file() and path.stat().st_size):
+    """Open the store, and undo whatever came after the checkpoint."""
+    path, end = directory / EXAMPLES if directory else None, saved.ledger.cursors.end
+    if path and end and not (path.is_file() and path.stat().st_size):
         raise damaged(path, "the file is missing")
     with ExitStack() as on_failure:
-        if directory and saved.first_log:
-            on_failure.callback(delete_store, directory)
         store = on_failure.enter_context(closing(Store(path)))
-        store.verify(saved.ledger.end)
-        store.roll_back(saved.ledger.end)
-        ledger = Ledger(store, saved.ledger, multi_label)
-        if directory and saved.first_log:
-            copy_log(directory, saved.first_log, ledger, saved.saved_at)
+        store.verify(end)
+        store.roll_back(end)
         on_failure.pop_all()
-    return ledger
-
-
-def delete_store(directory: Path) -> None:
-    for path in sorted(directory.glob(f"{EXAMPLES}*")):
-        path.unlink()
+    return Ledger(store, saved.ledger, multi_label)
 
 
 @contextmanager
@@ -48,27 +35,25 @@ def reading(directory: Path) -> Iterator[tuple[Checkpoint, Store]]:
 
     A service's write-ahead log grows meanwhile, and its erasures wait, so do not linger.
     """
-    saved, path = current_model(directory)[0], directory / EXAMPLES
-    if not (saved.first_log or path.is_file()):
+    current_model(directory)  # It raises if nothing is saved there.
+    path, is_current = directory / EXAMPLES, not needs_upgrade(directory)
+    if is_current and not path.is_file():
         raise damaged(path, "the file is missing")
-    with closing(Ledger(Store(None if saved.first_log else path), saved.ledger)) as ledger:
-        if saved.first_log:
-            copy_log(directory, saved.first_log, ledger, saved.saved_at)
-            saved = replace(saved, ledger=ledger.marks)
-        else:
-            ledger.store.database.hold_still()
-            saved = current_model(directory)[0]  # The store has all the rows of this one.
-        yield saved, ledger.store
+    with closing(Store(path if is_current else None)) as store:
+        if is_current:
+            store.database.hold_still()
+        # The store has all the rows of a checkpoint that is read after it.
+        yield current_model(directory)[0] if is_current else upgrade_into(store, directory), store
 
 
 def kept_examples(directory: Path) -> Iterator[Entry]:
-    """The examples, in the order in which a rebuild learns them. It needs no lock.
+    """The examples, in the order in which a rebuild learns them. No lock is needed.
 
     They are first copied to a nameless file, so that a slow caller holds up no service.
     """
     with TemporaryFile() as file:
         with reading(directory) as (saved, store):
-            parts = store.in_parts(store.examples(NEVER, saved.ledger.first_example, 0, 0))
+            parts = store.in_parts(store.examples(NEVER, saved.ledger.cursors.first_example, 0, 0))
             try:
                 lengths = [file.write(msgspec.msgpack.encode(entries)) for entries in parts]
                 file.seek(0)

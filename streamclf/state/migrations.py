@@ -1,4 +1,4 @@
-"""Migrations from each saved format to the next. Released ones never change."""
+"""Migrations from each saved format to the next. A released migration never changes."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from streamclf.records import Snapshot
 
 
 def checkpoint_1_to_2(checkpoint: Snapshot) -> Snapshot:
-    """Names the log of documents, which `first_log.py` copies into the store at the opening."""
+    """Names the log of documents, which `upgrade.py` copies into the store before an opening."""
     old = checkpoint["ledger"]
     start, end, now = old["start"]["number"], old["end"]["number"], old["now"]
     whole = start == 0 and checkpoint["adoption"] is None
@@ -71,9 +71,22 @@ def model_3_to_4(content: Snapshot) -> Snapshot:
 def checkpoint_2_to_3(checkpoint: Snapshot) -> Snapshot:
     """Marks as unknown what the models have learned, and which labels were taken back.
 
-    A planned rebuild keeps its time, as that of a start two seconds before the takeover.
+    A planned rebuild keeps its time, as that of a start two seconds before the takeover. The
+    ledger's fields are divided among its parts, each of which ignores the fields of the others.
     """
-    schedule = checkpoint["ledger"].setdefault("schedule", {})
+    old = checkpoint["ledger"]
+    names = {"inherited": "base_model_end", "adopted": "adoption_sequence"}
+    names["lacking"] = "resendable_from"
+    cursors = {names.get(name, name): value for name, value in old.items()}
+    if log := checkpoint.get("first_log"):
+        cursors["counts"] = log["counts"]
+    schedule = old.get("schedule", {}) | {"base_changes": old.get("base_changes", 0)}
+    checkpoint["ledger"] = old | {
+        "cursors": cursors,
+        "classes": old | {"listed": checkpoint["rules"].get("classes", {})},
+        "labellers": {"counts": old.get("labellers", {})},
+        "schedule": schedule,
+    }
     if checkpoint["model"]:
         schedule |= {"fingerprint": 1, "base_fingerprint": 2, "taken_back": None}
     if plan := schedule.get("plan"):

@@ -8,18 +8,10 @@ from msgspec.structs import replace
 
 from streamclf.errors import StateError
 from streamclf.examples.store import Store
-from streamclf.records import Snapshot
 from streamclf.state import checkpoints
 from streamclf.state.checkpoints import Checkpoint, SavedModel
 from streamclf.state.formats import MODEL, replacing
-
-
-class ModelCopy(NamedTuple):
-    """A model that has changed since the last checkpoint."""
-
-    version: int
-    content: Snapshot
-    fingerprint: int | None = None
+from streamclf.task.scorer import ModelCopy
 
 
 class Copies(NamedTuple):
@@ -31,7 +23,7 @@ class Copies(NamedTuple):
 
 
 class CheckpointWriter:
-    """Writes one checkpoint at a time, and then deletes what only the one before it needed."""
+    """Writes one checkpoint at a time, and then deletes what only its predecessor needed."""
 
     def __init__(self, directory: Path | None, last: Checkpoint, store: Store, keep: int) -> None:
         self.last = last
@@ -61,9 +53,9 @@ class CheckpointWriter:
         try:
             if self._directory:
                 self._commit(self._directory, checkpoint, copies)
-            marks = checkpoint.ledger
-            self._store.erase(marks.garbage(), marks.end, marks.last_forget)
-            self.erased_before = min(marks.erased_before(), self._store.zeroed_before)
+            ledger = checkpoint.ledger
+            self._store.erase(ledger.garbage(), ledger.cursors.end, ledger.cursors.last_forget)
+            self.erased_before = min(ledger.erased_before(), self._store.zeroed_before)
         except OSError as error:
             return StateError(
                 f"Cannot save a checkpoint in {self._directory}: {error.strerror}. "
@@ -95,8 +87,13 @@ class CheckpointWriter:
         number = 1 + max(
             (each.number for each in checkpoint.models() + self.last.models()), default=0
         )
-        marks = checkpoint.ledger
-        facts = checkpoint.saved_at, marks.schedule.generation, marks.end, model.fingerprint
+        ledger = checkpoint.ledger
+        facts = (
+            checkpoint.saved_at,
+            ledger.schedule.generation,
+            ledger.cursors.end,
+            model.fingerprint,
+        )
         new = SavedModel(number, model.version, *facts)
         with replacing(new.path(directory)) as file:
             MODEL.write(model.content, file, consume=True)

@@ -27,7 +27,7 @@ _IDS = "ids"
 
 
 class IdSet:
-    """Document ids, at four bytes each. It may claim an id that it lacks, but never the reverse."""
+    """Document ids, at four bytes each. The set may claim an id that it lacks, but misses none."""
 
     def __init__(self, hashes: Iterable[int] = ()) -> None:
         self._sorted = np.zeros(0, np.uint32)
@@ -75,14 +75,14 @@ class Base:
         self.scorer = saved
         """None for as long as the store holds everything."""
         self.ids = IdSet.taken_from(saved)
-        """The documents that it has learned. None if they are not known."""
+        """The documents that the base model has learned. None if they are not known."""
         self.settings = settings
         """For a model that is built from nothing."""
-        self._ledger, self._schedule, self._new_gate = ledger, ledger.marks.schedule, new_gate
+        self._ledger, self._schedule, self._new_gate = ledger, ledger.schedule, new_gate
 
     @property
     def classes(self) -> Mapping[str, int]:
-        """How many examples it has learned of each class."""
+        """How many examples the base model has learned of each class."""
         return self.scorer.model.examples if self.scorer else {}
 
     @property
@@ -96,7 +96,7 @@ class Base:
         return after_change(0, self._schedule.described) if self._schedule.described else 0
 
     def may_hold(self, id: str) -> bool:
-        """Whether it may have learned a document with this id."""
+        """Whether the base model may have learned a document with this id."""
         return self.examples > 0 and (self.ids is None or id in self.ids)
 
     def to_save(self) -> Scorer | None:
@@ -110,56 +110,54 @@ class Base:
         return lambda: taken or self._untrained()
 
     def replace(self, scorer: Scorer | None, ids: IdSet | None, settings: ModelSettings) -> None:
-        """Put another model, or none, in its place. The expired examples are dropped."""
-        marks = self._ledger.marks
+        """Make another model, or none, the base model. The expired examples are dropped."""
         self.scorer, self.ids, self.settings = scorer, ids, settings
-        marks.first_unlearned = marks.first_example
-        self._changed()
+        self._ledger.drop_expired(self._ledger.cursors.first_example)
+        self._schedule.base_changed()
 
     def follow_classes(self) -> None:
         """Take on the classes' present names and descriptions. No rebuild may be planned."""
-        marks, schedule = self._ledger.marks, self._schedule
-        if marks.renamed or marks.described != schedule.described:
+        classes, schedule = self._ledger.classes, self._schedule
+        if classes.renamed or classes.described != schedule.described:
             self.learn_expired()
-        schedule.described = dict(marks.described)
+        schedule.describe_base(classes.described)
         if not self.scorer:
             return
         before = self.scorer.model.classes, dict(self.scorer.model.descriptions)
-        if names := possible_renames(marks.renamed, self.classes):
+        if names := possible_renames(classes.renamed, self.classes):
             with suppress(SettingsError):  # A River learner has no snapshot.
                 self.scorer = renamed(self.scorer, names)
         with suppress(ClassLimitError):
-            self.scorer.model.describe_classes(marks.described)
+            self.scorer.model.describe_classes(classes.described)
         model = self.scorer.model
         if model.read_html() or before != (model.classes, model.descriptions):
-            self._changed()
+            self._schedule.base_changed()
 
     def learn_expired(self, most: float = math.inf) -> None:
         """Learn the examples that have expired, or about so many of them."""
-        marks = self._ledger.marks
+        cursors = self._ledger.cursors
         # A rebuild that is repeated after a crash must find the later ones in the store.
-        stop = self._schedule.plan.first_example if self._schedule.plan else marks.first_example
-        while marks.first_unlearned < stop and most > 0:
+        stop = self._schedule.plan.first_example if self._schedule.plan else cursors.first_example
+        while cursors.first_unlearned < stop and most > 0:
             store = self._ledger.store
-            queue = store.queue(True, marks.first_unlearned)
-            rows = list(islice(takewhile(lambda row: row.turn < stop, queue), _EXPIRED_AT_ONCE))
-            sizes = np.array([(row.number, row.size) for row in rows], np.int64)
+            queue = store.queue(True, cursors.first_unlearned)
+            rows = list(
+                islice(takewhile(lambda row: row.expiry_order < stop, queue), _EXPIRED_AT_ONCE)
+            )
+            sizes = np.array([(row.sequence, row.size) for row in rows], np.int64)
             for entries in store.in_parts(sizes):
-                if own := [entry for entry in entries if entry.place >= marks.inherited]:
+                if own := [
+                    entry for entry in entries if entry.training_order >= cursors.base_model_end
+                ]:
                     student = Student(self.scorer or self._untrained(), self.fingerprint)
                     student.learn(own)
                     self.scorer = student.scorer
-                    self._schedule.base_fingerprint = student.fingerprint
+                    self._schedule.base_learned(student.fingerprint)
                     if self.ids is not None:
                         self.ids.add(entry.id for entry in own)
-            marks.first_unlearned = rows[-1].turn + 1 if len(rows) == _EXPIRED_AT_ONCE else stop
+            is_more = len(rows) == _EXPIRED_AT_ONCE
+            self._ledger.drop_expired(rows[-1].expiry_order + 1 if is_more else stop)
             most -= _EXPIRED_AT_ONCE
-
-    def _changed(self) -> None:
-        """Note a change other than by learning: it must be saved, and no saved model fits it."""
-        marks = self._ledger.marks
-        marks.base_changes += 1
-        self._schedule.base_fingerprint = after_change(0, marks.base_changes)
 
     def _untrained(self) -> Scorer:
         model = Model(self.settings)

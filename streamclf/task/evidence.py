@@ -1,6 +1,10 @@
-"""Marks a step's answers for review, and compares them with its labels."""
+"""Marks answers for review, and decides what evidence their labels give the review gate.
 
-from collections.abc import Collection
+`judge` does so for the stream. `follow` does so for a rebuild and for the Python classifier, whose
+every label comes with its document.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,18 +13,20 @@ from msgspec.structs import replace
 
 from streamclf.evaluation import Answered, Outcomes
 from streamclf.examples.entries import Served
-from streamclf.examples.labellers import LabellerCounts, count_label
+from streamclf.examples.labellers import Labellers
 from streamclf.examples.step import Step
 from streamclf.kernels.jit import Bytes, Flags, Ints
 from streamclf.model.predictions import ALL, NOVEL, UNMARKED, Answers, Rows
 from streamclf.model.review import Evidence, Given, Marks, ReviewGate
-from streamclf.records import REVIEW_REASONS, Prediction
+from streamclf.records import REVIEW_REASONS, Labels, Prediction
 
 OWN = "own"
 """Where others serve, the name of the learner's own answers, made just before it learns."""
 
 
 class Judged(NamedTuple):
+    """A step's predictions, and what the figures and the store need of them."""
+
     predictions: list[Prediction]
     answered: Answered
     outcomes: Outcomes
@@ -33,8 +39,9 @@ def judge(
     answers: Answers,
     gate: ReviewGate,
     learn_only: bool,
-    labellers: dict[str, LabellerCounts],
+    labellers: Labellers,
 ) -> Judged:
+    """Mark a step's answers, teach the gate, and compare each label with the served answer."""
     size, codes = len(step.rows), answers.label_sets
     answered, scored, late = (
         _rows(r, size) for r in (step.answered, step.scored, step.served_earlier)
@@ -48,9 +55,10 @@ def judge(
         traffic = _flags(_first_labels(step), size) & gate.audited(answers.ids)
     else:
         traffic = _flags(answered, size)
-    evidence = Evidence.of(answers, traffic, _flags(scored, size), right)
+    evidence = _evidence(answers, traffic, _flags(scored, size), right, step.corrections)
     # An answer that was served before its label came is a fair test, whatever the labels' order.
-    evidence.fair[late] = evidence.corrected[list(step.corrections)] = True
+    evidence.fair[late] = True
+    evidence.in_run[list(step.confirmations)] = False  # Their rows have no label for the model.
     marks = gate.mark(given, evidence, sampled=learn_only)
     _restore_served(marks, step)
 
@@ -68,13 +76,39 @@ def judge(
     )
     for row, by in step.labellers.items():
         first = row not in step.corrections
-        count_label(labellers, by, first and bool(confident[row]), bool(right[row]))
+        labellers.count(by, first and bool(confident[row]), bool(right[row]))
     return Judged(
         answers.predictions(marks.reasons, answered),
         published(answers, marks.reasons, answered),
         _served_elsewhere(outcomes, step, answers) if learn_only else outcomes,
         _to_store(answers, marks, step.waiting),
     )
+
+
+def follow(
+    gate: ReviewGate,
+    answers: Answers,
+    labels: Sequence[Labels | None],
+    corrections: Collection[int] = (),
+    only_learned: Iterable[int] = (),
+) -> None:
+    """Teach the gate the first answers, given their documents' labels.
+
+    The labels of the rows in `only_learned` are no evidence.
+    """
+    truths, given = answers.label_sets.encode(labels), Given.of(answers, slice(len(labels)))
+    counted = truths != answers.label_sets[None]
+    given = given._replace(chosen=np.where(counted, given.chosen, truths))
+    counted[[*corrections, *only_learned]] = False
+    gate.mark(given, _evidence(answers, counted, counted, truths == given.chosen, corrections))
+
+
+def _evidence(
+    answers: Answers, traffic: Flags, labelled: Flags, right: Flags, corrections: Collection[int]
+) -> Evidence:
+    evidence = Evidence.of(answers, traffic, labelled, right)
+    evidence.corrected[list(corrections)] = True
+    return evidence
 
 
 def published(answers: Answers, reasons: Bytes, rows: Rows = ALL) -> Answered:
@@ -161,7 +195,7 @@ def _to_store(answers: Answers, marks: Marks, waiting: list[int]) -> dict[int, S
 
 
 def _served_elsewhere(own: Outcomes, step: Step, answers: Answers) -> Outcomes:
-    """What a learner knows of the served answers is what the labels tell it."""
+    """The outcomes for a learner, which knows of served answers only what the labels say."""
     told = dict(zip(step.scored, own.label_sets.decode(own.served), strict=True))
     told = {row: told[row] for row in told if row in step.served_earlier} | step.predicted
     return replace(
@@ -174,7 +208,7 @@ def _served_elsewhere(own: Outcomes, step: Step, answers: Answers) -> Outcomes:
 
 
 def _rows(rows: Collection[int], size: int) -> Rows:
-    """They are distinct and in order."""
+    """An index for rows that are distinct and in order."""
     return ALL if len(rows) == size else np.fromiter(rows, np.int64)
 
 

@@ -1,11 +1,11 @@
 """Log warnings about what the join dropped or found wrong, and what labels say of the model."""
 
 import logging
-import math
-import time
-from collections import Counter
+from collections import Counter, defaultdict
 
 from streamclf.evaluation import Event
+from streamclf.examples.step import Step
+from streamclf.timer import Timer
 
 _REPEAT_AFTER = 600.0
 
@@ -35,16 +35,24 @@ class Notices:
 
     def __init__(self) -> None:
         self._unsaid: Counter[Event] = Counter()
-        self._said_at: dict[str, float] = {}
+        self._timers: dict[str, Timer] = defaultdict(lambda: Timer(_REPEAT_AFTER))
         self._in_doubt = False
         self._checked: list[str] = []
 
-    def take(self, events: Counter[Event], only_mistakes_labelled: bool) -> None:
+    def take(self, step: Step, only_mistakes_labelled: bool) -> None:
+        """An edit by id is not logged, since there may be many, and an id may need erasing."""
+        for edit, result in (each for each in step.edits if not each[0].dry_run):
+            if edit.action == "forget" and result.in_base and self._timers["forget"].due():
+                log.warning("An erasure is incomplete. %s", result.remains or result.refusal)
+            elif edit.has_filter and result.refusal:
+                log.warning("An edit (%s) was refused. %s", edit.action, result.refusal)
+            elif edit.has_filter:
+                log.info("An edit (%s) touched %d examples.", edit.action, result.examples)
         for event in _MESSAGES:
-            self._unsaid[event] += events[event]
-            if self._unsaid[event] and self._due(event):
+            self._unsaid[event] += step.events[event]
+            if self._unsaid[event] and self._timers[event].due():
                 log.warning(_MESSAGES[event], self._unsaid.pop(event))
-        if only_mistakes_labelled and self._due(_ONLY_MISTAKES):
+        if only_mistakes_labelled and self._timers[_ONLY_MISTAKES].due():
             log.warning(_ONLY_MISTAKES)
 
     def follow(self, in_doubt: bool, checked: list[str]) -> None:
@@ -64,9 +72,3 @@ class Notices:
         for event, count in (+self._unsaid).items():
             log.warning(_MESSAGES[event], count)
         self._unsaid.clear()
-
-    def _due(self, kind: str) -> bool:
-        now = time.monotonic()
-        if due := now - self._said_at.get(kind, -math.inf) >= _REPEAT_AFTER:
-            self._said_at[kind] = now
-        return due

@@ -6,7 +6,6 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, takewhile
-from pathlib import Path
 from typing import NamedTuple
 
 from streamclf.errors import StateError
@@ -20,9 +19,7 @@ from streamclf.kernels.jit import Ints
 from streamclf.kernels.threads import work_alone
 from streamclf.records import Document, Labels
 from streamclf.settings import ModelSettings
-from streamclf.state.models import load_scorer
-from streamclf.state.writer import ModelCopy
-from streamclf.task.scorer import Scorer
+from streamclf.task.scorer import ModelCopy, Scorer
 
 _TRIM_EVERY = 4096
 _RECENT = 1000
@@ -46,7 +43,7 @@ class Student:
         corrections: dict[int, Labels] = {}
         only_learned: list[int] = []
         for entry in entries:
-            self.fingerprint = after_lesson(self.fingerprint, entry.number)
+            self.fingerprint = after_lesson(self.fingerprint, entry.sequence)
             if room.fits(labels := entry.history[-1].labels):
                 room.add(labels)
                 if correcting and entry.corrects is not None:
@@ -65,25 +62,25 @@ class Starts(NamedTuple):
     base: Callable[[], Scorer]
     base_fingerprint: int
     settings: ModelSettings
-    saved: Mapping[int, Path] | None
-    """Model files, by fingerprint. None in a state that saves nothing."""
+    saved: Mapping[int, Callable[[], Scorer]] | None
+    """The loader of each saved model, by fingerprint. None in a state that saves nothing."""
 
 
 class Rebuild:
     """Learns the examples of a plan, and then those that come meanwhile."""
 
     def __init__(self, ledger: Ledger, plan: Plan, starts: Starts, beside: bool) -> None:
-        """`beside` a stream that goes on, it takes one core only."""
+        """`beside` a stream that goes on, the rebuild takes one core only."""
         self.done = self.total = 0
         """How many of the plan's examples have been learned, and how many need to be."""
         self.head_start: ModelCopy | None = None
-        """The model before its last examples, from which an undo of one of those can start."""
+        """The model before its last examples, from which an undo of such an example can start."""
         self._store, self._cancelled = ledger.store, False
         self._reached = self._end = plan.end
         self._thread = ThreadPoolExecutor(1, "rebuild", work_alone if beside else None)
-        marks = ledger.marks
+        cursors = ledger.cursors
         self._student = self._thread.submit(
-            self._learn_kept, starts, plan, marks.first_unlearned, marks.inherited
+            self._learn_kept, starts, plan, cursors.first_unlearned, cursors.base_model_end
         )
         self._catching_up: deque[Future[None]] = deque()
 
@@ -124,8 +121,10 @@ class Rebuild:
         self._cancelled = True
         self._thread.shutdown(cancel_futures=True)
 
-    def _learn_kept(self, starts: Starts, plan: Plan, first_turn: int, first_place: int) -> Student:
-        rows = self._store.examples(plan.end, first_turn, plan.first_example, first_place)
+    def _learn_kept(
+        self, starts: Starts, plan: Plan, first_turn: int, first_in_order: int
+    ) -> Student:
+        rows = self._store.examples(plan.end, first_turn, plan.first_example, first_in_order)
         student, learned = _latest_start(starts, rows)
         self.total, recent = len(rows) - learned, max(learned, len(rows) - _RECENT)
         self._learn(student, rows[learned:recent])
@@ -150,7 +149,7 @@ class Rebuild:
         if (end := self._end) > self._reached:
             parts = self._store.in_parts(self._store.examples_added(self._reached, end))
             for entries in takewhile(lambda _: not self._cancelled, parts):
-                taught = [entry for entry in entries if entry.taught_at == entry.number]
+                taught = [entry for entry in entries if entry.taught_at == entry.sequence]
                 self._student.result().learn(taught, correcting=True)
             self._reached = end
 
@@ -165,7 +164,7 @@ def _latest_start(starts: Starts, rows: Ints) -> tuple[Student, int]:
         fits = [(at, each) for at, each in enumerate(prints) if each in saved and at >= _RECENT]
         for learned, fingerprint in reversed(fits):
             with suppress(StateError):  # A checkpoint may have deleted the file meanwhile.
-                scorer = load_scorer(saved[fingerprint])
+                scorer = saved[fingerprint]()
                 if scorer.model.settings == starts.settings:
                     return Student(scorer, fingerprint), learned
     return Student(starts.base(), starts.base_fingerprint), 0

@@ -1,9 +1,9 @@
-"""The owner of a state's rebuilds: it decides when each starts, and when its model takes over."""
+"""Decides when each rebuild starts, and when its model takes over."""
 
+import logging
 import math
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from typing import Protocol
 
 from streamclf.examples.edits import shuffle
@@ -12,10 +12,10 @@ from streamclf.examples.ledger import Ledger
 from streamclf.examples.schedule import Plan
 from streamclf.ports import Batch, RebuildEvents
 from streamclf.settings import ModelSettings
-from streamclf.state.checkpointer import Checkpointer
 from streamclf.task.base import Base, IdSet
 from streamclf.task.rebuild import Rebuild, Starts
-from streamclf.task.scorer import Scorer
+from streamclf.task.runtime import Runtime
+from streamclf.task.scorer import ModelCopy, Scorer
 
 _LONGEST_DEFERRAL = 60.0
 """Seconds for which a backlog may put off a rebuild, so that its edits share one."""
@@ -26,14 +26,23 @@ _LONGEST_STOP = 5.0
 _UNRECORDED_TAKEOVER = 2.0
 """Seconds on the stream's clock. Releases up to 0.3.0 recorded no takeover, and had none sooner."""
 
+log = logging.getLogger(__name__)
 
-class Server(Protocol):
-    """The holder of the serving model."""
 
-    while_waiting: Callable[[], None]
-    while_blocked: Callable[[], AbstractContextManager[object]]
+class SavedModels(Protocol):
+    """The saved models that a rebuild may start from, and the checkpoints that save them."""
 
-    def take_over(self, rebuilt: Scorer) -> None: ...
+    @property
+    def newest_model(self) -> int: ...
+
+    @property
+    def saving_head_start(self) -> bool: ...
+
+    def models_up_to(self, number: int) -> dict[int, Callable[[], Scorer]] | None: ...
+
+    def keep_head_start(self, model: ModelCopy) -> None: ...
+
+    def make_due(self) -> None: ...
 
 
 class Rebuilder:
@@ -44,15 +53,21 @@ class Rebuilder:
     """
 
     def __init__(
-        self, server: Server, ledger: Ledger, base: Base, checkpointer: Checkpointer, beside: bool
+        self,
+        ledger: Ledger,
+        base: Base,
+        saved: SavedModels,
+        runtime: Runtime,
+        take_over: Callable[[Scorer], None],
+        beside: bool,
     ) -> None:
         """`beside` says that the stream goes on during a rebuild."""
-        self._server, self._base, self._checkpointer = server, base, checkpointer
-        self._ledger, self._marks, self._schedule = ledger, ledger.marks, ledger.marks.schedule
-        self._beside = beside
+        self._ledger, self._cursors, self._schedule = ledger, ledger.cursors, ledger.schedule
+        self._base, self._saved, self._runtime = base, saved, runtime
+        self._take_over, self._beside = take_over, beside
         self._rebuild: Rebuild | None = None
         self._deferred_since = math.inf
-        self._previous = self._marks.end, self._marks.clock.confirmed
+        self._previous = self._cursors.end, self._ledger.clock.confirmed
         """The next entry's number and the stream's time, before the latest batch."""
 
     @property
@@ -75,19 +90,32 @@ class Rebuilder:
             self._start(events.newest_model)
         return events
 
-    def run(self, afresh: bool = False, seed: int | None = None, first_place: int = 0) -> None:
+    def run(self, afresh: bool = False, seed: int | None = None, first_in_order: int = 0) -> None:
         """Rebuild the model from the committed examples, and wait for it to take over.
 
-        `afresh` uses no saved model. A `seed` shuffles the examples from `first_place` on.
+        `afresh` uses no saved model. A `seed` shuffles the examples from `first_in_order` on.
         """
         if seed is not None:
-            shuffle(self._ledger, max(first_place, self._marks.inherited), seed)
-        self._start(0 if afresh else self._checkpointer.newest_model)
+            shuffle(self._ledger, max(first_in_order, self._cursors.base_model_end), seed)
+        self._start(0 if afresh else self._saved.newest_model)
         self._finish()
+
+    def shuffle_sorted_input(self, first_entry: int) -> None:
+        """Rebuild a model that will be saved, with the examples from `first_entry` on shuffled."""
+        if self._saved.models_up_to(0) is None:
+            return
+        if self._cursors.first_example > first_entry:
+            log.warning(
+                "The input is sorted by class, and was not all kept to learn it again. The saved "
+                "model will mark most answers for review. Use --shuffle SEED."
+            )
+        else:
+            log.info("The input is sorted by class. Learning it again, shuffled, for the model.")
+            self.run(seed=0, first_in_order=first_entry)
 
     def restart(self) -> None:
         """Begin a rebuild in place of any under way. A service must then save a checkpoint."""
-        self._start(self._checkpointer.newest_model)
+        self._start(self._saved.newest_model)
 
     def settle(self) -> bool:
         """At the end of a run, do any rebuild that should not wait. Returns whether one was done.
@@ -122,11 +150,12 @@ class Rebuilder:
 
     def drop_base(self, settings: ModelSettings) -> None:
         """Let the next rebuild learn every kept example and nothing else, with these settings."""
-        marks = self._marks
-        if self._base.scorer or marks.first_unlearned < marks.first_example:
-            self._schedule.erases = True  # No later `forget` could find what is dropped.
+        cursors = self._cursors
+        if self._base.scorer or cursors.first_unlearned < cursors.first_example:
+            # No later `forget` could find what is dropped.
+            self._schedule.require(due=False, erases=True)
         self._base.replace(None, IdSet(), settings)
-        marks.inherited = marks.adopted = marks.lacking = 0
+        self._ledger.leave_to_base(0)
 
     def _decide(self, batch: Batch, rebuild: Rebuild | None) -> RebuildEvents:
         """A rebuild is ready when only the latest batch is left, which costs little to wait for."""
@@ -134,28 +163,28 @@ class Rebuilder:
         if not self._schedule.due or (rebuild and not ready):
             return RebuildEvents(ready)
         self._deferred_since = min(self._deferred_since, now := time.monotonic())
-        awaits_head_start = self._checkpointer.saving_head_start or (rebuild and rebuild.head_start)
+        awaits_head_start = self._saved.saving_head_start or (rebuild and rebuild.head_start)
         if (batch.backlog or awaits_head_start) and now < self._deferred_since + _LONGEST_DEFERRAL:
             return RebuildEvents(ready)
-        return RebuildEvents(ready, started=True, newest_model=self._checkpointer.newest_model)
+        return RebuildEvents(ready, started=True, newest_model=self._saved.newest_model)
 
     def _recorded(self, batch: Batch) -> RebuildEvents:
         plan, events = self._schedule.plan, batch.rebuild
         if events is None:
-            ready = bool(plan and self._marks.clock.confirmed >= plan.began + _UNRECORDED_TAKEOVER)
+            ready = bool(plan and self._ledger.clock.confirmed >= plan.began + _UNRECORDED_TAKEOVER)
             return RebuildEvents(ready, self._schedule.due and (ready or not plan))
         # After a gap in the journal, there may be no plan to finish.
         return RebuildEvents(events.took_over and bool(plan), events.started, events.newest_model)
 
     def _start(self, newest_model: int) -> None:
-        marks, schedule = self._marks, self._schedule
+        cursors, schedule = self._cursors, self._schedule
         self.stop()
         schedule.abandon_plan()
         self._base.follow_classes()
-        first = marks.first_example, marks.first_unlearned
+        first = cursors.first_example, cursors.first_unlearned
         purpose = schedule.erases, schedule.edited
-        plan = Plan(marks.end, *first, marks.clock.confirmed, *purpose, newest_model)
-        schedule.begin(plan, marks.counts[LABELLED])
+        plan = Plan(cursors.end, *first, self._ledger.clock.confirmed, *purpose, newest_model)
+        schedule.begin(plan, cursors.counts[LABELLED])
         self._deferred_since = math.inf
         self._follow()
 
@@ -163,27 +192,27 @@ class Rebuilder:
         """Keep a planned rebuild going, after a restart too, and abreast of the examples."""
         if plan := self._schedule.plan:
             if self._rebuild is None:
-                base, saved = self._base, self._checkpointer.models_up_to(plan.newest_model)
+                base, saved = self._base, self._saved.models_up_to(plan.newest_model)
                 starts = Starts(base.copier(), base.fingerprint, base.settings, saved)
                 self._rebuild = Rebuild(self._ledger, plan, starts, self._beside)
-            self._rebuild.catch_up(self._marks.end)
+            self._rebuild.catch_up(self._cursors.end)
         return self._rebuild
 
     def _finish(self) -> None:
-        """Wait for the planned rebuild, and put its model in place of the serving one."""
-        rebuild, plan, server = self._follow(), self._schedule.plan, self._server
+        """Wait for the planned rebuild, and put its model in place of the serving model."""
+        rebuild, plan = self._follow(), self._schedule.plan
         assert rebuild
         assert plan
-        with server.while_blocked():
-            student = rebuild.result(server.while_waiting)
+        with self._runtime.idle():
+            student = rebuild.result(self._runtime.keep_alive)
         self.stop()
         self._schedule.replaced_model(student.fingerprint, plan.erases, plan.end)
-        server.take_over(student.scorer)
+        self._take_over(student.scorer)
         if rebuild.head_start:
-            self._checkpointer.keep_head_start(rebuild.head_start)
+            self._saved.keep_head_start(rebuild.head_start)
         # It is a checkpoint that erases the files, and that spares recovery a long rebuild.
         if plan.erases or rebuild.was_long:
-            self._checkpointer.make_due()
+            self._saved.make_due()
 
     def _teach_base(self) -> None:
         """Teach the base model the expired examples, so that they can be deleted.
@@ -191,13 +220,13 @@ class Rebuilder:
         A service does so at twice the pace of its input, so that the size cap holds under load.
         The pace depends on the stream alone, since it decides what `forget` still reaches.
         """
-        marks, (_, max_waiting, max_examples) = self._marks, self._ledger.limits
-        previous, self._previous = self._previous, (marks.end, marks.clock.confirmed)
-        if marks.first_unlearned == marks.first_example or previous == self._previous:
+        cursors, (_, max_waiting, max_examples) = self._cursors, self._ledger.limits
+        previous, self._previous = self._previous, (cursors.end, self._ledger.clock.confirmed)
+        if cursors.first_unlearned == cursors.first_example or previous == self._previous:
             return
         database = self._ledger.store.database
         if self._beside:
-            self._base.learn_expired(1 + 2 * (marks.end - previous[0]))
+            self._base.learn_expired(1 + 2 * (cursors.end - previous[0]))
         # Where nothing is saved, only the room on disk is a reason to learn them a second time.
         elif database.path or database.size() > max_waiting + (max_examples or 0):
             self._base.learn_expired()

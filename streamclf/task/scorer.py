@@ -1,19 +1,26 @@
 """A model together with its review gate."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
-import numpy as np
 
 from streamclf.evaluation import Answered, ModelStatus
 from streamclf.model.model import Model
 from streamclf.model.predictions import Answers
-from streamclf.model.review import Evidence, Given, ReviewGate
+from streamclf.model.review import Given, ReviewGate
 from streamclf.records import Document, Labels, Prediction, Snapshot, without_labels
 from streamclf.settings import ReviewSettings
-from streamclf.task.evidence import published
+from streamclf.task.evidence import follow, published
+
+
+class ModelCopy(NamedTuple):
+    """A snapshot of a model, on its way to a file."""
+
+    version: int
+    content: Snapshot
+    fingerprint: int | None = None
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,7 @@ class Scorer:
         reasons = self.gate.mark(Given.of(answers)).reasons
         return answers.predictions(reasons), published(answers, reasons)
 
-    def aim(self, changes: Mapping[str, Any], check: bool = True) -> None:
+    def configure(self, changes: Mapping[str, Any], check: bool = True) -> None:
         """Change some of the saved review settings. With `check`, an unknown class raises."""
         if check:
             ReviewSettings(**changes).check_classes(self.model.classes)
@@ -66,26 +73,8 @@ class Scorer:
         The labels of the rows in `only_learned` are no evidence for the gate.
         """
         answers = self.model.process(documents, corrections, review=self.gate.settings)
-        self.follow(answers, [each.labels for each in documents], corrections, only_learned)
+        follow(self.gate, answers, [each.labels for each in documents], corrections, only_learned)
         return answers
-
-    def follow(
-        self,
-        answers: Answers,
-        labels: Sequence[Labels | None],
-        corrections: Collection[int] = (),
-        only_learned: Iterable[int] = (),
-    ) -> None:
-        """Move the gate by the first answers, given their documents' labels."""
-        codes, rows = answers.label_sets, slice(len(labels))
-        truths = codes.encode(labels)
-        counted = truths != codes[None]
-        given = Given.of(answers, rows)
-        given = given._replace(chosen=np.where(counted, given.chosen, truths))
-        counted[[*corrections, *only_learned]] = False
-        evidence = Evidence.of(answers, counted, counted, truths == given.chosen)
-        evidence.corrected[list(corrections)] = True
-        self.gate.mark(given, evidence)
 
     def snapshot(self, scoring_only: bool = False) -> Snapshot:
         """The content of a model file, for `MODEL.write`."""

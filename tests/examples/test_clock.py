@@ -1,13 +1,8 @@
 """What expires, and what does not, when the records' times are untidy."""
 
-from copy import copy
-
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from streamclf.examples.clock import Clock
 from streamclf.ports import NO_TIME
 from streamclf.records import Document, Label
 from streamclf.settings import LabelSettings, PipelineSettings
@@ -82,21 +77,3 @@ def test_nothing_expires_past_the_time_up_to_which_the_input_is_complete():
     figures = script.run(rules=WEEK)
     assert figures.labelled == 201
     assert 60 < figures.events["expired_documents"] < 85
-
-
-times = st.lists(st.floats(1, 40), max_size=8)
-
-
-@settings(max_examples=500)
-@given(times, times.map(sorted) | times, st.floats(1, 50), st.floats(1, 50))
-def test_times_observed_together_leave_the_clock_as_one_by_one(earlier, later, tolerance, limit):
-    clock, expected = Clock(), []
-    for id, time in zip("aaxaybzc", earlier, strict=False):
-        clock.observe(id, time, tolerance, limit)
-    one_by_one, ids = copy(clock), "abcdefgh"[: len(later)]
-    for id, time in zip(ids, later, strict=True):
-        if one_by_one.observe(id, time, tolerance, limit):
-            break
-        expected.append(one_by_one.now)
-    assert clock.observe_until_leap(ids, later, tolerance, limit) == expected
-    assert clock == one_by_one

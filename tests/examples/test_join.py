@@ -63,14 +63,14 @@ class RealJoin:
         self.story, self.refused, self.events = [], [], Counter()
         self.open(LedgerState())
 
-    def open(self, marks):
-        self.ledger = Ledger(Store(self.directory / "examples.db"), marks)
+    def open(self, saved):
+        self.ledger = Ledger(Store(self.directory / "examples.db"), saved)
         self.ledger.limits = self.limits
 
     def restart(self):
-        saved = copy.deepcopy(self.ledger.marks)
-        saved.first_unlearned = saved.first_example
-        self.ledger.store.erase(saved.garbage(), saved.end)
+        saved = copy.deepcopy(self.ledger.state)
+        saved.cursors.first_unlearned = saved.cursors.first_example
+        self.ledger.store.erase(saved.garbage(), saved.cursors.end)
         self.ledger.store.close()
         self.open(saved)
 
@@ -104,7 +104,7 @@ class RealJoin:
         self.events.update(step.events)
 
     def counts(self):
-        return self.ledger.marks.counts[WAITING], self.ledger.marks.counts[EARLY]
+        return self.ledger.cursors.counts[WAITING], self.ledger.cursors.counts[EARLY]
 
 
 def joined(stream, *limits):
@@ -161,4 +161,4 @@ def test_batches_and_restarts_change_nothing_under_stray_times_and_the_size_cap(
     singly = joined([(time, record, "batch") for time, record, _ in timed], *limits, most_entries)
 
     assert (cut.story, cut.events, cut.counts()) == (singly.story, singly.events, singly.counts())
-    assert min(cut.ledger.marks.counts) >= 0
+    assert min(cut.ledger.cursors.counts) >= 0

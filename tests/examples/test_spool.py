@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from streamclf.errors import StateError
 from streamclf.examples import spool
 from streamclf.examples.catalogue import ClassLimit
-from streamclf.examples.entries import Served
+from streamclf.examples.entries import Entry, Labelling, Served
 from streamclf.examples.host import Host
 from streamclf.examples.join import Join
 from streamclf.examples.ledger import Ledger, LedgerState, Limits
@@ -15,6 +15,7 @@ from streamclf.examples.store import NEVER, Store
 from streamclf.ports import NO_TIME, Batch
 from streamclf.records import Document, Edit, Label
 from streamclf.settings import PipelineSettings
+from tests.streams import waiting_in
 
 ids = st.integers(0, 60).map(str)
 labels = st.sampled_from([("a",), ("b",), ("a", "c"), ()])
@@ -42,30 +43,25 @@ batches = st.lists(
 )
 
 
-class OneByOne(Join):
-    def _take_as_examples(self, batch):
-        return False
-
-
 class Unspooled(Store):
     is_temporary = False
 
 
-def joined(join, store, batches, limits, rebuilds):
+def joined(store, batches, limits, rebuilds):
     """Every step, and then what is stored."""
     ledger, room, steps, now = Ledger(store(None), LedgerState()), ClassLimit({}, 9), [], 100.0
     ledger.limits, host = limits, Host(lambda: room, None, rebuilds, default_time=5.0)
     for records, gap in batches:
         times = [NO_TIME if gap is None else (now := now + gap) for _ in records]
-        for step in join(ledger, PipelineSettings(), host).steps(Batch(records, times)):
+        for step in Join(ledger, PipelineSettings(), host).steps(Batch(records, times)):
             rows = [(row.id, row.text, row.labels, row.fields) for row in step.rows]
             steps.append((rows, step.answered, step.indices, step.scored, step.labellers))
             ledger.commit(dict.fromkeys(step.waiting, Served()))
-            ledger.marks.schedule.due &= not step.rebuild
-    stored = [*ledger.store.in_parts(ledger.store.examples_added(0, NEVER)), ledger.waiting(-1, 99)]
+            ledger.schedule.due &= not step.rebuild
+    stored = [*ledger.store.in_parts(ledger.store.examples_added(0, NEVER)), waiting_in(ledger)]
     stored += [ledger.store.with_id(str(id)) for id in range(61)]
     ledger.close()
-    return steps, stored, ledger.marks
+    return steps, stored, ledger.state
 
 
 @settings(max_examples=300)
@@ -76,13 +72,17 @@ def joined(join, store, batches, limits, rebuilds):
     st.sampled_from(["_IN_MEMORY", "_MOST_WAITING", "_MOST_IDS"]),
     st.sampled_from([3, 700]),
 )
-def test_neither_the_spool_nor_taking_examples_at_one_go_changes_what_is_stored(
-    batches, limits, rebuilds, bound, most
-):
+def test_the_spool_does_not_change_what_is_stored(batches, limits, rebuilds, bound, most):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(spool, bound, most)
-        found = joined(Join, Store, batches, limits, rebuilds)
-    assert found == joined(OneByOne, Unspooled, batches, limits, rebuilds)
+        found = joined(Store, batches, limits, rebuilds)
+    assert found == joined(Unspooled, batches, limits, rebuilds)
+
+
+def store_example(ledger, id, text):
+    ledger.look_up([id])
+    ledger.put(Entry(id, text, history=(Labelling(("a",), None, 0.0, ledger.cursors.end),)))
+    ledger.commit({})
 
 
 def test_examples_come_back_from_memory_and_from_the_file_in_their_order(monkeypatch):
@@ -90,7 +90,7 @@ def test_examples_come_back_from_memory_and_from_the_file_in_their_order(monkeyp
     ledger = Ledger(Store(None), LedgerState())
     documents = [Document(str(size), "é" * size, ("a",)) for size in (1, 2000, 2, 3)]
     for document in documents:
-        assert ledger.put_examples([document], [0.0], [0.0])
+        store_example(ledger, document.id, document.text)
     [stored] = ledger.store.in_parts(ledger.examples())
     assert [Document(each.id, each.text, each.labels) for each in stored] == documents
     ledger.close()
@@ -99,12 +99,7 @@ def test_examples_come_back_from_memory_and_from_the_file_in_their_order(monkeyp
 def test_only_a_large_replay_needs_a_temporary_directory_and_its_lack_is_named(monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", "/dev/null/missing")
     ledger = Ledger(Store(None), LedgerState())
-
-    def store(text):
-        assert ledger.put_examples([Document(str(len(text)), text, ("a",))], [0.0], [0.0])
-        ledger.commit({})
-
-    store("x")
+    store_example(ledger, "small", "x")
     with pytest.raises(StateError, match="temporary directory: Not a directory"):
-        store("x" * 20_000_000)
+        store_example(ledger, "large", "x" * 20_000_000)
     ledger.close()

@@ -92,10 +92,12 @@ def test_where_old_models_can_only_expire_the_last_is_sent_again_in_time(
             yield Batch([], [], 0.0)
 
     with connected(deployment) as cluster, State(None, ModelSettings(("perceptron",))) as state:
-        state.model.process(list(tickets(10, 0)))
+        state.task.model.process(list(tickets(10, 0)))
         topics, decoding = TopicSettings(deployment.name), Decoding(MessageSettings(), False, False)
         list(
-            model_publisher.ModelPublisher(cluster, topics, state, decoding, 30).between(batches())
+            model_publisher.ModelPublisher(cluster, topics, state.task, decoding, 30).between(
+                batches()
+            )
         )
     assert [each.key for each in deployment.records("model")].count(b"0") == 2
     assert caplog.text.count("until they expire after 3600 s") == 1

@@ -6,6 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from streamclf.errors import SettingsError
+from streamclf.service.health import ProbeSettings, ProcessHealth
+from streamclf.service.runtime import ServiceRuntime
 from streamclf_connectors.http.api import Api
 from streamclf_connectors.http.settings import ApiSettings
 from streamclf_connectors.monitor.links import Address, link
@@ -31,7 +33,14 @@ def link_seen_from(url, browser):
 
 
 def api_of(command, status, folder, **settings):
-    return Api(command, ApiSettings(**settings), folder, False, status)
+    return Api(
+        command,
+        ApiSettings(**settings),
+        folder,
+        False,
+        status,
+        ServiceRuntime(ProcessHealth(ProbeSettings())),
+    )
 
 
 def test_the_live_page_leads_to_the_review_page(status, url, browser, tmp_path):

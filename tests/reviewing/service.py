@@ -11,7 +11,7 @@ class Service:
     """A state, a queue, and a clock that stands still."""
 
     def __init__(self, state):
-        self.state, self.now = state, 0.0
+        self.state, self.task, self.now = state, state.task, 0.0
         # A target that a few hundred examples meet, so that some answers are confident.
         self.rules = PipelineSettings(review=ReviewSettings(target_precision=0.8))
         self.queue = ReviewQueue(lambda: self.now)
@@ -25,8 +25,8 @@ class Service:
 
     def next(self, who="ana", name="waiting"):
         ranking = self.queue.lists[name]
-        ranking.scan(self.state, ranking.due(self.state))
-        return self.queue.next(self.state, who, who, name)
+        ranking.scan(self.task, ranking.due(self.task))
+        return self.queue.next(self.task, who, who, name)
 
     def skim(self, count, name="waiting"):
         found = []
@@ -36,4 +36,4 @@ class Service:
         return found
 
     def chances(self, entries):
-        return self.state.model.probabilities([Document(each.id, each.text) for each in entries])
+        return self.task.model.probabilities([Document(each.id, each.text) for each in entries])

@@ -6,6 +6,7 @@ from streamclf.reviewing.documents import review_reason
 from streamclf.reviewing.queue import LEASE_SECONDS
 from streamclf_connectors.synthetic import tickets
 from tests.corpus_streams import train_and_test
+from tests.streams import waiting_in
 
 TICKETS = list(tickets(3000))[:1200]
 TAUGHT, WAITING = TICKETS[:200], [replace(each, labels=None) for each in TICKETS[200:]]
@@ -22,7 +23,7 @@ def is_evidence(entry):
 
 def test_the_newest_checks_take_turns_with_the_smallest_margins_mixed_across_classes(service):
     service.apply(*TAUGHT, *WAITING)
-    stored = service.state.ledger.waiting(-1, len(WAITING))
+    stored = waiting_in(service.task.ledger)[: len(WAITING)]
     checks = [each.id for each in reversed(stored) if is_evidence(each)][:10]
     served = service.skim(2 * len(checks))
     assert len(checks) == 10
@@ -39,7 +40,7 @@ def test_a_new_check_is_served_at_once_however_many_documents_wait(service):
     )
     service.skim(2)
     service.apply(*WAITING[:300])
-    stored = [service.state.ledger.get(each.id) for each in WAITING[:300]]
+    stored = [service.task.ledger.get(each.id) for each in WAITING[:300]]
     assert service.next().id == [each.id for each in stored if is_evidence(each)][-1]
 
 
@@ -53,7 +54,7 @@ def test_marked_documents_come_before_those_that_need_no_review(service):
 def test_a_learner_that_stores_no_answers_serves_the_audit_sample_first(service):
     service.rules = replace(service.rules, learn_only=True)
     service.apply(*TAUGHT, *WAITING)
-    audited = service.state.gate.audited([each.id for each in service.skim(10)])
+    audited = service.task.gate.audited([each.id for each in service.skim(10)])
     assert audited.tolist() == [True, False] * 5
 
 

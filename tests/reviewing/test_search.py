@@ -30,7 +30,7 @@ def read_all(reader, scan):
 
 
 def hits(service, **query):
-    search = Search(scan := StoreScan(service.state), Query(**query))
+    search = Search(scan := StoreScan(service.task), Query(**query))
     search.find_id()
     read_all(search, scan)
     return search.hits
@@ -106,7 +106,7 @@ def test_every_search_gives_what_a_plain_filter_gives_through_edits(service):
 
 def test_a_step_reads_a_bounded_number_of_bytes(service):
     service.apply(*(Document(str(n), "long " * 250_000) for n in range(8)))
-    search = Search(scan := StoreScan(service.state), Query(words="absent"))
+    search = Search(scan := StoreScan(service.task), Query(words="absent"))
     assert read_all(search, scan) >= 8
 
 
@@ -117,7 +117,7 @@ def test_what_waits_is_counted_by_age_and_what_has_expired_is_neither_counted_no
         service.apply(time=now - hours * HOUR)
         documents = (Document(f"{hours}-{n}", "text") for n in range(count))
         service.apply(*documents, time=now - hours * HOUR)
-    read_all(overview := Overview(scan := StoreScan(service.state)), scan)
+    read_all(overview := Overview(scan := StoreScan(service.task)), scan)
     assert overview.counts.waiting == {"unsure": [700, 3, 2, 1]}
     assert found(service, until=now - 24 * HOUR) == ["30-1", "30-0", "80-0"]
     assert found(service, words="200-0") == []

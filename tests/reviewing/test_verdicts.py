@@ -11,7 +11,7 @@ from streamclf.settings import LabelSettings
 
 
 def shown_now(service, id):
-    entry = live_entry(service.state, id)
+    entry = live_entry(service.task, id)
     return Shown(entry.document, entry.labels)
 
 
@@ -28,7 +28,7 @@ def test_a_label_is_dropped_if_the_text_or_the_label_has_changed_since_it_was_sh
         *labels,
     )
     service.apply(Document("erased", "it comes again, and finds no early label"))
-    histories = {id: live_entry(service.state, id).history for id in ids}
+    histories = {id: live_entry(service.task, id).history for id in ids}
     assert [id for id in ids if any(each.by == "ana" for each in histories[id])] == [
         "same",
         "agreed",
@@ -48,12 +48,12 @@ def test_the_outcome_that_is_foretold_is_what_the_loop_then_does(service):
         own = label(id, 10, shown_now(service, id))
         meanwhile = [label(id, 2), label(id, 2), Document(id, "another"), Edit("undo", (id,))]
         service.apply(*rng.sample(meanwhile, rng.randrange(3)))
-        before = live_entry(service.state, id)
-        foretold = outcome_of(service.state, before, own, shown_at=5, new_classes=["a", "b"]).status
+        before = live_entry(service.task, id)
+        foretold = outcome_of(service.task, before, own, shown_at=5, new_classes=["a", "b"]).status
         service.apply(own)
-        after = live_entry(service.state, id)
+        after = live_entry(service.task, id)
         assert (after.history != before.history) == (foretold == "sent")
-        told = outcome_of(service.state, after, own, shown_at=5, new_classes=["a", "b"]).status
+        told = outcome_of(service.task, after, own, shown_at=5, new_classes=["a", "b"]).status
         assert told == ("saved" if foretold == "sent" else foretold)
         seen.add(told)
     assert seen == {"saved", "unchanged", "conflict", "outranked", "gone"}

@@ -145,7 +145,7 @@ def test_no_rollback_brings_back_a_document_that_is_being_erased(tmp_path):
 def test_under_a_backlog_the_store_stays_near_its_cap(tmp_path):
     examples = [Document(e.id, e.text + " pad" * 250, e.labels) for e in tickets(8000)]
     script, sizes = Script(ticking(examples), 200), []
-    script.watch = lambda state: sizes.append(state.ledger.store.database.size())
+    script.watch = lambda state: sizes.append(state.task.ledger.store.database.size())
     script.run(tmp_path, PipelineSettings(LabelSettings(keep_examples=1)))
     found = describe(tmp_path)
     assert found.examples + found.base_examples == len(examples)
@@ -271,10 +271,10 @@ def test_no_copy_of_a_deleted_row_stays_in_the_unused_parts_of_a_page(tmp_path, 
             live.remove(id)
             gone.add(id.encode())
         ledger.write({})
-        ledger.store.erase(ledger.marks.garbage(), ledger.marks.end, ledger.marks.end - 1)
+        ledger.store.erase(ledger.state.garbage(), ledger.cursors.end, ledger.cursors.end - 1)
     content = b"".join(files_of(tmp_path).values())
-    ledger.store.commit(ledger.marks.end)
-    ledger.store.verify(ledger.marks.end)
+    ledger.store.commit(ledger.cursors.end)
+    ledger.store.verify(ledger.cursors.end)
     ledger.store.close()
 
     found = {b"<" + part[:17] for part in content.split(b"<")}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from streamclf.errors import EditError, StateError
 from streamclf.records import Label
 from streamclf.state import State, describe, load_scorer
 from tests.state.test_released import RELEASED
-from tests.streams import SMALL, Script, files_of
+from tests.streams import SMALL, Script, files_of, waiting_in
 
 DAY = 86_400
 
@@ -39,24 +40,39 @@ def state(tmp_path):
 
 def contents(directory):
     with State(directory, SMALL) as state:
-        ledger = state.ledger
-        waiting = [(each.id, each.text, each.served) for each in ledger.waiting(-1, 100)]
+        ledger = state.task.ledger
+        waiting = [(each.id, each.text, each.served) for each in waiting_in(ledger)]
         examples = [each for part in ledger.store.in_parts(ledger.examples()) for each in part]
         return waiting, [(each.id, each.text, each.labels) for each in examples]
 
 
 def test_reading_a_state_of_format_1_leaves_it_as_it_is(state):
     before = files_of(state)
-    assert [len(each) for each in contents(state)] == [20, 200]
     assert (len(list(KeptExamples(state))), describe(state).waiting) == (200, 20)
     assert files_of(state) == before
 
 
+def test_opening_a_state_of_format_1_moves_its_documents_into_the_store(state):
+    exported = list(KeptExamples(state))
+    assert [len(each) for each in contents(state)] == [20, 200]
+    assert not (state / "waiting").exists()
+    assert (list(KeptExamples(state)), describe(state).waiting) == (exported, 20)
+
+
+def test_a_log_whose_checkpoint_is_missing_is_never_deleted(state):
+    (state / "checkpoint").unlink()
+    shutil.rmtree(state / "models")
+    before = files_of(state)
+    with pytest.raises(StateError, match="missing"):
+        State(state, SMALL)
+    assert files_of(state) == before
+
+
 @pytest.mark.parametrize(
-    "step", ["streamclf.state.examples.copy_log", "streamclf.state.checkpoints.write_checkpoint"]
+    "step", ["streamclf.state.upgrade.upgrade_into", "streamclf.state.upgrade.write_checkpoint"]
 )
 def test_a_migration_that_is_killed_halfway_loses_nothing(state, step):
-    expected = contents(state)
+    expected = contents(shutil.copytree(state, state.with_name("copy")))
     command = [sys.executable, "-c", _KILLED_AFTER, state, *step.rsplit(".", 1)]
     assert subprocess.run(command, env=os.environ).returncode == -signal.SIGKILL
     assert contents(state) == expected

@@ -13,7 +13,6 @@ from streamclf.records import Document, Edit, Label
 from streamclf.settings import CheckpointSettings, LabelSettings, ModelSettings, PipelineSettings
 from streamclf.state import State, checkpointer, describe, load_scorer
 from streamclf.task import rebuild
-from streamclf.task.scorer import Scorer
 from tests.corpus_streams import documents
 from tests.streams import SMALL, CrashError, Script, tickets, ticking
 
@@ -26,7 +25,7 @@ def fresh_replay(examples, settings=SMALL):
     script = Script(ticking(examples))
     with State(None, settings) as state:
         Pipeline(state, PipelineSettings()).run(script, script)
-        return Scorer(state.model, state.gate).answer(PROBES)
+        return state.task.scorer.answer(PROBES)
 
 
 def scores(answers):
@@ -211,15 +210,15 @@ def test_the_checkpoint_of_a_large_model_waits_for_a_rebuild_but_not_for_ever(
     with State(tmp_path, SMALL, service=True, checkpoints=always) as state:
 
         def learn_and_save():
-            Scorer(state.model, state.gate).learn([next(new)], {})
+            state.task.scorer.learn([next(new)], {})
             state.checkpoint_if_due()
-            state._checkpointer.finish()
+            assert state.writer.finish() is None
             return load_scorer(tmp_path).model.version
 
-        state.rebuilder.restart()
+        state.task.rebuilder.restart()
         assert learn_and_save() == (50 if waits else 51)
-        state.rebuilder.run()
-        state.rebuilder.restart()
+        state.task.rebuilder.run()
+        state.task.rebuilder.restart()
         assert learn_and_save() == 51
 
 

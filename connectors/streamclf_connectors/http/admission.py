@@ -7,7 +7,7 @@ from http import HTTPStatus
 from starlette.exceptions import HTTPException
 
 from streamclf.records import Edit, Rejected
-from streamclf.state import State
+from streamclf.task.task import Task
 from streamclf_connectors.http.shared_model import SharedModel, unavailable
 from streamclf_connectors.inbox import Inbox, NotTakenError, Outcome, Submission
 
@@ -16,7 +16,7 @@ async def submit(shared: SharedModel, inbox: Inbox, submission: Submission) -> l
     """Return once the records are durable."""
     labelled = (each for each in submission.records if not isinstance(each, Edit))
     if names := list(dict.fromkeys(name for each in labelled for name in each.labels or ())):
-        await shared.with_state(lambda state: _check_classes(state, names))
+        await shared.with_task(lambda task: _check_classes(task, names))
     try:
         outcomes = await asyncio.wrap_future(inbox.submit(submission))
     except NotTakenError as error:
@@ -27,12 +27,12 @@ async def submit(shared: SharedModel, inbox: Inbox, submission: Submission) -> l
     return outcomes
 
 
-def _check_classes(state: State, names: Sequence[str]) -> None:
-    labels = state.ledger.present_names(tuple(names))
-    if barred := state.allowed.barred(labels):
-        cause = f"The label {barred[0]!r} {state.allowed.cause(barred[0])}"
+def _check_classes(task: Task, names: Sequence[str]) -> None:
+    labels = task.classes.present_names(tuple(names))
+    if barred := task.classes.barred(labels):
+        cause = f"The label {barred[0]!r} {task.classes.why_barred(barred[0])}"
         raise HTTPException(HTTPStatus.BAD_REQUEST, cause)
-    if not (room := state.class_limit()).fits(labels):
+    if not (room := task.class_limit()).fits(labels):
         new = next(name for name in labels if name not in room.examples)
         cause = f"New labels, such as {new!r}, would pass the limit of {room.most} classes."
         raise HTTPException(HTTPStatus.BAD_REQUEST, cause)

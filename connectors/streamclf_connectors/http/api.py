@@ -4,7 +4,6 @@ import copy
 import logging
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,10 +11,9 @@ from msgspec.structs import replace
 
 from streamclf.messages import MessageSettings
 from streamclf.model.model import Model
-from streamclf.model.review import ReviewGate
 from streamclf.ports import Batch, Sink
-from streamclf.records import Document
-from streamclf.settings import ModelSettings, ReviewSettings
+from streamclf.service.runtime import ServiceRuntime
+from streamclf.service.startup import warm_up_requests
 from streamclf.state import State
 from streamclf.task.scorer import Scorer
 from streamclf_connectors.http.access import TOKEN_FILE, kept_token
@@ -44,10 +42,11 @@ class Api(ExitStack):
         directory: Path,
         explain: bool,
         status: ProcessStatus,
+        runtime: ServiceRuntime,
     ) -> None:
         """Unless the settings give a token, it is kept in the directory."""
         super().__init__()
-        self.shared, self.inbox, self.url, self.token = SharedModel(), Inbox(), "", ""
+        self.shared, self.inbox, self.url, self.token = SharedModel(runtime), Inbox(), "", ""
         self._command, self._settings = command, settings
         self._directory, self._explain, self._status = directory, explain, status
 
@@ -97,20 +96,11 @@ class Api(ExitStack):
         if not self.url:
             return nullcontext(sink)
         warm_up_requests(state.settings)
-        return self.shared.following(state, _reader(messages, state.serving, labels), sink)
+        return self.shared.following(state.task, _reader(messages, state.serving, labels), sink)
 
     def answer_from_copy(self, scorer: Scorer, messages: MessageSettings) -> None:
         if self.url:
             self.shared.offer(copy.deepcopy(scorer), _reader(messages, scorer.model))
-
-
-@cache
-def warm_up_requests(settings: ModelSettings) -> None:
-    """Compile or load what requests need, so that the stream never waits for that."""
-    model = Model(settings)
-    model.process([Document(word, word, (word,)) for word in ("one", "two")])
-    model.probabilities(question := [Document("", "one two")])
-    Scorer(model, ReviewGate(ReviewSettings())).answer(question, explain=True)
 
 
 def _reader(

@@ -18,7 +18,7 @@ from streamclf.reviewing.documents import Decision, decision_of, live_entry
 from streamclf.reviewing.overview import Counts, Overview
 from streamclf.reviewing.scan import StoreScan
 from streamclf.reviewing.search import Hit, Query, Search
-from streamclf.state import State
+from streamclf.task.task import Task
 from streamclf_connectors.http.guard import json_response
 from streamclf_connectors.http.review import decoded
 from streamclf_connectors.http.shared_model import SharedModel, unavailable
@@ -67,16 +67,16 @@ class LookupRoutes:
         self._thread = ThreadPoolExecutor(1, "scans")  # Many readers take no more of the machine.
 
     async def document(self, request: Request) -> Response:
-        def decision(state: State) -> Decision:
-            if entry := live_entry(state, request.path_params["id"]):
-                return decision_of(state, entry)
+        def decision(task: Task) -> Decision:
+            if entry := live_entry(task, request.path_params["id"]):
+                return decision_of(task, entry)
             raise NotKeptError(HTTPStatus.NOT_FOUND, "No kept document has this id.")
 
-        return json_response(await self._shared.with_state(decision))
+        return json_response(await self._shared.with_task(decision))
 
     async def find(self, request: Request) -> Response:
         asked = decoded(request, Find)
-        scan = await self._shared.with_state(StoreScan)
+        scan = await self._shared.with_task(StoreScan)
         search = Search(scan, asked)
         if asked.before is None:
             await _reading(None, search.find_id)
@@ -88,7 +88,7 @@ class LookupRoutes:
 
     async def overview(self, request: Request) -> Response:
         asked = decoded(request, Count)
-        scan = await self._shared.with_state(StoreScan)
+        scan = await self._shared.with_task(StoreScan)
         overview = Overview(scan)
         steps = overview.steps(scan.end if asked.before is None else asked.before)
         before = await self._read(steps, lambda: False)

@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from streamclf.records import Edit, EditResult
-from streamclf.state import State
+from streamclf.task.task import Task
 from streamclf_connectors.http.admission import submit
 from streamclf_connectors.http.answering import Answerer
 from streamclf_connectors.http.bodies import Body
@@ -70,17 +70,17 @@ class MessageRoutes:
     async def _foresee(self, forgets: list[tuple[Edit, Acknowledgement]]) -> None:
         """In `run`, an edit is only on the labels topic so far. Promise no more than is sure."""
 
-        def look(state: State) -> None:
+        def look(task: Task) -> None:
             for edit, answer in forgets:
-                if any(map(state.base.may_hold, edit.ids)):
+                if any(map(task.base.may_hold, edit.ids)):
                     answer.status = "incomplete"
-                elif not state.base.examples:  # Or the document may yet expire into the base.
+                elif not task.base.examples:  # Or the document may yet expire into the base.
                     answer.status = "accepted"
 
         for _, answer in forgets:
             answer.status = "queued"
         with suppress(HTTPException):  # The service is reconnecting.
-            await self.shared.with_state(look)
+            await self.shared.with_task(look)
 
 
 def _acknowledgement(id: str, outcome: Outcome) -> Acknowledgement:

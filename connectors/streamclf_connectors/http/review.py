@@ -18,12 +18,11 @@ from streamclf.messages import MAX_ID_LENGTH
 from streamclf.messages.classes import class_name
 from streamclf.records import Edit, Label, Shown
 from streamclf.reviewing.cards import Card, card_of
-from streamclf.reviewing.documents import offered_classes
 from streamclf.reviewing.queue import ReviewQueue
 from streamclf.reviewing.ranking import ListName, Ranking
 from streamclf.reviewing.search import Name
 from streamclf.reviewing.verdicts import Outcome, outcome_of
-from streamclf.state import State
+from streamclf.task.task import Task
 from streamclf_connectors.http.admission import submit
 from streamclf_connectors.http.guard import json_response
 from streamclf_connectors.http.shared_model import SharedModel
@@ -131,71 +130,71 @@ class ReviewRoutes:
     async def next(self, request: Request) -> Response:
         asked = decoded(request, Next)
         await self._scan(self.queue.lists[asked.list])
-        return json_response(await self.shared.with_state(partial(self._next, asked)))
+        return json_response(await self.shared.with_task(partial(self._next, asked)))
 
     async def open(self, request: Request) -> Response:
         asked = decoded(request, Hold)
 
-        def offer(state: State) -> Offer:
-            found = self._offer(state, self.queue.entry(state, asked.id) if asked.id else None)
+        def offer(task: Task) -> Offer:
+            found = self._offer(task, self.queue.entry(task, asked.id) if asked.id else None)
             found.held = self._hold(asked.session, asked.id)
-            found.labellers = sorted(state.ledger.marks.labellers.keys() - {OTHERS})
+            found.labellers = sorted(task.ledger.labellers.counts.keys() - {OTHERS})
             return found
 
-        return json_response(await self.shared.with_state(offer))
+        return json_response(await self.shared.with_task(offer))
 
     async def hold(self, request: Request) -> Response:
         asked = decoded(request, Hold)
-        held = await self.shared.with_state(lambda _: self._hold(asked.session, asked.id))
+        held = await self.shared.with_task(lambda _: self._hold(asked.session, asked.id))
         return json_response(Held(held))
 
     async def label(self, request: Request) -> Response:
         """The check here gives a quick answer. The loop's own, by `Label.shown`, settles a race."""
         verdict = decoded(request, Verdict)
-        entry, outcome = await self.shared.with_state(partial(self._check, verdict))
+        entry, outcome = await self.shared.with_task(partial(self._check, verdict))
         if entry is None or outcome.status != "sent":
             return json_response(outcome)
         await submit(self.shared, self.inbox, Submission([verdict.label()]))
 
-        def sent(state: State) -> Outcome:
+        def sent(task: Task) -> Outcome:
             self.queue.answered(verdict.session, entry)
-            return self._outcome(verdict, state)
+            return self._outcome(verdict, task)
 
-        return json_response(await self.shared.with_state(sent))
+        return json_response(await self.shared.with_task(sent))
 
     async def outcome(self, request: Request) -> Response:
         verdict = decoded(request, Verdict)
-        return json_response(await self.shared.with_state(partial(self._outcome, verdict)))
+        return json_response(await self.shared.with_task(partial(self._outcome, verdict)))
 
     async def undo(self, request: Request) -> Response:
         undo = decoded(request, Undo)
         id, by, since, until = undo.id, undo.reviewer.strip(), undo.since, time.time()
 
-        def find(state: State) -> bool:
+        def find(task: Task) -> bool:
             self._hold(undo.session, id)  # Or another reviewer might get it first.
-            entries = filter(state.ledger.is_alive, state.ledger.store.with_id(id))
+            entries = filter(task.ledger.is_alive, task.ledger.store.with_id(id))
             labels = (each for entry in entries for each in entry.history)
             return any(each.by == by and since <= each.time < until for each in labels)
 
-        found = await self.shared.with_state(find)
+        found = await self.shared.with_task(find)
         # Unlike a retraction, this takes back nobody else's label, however often it is sent.
         edit = Edit("undo", (id,), by, since=since, until=until, yes=True)
         await submit(self.shared, self.inbox, Submission([edit]))
-        await self.shared.with_state(lambda _: self.queue.withdrawn(id, by, since, until))
+        await self.shared.with_task(lambda _: self.queue.withdrawn(id, by, since, until))
         return json_response(Undone(found))
 
     async def _scan(self, ranking: Ranking) -> None:
         """Bounded by time, since long texts or a transformer are a hundred times slower."""
 
-        def scan(state: State, count: int) -> float:
+        def scan(task: Task, count: int) -> float:
             started = time.perf_counter()
-            ranking.scan(state, count)
+            ranking.scan(task, count)
             return time.perf_counter() - started
 
-        due, count = await self.shared.with_state(ranking.due), _FIRST_PART
+        due, count = await self.shared.with_task(ranking.due), _FIRST_PART
         deadline = time.monotonic() + max(_LEAST_SCAN_SECONDS, due * _SECONDS_AN_ENTRY)
         while due > 0 and time.monotonic() < deadline:
-            seconds = await self.shared.with_state(partial(scan, count=min(count, due)))
+            seconds = await self.shared.with_task(partial(scan, count=min(count, due)))
             due -= count
             count = max(_FIRST_PART, min(4 * count, int(count * _TURN_SECONDS / seconds)))
 
@@ -203,46 +202,44 @@ class ReviewRoutes:
         self.queue.release(session)
         return id is not None and self.queue.hold(session, id)
 
-    def _next(self, asked: Next, state: State) -> Offer:
+    def _next(self, asked: Next, task: Task) -> Offer:
         if asked.restore_skipped:
             self.queue.restore_skipped(asked.reviewer)
         if asked.skip:
             self.queue.skip(asked.session, asked.reviewer, asked.skip)
-        offer = self._offer(
-            state, self.queue.next(state, asked.session, asked.reviewer, asked.list)
-        )
+        offer = self._offer(task, self.queue.next(task, asked.session, asked.reviewer, asked.list))
         if not offer.card:
-            offer.searching = self.queue.lists[asked.list].is_searching(state)
-            offer.skipped = self.queue.skipped(state, asked.reviewer, asked.list)
+            offer.searching = self.queue.lists[asked.list].is_searching(task)
+            offer.skipped = self.queue.skipped(task, asked.reviewer, asked.list)
         return offer
 
-    def _offer(self, state: State, entry: Entry | None) -> Offer:
-        classes, room = offered_classes(state), state.class_limit()
+    def _offer(self, task: Task, entry: Entry | None) -> Offer:
+        classes, room = task.classes.offered(task.model.classes), task.class_limit()
         return Offer(
-            card=card_of(state, entry, classes) if entry else None,
+            card=card_of(task, entry, classes) if entry else None,
             served_at=time.time(),
-            waiting=state.ledger.marks.counts[WAITING],
-            multi_label=state.model.settings.multi_label,
+            waiting=task.ledger.cursors.counts[WAITING],
+            multi_label=task.model.settings.multi_label,
             classes=classes,
-            takes_new_classes=not state.rules.classes and len(room.examples) < room.most,
+            takes_new_classes=not task.rules.classes and len(room.examples) < room.most,
             live_page=self.status.link_to_live_page,
         )
 
-    def _outcome(self, verdict: Verdict, state: State) -> Outcome:
+    def _outcome(self, verdict: Verdict, task: Task) -> Outcome:
         entry, new_classes = (
-            self.queue.entry(state, verdict.id),
+            self.queue.entry(task, verdict.id),
             map(class_name, verdict.new_classes),
         )
-        return outcome_of(state, entry, verdict.label(), verdict.served_at, [*new_classes])
+        return outcome_of(task, entry, verdict.label(), verdict.served_at, [*new_classes])
 
-    def _check(self, verdict: Verdict, state: State) -> tuple[Entry | None, Outcome]:
-        if len(verdict.label().labels) != 1 and not state.model.settings.multi_label:
+    def _check(self, verdict: Verdict, task: Task) -> tuple[Entry | None, Outcome]:
+        if len(verdict.label().labels) != 1 and not task.model.settings.multi_label:
             cause = "Give one label: the model is not multi-label."
             raise HTTPException(HTTPStatus.BAD_REQUEST, cause)
-        outcome = self._outcome(verdict, state)
+        outcome = self._outcome(verdict, task)
         if outcome.status == "unchanged":  # It is left for someone else to confirm.
             self.queue.skip(verdict.session, verdict.reviewer, verdict.id)
-        return self.queue.entry(state, verdict.id), outcome
+        return self.queue.entry(task, verdict.id), outcome
 
 
 def decoded(request: Request, kind: type[Kind]) -> Kind:

@@ -8,13 +8,13 @@ from streamclf.errors import StateError
 from streamclf.messages import MessageSettings
 from streamclf.pipeline import Pipeline
 from streamclf.records import Document
-from streamclf.service.health import ProcessHealth
 from streamclf.service.request_log import RequestLog, entries_applied
-from streamclf.service.startup import warm_up
+from streamclf.service.runtime import ServiceRuntime
+from streamclf.service.startup import warm_up, warm_up_requests
 from streamclf.settings import PipelineSettings
 from streamclf.state import State
 from streamclf_connectors.http.access import advertised
-from streamclf_connectors.http.api import Api, warm_up_requests
+from streamclf_connectors.http.api import Api
 from streamclf_connectors.http.settings import ApiSettings
 from streamclf_connectors.http.stream import RequestStream
 from streamclf_connectors.monitor.status import ProcessStatus
@@ -30,13 +30,14 @@ class HttpService:
         settings: ApiSettings,
         explain: bool,
         status: ProcessStatus,
+        runtime: ServiceRuntime,
     ) -> None:
         if (applied := entries_applied(state.position)) is None:
             raise StateError(
                 f"{directory} belongs to a deployment on Kafka, which could not recover if `serve` "
                 "changed it. Give a new --state, and this one to --adopt-model."
             )
-        self.api = Api("serve", settings, directory, explain, status)
+        self.api = Api("serve", settings, directory, explain, status, runtime)
         self._directory, self._state, self._status = directory, state, status
         self._applied, self._explain = applied, explain
 
@@ -49,14 +50,11 @@ class HttpService:
         with self.api, advertised(self._directory, self.api.url):
             yield self.api
 
-    def run(
-        self, rules: PipelineSettings, messages: MessageSettings, health: ProcessHealth
-    ) -> None:
+    def run(self, rules: PipelineSettings, messages: MessageSettings) -> None:
         """Recover, and then take requests until told to stop."""
         state, api, status = self._state, self.api, self._status
-        state.while_waiting = lambda: health.beat("waiting for a rebuild")
         with RequestLog(self._directory, self._applied) as requests:
-            stream = RequestStream(state, requests, api.inbox, api.shared, health, status)
+            stream = RequestStream(state, requests, api.inbox, api.shared, status)
             with api.following(state, messages, stream) as sink:
                 pipeline = Pipeline(state, rules, explain=self._explain, watch=status.update)
                 pipeline.run(stream, sink)

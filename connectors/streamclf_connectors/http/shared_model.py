@@ -11,9 +11,10 @@ from typing import NamedTuple, TypeVar
 from starlette.exceptions import HTTPException
 
 from streamclf.ports import Batch, Output, Receipt, Sink
-from streamclf.service.turns import Parts, Turns
-from streamclf.state import State
+from streamclf.service.runtime import ServiceRuntime
+from streamclf.service.turns import Parts
 from streamclf.task.scorer import Scorer
+from streamclf.task.task import Task
 from streamclf_connectors.http.bodies import BodyReader
 from streamclf_connectors.http.limits import READY_SECONDS
 
@@ -23,16 +24,18 @@ _IN_DEMAND_FOR = 5.0
 
 
 class _Offer(NamedTuple):
-    holder: State | Scorer
+    """What requests are answered from, and the reader of their bodies."""
+
+    holder: Task | Scorer
     reader: BodyReader
 
 
 class SharedModel:
-    """The loop has the ledger except while it is `idle`, and the model only while it uses it."""
+    """The task or scorer that requests are answered from, and the threads that take its turns."""
 
-    def __init__(self) -> None:
+    def __init__(self, runtime: ServiceRuntime) -> None:
         self._offer: _Offer | None = None
-        self._turns = Turns()
+        self.runtime, self._turns = runtime, runtime.turns
         # Apart, so that no answer queues behind a request that waits for the ledger.
         self._threads = {
             parts: ThreadPoolExecutor(1, "requests") for parts in (Parts.MODEL, Parts.ALL)
@@ -41,40 +44,30 @@ class SharedModel:
 
     @property
     def in_demand(self) -> bool:
-        """Whether `/predict` has wanted it lately, so that the loop should take short turns."""
+        """Whether `/predict` has wanted the model lately, so that the loop should take short turns."""
         return time.monotonic() - self._last_wanted < _IN_DEMAND_FOR
 
-    def offer(self, holder: State | Scorer, reader: BodyReader) -> None:
-        """Answer from this from now on. Nothing else may use a scorer that is offered."""
+    def offer(self, holder: Task | Scorer, reader: BodyReader) -> None:
+        """Answer from `holder` from now on. Nothing else may use an offered scorer."""
         self._offer = _Offer(holder, reader)
 
     @contextmanager
-    def following(self, state: State, reader: BodyReader, sink: Sink) -> Iterator[Sink]:
-        """Gives the sink for the loop to use. The state is offered once its recovery is over.
+    def following(self, task: Task, reader: BodyReader, sink: Sink) -> Iterator[Sink]:
+        """Gives the sink for the loop to use. The task is offered once its recovery is over.
 
         Afterwards its last model goes on answering, as through an outage of Kafka.
         """
-        state.while_blocked, state.using_model = self.idle, self._using_model
         try:
-            yield _SharingSink(self, state, reader, sink)
+            yield _SharingSink(self, task, reader, sink)
         finally:
-            if self._offer and self._offer.holder is state:
-                self.offer(Scorer(state.model, state.gate), reader)
+            if self._offer and self._offer.holder is task:
+                self.offer(task.scorer, reader)
             self._turns.release(Parts.ALL)
-
-    @contextmanager
-    def idle(self) -> Iterator[None]:
-        """For the loop's thread, while it does not touch the state."""
-        self._turns.release(Parts.LEDGER)
-        try:
-            yield
-        finally:
-            self._turns.take(Parts.LEDGER)
 
     def between(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         """Pass a source's batches on, and be idle while it waits for each."""
         while True:
-            with self.idle():
+            with self.runtime.idle():
                 batch = next(batches, None)
             if batch is None:
                 return
@@ -95,25 +88,17 @@ class SharedModel:
             Parts.MODEL, lambda holder: job(Scorer(holder.model, holder.gate))
         )
 
-    async def with_state(self, job: Callable[[State], Result]) -> Result:
+    async def with_task(self, job: Callable[[Task], Result]) -> Result:
         """The job may only read."""
 
-        def checked(holder: State | Scorer) -> Result:
-            if isinstance(holder, State):
+        def checked(holder: Task | Scorer) -> Result:
+            if isinstance(holder, Task):
                 return job(holder)
             raise unavailable("The service is reconnecting or stopping.")
 
         return await self._in_turn(Parts.ALL, checked)
 
-    @contextmanager
-    def _using_model(self) -> Iterator[None]:
-        self._turns.take(Parts.MODEL)
-        try:
-            yield
-        finally:
-            self._turns.release(Parts.MODEL)
-
-    async def _in_turn(self, parts: Parts, job: Callable[[State | Scorer], Result]) -> Result:
+    async def _in_turn(self, parts: Parts, job: Callable[[Task | Scorer], Result]) -> Result:
         def run() -> Result:
             with self._turns.turn(parts):
                 assert self._offer
@@ -125,14 +110,16 @@ class SharedModel:
 
 
 class _SharingSink(NamedTuple):
+    """A sink that lets requests use the task while it publishes."""
+
     shared: SharedModel
-    state: State
+    task: Task
     reader: BodyReader
     sink: Sink
 
     def publish(self, batch: Batch, output: Output) -> Receipt | None:
-        with self.shared.idle():
-            self.shared.offer(self.state, self.reader)
+        with self.shared.runtime.idle():
+            self.shared.offer(self.task, self.reader)
             return self.sink.publish(batch, output)
 
 

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 
 from streamclf.ports import NO_TIME, Batch, Output, Receipt
 from streamclf.records import Edit, EditResult, Prediction, Rejected
-from streamclf.service.health import ProcessHealth
 from streamclf.service.request_log import Accepted, Reply, RequestLog, entries_applied
 from streamclf.state import State
 from streamclf_connectors.http.shared_model import SharedModel
@@ -40,11 +39,10 @@ class RequestStream:
         requests: RequestLog,
         inbox: Inbox,
         shared: SharedModel,
-        health: ProcessHealth,
         status: ProcessStatus,
     ) -> None:
         self._state, self._requests, self._inbox = state, requests, inbox
-        self._shared, self._health, self._status = shared, health, status
+        self._shared, self._health, self._status = shared, shared.runtime.health, status
         self._submissions: list[Submission] = []
         self._repeats: list[Submission] = []
         """Given the answer of the first request with their key, and not applied."""
@@ -84,14 +82,14 @@ class RequestStream:
 
     def trim_log(self) -> None:
         """Drop what the last checkpoint holds, and with it the words of forgotten documents."""
-        self._requests.drop_before(entries_applied(self._state.saved_position) or 0)
+        self._requests.drop_before(entries_applied(self._state.writer.last.position) or 0)
 
     def _live(self) -> Iterator[Batch]:
         tick_due = 0.0
         while not self._health.stopping:
             self.trim_log()
             taken = self._inbox.take(_ENTRY_RECORDS, _LOOK_EVERY)
-            if taken or time.monotonic() >= tick_due or self._state.rebuilder.awaits_batch:
+            if taken or time.monotonic() >= tick_due or self._state.task.rebuilder.awaits_batch:
                 tick_due = time.monotonic() + _TICK
                 self._submissions, self._repeats = self._new_and_repeated(taken)
                 yield from self._entry()

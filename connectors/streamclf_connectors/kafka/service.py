@@ -1,19 +1,25 @@
-"""The service behind `run`. It connects, waits its turn, fences, claims the journal, recovers."""
+"""The service behind `run`, which connects, waits its turn, claims the journal and recovers."""
 
+import gc
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from streamclf.pipeline import answer
+from streamclf.pipeline import Pipeline
 from streamclf.service.health import ProcessHealth
+from streamclf.service.scoring import answer
+from streamclf.service.startup import warm_up
+from streamclf.settings import PipelineSettings
 from streamclf.state import State
-from streamclf.task.scorer import Scorer
+from streamclf_connectors.http.api import Api
 from streamclf_connectors.kafka.client.cluster import Cluster, Connector
 from streamclf_connectors.kafka.client.types import Cursor, KafkaRecord, OutgoingRecord, Watermarks
 from streamclf_connectors.kafka.decoding import Decoding, decode
+from streamclf_connectors.kafka.errors import BrokerError
 from streamclf_connectors.kafka.journal.committer import Committer
 from streamclf_connectors.kafka.journal.journal import Journal, JournalEntry, Mode, read_position
 from streamclf_connectors.kafka.journal.leadership import Leadership, adoption_after
@@ -54,42 +60,70 @@ _LEARNER_RIGHTS: Rights = {
     "model": ("Write", "Delete", "DescribeConfigs"),
 }
 
+Loaded = tuple[State, Decoding]
+
 
 class Service(Struct, frozen=True):
-    connector: Connector
+    """One process of a deployment, through all its connections to Kafka."""
+
     topics: TopicSettings
     reading: ReadingSettings
     learning: LearningSettings
-    explain: bool
-    schemas: SchemaReaders
     output: OutputSettings
+    explain: bool
+    connector: Connector
+    schemas: SchemaReaders
     leadership: Leadership
     health: ProcessHealth
     status: ProcessStatus
+    api: Api
 
-    @contextmanager
-    def connect(self) -> Iterator[Cluster]:
-        """Reach Kafka, and see that the topics are there and may be used."""
+    def run(self, load: Callable[[], Loaded], rules: PipelineSettings) -> None:
+        """Work until told to stop. After a failure of Kafka, `load` the last checkpoint again."""
+        # Loaded first so that a fault in it is told at once, and kept until a connection uses it.
+        unused = [load()]
+        while not self.health.stopping:
+            try:
+                self._serve(unused, load, rules)
+            except BrokerError as error:
+                self.connector.pause_after(error, self.health.waits_to_connect)
+            gc.collect()  # Free the last model before the next is loaded.
+
+    def _serve(
+        self, unused: list[Loaded], load: Callable[[], Loaded], rules: PipelineSettings
+    ) -> None:
         self.health.beat("connecting")
         with self.connector.connect() as cluster:
             self.schemas.check()
             rights = _LEARNER_RIGHTS if self.learning.learn_only else _RUN_RIGHTS
             ensure_topics(cluster, self.topics, rights)
-            yield cluster
+            if not unused:
+                unused.append(load())
+            state, decoding = unused[0]
+            with self._stream(cluster, state, decoding) as stream, state:
+                unused.clear()  # A failed commit does not undo learning, so the state is spent.
+                warm_up(state.settings)
+                # A plain run only learns, too, until it has taken the answering back from scorers.
+                if not stream.answering:
+                    labels = replace(rules.labels, assume_correct_after=None)
+                    rules = replace(rules, labels=labels, learn_only=True)
+                explain = self.explain and stream.answering
+                pipeline = Pipeline(state, rules, explain=explain, watch=self.status.update)
+                with self.api.following(state, decoding.messages, stream, decoding.labels) as sink:
+                    pipeline.run(stream, sink)
 
     @contextmanager
-    def stream(
-        self, cluster: Cluster, state: State, decoding: Decoding, reading: BatchHook = iter
-    ) -> Iterator[KafkaStream]:
-        """The stream that goes on from where this state was saved.
-
-        `reading` encloses the reading of each live batch, which does not touch the state.
-        """
+    def _stream(self, cluster: Cluster, state: State, decoding: Decoding) -> Iterator[KafkaStream]:
+        """The stream that goes on from where this state was saved."""
         topics, lineage, position = self.topics, state.lineage, read_position(state.position)
         gaps = Gaps(self.reading.accept_gaps, self.status.gap)
         group, journal = Group(cluster, topics, gaps), Journal(cluster, topics.topic("journal"))
         publishing = Publishing(
-            topics, self.output, self.schemas.registry, self.status, lambda: state.model.classes
+            topics,
+            self.output,
+            self.schemas.registry,
+            self.status,
+            lambda: state.task.model.classes,
         )
         outputs = OutputEncoder(cluster, publishing, answers=not self.learning.learn_only)
         labels = topics.topic("labels")
@@ -124,7 +158,7 @@ class Service(Struct, frozen=True):
                 hook: BatchHook = iter
                 if mode == "learner":
                     interval = self.learning.publish_every
-                    hook = ModelPublisher(cluster, topics, state, decoding, interval).between
+                    hook = ModelPublisher(cluster, topics, state.task, decoding, interval).between
                 elif mode == "returning":
                     respond = partial(self._answer, state, decoding, outputs)
                     hook = Handback(committer, journal, group, reader, respond, self.health).between
@@ -139,11 +173,11 @@ class Service(Struct, frozen=True):
                     outputs,
                     self.health,
                     self.status,
-                    lambda batches: hook(reading(batches)),
+                    lambda batches: hook(self.api.between(batches)),
                     adopted,
                 )
-                state.while_waiting = stream.wait_for_rebuild
-                yield stream
+                with self.api.shared.runtime.sending(committer.heartbeat):
+                    yield stream
 
     def _wait_for_turn(
         self, cluster: Cluster, journal: Journal, group: Group, state: State
@@ -181,8 +215,8 @@ class Service(Struct, frozen=True):
     ) -> list[OutgoingRecord]:
         readers = self.schemas.for_records(records, decoding.keyed(records))
         batch = decode(records, decoding, readers, duty="documents")
-        with state.using_model():
-            output, _ = answer(Scorer(state.model, state.gate), batch.records, self.explain)
+        with state.task.runtime.using_model():
+            output, _ = answer(state.task.scorer, batch.records, self.explain)
         return outputs.encode(output, batch)
 
 

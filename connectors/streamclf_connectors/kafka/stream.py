@@ -80,11 +80,6 @@ class KafkaStream:
             self._status.latency(ages([self._decoded.sources[at] for at in output.indices]))
         return Receipt(position, self._in_flight)
 
-    def wait_for_rebuild(self) -> None:
-        """Show the probes and any standby that this process is alive, though it is held up."""
-        self._health.beat("waiting for a rebuild")
-        self._committer.heartbeat()
-
     def _may_run_ahead(self) -> bool:
         """In a backlog, the kernels work on the next batch while this one is being committed."""
         return (

@@ -59,7 +59,7 @@ def evaluate(
     from streamclf.state import load_scorer
 
     started, scorer = time.perf_counter(), load_scorer(evaluation.state)
-    scorer.aim(review.chosen())
+    scorer.configure(review.chosen())
     model, multi_label = scorer.model, scorer.model.settings.multi_label
     fields = with_features(fields, model.feature_fields)
     corpus = open_corpus(paths, fields, files, multi_label=multi_label, model=model)

@@ -37,7 +37,7 @@ def predict(
     from streamclf.state import load_scorer
 
     scorer = load_scorer(scoring.state)
-    scorer.aim(review.chosen())
+    scorer.configure(review.chosen())
     settings = checked_against_the_model.agree_with(scorer.model.settings, scoring.state)
     fields = with_features(fields, scorer.model.feature_fields)
     corpus = open_corpus(

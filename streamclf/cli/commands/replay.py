@@ -101,18 +101,18 @@ def replay(
         State(output.state, model.settings, checkpoints=at_the_end, evaluation=figures) as state,
     ):
         settings = model.agree_with(state.settings, output.state)
-        fields = with_features(fields, state.model.feature_fields)
+        fields = with_features(fields, state.task.model.feature_fields)
         corpus = read(
             fields,
             multi_label=settings.multi_label,
-            model=state.model,
+            model=state.task.model,
             max_classes=settings.max_classes,
         )
-        remember_text_fields(state.model, fields)
-        warn_of_mapped_classes(state.model, fields)
+        remember_text_fields(state.task.model, fields)
+        warn_of_mapped_classes(state.task.model, fields)
         source = DistinctIds(corpus, state.texts) if output.state else corpus
         has_page = bool(results.report) or monitoring.metrics_port is not None
-        state.evaluation.draws_curves, is_watched = has_page, has_page or shows_progress()
+        state.task.evaluation.draws_curves, is_watched = has_page, has_page or shows_progress()
         pipeline = Pipeline(
             state,
             rules,
@@ -131,7 +131,8 @@ def replay(
             ):
                 reported = CheckedSource(source, rejected)
                 checked = _ClassesChecked(
-                    reported, lambda: state.gate.settings.check_classes(state.model.classes)
+                    reported,
+                    lambda: state.task.gate.settings.check_classes(state.task.model.classes),
                 )
                 result = pipeline.run(
                     checked, PredictionLines(predictions, examples, reported.report)
@@ -144,7 +145,9 @@ def replay(
     edited = result.events["retracted_labels"] + result.events["forgotten_documents"]
     if not (result.documents or result.status.model_version or edited):
         raise TooLittleReadError("The input holds labels but no text. Check --text-field.")
-    write_report(results, status.title, result, state.model, started, examples, status.throughput)
+    write_report(
+        results, status.title, result, state.task.model, started, examples, status.throughput
+    )
     print_figures(results, status.title, result, started, outputs)
     warn_of_misleading(result)
 

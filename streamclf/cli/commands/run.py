@@ -1,8 +1,6 @@
-import gc
 from typing import Annotated
 
 from msgspec import Meta
-from msgspec.structs import replace
 
 from streamclf.cli.app import Given, command
 from streamclf.cli.features import (
@@ -70,79 +68,37 @@ def run(
     health.stop_on_signals()  # Before the slow imports, which a SIGTERM may well interrupt.
 
     import streamclf_connectors.monitor.app  # noqa: F401  # Before `tune_process` freezes imports.
-    from streamclf.pipeline import Pipeline
     from streamclf.service.recovery import absorb_request_log
-    from streamclf.service.startup import hold_state, tune_process, warm_up
+    from streamclf.service.runtime import ServiceRuntime
+    from streamclf.service.startup import hold_state, tune_process
     from streamclf.state import State
     from streamclf_connectors.http.api import Api
     from streamclf_connectors.kafka.client.cluster import Connector
     from streamclf_connectors.kafka.decoding import Decoding
-    from streamclf_connectors.kafka.errors import BrokerError
     from streamclf_connectors.kafka.journal.leadership import Leadership
     from streamclf_connectors.kafka.schemas.readers import schema_readers
     from streamclf_connectors.kafka.service import Service
-    from streamclf_connectors.monitor import server as monitor
+    from streamclf_connectors.monitor.server import serve
     from streamclf_connectors.monitor.status import ProcessStatus
 
     rules = PipelineSettings(labels, review, learning.learn_only, classes.read())
-    # A plain run only learns, too, until it has taken the answering back from scorers.
-    learner_rules = replace(
-        rules, labels=replace(labels, assume_correct_after=None), learn_only=True
-    )
     output.check(topics, schema_registry)
     label_fields.check(messages)
     connector, schemas = Connector(kafka), schema_readers(schema_registry, kafka)
     status = ProcessStatus(topics.name, health.health, answering=not learning.learn_only)
-    api = Api("run", http, service.state, service.explain, status)
-
-    unused: tuple[State, Decoding] | None = None
+    runtime = ServiceRuntime(health)
+    api = Api("run", http, service.state, service.explain, status, runtime)
 
     def load() -> tuple[State, Decoding]:
-        state, fields = open_state(service, model, messages, review, checkpoints, figures)
+        state, fields = open_state(service, model, messages, review, checkpoints, figures, runtime)
         keys = reading.id_from_key, reading.forget_on_tombstone
         multi_label, has_registry = state.settings.multi_label, schemas.registry is not None
         return state, Decoding(fields, multi_label, *keys, label_fields, has_registry)
 
-    def serve(deployment: Service) -> None:
-        """From the checkpoint, until told to stop or until Kafka fails."""
-        nonlocal unused
-        with deployment.connect() as cluster:
-            state, decoding = unused = unused or load()
-            with deployment.stream(cluster, state, decoding, api.between) as stream, state:
-                # A failed commit does not undo learning, so this state cannot be used again.
-                unused = None
-                warm_up(state.settings)
-                pipeline = Pipeline(
-                    state,
-                    rules if stream.answering else learner_rules,
-                    explain=service.explain and stream.answering,
-                    watch=status.update,
-                )
-                with api.following(state, decoding.messages, stream, label_fields) as sink:
-                    pipeline.run(stream, sink)
-
-    tune_process()
-    with hold_state(service.state, health, lambda: monitor.serve(status, monitoring)), api:
+    with hold_state(service.state, health, lambda: serve(status, monitoring)), api:
+        tune_process()
         absorb_request_log(service.state)
         api.write_labels_to(kafka, topics.topic("labels"))
         leadership = Leadership(service.state, service.take_over)
-        deployment = Service(
-            connector,
-            topics,
-            reading,
-            learning,
-            service.explain,
-            schemas,
-            output,
-            leadership,
-            health,
-            status,
-        )
-        # Loaded first so that a fault in it is told at once, and kept until a connection uses it.
-        unused = load()
-        while not health.stopping:
-            try:
-                serve(deployment)
-            except BrokerError as error:
-                connector.pause_after(error, health.waits_to_connect)
-            gc.collect()  # Free the last model before the next is loaded.
+        settings = topics, reading, learning, output, service.explain
+        Service(*settings, connector, schemas, leadership, health, status, api).run(load, rules)

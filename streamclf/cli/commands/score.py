@@ -50,7 +50,7 @@ def score(
     health = ProcessHealth(probes)
     health.stop_on_signals()  # Before the slow imports, which a SIGTERM may well interrupt.
 
-    import streamclf_connectors.monitor.app  # noqa: F401  # Before `tune_process` freezes imports.
+    from streamclf.service.runtime import ServiceRuntime
     from streamclf.service.startup import tune_process
     from streamclf.task.scorer import Scorer
     from streamclf_connectors.http.access import stateless_directory
@@ -71,7 +71,9 @@ def score(
         if theirs.has_registry and not schemas.registry:
             raise SettingsError("The learner reads with a Schema Registry. Give --schema-registry.")
         # Only the first model can refuse a class: one that is retired later must stop no scorer.
-        scorer.aim(review.chosen(), check=models.newest() is None and bool(scorer.model.classes))
+        scorer.configure(
+            review.chosen(), check=models.newest() is None and bool(scorer.model.classes)
+        )
         # The first answer loads the kernels and sizes the tables. No document should wait for that.
         scorer.answer([Document("", "warm up, not only in ASCII: café")], scoring.explain)
         id_from_key = theirs.id_from_key or records.id_from_key
@@ -79,11 +81,18 @@ def score(
         api.answer_from_copy(scorer, ours)
         return Decoding(ours, theirs.multi_label, id_from_key, labels=theirs.labels)
 
-    tune_process()
     status = ProcessStatus(topics.name, health.health)
     models = ModelSubscriber(Connector(kafka), topics.topic("model"), prepare)
-    api = Api("score", http, stateless_directory(topics.name), scoring.explain, status)
+    api = Api(
+        "score",
+        http,
+        stateless_directory(topics.name),
+        scoring.explain,
+        status,
+        ServiceRuntime(health),
+    )
     with serve(status, monitoring), api, models:
+        tune_process()
         gaps, evaluation = Gaps(records.accept_gaps, status.gap), Evaluation((), figures)
         service = ScorerService(
             topics, gaps, models, evaluation, scoring.explain, schemas, output, health, status

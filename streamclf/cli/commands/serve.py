@@ -44,17 +44,19 @@ def serve(
     health = ProcessHealth(probes)
     health.stop_on_signals()  # Before the slow imports, which a SIGTERM may well interrupt.
 
+    from streamclf.service.runtime import ServiceRuntime
     from streamclf.service.startup import hold_state, tune_process
     from streamclf_connectors.http.service import HttpService
     from streamclf_connectors.monitor import server as monitor
     from streamclf_connectors.monitor.status import ProcessStatus
 
     rules = PipelineSettings(labels, review, classes=classes.read())
+    runtime = ServiceRuntime(health)
     status = ProcessStatus(service.state.absolute().name, health.health)
     with hold_state(service.state, health, lambda: monitor.serve(status, monitoring)):
-        state, fields = open_state(service, model, messages, review, checkpoints, figures)
+        state, fields = open_state(service, model, messages, review, checkpoints, figures, runtime)
         with state:
-            server = HttpService(service.state, state, http, service.explain, status)
+            server = HttpService(service.state, state, http, service.explain, status, runtime)
             with server.listening():
                 tune_process()
-                server.run(rules, fields, health)
+                server.run(rules, fields)

@@ -48,8 +48,8 @@ def test_a_model_is_published_after_the_interval_a_doubling_or_the_withdrawal_of
         State(None, ModelSettings(("perceptron",))) as state,
     ):
         topics, decoding = TopicSettings(deployment.name), Decoding(MessageSettings(), False, False)
-        publisher = model_publisher.ModelPublisher(cluster, topics, state, decoding, INTERVAL)
-        list(publisher.between(batches(state.model, state.gate)))
+        publisher = model_publisher.ModelPublisher(cluster, topics, state.task, decoding, INTERVAL)
+        list(publisher.between(batches(state.task.model, state.task.gate)))
     logged = [each for each in caplog.records if each.name == model_publisher.__name__]
     assert [each.args[0] for each in logged] == [
         100,

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from streamclf.ports import Batch
 from streamclf.records import Snapshot
-from streamclf.state import State
-from streamclf.task.scorer import Scorer
+from streamclf.task.task import Task
 from streamclf_connectors.kafka.client.cluster import Cluster
 from streamclf_connectors.kafka.client.types import Partition
 from streamclf_connectors.kafka.decoding import Decoding
@@ -25,7 +24,7 @@ _LONGEST_UPLOAD = 600
 
 
 class _Edition(NamedTuple):
-    """Which model this is. A rebuild or an adoption raises the generation, to any version."""
+    """A model's identity. A rebuild or an adoption raises the generation, at any version."""
 
     generation: int
     version: int
@@ -40,7 +39,7 @@ class ModelPublisher:
         self,
         cluster: Cluster,
         topics: TopicSettings,
-        state: State,
+        task: Task,
         decoding: Decoding,
         interval: float,
     ) -> None:
@@ -50,7 +49,7 @@ class ModelPublisher:
         self._producer = cluster.producer(
             f"{topics.name}.model", transaction_timeout_ms=_LONGEST_UPLOAD * 1000
         )
-        self._state = state
+        self._task = task
         self._decoding = decoding
         self._interval = interval
         self._copied: _Edition | None = None
@@ -75,9 +74,9 @@ class ModelPublisher:
             self._send(*self._copy())
 
     def _current(self) -> _Edition:
-        state = self._state
-        in_review = state.gate.checked_classes, state.gate.withdrawn
-        return _Edition(state.generation, state.model.version, in_review)
+        task = self._task
+        in_review = task.gate.checked_classes, task.gate.withdrawn
+        return _Edition(task.ledger.schedule.generation, task.model.version, in_review)
 
     def _is_due(self) -> bool:
         current, copied = self._current(), self._copied
@@ -93,13 +92,15 @@ class ModelPublisher:
 
     def _copy(self) -> tuple[Snapshot, int, bool]:
         """The model, its version, and whether the one before it may stay in the topic."""
-        state, previous = self._state, self._copied
+        task, previous = self._task, self._copied
         self._copied, self._copied_at = self._current(), time.monotonic()
         # It stays as a scorer may be halfway through it, unless it holds a forgotten document.
-        may_stay = previous is not None and previous.generation >= state.clean_generation
-        with state.using_model():
-            snapshot = Scorer(state.model, state.gate).snapshot(scoring_only=True)
-        return snapshot, state.model.version, may_stay
+        may_stay = (
+            previous is not None and previous.generation >= task.ledger.schedule.clean_generation
+        )
+        with task.runtime.using_model():
+            snapshot = task.scorer.snapshot(scoring_only=True)
+        return snapshot, task.model.version, may_stay
 
     def _send(self, snapshot: Snapshot, version: int, keep_previous: bool) -> None:
         chunks = split_model(snapshot, self._decoding, self._partition.topic, self._largest)

@@ -10,9 +10,10 @@ from itertools import chain
 
 from streamclf.errors import StreamclfError
 from streamclf.evaluation import Evaluation, Figures
-from streamclf.pipeline import ScoringPipeline
 from streamclf.ports import Batch, Output
 from streamclf.service.health import ProcessHealth
+from streamclf.service.scoring import score
+from streamclf.task.scorer import Scorer
 from streamclf_connectors.kafka.client.cluster import Cluster, Connector
 from streamclf_connectors.kafka.client.group_member import GroupMember
 from streamclf_connectors.kafka.client.producer import Producer
@@ -49,6 +50,8 @@ _RIGHTS: Rights = {
 
 @dataclass(frozen=True)
 class ScorerService:
+    """One scorer's process, through all its connections to Kafka."""
+
     topics: TopicSettings
     gaps: Gaps
     models: ModelSubscriber
@@ -90,11 +93,9 @@ class ScorerService:
             return
         with WatermarkMonitor(cluster, *self.topics.of("documents")) as monitor:
             stream = _GroupStream(self, cluster, producer, journal, monitor, model)
-            pipeline = ScoringPipeline(
-                lambda: stream.model.scorer, self.evaluation, self.explain, stream.report
-            )
             with closing(stream.member):
-                pipeline.process(stream.batches(), stream)
+                batches = stream.batches()
+                score(batches, stream, stream.scorer, self.evaluation, self.explain, stream.report)
 
     def _wait_for_model(self, journal: Journal) -> LoadedModel | None:
         while not self.health.stopping:
@@ -139,6 +140,9 @@ class _GroupStream:
         self.member = GroupMember(
             cluster, self._group.name, self._group.topics, self._start, service.member_ids
         )
+
+    def scorer(self) -> Scorer:
+        return self.model.scorer
 
     def batches(self) -> Iterator[Batch]:
         """Empty ones too, while there is nothing to read or the group is rebalancing."""

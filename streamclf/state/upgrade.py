@@ -1,5 +1,6 @@
-"""Copies the log in which checkpoint format 1 kept its documents into the store."""
+"""Upgrades a state of release 0.1.0, which kept its documents in a log, before the state opens."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import closing
 from functools import reduce
@@ -14,30 +15,40 @@ from xxhash import xxh3_64_intdigest
 
 from streamclf.examples.database import damaged
 from streamclf.examples.entries import Entry, Labelling, Served
-from streamclf.examples.ledger import Ledger
+from streamclf.examples.ledger import Cursors, Ledger
+from streamclf.examples.store import Store
 from streamclf.records import Fields, Labels
+from streamclf.state.checkpoints import (
+    EXAMPLES,
+    HEAD,
+    Checkpoint,
+    headless,
+    read_checkpoint,
+    write_checkpoint,
+)
+from streamclf.state.formats import CHECKPOINT
 
-FOLDER = "waiting"
-
+_FOLDER = "waiting"
 _SEGMENT_BYTES = 1 << 28
 _ROW = Layout("<7Q")
-"""Its words XOR to the entry's checksum. The fifth is the entry's address, the sixth its size."""
+"""A row's words XOR to the entry's checksum. The fifth is its address, the sixth its size."""
 _WRITTEN_AT_ONCE = 1024
 
 
-class FirstLog(Struct, frozen=True):
+class _Log(Struct, frozen=True):
     """The part of the log that a checkpoint of format 1 names."""
 
     start: int
     end: int
     assumed: int
     adopted: int
-    counts: list[int]
     whole: bool
-    """It holds every example that the model learned, so no base model is needed."""
+    """The log holds every example that the model learned, so no base model is needed."""
 
 
 class _Logged(Struct, array_like=True):
+    """An entry as the log holds it."""
+
     kind: int
     id: str
     text: str | None
@@ -50,11 +61,37 @@ class _Logged(Struct, array_like=True):
     arrival: float
 
 
-def copy_log(directory: Path, log: FirstLog, ledger: Ledger, saved_at: float) -> None:
-    """The ledger must be empty. The log is left as it is."""
-    marks, clock = ledger.marks, ledger.marks.clock
+def needs_upgrade(directory: Path) -> bool:
+    return _log_of(directory) is not None
+
+
+def upgrade(directory: Path) -> None:
+    """Move the log of a locked directory into the store. A kill at any point loses nothing."""
+    if needs_upgrade(directory):
+        _delete_store(directory)  # An interrupted upgrade may have left one.
+        try:
+            with closing(Store(directory / EXAMPLES)) as store:
+                upgraded = upgrade_into(store, directory)
+                store.commit(upgraded.ledger.cursors.end)
+        except BaseException:
+            _delete_store(directory)
+            raise
+        write_checkpoint(directory, upgraded)
+    if any(directory.glob(f"{_FOLDER}/rows.*")) and not (directory / HEAD).exists():
+        raise headless(directory)
+    if (directory / _FOLDER).is_dir() and read_checkpoint(directory):
+        shutil.rmtree(directory / _FOLDER)
+
+
+def upgrade_into(store: Store, directory: Path) -> Checkpoint:
+    """Copy the log into an empty store, and return its checkpoint. The log is left as it is."""
+    saved, log = read_checkpoint(directory), _log_of(directory)
+    assert saved
+    assert log
+    ledger = Ledger(store, replace(saved.ledger, cursors=Cursors()))
+    cursors, clock = ledger.cursors, ledger.clock
     now, skew = clock.now, clock.skew
-    for old in _read(directory / FOLDER, log):
+    for old in _read(directory / _FOLDER, log):
         clock.now, known = old.arrival, ledger.get(old.id)
         entry = Entry(old.id, old.text, old.fields)
         if known and old.text is not None and (known.text, known.fields) == (old.text, old.fields):
@@ -62,21 +99,36 @@ def copy_log(directory: Path, log: FirstLog, ledger: Ledger, saved_at: float) ->
         if old.labels is None:
             entry.history = ()
         elif old.labels != entry.labels:
-            time = saved_at if skew is None else old.arrival - skew
-            entry.history = entry.history_with(Labelling(old.labels, None, time, marks.end))
+            time = saved.saved_at if skew is None else old.arrival - skew
+            entry.history = entry.history_with(Labelling(old.labels, None, time, cursors.end))
         entry.attached, entry.served, entry.predicted = old.attached, old.served, old.predicted
         ledger.put(entry, known)
         if old.number < log.assumed:
-            marks.assumed = marks.end
+            cursors.assumed = cursors.end
         if old.number < log.adopted:
-            marks.adopted = marks.end
+            cursors.adoption_sequence = cursors.end
         if ledger.must_commit or old.number % _WRITTEN_AT_ONCE == 0:
             ledger.write({})
     ledger.write({})
-    clock.now, marks.inherited = now, 0 if log.whole else marks.end
+    clock.now, cursors.base_model_end = now, 0 if log.whole else cursors.end
+    ledger.flush()
+    return replace(saved, ledger=ledger.state)
 
 
-def _read(folder: Path, log: FirstLog) -> Iterator[_Logged]:
+def _log_of(directory: Path) -> _Log | None:
+    if not (path := directory / HEAD).is_file():
+        return None
+    with path.open("rb") as file, CHECKPOINT.understanding(path):
+        log = CHECKPOINT.read(file, path).get("first_log")
+        return msgspec.convert(log, _Log) if log else None
+
+
+def _delete_store(directory: Path) -> None:
+    for path in directory.glob(f"{EXAMPLES}*"):
+        path.unlink()
+
+
+def _read(folder: Path, log: _Log) -> Iterator[_Logged]:
     decode = msgspec.msgpack.Decoder(_Logged).decode
     with closing(_Segments(folder, "rows")) as rows, closing(_Segments(folder, "entries")) as data:
         for number in range(log.start, log.end):

@@ -1,17 +1,18 @@
-"""Finds the model that `--adopt-model` names, checks that it fits, and takes it in."""
+"""Finds the model that `--adopt-model` names, checks it, and takes it into the task."""
 
 import copy
 import hashlib
 import logging
 from collections import Counter
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from streamclf.errors import SettingsError
 from streamclf.examples.entries import LABELLED, Entry
-from streamclf.examples.fingerprints import CORRECTION, after_lesson, after_lessons
+from streamclf.examples.fingerprints import CORRECTION, after_lesson
 from streamclf.examples.ledger import Ledger
 from streamclf.model.review import ReviewGate
 from streamclf.state.checkpoints import Adoption, Checkpoint, SavedModel, current_model
@@ -33,9 +34,9 @@ class Successor:
     scorer: Scorer
     adoption: Adoption
     own: SavedModel | None
-    """Set in a rollback: which of the state's earlier models it is."""
+    """Set in a rollback: the state's earlier model that comes back."""
     state: Path | None
-    """Set if it is the model of another state, whose examples come with it."""
+    """Set if the model is another state's, whose examples come with it."""
 
 
 def find_successor(path: Path, directory: Path | None, saved: Checkpoint) -> Successor | None:
@@ -84,7 +85,7 @@ def take_in(successor: Successor, base: Base, ledger: Ledger) -> Scorer:
 
     No rebuild may be running. The examples so far stay in the store, but no rebuild learns them.
     """
-    marks, schedule, own = ledger.marks, ledger.marks.schedule, successor.own
+    cursors, schedule, own = ledger.cursors, ledger.schedule, successor.own
     if own and (schedule.is_erasing or own.generation < schedule.clean_generation):
         raise SettingsError(
             f"{successor.adoption.path} may hold a document that has been forgotten since. "
@@ -92,12 +93,8 @@ def take_in(successor: Successor, base: Base, ledger: Ledger) -> Scorer:
         )
     ids = _ids_learned_by(own, base, ledger) if own else None
     erased = schedule.is_erasing
-    schedule.due = schedule.erases = schedule.edited = False
-    schedule.plan, schedule.corrections = None, 0
-    if marks.end:
-        schedule.taken_back = None  # The model that is replaced is kept, with all that it holds.
-    marks.inherited = marks.adopted = marks.end
-    marks.lacking = own.end if own else 0
+    schedule.restart(keeps_earlier_model=cursors.end > 0)
+    ledger.leave_to_base(cursors.end, resendable_from=own.end if own else 0)
     if successor.state:
         scorer, fingerprint = _bring_examples(successor.state, base, ledger)
         scorer.model.text_fields = successor.scorer.model.text_fields
@@ -106,37 +103,40 @@ def take_in(successor: Successor, base: Base, ledger: Ledger) -> Scorer:
         base.replace(copy.deepcopy(scorer), ids, scorer.model.settings)
         fingerprint = base.fingerprint
     # A model from before a rename must follow it, since the labels that come still do.
-    schedule.due |= bool(possible_renames(marks.renamed, base.classes))
-    schedule.replaced_model(fingerprint, erased, marks.end)
+    schedule.require(bool(possible_renames(ledger.classes.renamed, base.classes)))
+    schedule.replaced_model(fingerprint, erased, cursors.end)
     return scorer
 
 
 def _ids_learned_by(own: SavedModel, base: Base, ledger: Ledger) -> IdSet | None:
     """The ids that one of the state's earlier models may hold. None if that is not known."""
-    marks, store = ledger.marks, ledger.store
-    if base.ids is None or marks.schedule.taken_back is None or own.end <= marks.adopted:
+    cursors, store = ledger.cursors, ledger.store
+    if (
+        base.ids is None
+        or ledger.schedule.taken_back is None
+        or own.end <= cursors.adoption_sequence
+    ):
         return None
-    ids = IdSet([*base.ids.hashes().tolist(), *marks.schedule.taken_back])
-    for entries in store.in_parts(store.examples(marks.end, marks.first_unlearned, 0, 0)):
+    ids = IdSet([*base.ids.hashes().tolist(), *ledger.schedule.taken_back])
+    for entries in store.in_parts(store.examples(cursors.end, cursors.first_unlearned, 0, 0)):
         ids.add(entry.id for entry in entries if (entry.document or 0) < own.end)
     return ids
 
 
 def _bring_examples(directory: Path, base: Base, ledger: Ledger) -> tuple[Scorer, int]:
     """Copy another state's base model and examples. Returns its model, with the fingerprint."""
-    marks, schedule = ledger.marks, ledger.marks.schedule
+    schedule = ledger.schedule
     with reading(directory) as (saved, store):
         assert saved.model
         theirs, scorer = saved.ledger, load_scorer(saved.model.path(directory))
         if saved.gate:
             scorer = Scorer(scorer.model, ReviewGate.restore(saved.gate), scorer.notes)
         their_base = load_scorer(saved.base.path(directory)) if saved.base else None
-        schedule.described = dict(theirs.schedule.described)
-        marks.described = theirs.described | marks.described
+        schedule.describe_base(theirs.schedule.described)
+        ledger.classes.add_descriptions(theirs.classes.described)
         base.replace(their_base, IdSet.taken_from(their_base), scorer.model.settings)
-        rows = store.examples(
-            theirs.end, theirs.first_unlearned, theirs.first_example, theirs.inherited
-        )
+        its = theirs.cursors
+        rows = store.examples(its.end, its.first_unlearned, its.first_example, its.base_model_end)
         fingerprint = base.fingerprint
         their_start = theirs.schedule.base_fingerprint if their_base else fingerprint
         for entries in store.in_parts(rows):
@@ -148,10 +148,10 @@ def _bring_examples(directory: Path, base: Base, ledger: Ledger) -> tuple[Scorer
     if theirs.schedule.due or theirs.schedule.plan:
         schedule.edit(erases=theirs.schedule.is_erasing)
     # A model that learned corrections on top of wrong labels is not the one that its examples give.
-    is_exact = after_lessons(their_start, rows[:, 0].tolist()) == theirs.schedule.fingerprint
-    return scorer, fingerprint if is_exact and not schedule.due else after_lesson(
-        fingerprint, CORRECTION
-    )
+    is_exact = reduce(after_lesson, rows[:, 0].tolist(), their_start) == theirs.schedule.fingerprint
+    if schedule.due or not is_exact:
+        fingerprint = after_lesson(fingerprint, CORRECTION)
+    return scorer, fingerprint
 
 
 def _copy_example(theirs: Entry, ledger: Ledger) -> int:
@@ -159,21 +159,21 @@ def _copy_example(theirs: Entry, ledger: Ledger) -> int:
 
     It replaces this state's example of the same document. Any other entry keeps the id.
     """
-    marks, known = ledger.marks, ledger.get(theirs.id)
+    cursors, known = ledger.cursors, ledger.get(theirs.id)
     history = tuple(
-        replace(each, labels=ledger.present_names(each.labels), number=marks.end)
+        replace(each, labels=ledger.classes.present_names(each.labels), sequence=cursors.end)
         for each in theirs.history
     )
-    marks.schedule.due |= history[-1].labels != theirs.labels
+    ledger.schedule.require(history[-1].labels != theirs.labels)
     entry = Entry(theirs.id, theirs.text, theirs.fields, history, theirs.attached)
     entry.only_learned, entry.displaced = theirs.only_learned, theirs.displaced or known is not None
     is_same = known and known.kind == LABELLED and known.text == theirs.text
-    if known and is_same and known.place < marks.inherited and not theirs.displaced:
+    if known and is_same and known.training_order < cursors.base_model_end and not theirs.displaced:
         ledger.remove(known)
         entry.served, entry.judged, entry.displaced = known.served, known.judged, False
-        entry.history = tuple(replace(each, number=marks.end) for each in history)
+        entry.history = tuple(replace(each, sequence=cursors.end) for each in history)
     ledger.put(entry)
-    return entry.number
+    return entry.sequence
 
 
 def _digest(path: Path) -> str:
