@@ -76,6 +76,8 @@ class Receipt(Struct, frozen=True):
 
 
 class Source(Protocol):
+    """Where a pipeline's batches come from."""
+
     def batches(self) -> Iterator[Batch]:
         """Yield batches until the input ends or the source is told to stop."""
         ...
@@ -86,6 +88,8 @@ class Source(Protocol):
 
 
 class Sink(Protocol):
+    """Where a pipeline's output goes."""
+
     def publish(self, batch: Batch, output: Output) -> Receipt | None:
         """Return once the output is safely out, unless a receipt says that it is in flight.
 

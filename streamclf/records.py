@@ -64,7 +64,7 @@ class Label(Struct, gc=False):
 
 
 class Edit(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """A change to the kept examples. It applies to the labels that came before it."""
+    """A change to the kept examples, which applies to the labels that came earlier."""
 
     action: Literal["undo", "forget", "rename", "retire", "split"]
     ids: tuple[str, ...] = ()

@@ -28,7 +28,7 @@ class Matcher:
         self._serving = not rules.learn_only
         self._is_automatic = automatic(rules.labels.automatic_labellers)
         self._index, self._came = 0, NO_TIME
-        """The latest record's index, and its arrival in seconds since the epoch."""
+        """The latest record's index, and when it came."""
         self._is_program = self._is_evidence = False
         """Of the latest label: whether a program gave it, and whether it may judge an answer."""
         self.step, self.room = Step(), host.classes()

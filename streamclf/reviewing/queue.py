@@ -34,7 +34,7 @@ class _Session:
 
 
 class ReviewQueue:
-    """It is kept in memory. Its methods need a task that nothing else is using meanwhile."""
+    """The reviewers' leases and skips, in memory. Call its methods only in a turn with the task."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self.lists: dict[ListName, Ranking] = {

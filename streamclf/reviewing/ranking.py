@@ -52,6 +52,8 @@ _MOST_CANDIDATES = {Lane.EVIDENCE: 256, Lane.RETIRED: 512, Lane.OTHERS: 2048}
 
 
 class Candidate(NamedTuple):
+    """A ranked document."""
+
     id: str
     sequence: int
     """The entry's sequence number, which changes when the document is labelled or replaced."""

@@ -1,4 +1,4 @@
-"""Makes a state that `serve` has used ready for another writer, such as `run` or an edit."""
+"""Recovers the request log that `serve` left, before `run` or an edit writes to the state."""
 
 import math
 from collections.abc import Iterator

@@ -11,6 +11,8 @@ _LONGEST_COURTESY = 0.02
 
 
 class Parts(Flag):
+    """The parts of a task that are locked separately."""
+
     NOTHING = 0
     MODEL = 1
     LEDGER = 2

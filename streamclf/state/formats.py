@@ -38,6 +38,8 @@ Place = tuple[str | int, ...]
 
 @dataclass(frozen=True)
 class Format:
+    """A kind of saved file, with the migrations from its earlier versions."""
+
     kind: str
     migrations: tuple[Callable[[Snapshot], Snapshot], ...] = ()
     """The first turns version 1 into version 2, and so on. To change a format, add one."""

@@ -23,6 +23,8 @@ _split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 class Body(NamedTuple, Generic[Item]):
+    """A request's decoded records."""
+
     records: list[Item]
     is_list: bool
 

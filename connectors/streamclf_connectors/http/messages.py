@@ -41,6 +41,8 @@ class Acknowledgement(Struct, omit_defaults=True):
 
 @dataclass(frozen=True)
 class MessageRoutes:
+    """The handlers of `/predict`, `/documents` and `/labels`."""
+
     shared: SharedModel
     inbox: Inbox
     answerer: Answerer

@@ -32,7 +32,7 @@ class Answer(NamedTuple):
 
 
 class Endpoint:
-    """Its credentials, whether given apart or in the URL, appear in no message."""
+    """An HTTP service. No message shows its credentials, even if the URL holds them."""
 
     def __init__(self, title: str, flag: str, url: str, tls: ssl.SSLContext) -> None:
         try:

@@ -13,7 +13,7 @@ class BrokerError(StreamclfError):
 
 
 class EndpointError(BrokerError):
-    """The Schema Registry or the token endpoint failed. It is waited for as a broker is."""
+    """The Schema Registry or the token endpoint failed. A service retries, as for a broker."""
 
     def __init__(self, message: str, settings: str, retry_after: float = 0.0) -> None:
         super().__init__(message)

@@ -1,3 +1,5 @@
+"""The `demo` command."""
+
 import logging
 import sys
 import time

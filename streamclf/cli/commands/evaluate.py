@@ -1,3 +1,5 @@
+"""The `evaluate` command."""
+
 import logging
 import time
 from collections.abc import Iterator

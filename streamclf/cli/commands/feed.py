@@ -1,3 +1,5 @@
+"""The `feed` command."""
+
 from collections import Counter
 from pathlib import Path
 from typing import Annotated

@@ -1,3 +1,5 @@
+"""The `inspect` command."""
+
 from typing import Annotated
 
 from msgspec import Meta, Struct

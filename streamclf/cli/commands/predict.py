@@ -1,3 +1,5 @@
+"""The `predict` command."""
+
 from msgspec import Struct
 
 from streamclf.cli.app import Given, command

@@ -1,3 +1,5 @@
+"""The `replay` command."""
+
 import logging
 import math
 import time

@@ -1,3 +1,5 @@
+"""The `score` command."""
+
 from msgspec import Struct
 from msgspec.structs import replace
 

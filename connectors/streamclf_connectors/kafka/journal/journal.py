@@ -69,7 +69,7 @@ class AdoptedModel(Struct, frozen=True):
 
 
 class JournalEntry(Struct, frozen=True):
-    """One batch. The field names are those of the journal's first format."""
+    """The journal's record of a batch. The fields keep the names of its first format."""
 
     number: int
     lineage: str

@@ -33,7 +33,7 @@ _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
 class Leadership:
-    """This process's standing as the journal's one writer. It outlasts reconnections."""
+    """This process's standing as the journal's only writer, kept across reconnections."""
 
     def __init__(self, directory: Path, take_over: bool) -> None:
         """The directory must be locked."""

@@ -22,6 +22,8 @@ _MEANING = "They were answered, but the last checkpoint has not learned from the
 
 
 class Recovery:
+    """Reads again the records that the journal's entries name."""
+
     def __init__(self, cluster: Cluster, journal: Journal, reader: Reader, gaps: Gaps) -> None:
         self._cluster, self._journal, self._reader, self._gaps = cluster, journal, reader, gaps
         self._watermarks: dict[str, Watermarks | None] = {}

@@ -11,6 +11,8 @@ from streamclf_connectors.kafka.settings import TopicSettings
 
 
 class Group:
+    """The deployment's consumer group, whose offsets say which documents are answered."""
+
     def __init__(self, cluster: Cluster, topics: TopicSettings, gaps: Gaps) -> None:
         self.name, self.topics = topics.name, topics.of("documents")
         self._cluster, self._gaps = cluster, gaps

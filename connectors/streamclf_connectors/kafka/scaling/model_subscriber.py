@@ -29,7 +29,7 @@ class LoadedModel(NamedTuple):
 
 
 class ModelSubscriber:
-    """It has a thread and a connection of its own, so that no batch waits for a model."""
+    """Loads new models on its own thread and connection, so that no batch waits for them."""
 
     def __init__(
         self, connector: Connector, topic: str, prepare: Callable[[Scorer, Decoding], Decoding]

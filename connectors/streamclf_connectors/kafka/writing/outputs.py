@@ -35,6 +35,8 @@ class Publishing(Struct, frozen=True):
 
 
 class OutputEncoder:
+    """Turns a batch's output into Kafka records."""
+
     def __init__(self, cluster: Cluster, publishing: Publishing, answers: bool = True) -> None:
         """One that never `answers` needs no rights on the topics of predictions."""
         topics, self._status = publishing.topics, publishing.status

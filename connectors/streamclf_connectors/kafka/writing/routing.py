@@ -47,7 +47,7 @@ def topic_of_class(template: str, name: str, spelled_out: bool = False) -> str |
 
 
 class Router:
-    """It uses only topics that exist, and notices within seconds those that come and go."""
+    """Chooses each prediction's topic among the existing topics, which it checks often."""
 
     def __init__(
         self,
