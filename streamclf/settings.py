@@ -12,13 +12,13 @@ from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
 
 from streamclf.errors import SettingsError
+from streamclf.options import option
 
 SERVICE_RETENTION = 7 * 24 * 3600.0
 KEEP_EXAMPLES = 1024
 
 STATIC, NO_ENCODER = "static", "none"
 
-_DURATION = {"metavar": "DURATION"}
 
 LearnerSpec = str
 """A learner's name, then any settings of its own: `knn` or `knn:k=5,window=20000`."""
@@ -27,49 +27,42 @@ LearnerSpec = str
 class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     learners: Annotated[
         tuple[LearnerSpec, ...],
-        Meta(
-            description="A learner, as NAME or NAME:SETTING=VALUE,... Give one to use it alone. "
+        option(
+            "A learner, as NAME or NAME:SETTING=VALUE,... Give one to use it alone. "
             "With none, the default ensemble runs."
         ),
     ] = ()
-    multi_label: Annotated[bool, Meta(description="A document has no, one or several classes.")] = (
-        False
-    )
+    multi_label: Annotated[bool, option("A document has no, one or several classes.")] = False
     encoder: Annotated[
         str,
-        Meta(
-            min_length=1,
-            description="Where meaning comes from: static (pretrained word vectors), none, or a "
+        option(
+            "Where meaning comes from: static (pretrained word vectors), none, or a "
             "transformer in ONNX form, by its name on the Hugging Face hub or its folder.",
-            extra={"metavar": "NAME"},
+            "NAME",
+            min_length=1,
         ),
     ] = STATIC
     weighting: Annotated[
-        Literal["tf-idf", "counts"], Meta(description="How much each term of a document weighs.")
+        Literal["tf-idf", "counts"], option("How much each term of a document weighs.")
     ] = "tf-idf"
     subwords: Annotated[
-        int,
-        Meta(ge=0, description="Characters at the start that also give word pairs and 4-grams."),
+        int, option("Characters at the start that also give word pairs and 4-grams.", ge=0)
     ] = 200
-    drift: Annotated[bool, Meta(description="Watch for drift, and answer it with challengers.")] = (
-        True
-    )
+    drift: Annotated[bool, option("Watch for drift, and answer it with challengers.")] = True
     rehearsal: Annotated[
         int,
-        Meta(
+        option(
+            "Earlier examples kept to learn again when labels come sorted or wrong. "
+            "With 0, each learner follows its textbook rule.",
             ge=0,
             le=100_000,
-            description="Earlier examples kept to learn again when labels come sorted or wrong. "
-            "With 0, each learner follows its textbook rule.",
         ),
     ] = 4096
     max_classes: Annotated[
-        int, Meta(ge=2, le=30_000, description="The most classes that the model may hold.")
+        int, option("The most classes that the model may hold.", ge=2, le=30_000)
     ] = 1000
-    max_terms: Annotated[int, Meta(ge=16, description="The most terms in the vocabulary.")] = (
-        500_000
-    )
-    max_memory: Annotated[int, Meta(ge=1, description="Megabytes for the learners' weights.")] = 96
+    max_terms: Annotated[int, option("The most terms in the vocabulary.", ge=16)] = 500_000
+    max_memory: Annotated[int, option("Megabytes for the learners' weights.", ge=1)] = 96
 
     def __post_init__(self) -> None:
         """Make an encoder's folder absolute, so that a saved model finds it from anywhere."""
@@ -83,30 +76,24 @@ class LabelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     retention: (
         Annotated[
             float,
-            Meta(
-                gt=0,
-                description="How long a document waits for its label, and a label for its "
+            option(
+                "How long a document waits for its label, and a label for its "
                 "document: 7d in the service, and no limit in a replay.",
-                extra=_DURATION,
+                "DURATION",
+                gt=0,
             ),
         ]
         | None
     ) = None
     max_waiting: Annotated[
         int,
-        Meta(
-            ge=1,
-            description="Megabytes of documents kept on disk for labels. The oldest go first.",
-            extra={"metavar": "MB"},
-        ),
+        option("Megabytes of documents kept on disk for labels. The oldest go first.", "MB", ge=1),
     ] = 4096
     assume_correct_after: (
         Annotated[
             float,
-            Meta(
-                gt=0,
-                description="Learn the served answer if no label has come after this long.",
-                extra=_DURATION,
+            option(
+                "Learn the served answer if no label has come after this long.", "DURATION", gt=0
             ),
         ]
         | None
@@ -114,22 +101,19 @@ class LabelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     keep_examples: (
         Annotated[
             int,
-            Meta(
-                ge=0,
-                description="Megabytes of labelled examples kept for edits and rebuilds: "
+            option(
+                "Megabytes of labelled examples kept for edits and rebuilds: "
                 f"{KEEP_EXAMPLES}, unless --retention is given. With 0, they go when a waiting "
                 "document would.",
-                extra={"metavar": "MB"},
+                "MB",
+                ge=0,
             ),
         ]
         | None
     ) = None
     automatic_labellers: Annotated[
         tuple[str, ...],
-        Meta(
-            description="A labeller whose labels never override a person's. It may hold *.",
-            extra={"metavar": "PATTERN"},
-        ),
+        option("A labeller whose labels never override a person's. It may hold *.", "PATTERN"),
     ] = ()
 
     def __post_init__(self) -> None:
@@ -144,28 +128,20 @@ class ReviewSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """How probabilities become answers and review flags. None of it changes what is learned."""
 
     target_precision: Annotated[
-        float,
-        Meta(ge=0, le=1, description="How often answers not marked for review should be right."),
+        float, option("How often answers not marked for review should be right.", ge=0, le=1)
     ] = 0.95
     audit_share: Annotated[
-        float,
-        Meta(gt=0, le=1, description="The least share of confident answers that is audited."),
+        float, option("The least share of confident answers that is audited.", gt=0, le=1)
     ] = 0.02
     miss_cost: Annotated[
         dict[str, Annotated[float, Meta(gt=0, le=10**9)]],
-        Meta(
-            description="Missing this class costs N times as much as any other mistake.",
-            extra={"metavar": "CLASS=N"},
-        ),
+        option("Missing this class costs N times as much as any other mistake.", "CLASS=N"),
     ] = {}
     class_precision: Annotated[
         dict[str, Annotated[float, Meta(ge=0, le=1)]],
-        Meta(
-            description="The target precision for the answers of this class, from 0 to 1.",
-            extra={"metavar": "CLASS=P"},
-        ),
+        option("The target precision for the answers of this class, from 0 to 1.", "CLASS=P"),
     ] = {}
-    top: Annotated[int, Meta(ge=1, description="How many classes' scores a prediction has.")] = 3
+    top: Annotated[int, option("How many classes' scores a prediction has.", ge=1)] = 3
 
     def check_classes(self, classes: Collection[str]) -> None:
         """Raise if a cost or a precision names a class that is not one of these."""
@@ -181,10 +157,10 @@ class ReviewSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 class CheckpointSettings(Struct, frozen=True, forbid_unknown_fields=True):
     checkpoint_every: Annotated[
-        float, Meta(gt=0, description="The time between checkpoints.", extra=_DURATION)
+        float, option("The time between checkpoints.", "DURATION", gt=0)
     ] = 30.0
     keep_models: Annotated[
-        int, Meta(ge=0, description="How many earlier models are kept to roll back to.")
+        int, option("How many earlier models are kept to roll back to.", ge=0)
     ] = 5
 
 

@@ -8,9 +8,9 @@ import click
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from streamclf.cli.config.flags import DIR
 from streamclf.cli.views.terminal import printable
 from streamclf.errors import EditError, SettingsError
+from streamclf.options import option
 from streamclf.records import Edit, EditResult
 from streamclf_connectors.http.access import TOKEN_FILE, kept_token, live_address
 from streamclf_connectors.http.settings import TOKEN_PATTERN
@@ -31,26 +31,20 @@ log = logging.getLogger(__name__)
 
 
 class EditSettings(Struct, frozen=True):
-    state: Annotated[
-        Path | None, Meta(description="A state that `serve` or no service holds.", extra=DIR)
-    ] = None
+    state: Annotated[Path | None, option("A state that `serve` or no service holds.", "DIR")] = None
     api_url: Annotated[
         Annotated[str, Meta(pattern=r"^https?://[^\s@]+$")] | None,
-        Meta(
-            description="The address of a `serve`, in place of --state.", extra={"metavar": "URL"}
-        ),
+        option("The address of a `serve`, in place of --state.", "URL"),
     ] = None
     api_token: Annotated[
         Annotated[str, Meta(pattern=TOKEN_PATTERN)] | None,
-        Meta(
-            description="That service's token, unless its state holds it. Prefer "
-            "STREAMCLF_API_TOKEN.",
-            extra={"metavar": "TEXT"},
+        option(
+            "That service's token, unless its state holds it. Prefer STREAMCLF_API_TOKEN.", "TEXT"
         ),
     ] = None
-    dry_run: Annotated[bool, Meta(description="Only count what it would touch.")] = False
-    yes: Annotated[bool, Meta(description="Go ahead even if most examples are removed.")] = False
-    json: Annotated[bool, Meta(description="Print the result as one JSON object.")] = False
+    dry_run: Annotated[bool, option("Only count what it would touch.")] = False
+    yes: Annotated[bool, option("Go ahead even if most examples are removed.")] = False
+    json: Annotated[bool, option("Print the result as one JSON object.")] = False
 
 
 def examples_in(state: Path) -> "KeptExamples":

@@ -7,13 +7,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
-from streamclf.cli.config.flags import FILE
 from streamclf.errors import SettingsError
 from streamclf.messages import MessageSettings
 from streamclf.messages.classes import read_classes
+from streamclf.options import option
 from streamclf.settings import ReviewSettings
 
 if TYPE_CHECKING:
@@ -25,10 +25,10 @@ log = logging.getLogger(__name__)
 class ClassSettings(Struct, frozen=True):
     classes: Annotated[
         Path | None,
-        Meta(
-            description="The allowed classes, one a line, as NAME or NAME: DESCRIPTION. A label "
+        option(
+            "The allowed classes, one a line, as NAME or NAME: DESCRIPTION. A label "
             "for another is rejected.",
-            extra=FILE,
+            "FILE",
         ),
     ] = None
 

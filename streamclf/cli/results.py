@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from streamclf.errors import SettingsError
 from streamclf.evaluation import Figures
 from streamclf.evaluation.mistakes import Examples
+from streamclf.options import option
 from streamclf_connectors.monitor.status import Rate
 
 if TYPE_CHECKING:
@@ -19,15 +20,11 @@ _TERMS_IN_REPORT = 8
 
 
 class ResultSettings(Struct, frozen=True):
-    report: Annotated[
-        Path | None,
-        Meta(description="Write a report with charts.", extra={"metavar": "FILE.html"}),
-    ] = None
+    report: Annotated[Path | None, option("Write a report with charts.", "FILE.html")] = None
     report_examples: Annotated[
-        int,
-        Meta(ge=0, le=100, description="Put the text of N mistakes of each kind in the report."),
+        int, option("Put the text of N mistakes of each kind in the report.", ge=0, le=100)
     ] = 0
-    json: Annotated[bool, Meta(description="Print the summary as one JSON object.")] = False
+    json: Annotated[bool, option("Print the summary as one JSON object.")] = False
 
     def __post_init__(self) -> None:
         if self.report == Path("-"):

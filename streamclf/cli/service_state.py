@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from streamclf.cli.app import Given
-from streamclf.cli.config.flags import DIR, Explain
+from streamclf.cli.config.flags import Explain
 from streamclf.cli.features import (
     remember_text_fields,
     warn_of_mapped_classes,
@@ -15,6 +15,7 @@ from streamclf.cli.features import (
 )
 from streamclf.evaluation import EvaluationSettings
 from streamclf.messages import MessageSettings
+from streamclf.options import option
 from streamclf.settings import CheckpointSettings, ModelSettings, ReviewSettings
 
 if TYPE_CHECKING:
@@ -23,15 +24,12 @@ if TYPE_CHECKING:
 
 
 class ServiceSettings(Struct, frozen=True):
-    state: Annotated[
-        Path, Meta(description="Where the model and waiting documents live.", extra=DIR)
-    ]
+    state: Annotated[Path, option("Where the model and waiting documents live.", "DIR")]
     adopt_model: Annotated[
-        Path | None,
-        Meta(description="Replace the state's model with this model file or state directory."),
+        Path | None, option("Replace the state's model with this model file or state directory.")
     ] = None
     force_adopt: Annotated[
-        bool, Meta(description="Adopt the model although it lacks most classes in recent labels.")
+        bool, option("Adopt the model although it lacks most classes in recent labels.")
     ] = False
     explain: Explain = False
 

@@ -2,7 +2,9 @@
 
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Struct
+
+from streamclf.options import option
 
 FEWEST_DOCUMENTS = 10
 
@@ -10,12 +12,10 @@ FEWEST_DOCUMENTS = 10
 class ComparisonSettings(Struct, frozen=True):
     sample: Annotated[
         int,
-        Meta(
-            ge=FEWEST_DOCUMENTS,
-            description="The most labelled documents to use. A larger corpus is sampled.",
+        option(
+            "The most labelled documents to use. A larger corpus is sampled.", ge=FEWEST_DOCUMENTS
         ),
     ] = 20_000
     resamples: Annotated[
-        int,
-        Meta(ge=0, description="Pairs of replays behind bias and variance. 0 leaves those out."),
+        int, option("Pairs of replays behind bias and variance. 0 leaves those out.", ge=0)
     ] = 2

@@ -35,7 +35,7 @@ class Matcher:
         self.heard = False
         """Whether the latest record labelled or corrected a document that came earlier."""
         self.unlearned = False
-        """Whether the latest record's label was stored, but has no room in the model before a rebuild."""
+        """Whether the latest label was stored, but has no room in the model before a rebuild."""
 
     def take(self, record: Document | Label | Edit, index: int, arrival: float) -> None:
         """`index` is the record's place in its batch."""

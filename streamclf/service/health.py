@@ -7,7 +7,9 @@ from collections.abc import Mapping
 from types import FrameType
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Struct
+
+from streamclf.options import option
 
 Phase = Literal[
     "starting",
@@ -29,11 +31,7 @@ class ProbeSettings(Struct, frozen=True):
 
     stuck_after: Annotated[
         float,
-        Meta(
-            gt=0,
-            description="How long the loop may make no progress before /healthz fails.",
-            extra={"metavar": "DURATION"},
-        ),
+        option("How long the loop may make no progress before /healthz fails.", "DURATION", gt=0),
     ] = 180.0
 
 

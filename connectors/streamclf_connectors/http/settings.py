@@ -6,20 +6,21 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from streamclf.errors import SettingsError
+from streamclf.options import option
 
 TOKEN_PATTERN = r"^[!-~]{1,1000}\Z"
 _PAGE_URL_PATTERN = r"(https?://[^/@#\s]+|(?=/(?!/)))(/[^#\s]*)?\Z"
 
 Port = Annotated[
     Annotated[int, Meta(ge=0, le=65_535)] | None,
-    Meta(description="Serve the HTTP API here. 0 picks a free port.", extra={"metavar": "PORT"}),
+    option("Serve the HTTP API here. 0 picks a free port.", "PORT"),
 ]
 Token = Annotated[
     Annotated[str, Meta(pattern=TOKEN_PATTERN)] | None,
-    Meta(
-        description="The token that every request must carry. Prefer STREAMCLF_API_TOKEN. By "
+    option(
+        "The token that every request must carry. Prefer STREAMCLF_API_TOKEN. By "
         "default one is made, and kept in a file.",
-        extra={"metavar": "TEXT"},
+        "TEXT",
     ),
 ]
 
@@ -28,26 +29,20 @@ class ApiSettings(Struct, frozen=True):
     api_port: Port = None
     api_host: Annotated[
         str,
-        Meta(
+        option(
+            "The address to serve the API on. 0.0.0.0 opens it to other machines.",
+            "ADDRESS",
             min_length=1,
-            description="The address to serve the API on. 0.0.0.0 opens it to other machines.",
-            extra={"metavar": "ADDRESS"},
         ),
     ] = "127.0.0.1"
     api_token: Token = None
     live_page_url: Annotated[
         str | None,
-        Meta(
-            description="Behind a proxy, where the review page's link to the live page leads.",
-            extra={"metavar": "URL"},
-        ),
+        option("Behind a proxy, where the review page's link to the live page leads.", "URL"),
     ] = None
     review_page_url: Annotated[
         str | None,
-        Meta(
-            description="Behind a proxy, where the live page's link to the review page leads.",
-            extra={"metavar": "URL"},
-        ),
+        option("Behind a proxy, where the live page's link to the review page leads.", "URL"),
     ] = None
 
     def __post_init__(self) -> None:

@@ -44,7 +44,7 @@ class SharedModel:
 
     @property
     def in_demand(self) -> bool:
-        """Whether `/predict` has wanted the model lately, so that the loop should take short turns."""
+        """Whether `/predict` has wanted the model lately, so the loop's turns must be short."""
         return time.monotonic() - self._last_wanted < _IN_DEMAND_FOR
 
     def offer(self, holder: Task | Scorer, reader: BodyReader) -> None:

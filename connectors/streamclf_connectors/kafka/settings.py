@@ -10,87 +10,67 @@ from msgspec.structs import replace
 
 from streamclf.errors import SettingsError
 from streamclf.messages import MessageSettings, Where
+from streamclf.options import option
 
 Role = Literal["documents", "labels", "predictions", "metrics", "rejected", "journal", "model"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
-_FILE = {"metavar": "FILE"}
-_TEXT = {"metavar": "TEXT"}
-_URL = {"metavar": "URL"}
 _ADDRESSES = r"^[^\s,/@]+( *, *[^\s,/@]+)*$"
 _TOPIC = Meta(pattern=r"^[A-Za-z0-9._-]{1,200}\Z")
+Topic = Annotated[str, _TOPIC]
 
 
 class ConnectionSettings(Struct, frozen=True):
     brokers: Annotated[
         str,
-        Meta(
-            pattern=_ADDRESSES,
-            description="Brokers to connect to, with commas between them.",
-            extra={"metavar": "HOST:PORT"},
-        ),
+        option("Brokers to connect to, with commas between them.", "HOST:PORT", pattern=_ADDRESSES),
     ]
     connect_timeout: Annotated[
-        float,
-        Meta(
-            gt=0,
-            description="How long to keep trying the brokers at start.",
-            extra={"metavar": "DURATION"},
-        ),
+        float, option("How long to keep trying the brokers at start.", "DURATION", gt=0)
     ] = 60.0
     security_protocol: Annotated[
         Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] | None,
-        Meta(description="By default SASL_SSL with a sign-in, and SSL with a certificate."),
+        option("By default SASL_SSL with a sign-in, and SSL with a certificate."),
     ] = None
     sasl_mechanism: Annotated[
         Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"],
-        Meta(description="How to sign in. --oauth-token-url implies OAUTHBEARER."),
+        option("How to sign in. --oauth-token-url implies OAUTHBEARER."),
     ] = "PLAIN"
-    sasl_username: Annotated[str | None, Meta(description="The user to sign in as.")] = None
+    sasl_username: Annotated[str | None, option("The user to sign in as.")] = None
     sasl_password: Annotated[
-        str | None,
-        Meta(description="The user's password. Prefer STREAMCLF_SASL_PASSWORD.", extra=_TEXT),
+        str | None, option("The user's password. Prefer STREAMCLF_SASL_PASSWORD.", "TEXT")
     ] = None
     oauth_token_url: Annotated[
-        str | None, Meta(description="Sign in with a token from this OAuth endpoint.", extra=_URL)
+        str | None, option("Sign in with a token from this OAuth endpoint.", "URL")
     ] = None
-    oauth_client_id: Annotated[str | None, Meta(description="The client to ask as.")] = None
+    oauth_client_id: Annotated[str | None, option("The client to ask as.")] = None
     oauth_client_secret: Annotated[
-        str | None,
-        Meta(description="Its secret. Prefer STREAMCLF_OAUTH_CLIENT_SECRET.", extra=_TEXT),
+        str | None, option("Its secret. Prefer STREAMCLF_OAUTH_CLIENT_SECRET.", "TEXT")
     ] = None
-    oauth_scope: Annotated[str | None, Meta(description="The scope to ask for.", extra=_TEXT)] = (
-        None
-    )
+    oauth_scope: Annotated[str | None, option("The scope to ask for.", "TEXT")] = None
     oauth_extensions: Annotated[
         dict[str, str],
-        Meta(
-            description="Sent to the broker with the token, such as logicalCluster=lkc-1.",
-            extra={"flag": "oauth-extension"},
+        option(
+            "Sent to the broker with the token, such as logicalCluster=lkc-1.",
+            flag="oauth-extension",
         ),
     ] = {}
     oauth_cafile: Annotated[
-        Path | None, Meta(description="Certificates to trust for the token endpoint.", extra=_FILE)
+        Path | None, option("Certificates to trust for the token endpoint.", "FILE")
     ] = None
     ssl_cafile: Annotated[
-        Path | None, Meta(description="Certificates to trust, not the system's.", extra=_FILE)
+        Path | None, option("Certificates to trust, not the system's.", "FILE")
     ] = None
-    ssl_certfile: Annotated[
-        Path | None, Meta(description="This client's certificate.", extra=_FILE)
-    ] = None
-    ssl_keyfile: Annotated[
-        Path | None, Meta(description="The key of this client's certificate.", extra=_FILE)
-    ] = None
+    ssl_certfile: Annotated[Path | None, option("This client's certificate.", "FILE")] = None
+    ssl_keyfile: Annotated[Path | None, option("The key of this client's certificate.", "FILE")] = (
+        None
+    )
     ssl_password: Annotated[
-        str | None,
-        Meta(description="The key's password. Prefer STREAMCLF_SSL_PASSWORD.", extra=_TEXT),
+        str | None, option("The key's password. Prefer STREAMCLF_SSL_PASSWORD.", "TEXT")
     ] = None
     kafka_options: Annotated[
         dict[str, str],
-        Meta(
-            description="Another kafka-python setting, such as compression_type=zstd.",
-            extra={"flag": "kafka-option"},
-        ),
+        option("Another kafka-python setting, such as compression_type=zstd.", flag="kafka-option"),
     ] = {}
 
     def __post_init__(self) -> None:
@@ -129,43 +109,32 @@ class OptionalConnectionSettings(ConnectionSettings, frozen=True):
 
     brokers: Annotated[
         str,
-        Meta(
+        option(
+            "The brokers of a live deployment, in place of --state.",
+            "HOST:PORT",
             pattern=_ADDRESSES,
-            description="The brokers of a live deployment, in place of --state.",
-            extra={"metavar": "HOST:PORT"},
         ),
     ] = ""
 
 
 class TopicSettings(Struct, frozen=True):
     name: Annotated[
-        str, _TOPIC, Meta(description="The deployment: its group, and the prefix of its topics.")
+        str, _TOPIC, option("The deployment: its group, and the prefix of its topics.")
     ] = "streamclf"
     documents_topics: Annotated[
-        tuple[Annotated[str, _TOPIC], ...],
-        Meta(description="An existing topic for NAME.documents."),
+        tuple[Topic, ...], option("An existing topic for NAME.documents.")
     ] = ()
-    labels_topic: Annotated[
-        Annotated[str, _TOPIC] | None, Meta(description="An existing topic for NAME.labels.")
-    ] = None
+    labels_topic: Annotated[Topic | None, option("An existing topic for NAME.labels.")] = None
     predictions_topic: Annotated[
-        Annotated[str, _TOPIC] | None, Meta(description="An existing topic for NAME.predictions.")
+        Topic | None, option("An existing topic for NAME.predictions.")
     ] = None
-    metrics_topic: Annotated[
-        Annotated[str, _TOPIC] | None, Meta(description="An existing topic for NAME.metrics.")
-    ] = None
-    rejected_topic: Annotated[
-        Annotated[str, _TOPIC] | None, Meta(description="An existing topic for NAME.rejected.")
-    ] = None
-    journal_topic: Annotated[
-        Annotated[str, _TOPIC] | None, Meta(description="An existing topic for NAME.journal.")
-    ] = None
-    model_topic: Annotated[
-        Annotated[str, _TOPIC] | None, Meta(description="An existing topic for NAME.model.")
-    ] = None
+    metrics_topic: Annotated[Topic | None, option("An existing topic for NAME.metrics.")] = None
+    rejected_topic: Annotated[Topic | None, option("An existing topic for NAME.rejected.")] = None
+    journal_topic: Annotated[Topic | None, option("An existing topic for NAME.journal.")] = None
+    model_topic: Annotated[Topic | None, option("An existing topic for NAME.model.")] = None
     partitions: Annotated[
         Annotated[int, Meta(ge=1, le=10_000)] | None,
-        Meta(description="Partitions of the topics that are created. By default, the broker's."),
+        option("Partitions of the topics that are created. By default, the broker's."),
     ] = None
 
     def __post_init__(self) -> None:
@@ -196,35 +165,32 @@ class TopicSettings(Struct, frozen=True):
 
 class RegistrySettings(Struct, frozen=True):
     schema_registry: Annotated[
-        str | None,
-        Meta(description="Read Avro, Protobuf and JSON Schema through this registry.", extra=_URL),
+        str | None, option("Read Avro, Protobuf and JSON Schema through this registry.", "URL")
     ] = None
     schema_registry_username: Annotated[
-        str | None, Meta(description="The user or API key to sign in to the registry as.")
+        str | None, option("The user or API key to sign in to the registry as.")
     ] = None
     schema_registry_password: Annotated[
-        str | None,
-        Meta(description="Its password. Prefer STREAMCLF_SCHEMA_REGISTRY_PASSWORD.", extra=_TEXT),
+        str | None, option("Its password. Prefer STREAMCLF_SCHEMA_REGISTRY_PASSWORD.", "TEXT")
     ] = None
     schema_registry_token: Annotated[
-        str | None,
-        Meta(description="A bearer token. Prefer STREAMCLF_SCHEMA_REGISTRY_TOKEN.", extra=_TEXT),
+        str | None, option("A bearer token. Prefer STREAMCLF_SCHEMA_REGISTRY_TOKEN.", "TEXT")
     ] = None
     schema_registry_headers: Annotated[
         dict[str, str],
-        Meta(
-            description="An HTTP header for the registry, such as target-sr-cluster=lsrc-1.",
-            extra={"flag": "schema-registry-header"},
+        option(
+            "An HTTP header for the registry, such as target-sr-cluster=lsrc-1.",
+            flag="schema-registry-header",
         ),
     ] = {}
     schema_registry_cafile: Annotated[
-        Path | None, Meta(description="Certificates to trust for the registry.", extra=_FILE)
+        Path | None, option("Certificates to trust for the registry.", "FILE")
     ] = None
     schema_registry_certfile: Annotated[
-        Path | None, Meta(description="This client's certificate for the registry.", extra=_FILE)
+        Path | None, option("This client's certificate for the registry.", "FILE")
     ] = None
     schema_registry_keyfile: Annotated[
-        Path | None, Meta(description="The key of that certificate.", extra=_FILE)
+        Path | None, option("The key of that certificate.", "FILE")
     ] = None
 
     def __repr__(self) -> str:
@@ -234,27 +200,21 @@ class RegistrySettings(Struct, frozen=True):
 
 class OutputSettings(Struct, frozen=True):
     keep_key: Annotated[
-        bool, Meta(description="Key each prediction as its document was keyed, not by id.")
+        bool, option("Key each prediction as its document was keyed, not by id.")
     ] = False
-    copy_headers: Annotated[
-        bool, Meta(description="Give each prediction its document's headers.")
-    ] = False
+    copy_headers: Annotated[bool, option("Give each prediction its document's headers.")] = False
     include_document: Annotated[
-        bool, Meta(description="Put the incoming message in its prediction, under 'document'.")
+        bool, option("Put the incoming message in its prediction, under 'document'.")
     ] = False
     route: Annotated[
         str | None,
-        Meta(
-            description="Publish to each class's existing topic, such as 'tickets.{label}'.",
-            extra={"metavar": "TEMPLATE"},
-        ),
+        option("Publish to each class's existing topic, such as 'tickets.{label}'.", "TEMPLATE"),
     ] = None
     review_topic: Annotated[
-        Annotated[str, _TOPIC] | None,
-        Meta(description="An existing topic for the predictions that need review."),
+        Topic | None, option("An existing topic for the predictions that need review.")
     ] = None
     predictions_format: Annotated[
-        Literal["json", "avro"], Meta(description="Avro takes --schema-registry.")
+        Literal["json", "avro"], option("Avro takes --schema-registry.")
     ] = "json"
 
     def __post_init__(self) -> None:
@@ -281,30 +241,23 @@ class OutputSettings(Struct, frozen=True):
 class LabelFieldSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """Where labels keep their fields, if not where documents do. Journals save these."""
 
-    labels_id_fields: Annotated[
-        tuple[str, ...], Meta(description="For labels, in place of --id-field.")
-    ] = ()
+    labels_id_fields: Annotated[tuple[str, ...], option("For labels, in place of --id-field.")] = ()
     labels_label_fields: Annotated[
         tuple[str, ...],
-        Meta(description="For labels, in place of --label-field. Where it is empty is no label."),
+        option("For labels, in place of --label-field. Where it is empty is no label."),
     ] = ()
     labels_text_fields: Annotated[
-        tuple[str, ...], Meta(description="For labels, in place of --text-field.")
+        tuple[str, ...], option("For labels, in place of --text-field.")
     ] = ()
-    labels_time_field: Annotated[
-        str | None, Meta(description="For labels, in place of --time-field.")
-    ] = None
+    labels_time_field: Annotated[str | None, option("For labels, in place of --time-field.")] = None
     labels_labelled_by_field: Annotated[
-        str | None, Meta(description="For labels, in place of --labelled-by-field.")
+        str | None, option("For labels, in place of --labelled-by-field.")
     ] = None
     labels_where: Annotated[
-        tuple[str, ...],
-        Meta(
-            description="For labels, as --where is for documents.", extra={"metavar": "FIELD=VALUE"}
-        ),
+        tuple[str, ...], option("For labels, as --where is for documents.", "FIELD=VALUE")
     ] = ()
     labels_in_documents: Annotated[
-        bool, Meta(description="Read what --where leaves out of the documents topics as labels.")
+        bool, option("Read what --where leaves out of the documents topics as labels.")
     ] = False
 
     def __post_init__(self) -> None:
@@ -335,23 +288,19 @@ class LabelFieldSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_d
 
 class RecordSettings(Struct, frozen=True):
     id_from_key: Annotated[
-        bool, Meta(description="Take the Kafka key as the id of a message that has none.")
+        bool, option("Take the Kafka key as the id of a message that has none.")
     ] = False
     accept_gaps: Annotated[
-        bool, Meta(description="Go on although records that are needed are gone from Kafka.")
+        bool, option("Go on although records that are needed are gone from Kafka.")
     ] = False
 
 
 class ReadingSettings(RecordSettings, frozen=True):
     start_from: Annotated[
-        str,
-        Meta(
-            description="Where a new deployment starts to read.",
-            extra={"metavar": "earliest|latest|TIME"},
-        ),
+        str, option("Where a new deployment starts to read.", "earliest|latest|TIME")
     ] = "earliest"
     forget_on_tombstone: Annotated[
-        bool, Meta(description="Erase the document whose id is the key of a record with no value.")
+        bool, option("Erase the document whose id is the key of a record with no value.")
     ] = False
 
     def __post_init__(self) -> None:
@@ -372,19 +321,13 @@ class ReadingSettings(RecordSettings, frozen=True):
 
 class LearningSettings(Struct, frozen=True):
     learn_only: Annotated[
-        bool, Meta(description="Answer nothing, and publish the model for `streamclf score`.")
+        bool, option("Answer nothing, and publish the model for `streamclf score`.")
     ] = False
     publish_every: Annotated[
-        float,
-        Meta(
-            gt=0,
-            description="With --learn-only, the time between models.",
-            extra={"metavar": "DURATION"},
-        ),
+        float, option("With --learn-only, the time between models.", "DURATION", gt=0)
     ] = 30.0
     skip_documents: Annotated[
-        bool,
-        Meta(description="With --learn-only, read the labels alone. They must carry their text."),
+        bool, option("With --learn-only, read the labels alone. They must carry their text.")
     ] = False
 
     def __post_init__(self) -> None:

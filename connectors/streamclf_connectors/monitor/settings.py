@@ -4,12 +4,11 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from streamclf.options import option
+
 Port = Annotated[
     Annotated[int, Meta(ge=0, le=65_535)] | None,
-    Meta(
-        description="Serve /metrics, health checks and a live page here. 0 picks a free port.",
-        extra={"metavar": "PORT"},
-    ),
+    option("Serve /metrics, health checks and a live page here. 0 picks a free port.", "PORT"),
 ]
 
 
@@ -17,14 +16,12 @@ class MonitorSettings(Struct, frozen=True):
     metrics_port: Port = None
     metrics_host: Annotated[
         str,
-        Meta(
-            min_length=1,
-            description="The address to serve on. 0.0.0.0 opens it to other machines.",
-            extra={"metavar": "ADDRESS"},
+        option(
+            "The address to serve on. 0.0.0.0 opens it to other machines.", "ADDRESS", min_length=1
         ),
     ] = "127.0.0.1"
     metrics_classes: Annotated[
-        int, Meta(ge=0, description="How many of the commonest classes get metrics of their own.")
+        int, option("How many of the commonest classes get metrics of their own.", ge=0)
     ] = 100
 
 

@@ -3,7 +3,6 @@
 from typing import Annotated
 
 import msgspec
-from msgspec import Meta
 
 from streamclf.cli.app import command
 from streamclf.cli.config.flags import RejectedFile
@@ -13,6 +12,7 @@ from streamclf.cli.rejections import CheckedSource
 from streamclf.cli.views.terminal import printable
 from streamclf.comparison.settings import ComparisonSettings
 from streamclf.messages import MessageSettings
+from streamclf.options import option
 from streamclf.settings import LearnerSpec, ModelSettings
 
 _REDIRECTED_WIDTH = 200
@@ -21,13 +21,13 @@ _REDIRECTED_WIDTH = 200
 class CompareSettings(ComparisonSettings, frozen=True):
     learners: Annotated[
         tuple[LearnerSpec, ...],
-        Meta(
-            description="A contender: NAME, NAME:SETTING=VALUE,..., an ensemble as NAME+NAME, or "
+        option(
+            "A contender: NAME, NAME:SETTING=VALUE,..., an ensemble as NAME+NAME, or "
             "'default'. With none, the default ensemble meets every learner."
         ),
     ] = ()
     rejected: RejectedFile = None
-    json: Annotated[bool, Meta(description="Print the result as one JSON object.")] = False
+    json: Annotated[bool, option("Print the result as one JSON object.")] = False
 
 
 @command

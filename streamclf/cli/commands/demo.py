@@ -5,10 +5,11 @@ import sys
 import time
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from streamclf.cli.app import command
 from streamclf.messages import encode
+from streamclf.options import option
 from streamclf.settings import ModelSettings
 from streamclf_connectors.http.settings import ApiSettings
 from streamclf_connectors.http.settings import Port as ApiPort
@@ -23,17 +24,14 @@ log = logging.getLogger(__name__)
 
 
 class DemoSettings(Struct, frozen=True):
-    documents: Annotated[int, Meta(ge=1, description="How many tickets to generate.")] = 20_000
-    rate: Annotated[
-        float,
-        Meta(ge=0, description="Tickets a second. 0 is as fast as can be.", extra={"metavar": "N"}),
-    ] = 1000
-    seed: Annotated[int, Meta(ge=0, description="Another seed gives other tickets.")] = 0
+    documents: Annotated[int, option("How many tickets to generate.", ge=1)] = 20_000
+    rate: Annotated[float, option("Tickets a second. 0 is as fast as can be.", "N", ge=0)] = 1000
+    seed: Annotated[int, option("Another seed gives other tickets.", ge=0)] = 0
     emit: Annotated[
-        bool, Meta(description="Only print the tickets as JSON Lines, for `feed` or `replay`.")
+        bool, option("Only print the tickets as JSON Lines, for `feed` or `replay`.")
     ] = False
     review: Annotated[
-        bool, Meta(description="Label the tickets yourself, on the review page, until Ctrl-C.")
+        bool, option("Label the tickets yourself, on the review page, until Ctrl-C.")
     ] = False
 
 

@@ -6,17 +6,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from streamclf.cli.app import Given, command
-from streamclf.cli.config.flags import FILE, RejectedFile, SavedModel
+from streamclf.cli.config.flags import RejectedFile, SavedModel
 from streamclf.cli.features import with_features
 from streamclf.cli.inputs import ReadSettings, open_corpus, paths_argument
 from streamclf.cli.rejections import CheckedSource, TooLittleReadError
 from streamclf.cli.results import ResultSettings, print_figures, title_of, write_report
 from streamclf.evaluation import Evaluation
 from streamclf.messages import MessageSettings
+from streamclf.options import option
 from streamclf.ports import Source
 from streamclf.records import Document, Label, Labels, Rejected
 from streamclf.settings import ReviewSettings
@@ -30,10 +31,10 @@ class EvaluateSettings(Struct, frozen=True):
     state: SavedModel
     errors: Annotated[
         Path | None,
-        Meta(
-            description="List each mistake, the likeliest mislabels first: as CSV if the name ends "
+        option(
+            "List each mistake, the likeliest mislabels first: as CSV if the name ends "
             "in .csv, and otherwise as JSON Lines.",
-            extra=FILE,
+            "FILE",
         ),
     ] = None
     rejected: RejectedFile = None

@@ -11,6 +11,7 @@ from streamclf.cli.app import command
 from streamclf.cli.inputs import OrderSettings, ReadSettings, open_corpus, paths_argument
 from streamclf.errors import SettingsError, StreamclfError
 from streamclf.messages import MessageSettings
+from streamclf.options import option
 from streamclf.records import Rejected
 from streamclf_connectors.kafka.settings import ConnectionSettings, TopicSettings
 
@@ -18,16 +19,11 @@ from streamclf_connectors.kafka.settings import ConnectionSettings, TopicSetting
 class FeedSettings(Struct, frozen=True):
     rate: Annotated[
         Annotated[float, Meta(gt=0)] | None,
-        Meta(
-            description="Documents a second. By default, as fast as it can.", extra={"metavar": "N"}
-        ),
+        option("Documents a second. By default, as fast as it can.", "N"),
     ] = None
-    multi_label: Annotated[bool, Meta(description="A document has no, one or several classes.")] = (
-        False
-    )
+    multi_label: Annotated[bool, option("A document has no, one or several classes.")] = False
     rejected: Annotated[
-        Path | None,
-        Meta(description="Keep what was not published, as JSON Lines.", extra={"metavar": "FILE"}),
+        Path | None, option("Keep what was not published, as JSON Lines.", "FILE")
     ] = None
 
 

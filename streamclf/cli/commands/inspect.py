@@ -2,18 +2,19 @@
 
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from streamclf.cli.app import command
 from streamclf.cli.config.flags import SavedModel
+from streamclf.options import option
 
 
 class InspectSettings(Struct, frozen=True):
     state: SavedModel
     terms: Annotated[
-        int, Meta(ge=0, le=1000, description="How many of each class's strongest terms to show.")
+        int, option("How many of each class's strongest terms to show.", ge=0, le=1000)
     ] = 8
-    json: Annotated[bool, Meta(description="Print one JSON object.")] = False
+    json: Annotated[bool, option("Print one JSON object.")] = False
 
 
 @command

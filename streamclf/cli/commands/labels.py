@@ -6,41 +6,35 @@ from pathlib import Path
 from typing import Annotated
 
 import click
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from streamclf.cli.app import command
-from streamclf.cli.config.flags import DIR
 from streamclf.cli.config.setting import seconds_in
 from streamclf.cli.editing import EditSettings, carry_out, examples_in
 from streamclf.errors import SettingsError
 from streamclf.messages import standard_time
 from streamclf.messages.classes import class_name
+from streamclf.options import option
 from streamclf.records import Edit
 from streamclf_connectors.kafka.settings import OptionalConnectionSettings, TopicSettings
 
-_TIME = {"metavar": "TIME"}
-
 
 class ExportSettings(Struct, frozen=True):
-    state: Annotated[Path, Meta(description="A state directory.", extra=DIR)]
+    state: Annotated[Path, option("A state directory.", "DIR")]
 
 
 class Selection(Struct, frozen=True):
-    by: Annotated[str | None, Meta(description="The labels of this labeller.")] = None
-    of_class: Annotated[
-        str | None, Meta(description="The labels that name this class.", extra={"flag": "class"})
-    ] = None
+    by: Annotated[str | None, option("The labels of this labeller.")] = None
+    of_class: Annotated[str | None, option("The labels that name this class.", flag="class")] = None
     since: Annotated[
         str | None,
-        Meta(
-            description="The labels given from this time on: ISO 8601, in UTC unless it names a "
+        option(
+            "The labels given from this time on: ISO 8601, in UTC unless it names a "
             "zone, or a while ago such as 2h.",
-            extra=_TIME,
+            "TIME",
         ),
     ] = None
-    until: Annotated[
-        str | None, Meta(description="The labels given before this time.", extra=_TIME)
-    ] = None
+    until: Annotated[str | None, option("The labels given before this time.", "TIME")] = None
 
 
 @command

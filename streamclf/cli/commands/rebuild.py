@@ -4,22 +4,21 @@ from pathlib import Path
 from typing import Annotated
 
 import click
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from streamclf.cli.app import Given, command
-from streamclf.cli.config.flags import DIR
 from streamclf.cli.editing import examples_in
+from streamclf.options import option
 from streamclf.settings import ModelSettings
 
 
 class RebuildSettings(Struct, frozen=True):
-    state: Annotated[Path, Meta(description="A state that no service holds.", extra=DIR)]
-    shuffle: Annotated[
-        int | None,
-        Meta(description="Put the examples in a random order first.", extra={"metavar": "SEED"}),
-    ] = None
+    state: Annotated[Path, option("A state that no service holds.", "DIR")]
+    shuffle: Annotated[int | None, option("Put the examples in a random order first.", "SEED")] = (
+        None
+    )
     without_base: Annotated[
-        bool, Meta(description="Drop what the model learned from anything but the kept examples.")
+        bool, option("Drop what the model learned from anything but the kept examples.")
     ] = False
 
 

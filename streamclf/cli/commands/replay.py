@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from streamclf.cli.app import Given, command
-from streamclf.cli.config.flags import DIR, FILE, Explain, RejectedFile
+from streamclf.cli.config.flags import Explain, RejectedFile
 from streamclf.cli.features import (
     ClassSettings,
     remember_text_fields,
@@ -24,6 +24,7 @@ from streamclf.cli.results import ResultSettings, print_figures, title_of, write
 from streamclf.evaluation import EvaluationSettings
 from streamclf.evaluation.mistakes import Examples
 from streamclf.messages import MessageSettings
+from streamclf.options import option
 from streamclf.ports import Batch, Source
 from streamclf.settings import (
     CheckpointSettings,
@@ -39,17 +40,13 @@ log = logging.getLogger(__name__)
 
 class ReplaySettings(Struct, frozen=True):
     predictions: Annotated[
-        Path | None,
-        Meta(description="Write the predictions as JSON Lines. - is standard output.", extra=FILE),
+        Path | None, option("Write the predictions as JSON Lines. - is standard output.", "FILE")
     ] = None
     explain: Explain = False
     rejected: RejectedFile = None
     state: Annotated[
         Path | None,
-        Meta(
-            description="Go on from the model here, if there is one, and save it at the end.",
-            extra=DIR,
-        ),
+        option("Go on from the model here, if there is one, and save it at the end.", "DIR"),
     ] = None
 
 

@@ -2,8 +2,6 @@
 
 from typing import Annotated
 
-from msgspec import Meta
-
 from streamclf.cli.app import Given, command
 from streamclf.cli.features import (
     ClassSettings,
@@ -11,6 +9,7 @@ from streamclf.cli.features import (
 from streamclf.cli.service_state import ServiceSettings, open_state
 from streamclf.evaluation import EvaluationSettings
 from streamclf.messages import MessageSettings
+from streamclf.options import option
 from streamclf.service.health import ProbeSettings
 from streamclf.settings import (
     CheckpointSettings,
@@ -34,7 +33,7 @@ from streamclf_connectors.monitor.settings import ServiceMonitorSettings
 
 class RunSettings(ServiceSettings, frozen=True):
     take_over: Annotated[
-        bool, Meta(description="Serve with this state although another has served the deployment.")
+        bool, option("Serve with this state although another has served the deployment.")
     ] = False
 
 
