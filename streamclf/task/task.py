@@ -110,6 +110,9 @@ class Task:
 
     def apply(self, step: Step, output: Output, explain: bool, recovered: bool) -> None:
         """Answer and learn a step's rows, commit its entries, and add its results to `output`."""
+        if step.edits:  # An edit is the first record of its step.
+            with self.runtime.using_model():
+                self._configure_gate()
         served = self._answer(step, output, explain and not recovered) if step.rows else {}
         expired = self.ledger.commit(served)
         step.events.update(expired_documents=expired[WAITING], expired_labels=expired[EARLY])
@@ -123,9 +126,6 @@ class Task:
         if step.rebuild:
             self.rebuilder.run()
             self._count_rebuild()
-        if step.edits:
-            with self.runtime.using_model():
-                self._configure_gate()
         if not recovered:
             self._notices.take(step, self.evaluation.wrong_run.only_mistakes_labelled)
 
