@@ -26,6 +26,17 @@ spec:
         runAsGroup: 10001
         fsGroup: 10001
         seccompProfile: { type: RuntimeDefault }
+      # The writable volume would hide the kernels that the image holds.
+      initContainers:
+        - name: kernels
+          image: streamclf
+          command: [cp, -r, /var/cache/streamclf/., /kernels]
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: kernels, mountPath: /kernels }
       containers:
         - name: scorer
           image: streamclf

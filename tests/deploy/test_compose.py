@@ -110,7 +110,8 @@ def test_prometheus_watches_the_service_through_a_drift(services, deployment, tm
     deployment.send("documents", [*steady[:2000], *changed, b"not JSON"])
     eventually(lambda: query('ALERTS{alertname="StreamclfDrift", alertstate="firing"}'))
     eventually(lambda: [query(each) for each in recorded_names() + dashboard_queries()])
-    assert query('count(ALERTS{alertstate="firing"})') == [1]
+    # The renamed classes may be under check too, until the model has taken up their new names.
+    assert query('count(ALERTS{alertstate="firing", alertname!="StreamclfClassUnderCheck"})') == [1]
     promtool("check", "metrics", input=service.get("/metrics")[1])
     assert steady[0]["text"] not in service.get("/view.json")[1]
 

@@ -88,9 +88,11 @@ def test_the_estimate_and_the_routable_share_are_true_of_the_traffic(corpora, na
     )
     assert estimate == pytest.approx(run.wrong[half:].mean(), abs=0.025)
     for precision, (ours, true) in routable.items():
-        # An audit sample holds too few errors to be as close at 99%, so there it must err low.
-        shortfall = 0.15 if (labels, precision) == ("reviewed", 0.99) else 0.1
-        assert true - shortfall <= ours <= true + 0.1
+        if labels == "reviewed" and precision >= 0.98:
+            # An audit sample holds few errors, and here a point of precision is many of coverage.
+            assert precisions[int(ours * len(precisions)) - 1] == pytest.approx(precision, abs=0.01)
+        else:
+            assert ours == pytest.approx(true, abs=0.1)
 
 
 def with_new_classes(stream):

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numba
+import pytest
 
 from streamclf.kernels.jit import TESTED_NUMBA
 
@@ -42,6 +43,7 @@ def predict(version):
     return printed.split("\n", 1)
 
 
+@pytest.mark.slow
 def test_another_version_of_numba_gives_the_same_predictions_through_plain_njit():
     used_compiler, expected = predict(numba.__version__)
     assert used_compiler == str(numba.__version__.startswith(TESTED_NUMBA))
