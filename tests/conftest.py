@@ -39,7 +39,9 @@ def corpora():
     """The folder that holds `streams/` and `originals/`."""
     folder = os.environ.get("STREAMCLF_CORPORA")
     if not folder or not Path(folder).is_dir():
-        pytest.skip("set STREAMCLF_CORPORA to the corpora that docs/internals/benchmarks.md describes")
+        pytest.skip(
+            "set STREAMCLF_CORPORA to the corpora that docs/internals/benchmarks.md describes"
+        )
     return Path(folder).resolve()
 
 
