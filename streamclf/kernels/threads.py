@@ -35,37 +35,6 @@ class Prefetcher(Generic[Item, Result]):
             wait([self._coming])
 
 
-class Background:
-    """Runs disk-bound jobs on a thread of its own, one job at a time."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self._worker: ThreadPoolExecutor | None = None
-        self._job: Future[None] | None = None
-
-    def start(self, work: Callable[[Item], None], item: Item) -> None:
-        """Start `work(item)` after the last job. Without a second core, run it at once."""
-        self.finish()
-        if _spare_worker():
-            self._worker = self._worker or ThreadPoolExecutor(1, self._name)
-            self._job = _submit(self._worker, work, item)
-        if not self._job:
-            work(item)
-
-    def finish(self) -> None:
-        """Return once the job is done, or raise its error."""
-        if job := self._job:
-            wait([job])
-            self._job = None
-            job.result()
-
-    def close(self) -> None:
-        """Wait for the job to end, and ignore its error."""
-        if self._worker:
-            self._worker.shutdown()
-        self._worker = self._job = None
-
-
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Map `work` over independent items, with a second thread if there is a spare core.
 

@@ -43,32 +43,6 @@ def test_no_work_goes_on_after_a_failure():
     assert done == [0, 1]
 
 
-def test_a_background_job_is_not_waited_for_until_it_is_finished():
-    go_on, done = threading.Event(), []
-    with closing(threads.Background("test")) as background:
-        background.start(lambda item: done.append(go_on.wait() and item), "first")
-        assert not done
-        go_on.set()
-        background.start(done.append, "second")
-        background.finish()
-        assert done == ["first", "second"]
-
-
-@pytest.mark.parametrize("has_second_core", [True, False])
-def test_a_background_job_raises_its_error_once(has_second_core, monkeypatch):
-    if not has_second_core:
-        monkeypatch.setattr(threads, "_worker", lambda process: None)
-
-    def fail():
-        background.start({}.pop, "missing")
-        background.finish()
-
-    with closing(threads.Background("test")) as background:
-        with pytest.raises(KeyError):
-            fail()
-        background.finish()
-
-
 def test_every_job_is_done_once_even_while_the_other_thread_is_busy(second_core):
     busy, done = threading.Event(), []
     second_core.submit(busy.wait)
