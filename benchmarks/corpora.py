@@ -18,7 +18,7 @@ def unpack(stream: str, folder: Path) -> Path:
     packed = Path(corpora, "streams", f"{stream}.jsonl.xz")
     if not packed.is_file():
         raise click.ClickException(
-            f"{packed} is missing. Set STREAMCLF_CORPORA as docs/benchmarks.md describes."
+            f"{packed} is missing. Set STREAMCLF_CORPORA as in docs/internals/benchmarks.md."
         )
     path = folder / packed.stem
     with lzma.open(packed) as source, path.open("wb") as target:

@@ -27,6 +27,8 @@ _TAIL = 0.2
 
 
 class Replay(NamedTuple):
+    """A contender's answers to the sample, and their cost."""
+
     answers: list[Labels | None]
     seconds: float
     size: int
@@ -34,6 +36,8 @@ class Replay(NamedTuple):
 
 
 class Loss(NamedTuple):
+    """An error rate, divided into bias and variance."""
+
     bias: float
     variance: float
 

@@ -23,7 +23,7 @@ _ROWS_A_STATEMENT = 256, 64, 16, 4, 1
 
 
 class Database:
-    """One connection, which any thread may use."""
+    """A SQLite connection that any thread may use."""
 
     def __init__(self, path: Path | None, schema: str) -> None:
         """With no path the file has no name, so even a kill leaves nothing behind."""

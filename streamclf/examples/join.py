@@ -68,7 +68,7 @@ class Join:
         matcher.step = Step()
         matcher.step.events["evictions"] += self._ledger.make_room()
         if rebuild:
-            matcher.room = self._host.classes()
+            matcher.room, matcher.admitted = self._host.classes(), set()
 
     def _needs_rebuilt_model(self, record: Document | Label | Edit) -> bool:
         """Whether the record has to wait for a rebuild that is due."""

@@ -169,11 +169,8 @@ class Ledger:
             size += len(entry.id) + (len(str(entry.fields)) if entry.fields else 0)
             entry.size, self._in_memory = size + ALLOWANCE, self._in_memory + size
         elif known and entry.history and entry.history[-1].sequence >= cursors.base_model_end:
-            entry.training_order = (
-                known.training_order
-                if known.history and known.training_order >= cursors.base_model_end
-                else number
-            )
+            keeps_order = known.history and known.training_order >= cursors.base_model_end
+            entry.training_order = known.training_order if keeps_order else number
         self._count_in(entry)
         if known is not None and known.kind == LABELLED and known.document != entry.document:
             self._count_in(replace(known, displaced=True))

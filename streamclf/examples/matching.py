@@ -32,6 +32,8 @@ class Matcher:
         self._is_program = self._is_evidence = False
         """Of the latest label: whether a program gave it, and whether it may judge an answer."""
         self.step, self.room = Step(), host.classes()
+        self.admitted: set[Labels] = set()
+        """Labels that were learned since the last edit or rebuild, and so need no checking."""
         self.heard = False
         """Whether the latest record labelled or corrected a document that came earlier."""
         self.unlearned = False
@@ -74,6 +76,7 @@ class Matcher:
             return
         result = apply_edit(edit, self._ledger, self.room, self._host.base)
         self.step.edits.append((edit, result))
+        self.admitted.clear()
         if edit.dry_run:
             return
         if result.refusal:
@@ -267,6 +270,7 @@ class Matcher:
         self._ledger.put(entry, known)
         schedule.learned(entry.sequence)
         self.room.add(labelling.labels)
+        self.admitted.add(labelling.labels)
         if self._classes.retired:
             self._classes.revive(labelling.labels)
         row = len(step.rows)
@@ -282,7 +286,7 @@ class Matcher:
     def _weigh(self, entry: Entry) -> None:
         """Decide whether an entry's latest label is evidence, as the next `_judge` needs."""
         by = entry.history[-1].by
-        self._is_program = program = by != ASSUMED and self._is_automatic(by)
+        self._is_program = program = by not in (None, ASSUMED) and self._is_automatic(by)
         self._is_evidence = by == ASSUMED or self._attend(program, self._clock.now, self._came)
         if program:
             self.step.events["automatic_labels"] += 1
@@ -320,6 +324,8 @@ class Matcher:
 
     def _admits(self, id: str, labels: Labels, freed: int = 0) -> bool:
         """Refuse labels that are not allowed, or that have no room."""
+        if labels in self.admitted:
+            return True
         if refusal := self._classes.refusal(id, labels) or self.room.refusal(id, labels, freed):
             self.step.rejected.append(self._host.refuse(self._index, *refusal))
         return not refusal

@@ -14,7 +14,7 @@ _HEADER_BYTES = {2: 12, 5: 12, 10: 8, 13: 8}
 
 
 def zero_unused_space(file: int, page_bytes: int, first: int, count: int) -> bool:
-    """Do so in some pages, while nothing writes to them. Returns whether the file has more."""
+    """Zero the unused space of pages that nothing is writing. Returns whether more pages follow."""
     content = os.pread(file, count * page_bytes, first * page_bytes)
     for page in range(0, len(content), page_bytes):
         kind, _, cells, stop = unpack_from(">BHHH", content, page)

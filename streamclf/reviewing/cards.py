@@ -28,6 +28,8 @@ _LONGEST_TEXT, _LONGEST_EXCERPT = 50_000, 280
 
 
 class Choice(Struct):
+    """A class that a reviewer is offered."""
+
     name: str
     probability: float
     terms: list[str]
@@ -35,6 +37,8 @@ class Choice(Struct):
 
 
 class Similar(Struct):
+    """An example that resembles the document."""
+
     text: str
     labels: Labels
 
@@ -47,9 +51,11 @@ class GivenAnswer(Struct):
 
 
 class Card(Struct):
+    """A document with all that a reviewer needs to label it."""
+
     id: str
     version: int
-    """It changes if another text takes the id."""
+    """A number that changes if another text takes the id."""
     text: str
     characters: int
     """The length of the whole text, which may have been cut."""
@@ -62,7 +68,7 @@ class Card(Struct):
     served: GivenAnswer | None
     reason: ReviewReason | None
     history: list[GivenLabel]
-    """Its labels, oldest first. The last one counts."""
+    """The document's labels, oldest first. The last label counts."""
 
 
 def card_of(task: Task, entry: Entry, classes: Container[str]) -> Card:

@@ -27,6 +27,8 @@ class Counts(Struct):
 
 
 class Overview:
+    """Counts the store's documents, a step at a time."""
+
     def __init__(self, scan: StoreScan) -> None:
         self._scan, self._now = scan, time.time()
         self.counts = Counts(_rows(len(_AGES) + 1), _rows(3), _rows(2))

@@ -35,6 +35,8 @@ NOT_FREE: Cost = math.inf, math.inf
 
 
 class Lane(IntEnum):
+    """The kinds of waiting document, which take turns in the queue."""
+
     EVIDENCE = 0
     """Answers that are checked for the review threshold. The newest come first: a choice by
     margins would be no fair sample."""

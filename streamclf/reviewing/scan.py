@@ -49,7 +49,7 @@ def mentions(names: Sequence[str]) -> Condition:
 
 
 class StoreScan:
-    """Make it in a turn with the task. Any thread may then use it, while the stream goes on."""
+    """A reader of the store. Made in a turn with the task, it then works on any thread."""
 
     def __init__(self, task: Task) -> None:
         self._ledger, self._store = task.ledger, task.ledger.store

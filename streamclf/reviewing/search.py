@@ -46,6 +46,8 @@ class Query(Struct, kw_only=True):
 
 
 class Hit(Struct):
+    """A document that a search found."""
+
     id: str
     excerpt: str
     history: list[GivenLabel]

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import reduce
 from operator import xor
 from pathlib import Path
@@ -130,34 +130,25 @@ def _delete_store(directory: Path) -> None:
 
 def _read(folder: Path, log: _Log) -> Iterator[_Logged]:
     decode = msgspec.msgpack.Decoder(_Logged).decode
-    with closing(_Segments(folder, "rows")) as rows, closing(_Segments(folder, "entries")) as data:
+    with ExitStack() as opened:
+        paths = folder.glob(f"*.{'[0-9]' * 8}")
+        files = {path.name: opened.enter_context(path.open("rb")) for path in paths}
+
+        def read(name: str, address: int, size: int) -> bytes:
+            """Read from a run of bytes that is held in numbered files of a fixed size."""
+            content = b""
+            while len(content) < size:
+                number, offset = divmod(address + len(content), _SEGMENT_BYTES)
+                if file := files.get(f"{name}.{number:08}"):
+                    file.seek(offset)
+                if not (part := file and file.read(min(size - len(content), _SEGMENT_BYTES))):
+                    raise damaged(folder, "a file is missing or cut short")
+                content += part
+            return content
+
         for number in range(log.start, log.end):
-            words = _ROW.unpack(rows.read(number * _ROW.size, _ROW.size))
-            content = data.read(words[4], words[5])
+            words = _ROW.unpack(read("rows", number * _ROW.size, _ROW.size))
+            content = read("entries", words[4], words[5])
             if xxh3_64_intdigest(content) != reduce(xor, words):
                 raise damaged(folder, "a checksum is wrong")
             yield decode(content)
-
-
-class _Segments:
-    """Reads one run of bytes that is held in numbered files of a fixed size."""
-
-    def __init__(self, folder: Path, name: str) -> None:
-        self._folder = folder
-        paths = folder.glob(f"{name}.{'[0-9]' * 8}")
-        self._files = {int(path.suffix[1:]): path.open("rb") for path in paths}
-
-    def read(self, address: int, size: int) -> bytes:
-        content = b""
-        while len(content) < size:
-            number, offset = divmod(address + len(content), _SEGMENT_BYTES)
-            if file := self._files.get(number):
-                file.seek(offset)
-            if not (part := file and file.read(min(size - len(content), _SEGMENT_BYTES))):
-                raise damaged(self._folder, "a file is missing or cut short")
-            content += part
-        return content
-
-    def close(self) -> None:
-        for file in self._files.values():
-            file.close()

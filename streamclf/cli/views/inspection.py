@@ -39,6 +39,8 @@ class SavedState(Struct, frozen=True):
 
 
 class Inspection(Struct, frozen=True):
+    """What `inspect` shows of a model."""
+
     path: str
     model_version: int
     terms: int

@@ -91,8 +91,7 @@ def test_a_model_remembers_its_text_fields(cli, trainer):
         expected = ["north", "south"] if path == "old.jsonl" else ["south", "north"]
         assert [answer["label"] for answer in answers] == expected
     loaded = Classifier.load("model")
-    assert loaded.explain_one(rows[1]) | {"review": 0} == loaded.explain_one("south\nhello") | {
-        "review": 0
-    }
+    by_id = {"review": 0, "review_reason": 0}  # An audit is drawn by the document's id.
+    assert loaded.explain_one(rows[1]) | by_id == loaded.explain_one("south\nhello") | by_id
     Path("c.csv").write_text("id,body\n1,hello\n")
     assert "no 'title'" in cli("predict", "--state", "model", "c.csv").err

@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 
 class Handback:
+    """Moves the answering from the scorers to this process, between live batches."""
+
     def __init__(
         self,
         committer: Committer,

@@ -23,6 +23,8 @@ _FIRST_REACH = 128
 
 
 class LoadedModel(NamedTuple):
+    """A published model, ready to answer."""
+
     scorer: Scorer
     decoding: Decoding
     published_at: float

@@ -34,6 +34,8 @@ PREDICTION_SCHEMA: dict[str, Any] = {
 
 
 class PredictionFormat(Protocol):
+    """A way to encode predictions as the values of records."""
+
     def prepare(self, topic: str) -> None:
         """Call it before encoding for a topic. Raises RefusedError if the topic cannot be used."""
         ...
