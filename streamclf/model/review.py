@@ -113,10 +113,8 @@ class ReviewGate:
         """The model's classes that can no longer be given as labels."""
         self._histories, self._audits = threshold.Histories.empty(), audits.no_audits()
         self._rows: dict[str, int] = {}
-        self._counts, self._suspicion = (
-            class_precision.from_bytes([]),
-            np.zeros((0, audits.COLUMNS)),
-        )
+        self._counts = class_precision.from_bytes([])
+        self._suspicion = np.zeros((0, audits.COLUMNS))
         self._histories.choose_threshold(settings.target_precision)
 
     @property
@@ -272,11 +270,8 @@ def _mark(
         elif own_reason == UNMARKED:
             out.reasons[row] = UNSURE
 
-        traffic, labelled, right = (
-            evidence.traffic[row],
-            evidence.labelled[row],
-            evidence.right[row],
-        )
+        traffic, right = evidence.traffic[row], evidence.right[row]
+        labelled = evidence.labelled[row]
         tested, documents = labelled and evidence.fair[row], traffic * stands_for
         counters[audits.ANSWERS] += documents
         if tested or traffic:
