@@ -6,7 +6,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from streamclf.records import Prediction, Record, Rejected
+from streamclf.records import FinalAnswer, Prediction, Record, Rejected
 
 NO_TIME = 0.0
 """Stands where a time is not known. A negative time means the same."""
@@ -49,6 +49,15 @@ class Batch(Struct):
     """The next batch is recorded, and so recovered, as one with this."""
     rebuild: RebuildEvents | None = None
     """In recovery, what the batch's output had. None if a release before 0.4.0 recorded it."""
+    envelopes: Sequence[bytes] = ()
+    """For each record, bytes that the sink gets back once the document has been reviewed."""
+
+
+class Reviewed(Struct):
+    """A document that was marked for review, at its first label."""
+
+    answer: FinalAnswer
+    envelope: bytes
 
 
 class Output(Struct):
@@ -61,6 +70,8 @@ class Output(Struct):
     indices: list[int] = []
     """For each prediction, the index in the batch of the record that it answers."""
     rebuild: RebuildEvents = RebuildEvents()
+    reviewed: list[Reviewed] = []
+    """Only the documents that came with an envelope, each once."""
 
 
 class Receipt(Struct, frozen=True):

@@ -196,6 +196,12 @@ class Prediction(Struct, gc=False):
     """When explaining, the ids of the most similar examples."""
 
 
+class FinalAnswer(Prediction, kw_only=True):
+    """The first label of a document that was marked for review, in the form of a prediction."""
+
+    decided_by: str
+
+
 class Drift(Struct, frozen=True):
     """A rise in the model's error that chance does not explain."""
 

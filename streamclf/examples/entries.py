@@ -10,6 +10,9 @@ WAITING, EARLY, LABELLED = range(3)
 ASSUMED = "(assumed)"
 """The labeller of an answer that was assumed correct."""
 
+UNNAMED = "(unnamed)"
+"""Who is said to have given a label that came with no labeller."""
+
 _LONGEST_HISTORY = 16
 
 
@@ -95,6 +98,8 @@ class Entry(Struct, array_like=True, gc=False):
     only_learned: bool = False
     """The label came from a program while people were labelling, and is no evidence."""
     retractions: tuple[Retraction, ...] = ()
+    envelope: bytes = b""
+    """The source's bytes for a document that was marked for review, until its first label."""
 
     @property
     def kind(self) -> int:
@@ -103,6 +108,12 @@ class Entry(Struct, array_like=True, gc=False):
     @property
     def labels(self) -> Labels | None:
         return self.history[-1].labels if self.history else None
+
+    def drop_envelope(self) -> int:
+        """Free the envelope of an entry that is not yet stored. Returns the bytes freed."""
+        freed, self.envelope = len(self.envelope), b""
+        self.size -= freed
+        return freed
 
     def history_with(self, labelling: Labelling) -> tuple[Labelling, ...]:
         return (*self.history, labelling)[-_LONGEST_HISTORY:]

@@ -36,6 +36,7 @@ class Join:
         """
         ledger, matcher = self._ledger, self._matcher
         clock, schedule = ledger.clock, ledger.schedule
+        matcher.envelopes = batch.envelopes
         ledger.look_up([each.id for each in batch.records if isinstance(each, _MATCHED)])
         for index, (record, time) in enumerate(zip(batch.records, batch.arrivals, strict=True)):
             if isinstance(record, Rejected):

@@ -167,6 +167,7 @@ class Ledger:
             entry.document, entry.training_order = None if entry.text is None else number, number
             size = len(text) if (text := entry.text or "").isascii() else len(text.encode())
             size += len(entry.id) + (len(str(entry.fields)) if entry.fields else 0)
+            size += len(entry.envelope)
             entry.size, self._in_memory = size + ALLOWANCE, self._in_memory + size
         elif known and entry.history and entry.history[-1].sequence >= cursors.base_model_end:
             keeps_order = known.history and known.training_order >= cursors.base_model_end
@@ -249,9 +250,14 @@ class Ledger:
         return expired
 
     def write(self, served: Mapping[int, Served]) -> None:
+        """Store the step's entries. Only an answer that is marked for review keeps its envelope."""
+        died = {sequence for _, sequence in self._died}
         for entry in self._added:
             if isinstance(entry.served, int):
                 entry.served = served[entry.served]
+                if entry.envelope and entry.served.reason is None:
+                    freed = entry.drop_envelope()
+                    self.cursors.sizes[WAITING] -= 0 if entry.sequence in died else freed
         if self._added or self._died:
             # With a retention every commit reads the store, and so does a rebuild's own thread.
             is_read = self.limits.retention < math.inf or self.schedule.plan

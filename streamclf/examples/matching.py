@@ -1,5 +1,6 @@
 """What a document, a label or an edit does, given the entry that is stored for its id."""
 
+from collections.abc import Sequence
 from itertools import takewhile
 
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from streamclf.examples.host import Host
 from streamclf.examples.labellers import automatic
 from streamclf.examples.ledger import Ledger
 from streamclf.examples.similarity import unrelated
-from streamclf.examples.step import Step
+from streamclf.examples.step import FirstLabel, Step
 from streamclf.ports import NO_TIME
 from streamclf.records import Document, Edit, Label, Labels, Shown
 from streamclf.settings import PipelineSettings
@@ -34,6 +35,8 @@ class Matcher:
         self.step, self.room = Step(), host.classes()
         self.admitted: set[Labels] = set()
         """Labels that were learned since the last edit or rebuild, and so need no checking."""
+        self.envelopes: Sequence[bytes] = ()
+        """Those of the batch's records, if the source gives any."""
         self.heard = False
         """Whether the latest record labelled or corrected a document that came earlier."""
         self.unlearned = False
@@ -144,6 +147,7 @@ class Matcher:
     ) -> None:
         """A document that has not been seen: answer it, then learn it or let it wait."""
         step, id, text, fields = self.step, document.id, document.text, document.fields
+        envelope = self.envelopes[self._index] if self.envelopes else b""
         if labelling is not None and self._admits(id, labelling.labels):
             history = (*earlier, labelling)
             if known is not None:
@@ -153,6 +157,8 @@ class Matcher:
             self._judge(row)
             if self._serving:
                 self._answer(row)
+                if envelope:
+                    step.first_labels.append(FirstLabel(id, labelling, envelope, row))
                 if self._is_program:  # A person's label may yet come for this answer.
                     entry.served = row
                     step.waiting.append(row)
@@ -162,7 +168,7 @@ class Matcher:
             row = self._row(Document(id, text, None, fields))
             self._answer(row)
             step.waiting.append(row)
-            self._ledger.put(Entry(id, text, fields, served=row), known)
+            self._ledger.put(Entry(id, text, fields, served=row, envelope=envelope), known)
         else:
             self._ledger.put(Entry(id, text, fields), known)
 
@@ -172,6 +178,8 @@ class Matcher:
             self.step.events["direct_labels"] += 1
             if known is not None and known.kind != EARLY:
                 self._replaced(known, text)
+                if known.envelope and not unrelated(known.text or "", text):
+                    self._end_review(known, labelling)
             entry = Entry(label.id, text, label.fields, (labelling,))
             self._score(self._learn(entry, known), Entry(label.id, text), label.predicted)
 
@@ -195,6 +203,8 @@ class Matcher:
         self.heard = True
         entry = replace(known, history=known.history_with(labelling), attached=attached)
         if known.labels is None:
+            if entry.drop_envelope():
+                self._end_review(known, labelling)
             step.delays.append(self._clock.now - known.arrival)
             self._score(self._learn(entry, known), known, predicted)
             return
@@ -210,6 +220,11 @@ class Matcher:
         else:
             self._ledger.put(entry, known)
             self.unlearned = True
+
+    def _end_review(self, known: Entry, labelling: Labelling) -> None:
+        """Hand back a waiting document's envelope, which no later entry has."""
+        row = known.served if isinstance(known.served, int) else None
+        self.step.first_labels.append(FirstLabel(known.id, labelling, known.envelope, row))
 
     def _adds_nothing(self, known: Entry, labelling: Labelling, attached: Labels | None) -> bool:
         """Deal with a label that is overruled or repeated. Returns False for any other."""

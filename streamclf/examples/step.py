@@ -2,10 +2,21 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from streamclf.evaluation import Event
-from streamclf.examples.entries import Served
+from streamclf.examples.entries import Labelling, Served
 from streamclf.records import Document, Edit, EditResult, Labels, Rejected
+
+
+class FirstLabel(NamedTuple):
+    """The first label of a document that has an envelope."""
+
+    id: str
+    labelling: Labelling
+    envelope: bytes
+    row: int | None
+    """The row that answers the document, if in this step. An earlier step's answer was marked."""
 
 
 @dataclass(slots=True)
@@ -33,6 +44,7 @@ class Step:
     """The answers that labels say were served elsewhere."""
     labellers: dict[int, str] = field(default_factory=dict)
     """Who gave a row's labels, where that is known."""
+    first_labels: list[FirstLabel] = field(default_factory=list)
     delays: list[float] = field(default_factory=list)
     rejected: list[Rejected] = field(default_factory=list)
     edits: list[tuple[Edit, EditResult]] = field(default_factory=list)

@@ -25,6 +25,7 @@ from streamclf.task.base import Base
 from streamclf.task.evidence import OWN, judge
 from streamclf.task.notices import Notices
 from streamclf.task.rebuilder import Rebuilder, SavedModels
+from streamclf.task.reviewed import reviewed_in
 from streamclf.task.runtime import Runtime
 from streamclf.task.scorer import Scorer
 from streamclf.timer import Timer
@@ -158,6 +159,8 @@ class Task:
         self._fair_tests += int(answers.fair.sum()) + len(step.corrections)
         output.predictions += judged.predictions
         output.indices += step.indices
+        if step.first_labels:
+            output.reviewed += reviewed_in(step, judged.predictions, model)
         self._report_drifts(step, answers, output)
         before = evaluation.documents
         evaluation.add(judged.answered, judged.outcomes)

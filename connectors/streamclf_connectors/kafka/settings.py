@@ -213,6 +213,10 @@ class OutputSettings(Struct, frozen=True):
     review_topic: Annotated[
         Topic | None, option("An existing topic for the predictions that need review.")
     ] = None
+    route_reviewed: Annotated[
+        bool,
+        option("Publish a document of --review-topic to its class's topic once it is labelled."),
+    ] = False
     predictions_format: Annotated[
         Literal["json", "avro"], option("Avro takes --schema-registry.")
     ] = "json"
@@ -222,6 +226,8 @@ class OutputSettings(Struct, frozen=True):
             raise SettingsError(
                 "--route takes a topic's name with {label} in it, such as 'tickets.{label}'."
             )
+        if self.route_reviewed and not (self.route and self.review_topic):
+            raise SettingsError("--route-reviewed needs --route and --review-topic.")
 
     @property
     def routes(self) -> bool:
@@ -230,6 +236,15 @@ class OutputSettings(Struct, frozen=True):
     @property
     def passes_through(self) -> bool:
         return self.keep_key or self.copy_headers or self.include_document
+
+    def check_for_scaling(self) -> None:
+        """Raise if a learner or a scorer cannot follow these settings."""
+        if self.route_reviewed:
+            raise SettingsError(
+                "--route-reviewed cannot work with scorers: a scorer sees no labels, and the "
+                "learner does not know which documents went to review. Leave it out, or use one "
+                "`streamclf run` without --learn-only."
+            )
 
     def check(self, topics: TopicSettings, registry: RegistrySettings) -> None:
         if self.review_topic in topics.all() and self.review_topic != topics.topic("predictions"):

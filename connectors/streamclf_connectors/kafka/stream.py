@@ -19,6 +19,7 @@ from streamclf_connectors.kafka.reading.inputs import Inputs
 from streamclf_connectors.kafka.reading.reader import by_time
 from streamclf_connectors.kafka.reading.timestamps import ages, arrivals
 from streamclf_connectors.kafka.schemas.readers import Readers, SchemaReaders, fingerprints
+from streamclf_connectors.kafka.writing.envelopes import packed_envelopes
 from streamclf_connectors.kafka.writing.outputs import OutputEncoder
 from streamclf_connectors.monitor.status import ProcessStatus
 
@@ -121,6 +122,7 @@ class KafkaStream:
                     complete_until=limit,
                     adopted=self._adopted,
                     schemas=fingerprints(readers),
+                    keeps_envelopes=self.answering and self._outputs.routes_reviewed,
                 )
                 batch = self._batch(entry, sources, readers)
                 batch.backlog = self._is_behind()
@@ -135,5 +137,10 @@ class KafkaStream:
         times = arrivals(batch.sources, entry.time)
         limit = math.inf if entry.complete_until is None else entry.complete_until
         return Batch(
-            batch.records, times, entry.clock, complete_until=limit, filtered=batch.filtered
+            batch.records,
+            times,
+            entry.clock,
+            complete_until=limit,
+            filtered=batch.filtered,
+            envelopes=packed_envelopes(batch) if entry.keeps_envelopes else (),
         )

@@ -134,6 +134,21 @@ def test_scorers_read_avro_from_several_topics_and_route_avro_predictions(deploy
     assert service.metric("filtered_total") == 0
 
 
+def test_a_reviewed_avro_document_is_routed_in_avro_with_who_decided(deployment, registry):
+    [ticket] = unlabelled(messages(1))
+    deployment.create("documents", "labels", "review", "to.bug")
+    flags = "--schema-registry", registry, "--predictions-format", "avro", "--route-reviewed"
+    flags += "--route", deployment.topic("to.{label}"), "--review-topic", deployment.topic("review")
+    deployment.send("documents", written(deployment, registry, [ticket]))
+    deployment.run(*LIGHT, *flags, forked=True)
+    read = AvroDeserializer(SchemaRegistryClient({"url": registry}))
+    assert read(deployment.records("review", 1)[0].value)["decided_by"] is None
+    deployment.send("labels", [{"id": ticket["id"], "label": "bug", "labelled_by": "ana"}])
+    [answer] = [read(each.value) for each in deployment.records("to.bug", 1)]
+    assert (answer["label"], answer["decided_by"]) == ("bug", "ana")
+    assert json.loads(answer["document"]) == ticket | {"label": None}
+
+
 @pytest.mark.parametrize(
     "failure",
     [

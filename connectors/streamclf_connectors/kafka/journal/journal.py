@@ -97,6 +97,8 @@ class JournalEntry(Struct, frozen=True):
     """The fingerprint of each Avro or Protobuf schema that the batch was read with, by name."""
     rebuild: RebuildEvents | None = None
     """Whether a rebuild started or took over after the batch. Releases before 0.4.0 do not say."""
+    keeps_envelopes: bool = False
+    """Whether the batch ran under --route-reviewed, which recovery follows whatever its flags."""
     format: Literal[1] = 1
 
     def cursor(self) -> Cursor:

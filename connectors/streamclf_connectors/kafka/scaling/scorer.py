@@ -65,6 +65,7 @@ class ScorerService:
 
     def run(self, connector: Connector) -> None:
         """Work until told to stop, reconnecting as needed."""
+        self.output.check_for_scaling()
         # The same on each connection, so that a new one aborts what the last one left open.
         transactional_id = f"{self.topics.name}.score.{uuid.uuid4().hex}"
         while not self.health.stopping:

@@ -29,6 +29,7 @@ PREDICTION_SCHEMA: dict[str, Any] = {
         {"name": "neighbours", "type": ["null", _TEXTS], "default": None},
         {"name": "document", "type": ["null", "string"], "default": None},
         {"name": "review_reason", "type": ["null", "string"], "default": None},
+        {"name": "decided_by", "type": ["null", "string"], "default": None},
     ],
 }
 
