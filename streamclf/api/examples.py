@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
@@ -19,10 +19,9 @@ from streamclf.messages.classes import class_name
 from streamclf.messages.values import as_text
 from streamclf.model.model import Model
 from streamclf.records import Document, Edit, EditResult
-from streamclf.service.recovery import absorb_request_log, open_offline
+from streamclf.service.recovery import editable_state
 from streamclf.settings import ModelSettings
-from streamclf.state import State, load_scorer, lock
-from streamclf.state.checkpoints import current_model
+from streamclf.state import State, load_scorer
 from streamclf.state.examples import kept_examples
 
 Name = str | int
@@ -102,7 +101,7 @@ class KeptExamples:
         return self.apply(Edit("split", name=_class(old), parts=parts, dry_run=dry_run, yes=yes))
 
     def apply(self, edit: Edit) -> EditResult:
-        with self._state() as state:
+        with editable_state(self._directory) as state:
             result = apply_edit(edit, state.task.ledger, state.task.class_limit(), state.task.base)
             if result.refusal:
                 raise EditError(result.refusal)
@@ -124,7 +123,7 @@ class KeptExamples:
         `shuffle` is a seed for a new order. `settings` are the model's, where they are to change.
         `without_base` drops all that is not in the kept examples, which new settings require.
         """
-        with self._state() as state:
+        with editable_state(self._directory) as state:
             wanted = _changed(state.task.model.settings, settings)
             if (
                 wanted != state.task.model.settings
@@ -143,14 +142,6 @@ class KeptExamples:
                 state.task.rebuilder.run(afresh=True, seed=shuffle)
             state.checkpoint()
             return state.task.model.version
-
-    @contextmanager
-    def _state(self) -> Iterator[State]:
-        current_model(self._directory)  # A mistyped directory is not to be created.
-        with lock(self._directory):
-            absorb_request_log(self._directory)
-            with open_offline(self._directory, current_model(self._directory)[0]) as state:
-                yield state
 
 
 def _check_erased(state: State, result: EditResult) -> None:

@@ -9,6 +9,8 @@ from msgspec import Struct, field
 from streamclf.examples.entries import ASSUMED
 
 OTHERS = "(others)"
+TEACHER = "(teacher)"
+"""The labeller of an LLM's answers, which is automatic without any flag."""
 _MOST_LABELLERS = 1000
 _OUTWEIGHS = 100
 _LONGEST_ABSENCE = 4 * 24 * 3600.0
@@ -35,6 +37,10 @@ class Attendance(Struct):
     credit: int = 0
     """How many more automatic labels the people's outweigh."""
     last_seen: float = 0.0
+
+    def are_people_labelling(self, now: float) -> bool:
+        """Whether a program's label would be no evidence at this time on the stream's clock."""
+        return self.credit > 1 and now - self.last_seen < _LONGEST_ABSENCE
 
     def is_evidence(self, automatic: bool, now: float) -> bool:
         """Take in a label that came at this time on the stream's clock."""
@@ -74,6 +80,6 @@ def automatic(patterns: Sequence[str]) -> Callable[[str | None], bool]:
 
     @lru_cache(_MOST_LABELLERS)
     def is_automatic(by: str | None) -> bool:
-        return by is not None and (by == ASSUMED or any(fnmatchcase(by, p) for p in patterns))
+        return by is not None and any(fnmatchcase(by, p) for p in (ASSUMED, TEACHER, *patterns))
 
     return is_automatic

@@ -17,6 +17,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from streamclf.examples.entries import EARLY, LABELLED, WAITING, Entry
+from streamclf.examples.labellers import TEACHER
 from streamclf.records import Document, Labels, ReviewReason
 from streamclf.reviewing.documents import live_entry, reason_to_ask, successors
 from streamclf.reviewing.scan import mentions, newest_waiting
@@ -144,7 +145,10 @@ class Ranking:
             likeliest = max(chances, key=chances.__getitem__, default=None)
             if entry.labels is None:
                 found.append(_waiting(task, entry, chances, likeliest))
-            elif (margin := _margin_of_labels(entry.labels, chances, multi_label)) < 0:
+                continue
+            margin = _margin_of_labels(entry.labels, chances, multi_label)
+            # Nobody has seen a teacher's label, so it is listed even if the model agrees.
+            if margin < 0 or entry.history[-1].by == TEACHER:
                 found.append(Candidate(entry.id, entry.sequence, Lane.OTHERS, margin, likeliest))
             else:
                 self._candidates.pop(entry.id, None)

@@ -116,3 +116,26 @@ def newest_waiting(task: Task, condition: Condition, count: int) -> list[Entry]:
     store = task.ledger.store
     rows = store.database.all(query, task.ledger.cursors.first_waiting, *condition.arguments)
     return store.numbered([number for (number,) in rows]) if rows else []
+
+
+def entries_between(
+    task: Task, first: int, stop: int, condition: Condition, most: int
+) -> tuple[list[Entry], int]:
+    """The documents, with empty texts, that meet the condition in a range of numbers.
+
+    Also returns the number at which the reading stopped, after `most` entries or fewer.
+    """
+    query = task.ledger.store.database.all
+    [(start,)] = query("SELECT min(number) FROM entries WHERE number >= ?", first)
+    stop = stop if start is None else min(stop, start + most)
+    rows = query(
+        f"SELECT data FROM entries WHERE {_LIVE_DOCUMENTS} AND {condition.sql} ORDER BY number",
+        *(first, stop, *condition.arguments),
+    )
+    return [msgspec.msgpack.decode(data, type=Entry) for (data,) in rows], stop
+
+
+def kept_documents(task: Task, numbers: Sequence[int]) -> set[int]:
+    """Those of the documents with these numbers whose texts have not been deleted."""
+    query = f"SELECT number FROM documents WHERE number IN ({','.join(map(str, numbers))})"
+    return {number for (number,) in task.ledger.store.database.all(query)}

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from streamclf.pipeline import Pipeline
 from streamclf.ports import Batch, Output
 from streamclf.service.request_log import REQUESTS, RequestLog, entries_applied
 from streamclf.settings import CheckpointSettings, ModelSettings
-from streamclf.state import State
-from streamclf.state.checkpoints import Checkpoint, read_checkpoint
+from streamclf.state import State, lock
+from streamclf.state.checkpoints import Checkpoint, current_model, read_checkpoint
 
 
 def open_offline(directory: Path, saved: Checkpoint) -> State:
@@ -17,6 +18,16 @@ def open_offline(directory: Path, saved: Checkpoint) -> State:
     keep = max(CheckpointSettings().keep_models, len(saved.earlier))
     checkpoints = CheckpointSettings(math.inf, keep)
     return State(directory, ModelSettings(), service=saved.service, checkpoints=checkpoints)
+
+
+@contextmanager
+def editable_state(directory: Path) -> Iterator[State]:
+    """Lock a saved state that no service holds, and open it with all that was acknowledged."""
+    current_model(directory)  # A mistyped directory is not to be created.
+    with lock(directory):
+        absorb_request_log(directory)
+        with open_offline(directory, current_model(directory)[0]) as state:
+            yield state
 
 
 def absorb_request_log(directory: Path) -> None:

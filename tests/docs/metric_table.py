@@ -1,6 +1,7 @@
 """Writes the table of metrics from the Prometheus registry's own names and help texts."""
 
 from streamclf.evaluation import ModelStatus
+from streamclf.teaching.figures import TeacherFigures, TrackRecord
 from streamclf_connectors.monitor.prometheus import PREFIX, registry
 from streamclf_connectors.monitor.status import ProcessStatus
 from tests.evaluation.outcomes import evaluated, noisy_rows
@@ -16,6 +17,8 @@ def _busy_status():
     status.lag({"documents": 1})
     status.blocked({"documents": 1})
     status.responded(200)
+    record = TrackRecord(1, 0, 1, 0, [])
+    status.teacher = TeacherFigures({"labelled": 1}, {"prompt": 1}, 1, None, record, [])
     return status
 
 

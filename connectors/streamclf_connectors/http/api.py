@@ -16,6 +16,7 @@ from streamclf.service.runtime import ServiceRuntime
 from streamclf.service.startup import warm_up_requests
 from streamclf.state import State
 from streamclf.task.scorer import Scorer
+from streamclf.teaching.settings import TeacherSettings
 from streamclf_connectors.http.access import TOKEN_FILE, kept_token
 from streamclf_connectors.http.bodies import BodyReader
 from streamclf_connectors.http.limits import API_PORT
@@ -48,6 +49,8 @@ class Api(ExitStack):
         super().__init__()
         self.shared, self.inbox, self.url, self.token = SharedModel(runtime), Inbox(), "", ""
         self._command, self._settings = command, settings
+        self._is_used = settings.api_port is not None
+        """Whether requests or a teacher need the task and the inbox."""
         self._directory, self._explain, self._status = directory, explain, status
 
     def __enter__(self) -> "Api":
@@ -75,15 +78,23 @@ class Api(ExitStack):
             log.info("Its token is in %s", self._directory / TOKEN_FILE)
         return address
 
+    def consult(self, teacher: TeacherSettings) -> None:
+        """Start the teacher, if the settings name one. It needs no port."""
+        if teacher.teacher_url:
+            from streamclf_connectors.teacher import ServiceClassroom, teaching
+
+            self._is_used, classroom = True, ServiceClassroom(self.shared, self.inbox)
+            self.enter_context(teaching(teacher, self._directory, classroom, self._status))
+
     def write_labels_to(self, connection: ConnectionSettings, topic: str) -> None:
-        if self.url:
+        if self._is_used:
             from streamclf_connectors.kafka.label_writer import writing_labels
 
             self.enter_context(writing_labels(self.inbox, connection, topic))
 
     def between(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         """A source's batches. Requests are answered while it waits for each."""
-        return self.shared.between(batches) if self.url else batches
+        return self.shared.between(batches) if self._is_used else batches
 
     def following(
         self,
@@ -93,7 +104,7 @@ class Api(ExitStack):
         labels: LabelFieldSettings | None = None,
     ) -> AbstractContextManager[Sink]:
         """Answer from this state while a pipeline runs on it, with the sink that this gives."""
-        if not self.url:
+        if not self._is_used:
             return nullcontext(sink)
         warm_up_requests(state.settings)
         return self.shared.following(state.task, _reader(messages, state.serving, labels), sink)

@@ -16,6 +16,7 @@ from streamclf.evaluation import Figures, ModelStatus
 from streamclf.evaluation.figures import EVENTS, Breakdown, TrafficFigures
 from streamclf.evaluation.histogram import Histogram
 from streamclf.records import Reason
+from streamclf.teaching.figures import TeacherFigures
 from streamclf_connectors.monitor.status import ProcessStatus
 
 PREFIX = "streamclf_"
@@ -50,6 +51,8 @@ class _StatusCollector(Collector):
             yield from _classes(figures.recent_by_class, self._max_classes)
             yield from _confidence(figures)
             yield from _model(figures.status)
+        if teacher := self._status.teacher:
+            yield from _teacher(teacher)
 
 
 def _service(status: ProcessStatus) -> Iterator[Metric]:
@@ -194,6 +197,20 @@ def _model(status: ModelStatus) -> Iterator[Metric]:
         "erasing_since_timestamp_seconds",
         "When the oldest erasure that is still under way was asked for.",
         status.erasing_since,
+    )
+
+
+def _teacher(teacher: TeacherFigures) -> Iterator[Metric]:
+    record = teacher.record
+    yield _counter("teacher_requests", "Requests to the teacher.", teacher.requests, "outcome")
+    yield _counter("teacher_tokens", "Tokens that the teacher reported.", teacher.tokens, "kind")
+    yield _gauge("teacher_up", "1 unless the teacher's latest request failed.", not teacher.fault)
+    yield _gauge("teacher_budget_left", "Requests that the budget allows now.", teacher.budget_left)
+    yield _gauge("teacher_checked", "The teacher's answers that people checked.", record.checked)
+    yield _gauge(
+        "teacher_error_ratio",
+        "Share of those that people changed.",
+        record.wrong / record.checked if record.checked else None,
     )
 
 

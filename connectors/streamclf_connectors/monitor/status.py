@@ -12,6 +12,7 @@ from msgspec import Struct
 from streamclf.evaluation import Figures
 from streamclf.evaluation.histogram import Histogram
 from streamclf.service.health import Health
+from streamclf.teaching.figures import TeacherFigures
 from streamclf_connectors.monitor.links import Address, Link
 
 LATENCY_BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600)
@@ -46,6 +47,7 @@ class ProcessStatus:
         self.link_to_live_page: Link | None = None
         self.link_to_review_page: Link | None = None
         self.figures: Figures | None = None
+        self.teacher: TeacherFigures | None = None
         self.throughput: tuple[Rate, ...] = ()
         self.lags: Mapping[str, int] = {}
         self.blocked_records: Mapping[str, int] = {}

@@ -18,6 +18,7 @@ from streamclf.settings import (
     PipelineSettings,
     ReviewSettings,
 )
+from streamclf.teaching.settings import TeacherSettings
 from streamclf_connectors.http.settings import ApiSettings
 from streamclf_connectors.kafka.settings import (
     ConnectionSettings,
@@ -52,6 +53,7 @@ def run(
     labels: LabelSettings,
     classes: ClassSettings,
     review: ReviewSettings,
+    teacher: TeacherSettings,
     checkpoints: CheckpointSettings,
     figures: EvaluationSettings,
     http: ApiSettings,
@@ -99,6 +101,7 @@ def run(
     with hold_state(service.state, health, lambda: serve(status, monitoring)), api:
         tune_process()
         absorb_request_log(service.state)
+        api.consult(teacher)
         api.write_labels_to(kafka, topics.topic("labels"))
         leadership = Leadership(service.state, service.take_over)
         settings = topics, reading, learning, output, service.explain

@@ -14,6 +14,7 @@ from streamclf.settings import (
     PipelineSettings,
     ReviewSettings,
 )
+from streamclf.teaching.settings import TeacherSettings
 from streamclf_connectors.http.settings import ServeApiSettings
 from streamclf_connectors.monitor.settings import ServiceMonitorSettings
 
@@ -27,6 +28,7 @@ def serve(
     labels: LabelSettings,
     classes: ClassSettings,
     review: ReviewSettings,
+    teacher: TeacherSettings,
     checkpoints: CheckpointSettings,
     figures: EvaluationSettings,
     monitoring: ServiceMonitorSettings,
@@ -57,6 +59,7 @@ def serve(
         state, fields = open_state(service, model, messages, review, checkpoints, figures, runtime)
         with state:
             server = HttpService(service.state, state, http, service.explain, status, runtime)
-            with server.listening():
+            with server.listening() as api:
+                api.consult(teacher)
                 tune_process()
                 server.run(rules, fields)

@@ -16,6 +16,8 @@ from streamclf.examples.labellers import LabellerCounts
 from streamclf.messages import well_formed
 from streamclf.settings import ModelSettings
 from streamclf.state import describe, load_scorer
+from streamclf.teaching.figures import TrackRecord
+from streamclf.teaching.notebook import read_track_record
 
 
 class EarlierModel(Struct, frozen=True):
@@ -36,6 +38,7 @@ class SavedState(Struct, frozen=True):
     renamed_classes: dict[str, str]
     erasing_since: datetime | None
     """When the oldest erasure that is still under way was asked for."""
+    teacher: TrackRecord | None
 
 
 class Inspection(Struct, frozen=True):
@@ -85,6 +88,7 @@ def _saved_state(directory: Path) -> SavedState:
         *(found.service, _moment(found.saved_at), found.waiting, earlier),
         *(found.examples, found.base_examples, labellers, found.renamed),
         _moment(found.erasing_since) if found.erasing_since else None,
+        read_track_record(directory, found.renamed),
     )
 
 
@@ -97,6 +101,8 @@ def print_inspection(found: Inspection) -> None:
     parts += ["", _learners(found), "", _classes(found)]
     if found.state and found.state.labellers:
         parts += ["", _labellers(found.state.labellers)]
+    if found.state and found.state.teacher and found.state.teacher.confusions:
+        parts += ["", _confusions(found.state.teacher)]
     for learner, rules in found.rules.items():
         parts += ["", Text(printable(learner), "bold"), *map(printable, rules)]
     console = plain_console()
@@ -130,6 +136,11 @@ def _overview(found: Inspection) -> RenderableType:
         if state.base_examples:
             rows["Kept"] += f", and a base model of {state.base_examples:,} that cannot be edited"
         rows["Renamed"] = ", ".join(f"{old} to {new}" for old, new in state.renamed_classes.items())
+        if record := state.teacher:
+            rows["Teacher"] = (
+                f"{count(record.answers, 'answer')}, {record.mended:,} mended; "
+                f"people checked {record.checked:,} and changed {record.wrong:,}"
+            )
         if state.erasing_since:
             rows["Erasing"] = f"under way since {state.erasing_since:%F %T %Z}"
     return facts(rows)
@@ -149,6 +160,13 @@ def _labellers(counts: dict[str, LabellerCounts]) -> RenderableType:
         figures = f"{each.labels:,}", f"{each.confident:,}", f"{each.disagreed:,}{share}"
         labellers.add_row(printable(name), *figures)
     return labellers
+
+
+def _confusions(record: TrackRecord) -> RenderableType:
+    confusions = table("the teacher said", "people said", "times")
+    for each in record.confusions:
+        confusions.add_row(printable(each.said), printable(each.truth), f"{each.count:,}")
+    return confusions
 
 
 def _classes(found: Inspection) -> RenderableType:
