@@ -18,6 +18,9 @@ Answer = Labels | None | UnsetType
 Fields = tuple[tuple[str, str | float], ...]
 """Named values besides the text that are used as features, such as a sender or an amount."""
 
+Metadata = tuple[tuple[str, str], ...]
+"""Named values that settings refer to, such as a language. The model never reads them."""
+
 Snapshot = dict[str, Any]
 """An object's state, as nested mappings of numpy arrays and JSON values. Nothing that the object
 does later changes it, so another thread may write it out while learning goes on."""
@@ -33,11 +36,15 @@ class Document(Struct, gc=False):
     time: float | None = None
     """When the document says it was written, in seconds since the epoch."""
     labelled_by: str | None = None
+    metadata: Metadata = ()
 
 
 def without_labels(documents: Iterable[Document]) -> list[Document]:
     """Copies that a model answers and does not learn."""
-    return [Document(each.id, each.text, None, each.fields) for each in documents]
+    return [
+        Document(each.id, each.text, None, each.fields, None, None, each.metadata)
+        for each in documents
+    ]
 
 
 class Shown(Struct, frozen=True):
@@ -61,6 +68,7 @@ class Label(Struct, gc=False):
     labelled_by: str | None = None
     shown: Shown | None = None
     """If given, the label is dropped when the text, or the label that it replaces, has changed."""
+    metadata: Metadata = ()
 
 
 class Edit(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

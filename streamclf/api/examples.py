@@ -61,6 +61,7 @@ class KeptExamples:
         for entry in kept_examples(self._directory):
             last, text = entry.history[-1], entry.text or ""
             example = Document(entry.id, text, last.labels, entry.fields, last.time, last.by)
+            example.metadata = entry.metadata
             yield encode(example, multi_label) + b"\n"
 
     def undo(

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from streamclf.records import Fields, Labels, ReviewReason
+from streamclf.records import Document, Fields, Labels, Metadata, ReviewReason
 
 WAITING, EARLY, LABELLED = range(3)
 """The kinds of entry: a document with no label, a label with no document, and both."""
@@ -100,6 +100,7 @@ class Entry(Struct, array_like=True, gc=False):
     retractions: tuple[Retraction, ...] = ()
     envelope: bytes = b""
     """The source's bytes for a document that was marked for review, until its first label."""
+    metadata: Metadata = ()
 
     @property
     def kind(self) -> int:
@@ -108,6 +109,10 @@ class Entry(Struct, array_like=True, gc=False):
     @property
     def labels(self) -> Labels | None:
         return self.history[-1].labels if self.history else None
+
+    def to_document(self, labels: Labels | None = None) -> Document:
+        """The document for a model to answer, and to learn if it is given labels."""
+        return Document(self.id, self.text or "", labels, self.fields, None, None, self.metadata)
 
     def drop_envelope(self) -> int:
         """Free the envelope of an entry that is not yet stored. Returns the bytes freed."""

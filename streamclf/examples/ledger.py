@@ -167,7 +167,7 @@ class Ledger:
             entry.document, entry.training_order = None if entry.text is None else number, number
             size = len(text) if (text := entry.text or "").isascii() else len(text.encode())
             size += len(entry.id) + (len(str(entry.fields)) if entry.fields else 0)
-            size += len(entry.envelope)
+            size += len(entry.envelope) + (len(str(entry.metadata)) if entry.metadata else 0)
             entry.size, self._in_memory = size + ALLOWANCE, self._in_memory + size
         elif known and entry.history and entry.history[-1].sequence >= cursors.base_model_end:
             keeps_order = known.history and known.training_order >= cursors.base_model_end

@@ -101,7 +101,9 @@ class Matcher:
         elif known.text != document.text:
             self._replaced(known, document.text)
             self._new(document, own, known)
-        elif known.fields != document.fields:
+        elif known.fields != document.fields or (
+            known.metadata != document.metadata and not known.history
+        ):
             self._replaced(known, document.text)
             resent = known.history and own and document.labels == known.attached
             self._new(document, known.history[-1] if resent else own, known)
@@ -111,8 +113,7 @@ class Matcher:
     def _repeated(self, document: Document, own: Labelling | None, known: Entry) -> None:
         self.step.events["repeated_documents"] += 1
         if self._serving:
-            unlabelled = Document(document.id, document.text, None, document.fields)
-            self._answer(self._row(unlabelled))
+            self._answer(self._row(replace(document, labels=None)))
         if own is None:
             return
         if document.labels != known.attached or (own.labels == known.labels and self._lacks(known)):
@@ -136,7 +137,9 @@ class Matcher:
         elif self._admits(label.id, labelling.labels):
             self.step.events["corrections"] += known is not None
             history = known.history_with(labelling) if known else (labelling,)
-            self._ledger.put(Entry(label.id, None, (), history, predicted=label.predicted), known)
+            entry = Entry(label.id, None, (), history, predicted=label.predicted)
+            entry.metadata = label.metadata
+            self._ledger.put(entry, known)
 
     def _new(
         self,
@@ -148,11 +151,13 @@ class Matcher:
         """A document that has not been seen: answer it, then learn it or let it wait."""
         step, id, text, fields = self.step, document.id, document.text, document.fields
         envelope = self.envelopes[self._index] if self.envelopes else b""
+        entry = Entry(id, text, fields)
+        entry.metadata = document.metadata
         if labelling is not None and self._admits(id, labelling.labels):
             history = (*earlier, labelling)
             if known is not None:
                 history = tuple(replace(each, sequence=self._cursors.end) for each in history)
-            entry = Entry(id, text, fields, history, document.labels)
+            entry.history, entry.attached = history, document.labels
             row = self._learn(entry, known)
             self._judge(row)
             if self._serving:
@@ -165,12 +170,13 @@ class Matcher:
             elif known is not None and known.predicted is not None:
                 step.predicted[row] = self._classes.present_names(known.predicted)
         elif self._serving:
-            row = self._row(Document(id, text, None, fields))
+            row = self._row(entry.to_document())
             self._answer(row)
             step.waiting.append(row)
-            self._ledger.put(Entry(id, text, fields, served=row, envelope=envelope), known)
+            entry.served, entry.envelope = row, envelope
+            self._ledger.put(entry, known)
         else:
-            self._ledger.put(Entry(id, text, fields), known)
+            self._ledger.put(entry, known)
 
     def _direct(self, label: Label, text: str, labelling: Labelling, known: Entry | None) -> None:
         """A label with a text that has not been seen. Nothing was served for it here."""
@@ -180,7 +186,7 @@ class Matcher:
                 self._replaced(known, text)
                 if known.envelope and not unrelated(known.text or "", text):
                     self._end_review(known, labelling)
-            entry = Entry(label.id, text, label.fields, (labelling,))
+            entry = Entry(label.id, text, label.fields, (labelling,), metadata=label.metadata)
             self._score(self._learn(entry, known), Entry(label.id, text), label.predicted)
 
     def _relabel(
@@ -246,7 +252,7 @@ class Matcher:
             entry = replace(known, history=history, attached=attached)
             if known.kind == LABELLED and self._is_first_by_a_person(labelling, known):
                 self._weigh(entry)
-                row = self._row(Document(known.id, known.text or "", None, known.fields))
+                row = self._row(known.to_document())
                 self.step.confirmations[row] = labelling.labels
                 self._score(row, known, None)
             self._ledger.put(entry, known)
@@ -289,7 +295,7 @@ class Matcher:
         if self._classes.retired:
             self._classes.revive(labelling.labels)
         row = len(step.rows)
-        step.rows.append(Document(entry.id, entry.text or "", labelling.labels, entry.fields))
+        step.rows.append(entry.to_document(labelling.labels))
         if labelling.by not in (None, ASSUMED):
             step.labellers[row] = labelling.by
         if corrects is not None:

@@ -48,7 +48,8 @@ class Decoder:
         `implied` gives the fields that a message has by its shape or by the place of its file.
         """
         self._fields = FieldReader(settings, multi_label, read_time, sample, cells)
-        self._nested_fields = [name for name in settings.names() if "." in name]
+        names = *settings.names(), *settings.metadata_fields
+        self._nested_fields = [name for name in names if "." in name]
         self._implied = implied
         self._max_bytes = settings.max_document_bytes
         self._where = Where(settings.where)

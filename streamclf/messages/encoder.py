@@ -21,7 +21,8 @@ def encode(record: Document | Label | Edit, multi_label: bool) -> bytes:
         message["time"] = record.time
     if record.labelled_by is not None:
         message["labelled_by"] = record.labelled_by
-    for field in dict(record.fields):
-        values = [value for name, value in record.fields if name == field]
-        message.setdefault(field, values if len(values) > 1 else values[0])
+    for pairs in (record.metadata, record.fields):
+        for field in dict(pairs):
+            values = [value for name, value in pairs if name == field]
+            message.setdefault(field, values if len(values) > 1 else values[0])
     return msgspec.json.encode(message)

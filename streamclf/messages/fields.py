@@ -16,8 +16,9 @@ from streamclf.messages.values import (
     as_text,
     feature_values,
     joined_key,
+    metadata_values,
 )
-from streamclf.records import Document, Edit, Fields, Label, Labels
+from streamclf.records import Document, Edit, Fields, Label, Labels, Metadata
 
 TimeReader = Callable[[object], float | None]
 
@@ -50,6 +51,7 @@ class FieldReader:
         self._time_field = settings.time_field or "time"
         self._labeller_field = settings.labelled_by_field or "labelled_by"
         self._feature_fields = settings.feature_fields
+        self._metadata_fields = settings.metadata_fields
         self._reads_verdict = _VERDICT not in settings.names()
         self._read_time = read_time
         values = [message.get(name) for message in sample for name in self.label_fields]
@@ -66,6 +68,7 @@ class FieldReader:
             self._fields(message) if self._feature_fields else (),
             self._time(message),
             self._labeller(message),
+            self._metadata(message) if self._metadata_fields else (),
         )
 
     def label(self, message: Message, default_id: str, key_id: str = "") -> Label:
@@ -92,6 +95,7 @@ class FieldReader:
             self._time(message),
             self._label_reader.read(message.get("predicted")),
             self._labeller(message),
+            metadata=self._metadata(message),
         )
 
     def edit(self, message: Message, key_id: str = "") -> Edit | None:
@@ -140,10 +144,9 @@ class FieldReader:
         texts = repeat(None) if present.isdisjoint(self.text_fields) else map(self._text, messages)
         served = map(self._label_reader.read, column(messages, "predicted"))
         predicted = served if "predicted" in present else repeat(None)
-        fields, times, by = self._rest_of(messages, present)
-        return list(
-            map(Label, ids, cast(list[Labels], labels), texts, fields, times, predicted, by)
-        )
+        fields, times, by, metadata = self._rest_of(messages, present)
+        rest = texts, fields, times, predicted, by, repeat(None), metadata
+        return list(map(Label, ids, cast(list[Labels], labels), *rest))
 
     def _ids_of(self, messages: Sequence[Message]) -> list[str]:
         ids = column(messages, self.id_fields[0])
@@ -164,13 +167,14 @@ class FieldReader:
 
     def _rest_of(
         self, messages: Sequence[Message], present: set[str]
-    ) -> tuple[Iterable[Fields], Iterable[float | None], Iterable[str | None]]:
-        """The columns of features, times and labellers."""
+    ) -> tuple[Iterable[Fields], Iterable[float | None], Iterable[str | None], Iterable[Metadata]]:
+        """The columns of features, times, labellers and metadata."""
         has_times = self._read_time and self._time_field in present
         return (
             map(self._fields, messages) if self._feature_fields else repeat(()),
             map(self._time, messages) if has_times else repeat(None),
             map(self._labeller, messages) if self._labeller_field in present else repeat(None),
+            map(self._metadata, messages) if self._metadata_fields else repeat(()),
         )
 
     def _labeller(self, message: Message) -> str | None:
@@ -239,6 +243,13 @@ class FieldReader:
             (name, value)
             for name in self._feature_fields
             for value in feature_values(message.get(name), name)
+        )
+
+    def _metadata(self, message: Message) -> Metadata:
+        return tuple(
+            (name, value)
+            for name in self._metadata_fields
+            for value in metadata_values(message.get(name))
         )
 
 

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from msgspec import Meta, Struct
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 
 from streamclf.errors import SettingsError
 from streamclf.messages.where import Where
@@ -62,6 +62,8 @@ class MessageSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defa
             extra={"metavar": "FIELD=VALUE"},
         ),
     ] = ()
+    metadata_fields: tuple[str, ...] = ()
+    """The fields that other settings refer to. They have no flag of their own."""
 
     def __post_init__(self) -> None:
         force_setattr(self, "label_field", self.label_fields)
@@ -79,6 +81,10 @@ class MessageSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defa
     def id_fields(self) -> tuple[str, ...]:
         return _as_tuple(self.id_field)
 
+    def keeping(self, *names: str) -> "MessageSettings":
+        """Return these settings, with further fields read as metadata."""
+        return replace(self, metadata_fields=tuple(sorted({*self.metadata_fields, *names})))
+
     def for_plain_labels(self) -> "MessageSettings":
         """Return these settings with the default field names, except a key of several fields."""
         return MessageSettings(
@@ -87,6 +93,7 @@ class MessageSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defa
             label_separator=self.label_separator,
             label_map=self.label_map,
             max_document_bytes=self.max_document_bytes,
+            metadata_fields=self.metadata_fields,
         )
 
     def names(self) -> list[str]:

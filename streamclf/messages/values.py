@@ -54,6 +54,13 @@ def standard_time(value: object) -> float | None:
     return None
 
 
+def metadata_values(value: object) -> list[str]:
+    """A field's values as text. An object has none, and so never costs a document its answer."""
+    items = value if isinstance(value, list | tuple) else [value]
+    texts = (as_text(item, "field") for item in items if isinstance(item, str | int | float))
+    return list(filter(None, map(str.strip, texts)))
+
+
 def feature_values(value: object, name: str) -> Iterator[str | float]:
     """Yield a feature's values, with "12.5" as a number in every format, and "007" as text."""
     for item in value if isinstance(value, list | tuple) else [value]:

@@ -166,6 +166,7 @@ def _copy_example(theirs: Entry, ledger: Ledger) -> int:
     )
     ledger.schedule.require(history[-1].labels != theirs.labels)
     entry = Entry(theirs.id, theirs.text, theirs.fields, history, theirs.attached)
+    entry.metadata = theirs.metadata
     entry.only_learned, entry.displaced = theirs.only_learned, theirs.displaced or known is not None
     is_same = known and known.kind == LABELLED and known.text == theirs.text
     if known and is_same and known.training_order < cursors.base_model_end and not theirs.displaced:

@@ -51,7 +51,7 @@ class Student:
                     self.fingerprint = after_lesson(self.fingerprint, CORRECTION)
                 if entry.only_learned:
                     only_learned.append(len(examples))
-                examples.append(Document(entry.id, entry.text or "", labels, entry.fields))
+                examples.append(entry.to_document(labels))
         if examples:
             self.scorer.learn(examples, corrections, only_learned)
 

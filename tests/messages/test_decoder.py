@@ -365,3 +365,12 @@ def test_a_label_that_its_annotator_turned_down_is_none(answer, labels, more):
 def test_a_retraction_keeps_its_own_time():
     raw = b'{"id": "a", "retract": true, "time": 1700000000}'
     assert Decoder(MessageSettings(), False).label(raw, "here").sent_at == 1700000000
+
+
+def test_metadata_is_read_as_text_and_an_object_has_none():
+    message = {"text": "hi", "user": {"tier": 2.0}, "tags": ["a", " b", None, {}], "lang": {}}
+    names = ("lang", "missing", "tags", "user.tier")
+    read = document(message, metadata_fields=names)
+    assert (read.fields, read.metadata) == ((), (("tags", "a"), ("tags", "b"), ("user.tier", "2")))
+    at_one_go = decoder(metadata_fields=names).documents([encode(read, False)], [""], [""])
+    assert at_one_go == [read]

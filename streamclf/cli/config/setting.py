@@ -155,10 +155,11 @@ class Setting:
 
 @cache
 def settings_of(struct: type[Struct]) -> tuple[Setting, ...]:
-    return tuple(map(_setting, msgspec.structs.fields(struct)))
+    return tuple(filter(None, map(_setting, msgspec.structs.fields(struct))))
 
 
-def _setting(field: msgspec.structs.FieldInfo) -> Setting:
+def _setting(field: msgspec.structs.FieldInfo) -> Setting | None:
+    """None for a field that has no help, and so no flag."""
     shape = inspect.type_info(field.type)
     meta: dict[str, str] = {}
     while isinstance(shape, inspect.Metadata | inspect.UnionType):
@@ -167,6 +168,8 @@ def _setting(field: msgspec.structs.FieldInfo) -> Setting:
             shape = shape.type
         else:
             shape = next(each for each in shape.types if not isinstance(each, inspect.NoneType))
+    if "description" not in meta:
+        return None
     name = field.name.replace("_", "-")
     if isinstance(shape, inspect.VarTupleType):
         name = name.removesuffix("s")  # Each use of the flag gives one.

@@ -93,7 +93,8 @@ class FolderReader:
             self._items.append(_DocumentInfo(len(self._items), next(ids), info, time, digest))
 
     def _mails(self, file: File) -> Iterator[_Parsed]:
-        headers, encoding = self._context.named, file.declared_encoding
+        headers = [*self._context.named, *self._context.messages.metadata_fields]
+        encoding = file.declared_encoding
         for line, raw in mail.split_mailbox(file):
             origin = f"{file.name}:{line}" if line > 1 else file.name
             try:

@@ -162,6 +162,7 @@ def _readable(raws: Sequence[bytes]) -> list[Message]:
 def _decoder_for(file: File, context: ReadContext, sample: Sequence[bytes]) -> Decoder:
     messages = _readable(sample)
     paths = [*context.named, *context.model_text_fields, *context.where.fields]
+    paths += context.messages.metadata_fields
     check_positions(paths, messages)
     if implied := _implied(file, context, messages):
         messages = [implied(message) | message for message in messages]

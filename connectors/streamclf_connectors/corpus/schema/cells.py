@@ -18,6 +18,7 @@ def cell_readers(
 ) -> dict[str, Callable[[str], str | None]]:
     """A parser for each column that is used, fitted to a sample of its cells."""
     return {
+        **{name: _name_reader(sample(name), _MISSING) for name in fields.metadata_fields},
         **dict.fromkeys(fields.text_fields, str.strip),
         **{name: _feature_reader(sample(name)) for name in fields.feature_fields},
         **{name: _name_reader(sample(name), ()) for name in fields.id_fields},

@@ -12,7 +12,8 @@ _NULL = "__HIVE_DEFAULT_PARTITION__"
 
 def partition_values(file: File, context: ReadContext, own: Iterable[str]) -> dict[str, str]:
     """Return the folders' values for columns that have a role and are not the file's `own`."""
-    asked = {name_key(name): name for name in (*context.named, *context.where.fields)}
+    names = *context.named, *context.where.fields, *context.messages.metadata_fields
+    asked = {name_key(name): name for name in names}
     own_keys, values = set(map(name_key, own)), {}
     for key, value in filter(None, map(partition, file.folders)):
         if name_key(key) not in own_keys and (name_key(key) in asked or is_usual(key, "label")):

@@ -54,7 +54,7 @@ class Roles:
             chosen = self._with_sentences(chosen)
             self._check_named(chosen, self._only_file and self._file.whole)
             unused = set(self._columns.names) - {*context.named, *chosen.text_fields, "id", "time"}
-            unused -= {"labelled_by", "retract", "forget", "edit"}
+            unused -= {"labelled_by", "retract", "forget", "edit", *chosen.metadata_fields}
             if unused and self._lacks_label(chosen):
                 self._report("No field is clearly the label.", "--label-field")
             self._log(chosen)
@@ -132,6 +132,8 @@ class Roles:
             for name in names:
                 if name and name not in present:
                     self._report(f"There is no column {name!r}.", flag, certain)
+        for name in sorted(set(asked.metadata_fields) - set(present)):
+            self._context.warn(self._file, f"There is no column {name!r}, which a setting names.")
 
     def _report(self, fault: str, flag: str, stop: bool = False) -> None:
         if stop:
