@@ -64,10 +64,12 @@ class Api(ExitStack):
     def _serve(self, port: int) -> Address:
         from streamclf_connectors.http.app import application
         from streamclf_connectors.http.server import serve
+        from streamclf_connectors.http.tokens import Tokens
 
         self.token = self._settings.api_token or kept_token(self._directory)
+        named = Tokens(self._directory)
         app = application(
-            self._command, self.shared, self.inbox, self.token, self._explain, self._status
+            self._command, self.shared, self.inbox, self.token, named, self._explain, self._status
         )
         address = self.enter_context(serve(app, self._settings.api_host, port, API_PORT))
         self.url = address.url
@@ -76,6 +78,8 @@ class Api(ExitStack):
         log.info("The API is at %s/%s", self.url, page)
         if not self._settings.api_token:
             log.info("Its token is in %s", self._directory / TOKEN_FILE)
+        if self._command == "score":
+            log.info("For named tokens, give `streamclf tokens` --state %s", self._directory)
         return address
 
     def consult(self, teacher: TeacherSettings) -> None:

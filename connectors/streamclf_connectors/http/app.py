@@ -24,7 +24,9 @@ from streamclf_connectors.http.openapi import (
     description,
     one_or_many,
 )
+from streamclf_connectors.http.roles import Caller, caller_of
 from streamclf_connectors.http.shared_model import SharedModel
+from streamclf_connectors.http.tokens import Tokens
 from streamclf_connectors.inbox import Inbox
 from streamclf_connectors.monitor.status import ProcessStatus
 
@@ -36,16 +38,20 @@ def application(
     shared: SharedModel,
     inbox: Inbox,
     token: str,
+    named: Tokens,
     explain: bool,
     status: ProcessStatus,
 ) -> ASGIApp:
     """The API of that command. What is to be kept goes to the inbox."""
     messages = MessageRoutes(shared, inbox, Answerer(shared, explain))
     answered = one_or_many(DocumentMessage), one_or_many(Prediction)
-    operations = [Operation("/predict", messages.predict, "Answer, and keep nothing.", *answered)]
+    summary = "Answer, and keep nothing."
+    operations = [Operation("/predict", messages.predict, summary, *answered, "predict")]
     if command == "serve":
         summary = "Answer, and keep the documents for their labels."
-        operations.append(Operation("/documents", messages.documents, summary, *answered))
+        operations.append(
+            Operation("/documents", messages.documents, summary, *answered, "predict")
+        )
     if has_page := command != "score":
         summary = "Take labels and edits. It succeeds once they are durable."
         shapes = one_or_many(LabelMessage), one_or_many(Acknowledgement)
@@ -57,7 +63,7 @@ def application(
     async def openapi(_: Request) -> Response:
         return json_response(described)
 
-    routes = [Route(each.route, each.endpoint, methods=[each.method]) for each in operations]
+    routes = [Route(each.route, _for_its_role(each), methods=[each.method]) for each in operations]
     routes.append(Route("/openapi.json", openapi))
     if has_page:
         routes.append(Route("/", RedirectResponse("review"), methods=["GET"]))
@@ -71,14 +77,26 @@ def application(
 
     app = Starlette(routes=routes, exception_handlers={HTTPException: on_error})
     app.router.redirect_slashes = False
-    return Guard(app, token, has_page, status)
+    return Guard(app, token, named, has_page, status)
+
+
+def _for_its_role(operation: Operation) -> Endpoint:
+    async def checked(request: Request) -> Response:
+        caller_of(request).require(operation.role, f"{operation.method} {operation.path}")
+        return await operation.endpoint(request)
+
+    return checked
 
 
 def _review_operations(routes: review.ReviewRoutes, kept: lookup.LookupRoutes) -> list[Operation]:
     async def page(_: Request) -> Response:
         return page_response()
 
+    async def who(request: Request) -> Response:
+        return json_response(caller_of(request))
+
     requests: list[tuple[str, Endpoint, str, type, type]] = [
+        ("who", who, "The name and role of the token.", review.Session, Caller),
         ("next", routes.next, "Lease the next document.", review.Next, review.Offer),
         ("open", routes.open, "Show and lease a given document.", review.Hold, review.Offer),
         ("hold", routes.hold, "Renew or end a lease.", review.Hold, review.Held),

@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import logging
 from collections.abc import Mapping
 from http import HTTPStatus
 
@@ -12,12 +13,17 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from streamclf.errors import StateError
 from streamclf_connectors.http import limits, page
+from streamclf_connectors.http.roles import Caller
+from streamclf_connectors.http.tokens import Tokens
 from streamclf_connectors.monitor.status import ProcessStatus
 
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-_USUAL_CODES = (200, 400, 401, 413, 429, 500, 503)
+_USUAL_CODES = (200, 400, 401, 403, 413, 429, 500, 503)
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
+
+log = logging.getLogger(__name__)
 
 
 def json_response(
@@ -40,13 +46,15 @@ def page_response(
 
 
 class Guard:
-    """Lets a request through only with the token, and with its whole body in `scope["body"]`.
+    """Lets a request through only with a token, and puts its "caller" and "body" in the scope.
 
     No cookie is ever read, so another site's page has no session to use.
     """
 
-    def __init__(self, app: ASGIApp, token: str, has_page: bool, status: ProcessStatus) -> None:
-        self._app, self._token, self._has_page = app, token.encode(), has_page
+    def __init__(
+        self, app: ASGIApp, token: str, named: Tokens, has_page: bool, status: ProcessStatus
+    ) -> None:
+        self._app, self._token, self._named, self._has_page = app, token.encode(), named, has_page
         self._status, self._bytes_in_hand = status, 0
         for code in _USUAL_CODES:  # Since `increase()` misses a series' first value.
             status.responded(code, 0)
@@ -62,12 +70,12 @@ class Guard:
     async def _respond(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._has_page and (scope["method"], scope["path"]) == ("GET", "/review/"):
             return await RedirectResponse("../review")(scope, receive, send)
-        if not self._has_token(Headers(scope=scope)):
+        if not (caller := self._caller(Headers(scope=scope))):
             return await self._refusal(scope)(scope, receive, send)
         body = bytearray()
         try:
             await self._read(Request(scope, receive), body)
-            await self._app({**scope, "body": bytes(body)}, receive, send)
+            await self._app({**scope, "caller": caller, "body": bytes(body)}, receive, send)
         except HTTPException as error:
             await error_response(error)(scope, receive, send)
         except ClientDisconnect:
@@ -76,10 +84,18 @@ class Guard:
             self._bytes_in_hand -= len(body)
         return None
 
-    def _has_token(self, headers: Headers) -> bool:
+    def _caller(self, headers: Headers) -> Caller | None:
         scheme, _, token = headers.get("Authorization", "").partition(" ")
-        given = token.strip().encode("latin-1")
-        return hmac.compare_digest(given, self._token) and scheme.lower() == "bearer"
+        if scheme.lower() != "bearer":
+            return None
+        if hmac.compare_digest(token.strip().encode("latin-1"), self._token):
+            return Caller(None, "admin")
+        try:
+            named = self._named.find(token.strip())
+        except StateError as error:
+            log.warning("%s", error)
+            return None
+        return Caller(named.name, named.role) if named else None
 
     def _refusal(self, scope: Scope) -> Response:
         # A browser cannot add the header to a visit. The page has no data, and asks for it.

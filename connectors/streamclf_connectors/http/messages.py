@@ -18,6 +18,7 @@ from streamclf_connectors.http.admission import submit
 from streamclf_connectors.http.answering import Answerer
 from streamclf_connectors.http.bodies import Body
 from streamclf_connectors.http.guard import json_response
+from streamclf_connectors.http.roles import caller_of
 from streamclf_connectors.http.shared_model import SharedModel
 from streamclf_connectors.inbox import Inbox, Outcome, Submission
 
@@ -53,12 +54,15 @@ class MessageRoutes:
 
     async def documents(self, request: Request) -> Response:
         body = await _decoded(request, (await self.shared.reader()).documents)
-        predictions = await submit(self.shared, self.inbox, Submission(body.records))
+        records = caller_of(request).signed(body.records)
+        predictions = await submit(self.shared, self.inbox, Submission(records))
         return json_response(body.encode(predictions))
 
     async def labels(self, request: Request) -> Response:
         body = await _decoded(request, (await self.shared.reader()).labels)
-        outcomes = await submit(self.shared, self.inbox, Submission(body.records, _key(request)))
+        records = caller_of(request).signed(body.records)
+        caller_of(request).log_edits(records)
+        outcomes = await submit(self.shared, self.inbox, Submission(records, _key(request)))
         answers = list(map(_acknowledgement, (each.id for each in body.records), outcomes))
         forgets = [
             (record, answer)
@@ -98,7 +102,9 @@ async def _decoded(request: Request, read: Callable[[bytes], Body[Item]]) -> Bod
 
 
 def _key(request: Request) -> bytes | None:
-    """The body is part of it, so that a key which is used again by mistake loses no label."""
+    """The body and the token's name are part of it, so a key that is used again loses no label."""
     if not (given := request.headers.get("Idempotency-Key")):
         return None
+    if name := caller_of(request).name:
+        given = f"{name}\n{given}"
     return hashlib.blake2b(f"{given}\n".encode() + request.scope["body"], digest_size=12).digest()

@@ -11,6 +11,7 @@ from starlette.responses import Response
 
 from streamclf.records import Edit
 from streamclf_connectors.http.limits import MOST_MESSAGES
+from streamclf_connectors.http.settings import Role
 
 Scalar = str | float | bool
 Endpoint = Callable[[Request], Awaitable[Response]]
@@ -18,6 +19,7 @@ Endpoint = Callable[[Request], Awaitable[Response]]
 _ERRORS = {
     "400": "The body cannot be used. None of it was kept or learned.",
     "401": "The token is missing or wrong.",
+    "403": "The token's role does not allow this. None of it was kept or learned.",
     "408": "The body was too slow to arrive.",
     "409": "The state has changed, so that a label does not fit.",
     "413": "The body, its list or a document is too large.",
@@ -69,6 +71,8 @@ class Operation(NamedTuple):
     summary: str
     takes: Any = None
     gives: Any = None
+    role: Role = "review"
+    """The least role that may ask."""
 
     @property
     def method(self) -> str:
@@ -93,7 +97,7 @@ def description(command: str, operations: Sequence[Operation]) -> dict[str, obje
     errors = {code: {"description": cause, "content": error} for code, cause in _ERRORS.items()}
     paths: dict[str, object] = {}
     for each, takes, gives in zip(operations, bodies[::2], bodies[1::2], strict=True):
-        details: dict[str, object] = {"summary": each.summary}
+        details: dict[str, object] = {"summary": each.summary, "x-role": each.role}
         if each.takes:
             details["requestBody"] = {"required": True, "content": takes}
             details["responses"] = {"200": {"description": "Done.", "content": gives}, **errors}
@@ -102,11 +106,11 @@ def description(command: str, operations: Sequence[Operation]) -> dict[str, obje
             details["responses"] = {
                 "200": {"description": "Found.", "content": gives},
                 "404": {"description": "No kept document has this id.", "content": error},
-                **{code: errors[code] for code in ("401", "429", "503")},
+                **{code: errors[code] for code in ("401", "403", "429", "503")},
             }
         else:
             page = {"description": "The page.", "content": {"text/html": {}}}
-            details["responses"] = {"200": page, "401": page}
+            details["responses"] = {"200": page, "401": page, "403": errors["403"]}
         if each.path == "/labels":
             details["parameters"] = [_KEY]
         paths[each.path] = {each.method.lower(): details}

@@ -1,7 +1,7 @@
 """The API's settings, in a module that is quick to import for `--help`."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -11,6 +11,9 @@ from streamclf.options import option
 TOKEN_PATTERN = r"^[!-~]{1,1000}\Z"
 _PAGE_URL_PATTERN = r"(https?://[^/@#\s]+|(?=/(?!/)))(/[^#\s]*)?\Z"
 
+Role = Literal["predict", "review", "admin"]
+"""Each role may do all that the roles before it may."""
+
 Port = Annotated[
     Annotated[int, Meta(ge=0, le=65_535)] | None,
     option("Serve the HTTP API here. 0 picks a free port.", "PORT"),
@@ -18,7 +21,7 @@ Port = Annotated[
 Token = Annotated[
     Annotated[str, Meta(pattern=TOKEN_PATTERN)] | None,
     option(
-        "The token that every request must carry. Prefer STREAMCLF_API_TOKEN. By "
+        "The service's own token, with the role admin. Prefer STREAMCLF_API_TOKEN. By "
         "default one is made, and kept in a file.",
         "TEXT",
     ),
