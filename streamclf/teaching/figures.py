@@ -24,12 +24,6 @@ class TrackRecord(Struct, frozen=True):
     """The commonest first."""
 
 
-class SharePoint(Struct, frozen=True):
-    documents: int
-    alone: float
-    """The share of the latest documents about which the teacher was not asked."""
-
-
 class TeacherFigures(Struct, frozen=True):
     """The counts are since the process started."""
 
@@ -41,4 +35,3 @@ class TeacherFigures(Struct, frozen=True):
     fault: str | None
     """Why the latest request failed, if it did."""
     record: TrackRecord
-    curve: list[SharePoint]

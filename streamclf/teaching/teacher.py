@@ -19,7 +19,7 @@ from streamclf.reviewing.documents import live_entry, shown_text
 from streamclf.task.task import Task
 from streamclf.teaching.backlog import Backlog
 from streamclf.teaching.client import TeacherClient, TeacherError
-from streamclf.teaching.figures import SharePoint, TeacherFigures, TrackRecord
+from streamclf.teaching.figures import TeacherFigures, TrackRecord
 from streamclf.teaching.habits import Habits
 from streamclf.teaching.notebook import Notebook
 from streamclf.teaching.pacing import Pacing
@@ -31,7 +31,6 @@ Result = TypeVar("Result")
 
 _LOOK_EVERY, _SEARCH_EVERY, _REVIEW_EVERY = 0.05, 0.005, 5.0
 _MOST_ATTEMPTS = 8
-_DOCUMENTS_A_POINT, _POINTS_A_WINDOW, _POINTS_KEPT = 100, 10, 600
 
 log = logging.getLogger(__name__)
 
@@ -78,8 +77,6 @@ class Teacher:
         self._attempts: Counter[int | None] = Counter()
         self._requests = Counter(labelled=0, unusable=0, failed=0)
         self._tokens = Counter(prompt=0, completion=0)
-        self._points: deque[tuple[int, int]] = deque(maxlen=_POINTS_KEPT)
-        """The documents answered and the teacher's answers, at intervals."""
         self._record, self._reviewing = TrackRecord(0, 0, 0, 0, []), Timer(_REVIEW_EVERY)
         self._is_searching, self._has_classes = True, True
         self.figures = self._figures()
@@ -155,9 +152,6 @@ class Teacher:
         if is_new or self._reviewing.due():
             self._habits.sweep(task)
             self._record = self._notebook.track_record(task.classes.renamed)
-        documents = task.evaluation.documents
-        if not self._points or documents >= self._points[-1][0] + _DOCUMENTS_A_POINT:
-            self._points.append((documents, self._requests.total() - self._requests["failed"]))
         return is_behind
 
     def _is_open(self, task: Task, entry: Entry) -> bool:
@@ -206,13 +200,6 @@ class Teacher:
         return labels
 
     def _figures(self) -> TeacherFigures:
-        points, curve = list(self._points), []
-        for at, (documents, answers) in enumerate(points[1:], 1):
-            documents_before, answers_before = points[max(0, at - _POINTS_A_WINDOW)]
-            asked = (answers - answers_before) / (documents - documents_before)
-            curve.append(SharePoint(documents, max(0.0, 1 - asked)))
         fault = self.pacing.fault and str(self.pacing.fault)
         left = self._notebook.budget_left()
-        return TeacherFigures(
-            dict(self._requests), dict(self._tokens), left, fault, self._record, curve
-        )
+        return TeacherFigures(dict(self._requests), dict(self._tokens), left, fault, self._record)

@@ -17,10 +17,10 @@ class Load(threading.Thread):
     most after their document, some before it, and each on any partition.
     """
 
-    def __init__(self, deployment, late=True):
+    def __init__(self, deployment, late=True, label_every=1):
         super().__init__(daemon=True)
         self.documents = []
-        self._deployment, self._late = deployment, late
+        self._deployment, self._late, self._label_every = deployment, late, label_every
         self._supply = chain.from_iterable(messages(3000, seed) for seed in count())
         self._producer = deployment.producer(reconnect_backoff_max_ms=500)
         self._done = threading.Event()
@@ -47,7 +47,7 @@ class Load(threading.Thread):
         while not self._done.wait(_TICK):
             fresh = list(islice(self._supply, _A_TICK))
             if self._late:
-                owed += fresh
+                owed += fresh[:: self._label_every]
                 chance.shuffle(owed)
                 self._send("labels", labels_of(owed[100:]))
                 del owed[100:]
