@@ -288,3 +288,14 @@ groups:
           action: >-
             Check the log, and the free space of the state directory. Nothing is lost yet, but a
             restart has to read again all the input since that checkpoint.
+
+      - alert: StreamclfTeacherFailing
+        expr: min by (job) (streamclf_teacher_up) == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Requests to the teacher fail, so marked documents wait.
+          action: >-
+            The log and the live page give the cause. Check the teacher's server, key and model.
+            The documents that wait are asked about once it answers again.

@@ -315,3 +315,13 @@ tests:
       - expr: count by (job) (ALERTS{alertname="StreamclfGapAccepted", alertstate="firing"})
         eval_time: 3m
         exp_samples: *firing
+
+  - name: StreamclfTeacherFailing
+    interval: 1m
+    input_series:
+      - { series: 'streamclf_teacher_up{job="streamclf"}', values: 1 0x8 }
+      - { series: 'streamclf_teacher_up{job="streamclf-quiet"}', values: 1 0 0 1 1 0 0 0 0 1 }
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="StreamclfTeacherFailing", alertstate="firing"})
+        eval_time: 8m
+        exp_samples: *firing

@@ -23,6 +23,7 @@ from streamclf.reviewing.ranking import ListName, Ranking
 from streamclf.reviewing.search import Name
 from streamclf.reviewing.verdicts import Outcome, outcome_of
 from streamclf.task.task import Task
+from streamclf.teaching.figures import TrackRecord
 from streamclf_connectors.http.admission import submit
 from streamclf_connectors.http.guard import json_response
 from streamclf_connectors.http.shared_model import SharedModel
@@ -106,6 +107,7 @@ class Offer(Struct, kw_only=True):
     """When there is no card, how many of the list the reviewer has skipped."""
     labellers: list[str] = []
     """From `open`, the names to suggest in a search."""
+    teacher: TrackRecord | None = None
 
 
 class Held(Struct):
@@ -223,6 +225,7 @@ class ReviewRoutes:
             classes=classes,
             takes_new_classes=not task.rules.classes and len(room.examples) < room.most,
             live_page=self.status.link_to_live_page,
+            teacher=self.status.teacher.record if self.status.teacher else None,
         )
 
     def _outcome(self, verdict: Verdict, task: Task) -> Outcome:

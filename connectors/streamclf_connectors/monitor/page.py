@@ -19,13 +19,14 @@ from streamclf.evaluation.error_rates import CURVE_POINTS
 from streamclf.evaluation.mistakes import Example
 from streamclf.messages import well_formed
 from streamclf.service.health import Health
+from streamclf.teaching.figures import TeacherFigures
 from streamclf_connectors.monitor.links import Link
 from streamclf_connectors.monitor.status import ProcessStatus, Rate
 
 STALE_SECONDS = 5
 """The page's script has the same limit."""
 
-_SCRIPTS = ("text", "dom", "links", "notices", "tiles", "charts", "tables", "page")
+_SCRIPTS = ("text", "dom", "links", "notices", "tiles", "charts", "tables", "teacher", "page")
 
 Point = TypeVar("Point")
 
@@ -44,6 +45,7 @@ class View(Struct, kw_only=True):
     review_link: Link | None = None
     is_scorer: bool = False
     """A scorer gets no labels, so its page leaves out what rests on them."""
+    teacher: TeacherFigures | None = None
     seconds: float | None = None
     examples: Sequence[Example] = ()
     terms: Mapping[str, Sequence[str]] = {}
@@ -82,6 +84,7 @@ def live_view(status: ProcessStatus) -> View:
         label_age=status.last_label and now - status.last_label,
         review_link=status.link_to_review_page,
         is_scorer=status.model_time is not None,
+        teacher=status.teacher,
     )
 
 

@@ -22,7 +22,8 @@ function drawDocument(card, isDoubted) {
   const last = card.history.at(-1);
   const [name, meaning] = reasonWords(card.reason ?? (card.served ? "unmarked" : "unanswered"));
   setText("why", ...(last ? [] : [element("span", { className: "tag" }, name), " ", meaning]));
-  setText("past", ...(last ? ["Labelled ", strong(listed(last.labels)), " by ", isolated(last.by), isDoubted ? ", which the model now doubts." : "."] : []));
+  const doubt = last?.by === "(teacher)" ? ", which no person has checked." : ", which the model now doubts.";
+  setText("past", ...(last ? ["Labelled ", strong(listed(last.labels)), " by ", isolated(last.by), isDoubted ? doubt : "."] : []));
   byId("past").className = isDoubted ? "warn" : "";
   byId("text").classList.remove("whole");
   drawText(card.text, card.choices[0]?.terms ?? []);

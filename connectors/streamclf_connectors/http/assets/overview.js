@@ -40,7 +40,14 @@ function drawCounts({ waiting, labellers, classes }) {
   }));
 }
 
-async function drawOverview(classes) {
+function drawTeacher(record) {
+  setText("teacher-summary", record && `People checked ${record.checked.toLocaleString()} of the teacher's ${counted(record.answers, "answer")}, and changed ${record.wrong.toLocaleString()}`);
+  fillTable("by-confusion", (record?.confusions ?? []).map(({ said, truth, count }) =>
+    tableRow(said, { label: said, by: "(teacher)" }, element("td", {}, isolated(truth)), cell(count))));
+}
+
+async function drawOverview({ classes, teacher }) {
+  drawTeacher(teacher);
   const totals = (shownOverview = { waiting: new Map(), labellers: new Map(), classes: new Map(Object.keys(classes).map((name) => [name, [0, 0]])) });
   byId("overview").ariaBusy = true;
   for await (const { counts, before } of parts("overview", {})) {

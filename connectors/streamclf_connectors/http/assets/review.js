@@ -84,7 +84,7 @@ function show(next, labels) {
   if (card) showCard(card, labels, place);
   else if (isInList() || place.id) showNothing(place);
   else if (place.view === "find") drawFind(place, offer);
-  else drawOverview(offer.classes).catch(fail);
+  else drawOverview(offer).catch(fail);
 }
 
 function showCard(card, labels, place) {

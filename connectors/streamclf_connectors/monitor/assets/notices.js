@@ -39,9 +39,14 @@ function onlyComplaints({ figures }) {
     "Labels seem to come for wrong answers alone, so the error on labels reads too high. See --assume-correct-after.";
 }
 
+function stoppedTeacher({ teacher }) {
+  if (teacher?.fault) return `${printable(teacher.fault)} Its documents wait.`;
+  return teacher?.budget_left === 0 && "The teacher's budget is spent, so marked documents wait for people.";
+}
+
 function showNotices(view) {
   const notices = view.figures
-    ? [sortedStream, changedInput, checkedClasses, noLabels, onlyPrograms, onlyComplaints].map((notice) => notice(view)).filter(Boolean)
+    ? [stoppedTeacher, sortedStream, changedInput, checkedClasses, noLabels, onlyPrograms, onlyComplaints].map((notice) => notice(view)).filter(Boolean)
     : ["No figures yet. They appear once this process starts to read its input."];
   fill("notice", ...notices.map((text) => element("p", {}, text)));
   byId("notice").hidden = !notices.length;

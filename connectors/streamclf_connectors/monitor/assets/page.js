@@ -77,6 +77,8 @@ function show(reorder = false) {
   showConfusions(figures.by_class);
   showClasses(figures, view.examples, classTable, reorder);
 
+  showTeacher(view);
+
   // The tables come first, since they decide how much room the charts have.
   drawEstimate(figures);
   drawInput(figures);
