@@ -5,8 +5,10 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY streamclf streamclf
 COPY connectors connectors
+# For PyTorch models, which adds several gigabytes: --build-arg ENCODER=sentence-transformers
+ARG ENCODER=encoder
 RUN python -m venv /opt/streamclf \
-    && /opt/streamclf/bin/pip install --no-cache-dir --constraint constraints.txt ".[avro,protobuf]"
+    && /opt/streamclf/bin/pip install --no-cache-dir --constraint constraints.txt ".[avro,protobuf,${ENCODER}]"
 
 FROM python:3.11.13-slim-bookworm
 RUN groupadd --gid 10001 streamclf \
@@ -14,6 +16,7 @@ RUN groupadd --gid 10001 streamclf \
     && install --directory --owner 10001 --group 10001 /var/lib/streamclf /var/cache/streamclf
 COPY --from=build /opt/streamclf /opt/streamclf
 
+ENV HF_HOME=/var/cache/streamclf/huggingface
 ENV NUMBA_CACHE_DIR=/var/cache/streamclf
 ENV PATH=/opt/streamclf/bin:$PATH
 ENV STREAMCLF_METRICS_HOST=0.0.0.0

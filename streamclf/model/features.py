@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from streamclf.kernels.jit import Doubles, Flags, Floats
+from streamclf.kernels.jit import Bytes, Doubles, Flags, Floats
 from streamclf.learners.base import DenseLearner, Learner
 from streamclf.model.familiarity import Familiarity
 from streamclf.model.sentinel import Sentinel
@@ -44,7 +44,11 @@ class Features:
         members = list(members)
         dense = [each for each in members if isinstance(each, DenseLearner)]
         only_static = STATIC if all(each.settings.static for each in dense) else settings.encoder
-        self.encoders = Encoders(only_static if dense else NO_ENCODER, saved and saved["encoders"])
+        self.encoders = Encoders(
+            only_static if dense else NO_ENCODER,
+            settings.encoder_files,
+            saved and saved["encoders"],
+        )
         self._reads_text = any([self.encoders.transformer, *(each.reads_text for each in members)])
         self.vocabulary = Vocabulary.restore(saved["vocabulary"]) if saved else Vocabulary()
         self._term_rules: int = saved["term_rules"] if saved else max(TERM_RULES)
@@ -71,11 +75,15 @@ class Features:
         return was_off
 
     def extract(
-        self, documents: Sequence[Document], learn: Flags, retracted: Sequence[Labels | None]
+        self,
+        documents: Sequence[Document],
+        learn: Flags,
+        retracted: Sequence[Labels | None],
+        stored: Bytes | None = None,
     ) -> Extracted:
         """Vectorize each row by the examples before it, and then count the row if labelled."""
         return self._extract(
-            documents, learn, retracted, counted=learn, boilerplate=self._boilerplate
+            documents, learn, retracted, counted=learn, boilerplate=self._boilerplate, stored=stored
         )
 
     def extract_unlabelled(self, documents: Sequence[Document]) -> Extracted:
@@ -106,6 +114,7 @@ class Features:
         retracted: Sequence[Labels | None],
         counted: Flags,
         boilerplate: Boilerplate | None,
+        stored: Bytes | None = None,
     ) -> Extracted:
         ids, labels, with_format = [], [], documents
         for document in documents:
@@ -127,7 +136,7 @@ class Features:
             retracted,
             rows.words,
             rows.rich,
-            self.encoders.encode(documents, packed, learn),
+            self.encoders.encode(documents, packed, learn, stored),
             rows.fingerprints,
             familiar.repeats,
             len(self.vocabulary),

@@ -15,6 +15,7 @@ import msgspec
 import numpy as np
 
 from streamclf.errors import ClassLimitError, SettingsError, StateError
+from streamclf.kernels.jit import Bytes
 from streamclf.kernels.threads import Prefetcher, in_parallel
 from streamclf.learners import build, default_learners
 from streamclf.learners.base import DenseLearner
@@ -62,6 +63,8 @@ class Model:
         """The number of examples that the model has learned."""
         members = {**_build_members(settings, saved), **(river_members or {})}
         self._features = Features(settings, members.values(), saved)
+        if transformer := self._features.encoders.transformer:
+            self.settings = msgspec.structs.replace(settings, encoder_files=transformer.files)
         ensemble = Ensemble(
             members, settings.multi_label, settings.rehearsal, self._features.encoders
         )
@@ -80,6 +83,11 @@ class Model:
     @property
     def terms(self) -> int:
         return len(self._features.vocabulary)
+
+    @property
+    def stored_width(self) -> int:
+        """The bytes of an example's stored vector. 0 for a model without a transformer."""
+        return self._features.encoders.stored_width
 
     @property
     def in_doubt(self) -> bool:
@@ -117,11 +125,13 @@ class Model:
         corrections: Mapping[int, Labels] = _NO_CORRECTIONS,
         explain: bool = False,
         review: ReviewSettings = _NO_COSTS,
+        stored: Bytes | None = None,
     ) -> Answers:
         """Answer each document in turn, and then learn the document if labelled.
 
         `corrections` gives, by row, the labels that a document was wrongly learned with before.
         `review` gives the costs and the number of scores, which change only the answers.
+        `stored` has each example's stored vector, and those that are out of date are overwritten.
         """
         self._admit(documents, corrections)
         answers = Answers(
@@ -130,7 +140,7 @@ class Model:
             self.settings.multi_label,
             most_scores=min(review.top, max(3, len(self.examples))),
         )
-        self._process(documents, corrections, explain, review, answers, 0)
+        self._process(documents, corrections, explain, review, answers, 0, stored)
         return answers
 
     def process_into(
@@ -279,6 +289,7 @@ class Model:
         review: ReviewSettings,
         answers: Answers,
         first: int,
+        stored: Bytes | None = None,
     ) -> None:
         labelled = [document.labels is not None for document in documents]
         versions = [*accumulate(labelled, initial=self.version)]
@@ -292,7 +303,8 @@ class Model:
         def extract(span: tuple[int, int]) -> Extracted:
             rows = slice(*span)
             learn = np.array(labelled[rows], np.bool_)
-            return self._features.extract(documents[rows], learn, retracted[rows])
+            lines = None if stored is None else stored[rows]
+            return self._features.extract(documents[rows], learn, retracted[rows], lines)
 
         blocks = Prefetcher(extract, spans)
         try:

@@ -1,5 +1,6 @@
-"""A real transformer, from the hub and from a folder."""
+"""A real transformer in ONNX form, from the hub and from a folder."""
 
+import hashlib
 import json
 import pickle
 import shutil
@@ -13,7 +14,8 @@ from msgspec.structs import replace
 from streamclf import Classifier
 from streamclf.errors import SettingsError, StateError
 from streamclf.model.model import Model
-from streamclf.settings import ModelSettings
+from streamclf.settings import ModelSettings, TransformerFiles
+from streamclf.text import transformer_files
 from streamclf.text.embeddings import UNIT
 from streamclf.text.transformer import Transformer, load_transformer
 from tests.corpus_streams import MINILM
@@ -59,6 +61,58 @@ def test_pooling_and_length_come_from_the_models_files(minilm, folder):
     assert (load_transformer(str(folder)).encode(texts)[0] != one).any()
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("1_Pooling/config.json", {"pooling_mode": "cls"}, "the pooling 'cls'"),
+        ("1_Pooling/config.json", {"pooling_mode_weightedmean_tokens": True}, "weightedmean"),
+        ("modules.json", [{"type": "sentence_transformers.models.Dense"}], "a Dense module"),
+        (
+            "config_sentence_transformers.json",
+            {"prompts": {"query": "query: "}, "default_prompt_name": "query"},
+            "a default prompt",
+        ),
+    ],
+)
+def test_an_unread_convention_is_refused_unless_a_release_saved_the_model(
+    minilm, folder, name, content, cause
+):
+    (folder / name).parent.mkdir(exist_ok=True)
+    (folder / name).write_text(json.dumps(content))
+    with pytest.raises(SettingsError, match=cause):
+        Model(ModelSettings(encoder=str(folder)))
+
+    hashed = [folder / "model.onnx", folder / "tokenizer.json", *folder.glob("1_Pooling/*")]
+    digests = b"".join(hashlib.sha256(path.read_bytes()).digest() for path in hashed)
+    released = TransformerFiles("model.onnx", None, hashlib.sha256(digests).hexdigest())
+    saved = load_transformer(str(folder), released)
+    assert (saved.encode(TEXTS) == minilm.encode(TEXTS)).all()
+    rebuilt = Model(ModelSettings(encoder=str(folder), encoder_files=saved.files))
+    assert Model.restore(rebuilt.snapshot()).settings.encoder_files == saved.files
+
+
+def test_a_prefix_goes_before_each_text(minilm, folder):
+    with_prefix = load_transformer(f"{folder}:prefix=topic: ").encode(["lost card"])
+    assert (with_prefix == minilm.encode(["topic: lost card"])).all()
+
+
+@pytest.mark.parametrize("name", ["model.onnx.data", "model.onnx_data"])
+def test_weights_beside_the_graph_are_part_of_the_models_identity(folder, name):
+    (folder / name).write_text("some weights")
+    _, files = transformer_files.find_new(str(folder))
+    (folder / name).write_text("other weights")
+    with pytest.raises(SettingsError, match="SHA-256"):
+        load_transformer(str(folder), files)
+
+
+def test_a_cache_with_only_weights_and_tokenizer_is_completed(minilm, tmp_path, monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    for name in (minilm.files.weights, "tokenizer.json"):
+        huggingface_hub.hf_hub_download(MINILM, name)
+    folder, files = transformer_files.find_new(MINILM)
+    assert (folder.is_relative_to(tmp_path), files) == (True, minilm.files)
+
+
 @pytest.mark.parametrize("multi_label", [False, True])
 @pytest.mark.parametrize("learners", [(), ("dense-knn",), ("winnow", "dense-knn")])
 def test_the_invariants_hold(minilm, learners, multi_label):
@@ -102,10 +156,11 @@ def test_a_changed_or_missing_encoder_is_an_error_that_changes_nothing(
         return {path: path.read_bytes() for path in home.rglob("*") if path.is_file()}
 
     before = files()
-    (folder / "sentence_bert_config.json").write_text('{"max_seq_length": 6}')
+    with (folder / "tokenizer.json").open("a") as file:
+        file.write(" ")
     assert "SHA-256" in streamclf(*replay, code=1).stderr
     (folder / "model.onnx").unlink()
-    with pytest.raises(StateError, match=r"must hold tokenizer\.json and model\.onnx"):
+    with pytest.raises(StateError, match=r"lacks model\.onnx"):
         Classifier.load(home / "state")
     assert files() == before
 
