@@ -38,7 +38,7 @@ bench: $(VENV)/installed-bench
 # Pin the newest versions that pyproject.toml allows, as found in a throw-away environment.
 pins:
 	$(PYTHON) -m venv --clear .cache/pins
-	.cache/pins/bin/pip install --quiet --editable '.[dev,bench]'
+	.cache/pins/bin/pip install --quiet --editable '.[dev,bench,sentence-transformers]'
 	.cache/pins/bin/pip freeze --exclude-editable > constraints.txt
 
 $(VENV)/installed: pyproject.toml constraints.txt

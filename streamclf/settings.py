@@ -24,6 +24,33 @@ LearnerSpec = str
 """A learner's name, then any settings of its own: `knn` or `knn:k=5,window=20000`."""
 
 
+class TransformerFiles(Struct, frozen=True):
+    """The identity of a transformer, which a saved model keeps to find the same files again."""
+
+    weights: str
+    """An ONNX file, or a pattern for PyTorch's files."""
+    revision: str | None
+    """The commit on the hub."""
+    sha256: str
+    encoder: str = ""
+    """The setting that named the files."""
+    names: tuple[str, ...] = ()
+    prefix: str | None = None
+    """What is put before each text. With None, the model's default prompt."""
+    unchecked: bool = False
+    """The ONNX model is read as release 0.3.0 read it, whatever its conventions."""
+
+    @property
+    def is_onnx(self) -> bool:
+        return self.weights.endswith(".onnx")
+
+
+def split_encoder(encoder: str) -> tuple[str, str | None]:
+    """The name and the prefix in `NAME` or `NAME:prefix=TEXT`."""
+    name, given, prefix = encoder.partition(":prefix=")
+    return name, prefix if given else None
+
+
 class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     learners: Annotated[
         tuple[LearnerSpec, ...],
@@ -37,7 +64,8 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
         str,
         option(
             "Where meaning comes from: static (pretrained word vectors), none, or a "
-            "transformer in ONNX form, by its name on the Hugging Face hub or its folder.",
+            "sentence-transformers or ONNX model, by its name on the Hugging Face hub or its "
+            "folder. NAME:prefix=TEXT puts TEXT before each document.",
             "NAME",
             min_length=1,
         ),
@@ -63,13 +91,16 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     ] = 1000
     max_terms: Annotated[int, option("The most terms in the vocabulary.", ge=16)] = 500_000
     max_memory: Annotated[int, option("Megabytes for the learners' weights.", ge=1)] = 96
+    encoder_files: TransformerFiles | None = None
+    """A model fills this in, so that a rebuild from its settings reads the same files."""
 
     def __post_init__(self) -> None:
         """Make an encoder's folder absolute, so that a saved model finds it from anywhere."""
-        if self.encoder not in (STATIC, NO_ENCODER, ""):
-            folder = Path(self.encoder).expanduser()
-            if folder.is_dir():
-                force_setattr(self, "encoder", str(folder.absolute()))
+        name, _ = split_encoder(self.encoder)
+        if name not in (STATIC, NO_ENCODER, "") and (folder := Path(name).expanduser()).is_dir():
+            force_setattr(self, "encoder", f"{folder.absolute()}{self.encoder[len(name) :]}")
+        if self.encoder_files and self.encoder_files.encoder != self.encoder:
+            force_setattr(self, "encoder_files", None)
 
 
 class LabelSettings(Struct, frozen=True, forbid_unknown_fields=True):

@@ -19,7 +19,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 REQUIRE_ALL = os.environ.get("STREAMCLF_REQUIRE_ALL") == "1"
-NEED_MORE_THAN_PYTHON = {"broker", "own_broker", "browser", "corpora"}
+NEED_MORE_THAN_PYTHON = {"broker", "own_broker", "browser", "corpora", "library"}
 """The fixtures that make a test `slow`, and so no part of `make test`."""
 
 
@@ -43,6 +43,13 @@ def corpora():
             "set STREAMCLF_CORPORA to the corpora that docs/internals/benchmarks.md describes"
         )
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def library():
+    """The package sentence-transformers."""
+    reason = "needs the extra: make .venv/installed-sentence-transformers"
+    return pytest.importorskip("sentence_transformers", reason=reason)
 
 
 @pytest.fixture(scope="session")

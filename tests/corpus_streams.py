@@ -7,6 +7,8 @@ from functools import cache
 from streamclf.records import Document
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
+E5 = "intfloat/e5-small-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 @cache

@@ -67,6 +67,10 @@ def work_alone() -> None:
     _this_thread.is_alone = True
 
 
+def is_alone() -> bool:
+    return getattr(_this_thread, "is_alone", False)
+
+
 def _submit(
     worker: ThreadPoolExecutor, work: Callable[[Item], Result], item: Item
 ) -> Future[Result] | None:
@@ -80,7 +84,7 @@ def _submit(
 
 
 def _spare_worker() -> ThreadPoolExecutor | None:
-    return None if getattr(_this_thread, "is_alone", False) else _worker(os.getpid())
+    return None if is_alone() else _worker(os.getpid())
 
 
 @cache

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from streamclf.evaluation import Answered, ModelStatus
+from streamclf.kernels.jit import Bytes
 from streamclf.model.model import Model
 from streamclf.model.predictions import Answers
 from streamclf.model.review import Given, ReviewGate
@@ -67,12 +68,15 @@ class Scorer:
         documents: Sequence[Document],
         corrections: Mapping[int, Labels],
         only_learned: Iterable[int] = (),
+        stored: Bytes | None = None,
     ) -> Answers:
         """Learn the documents that have labels, and let the gate follow them as in a replay.
 
         The labels of the rows in `only_learned` are no evidence for the gate.
         """
-        answers = self.model.process(documents, corrections, review=self.gate.settings)
+        answers = self.model.process(
+            documents, corrections, review=self.gate.settings, stored=stored
+        )
         follow(self.gate, answers, [each.labels for each in documents], corrections, only_learned)
         return answers
 
