@@ -149,7 +149,7 @@ class Base:
                 if own := [
                     entry for entry in entries if entry.training_order >= cursors.base_model_end
                 ]:
-                    student = Student(self.scorer or self._untrained(), self.fingerprint)
+                    student = Student(self.scorer or self._untrained(), self.fingerprint, store)
                     student.learn(own)
                     self.scorer = student.scorer
                     self._schedule.base_learned(student.fingerprint)

@@ -1,11 +1,12 @@
 """Makes a model from the kept examples, on a background thread."""
 
+import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import accumulate, takewhile
+from itertools import accumulate
 from typing import NamedTuple
 
 from streamclf.errors import StateError
@@ -14,6 +15,8 @@ from streamclf.examples.entries import Entry
 from streamclf.examples.fingerprints import CORRECTION, after_lesson
 from streamclf.examples.ledger import Ledger
 from streamclf.examples.schedule import Plan
+from streamclf.examples.store import Store
+from streamclf.examples.vectors import stored_vectors
 from streamclf.kernels.arrays import trim_heaps
 from streamclf.kernels.jit import Ints
 from streamclf.kernels.threads import work_alone
@@ -22,6 +25,7 @@ from streamclf.settings import ModelSettings
 from streamclf.task.scorer import ModelCopy, Scorer
 
 _TRIM_EVERY = 4096
+_FIRST_PIECE, _PIECE_SECONDS = 16, 1.0
 _RECENT = 1000
 """Examples. A head start leaves out so many, and loading a model must save so many."""
 _LONG = 10_000
@@ -34,6 +38,7 @@ class Student:
 
     scorer: Scorer
     fingerprint: int
+    store: Store
 
     def learn(self, entries: Sequence[Entry], correcting: bool = False) -> None:
         """An example is left out if its class has no room, as when an undo has brought one back."""
@@ -42,6 +47,7 @@ class Student:
         examples: list[Document] = []
         corrections: dict[int, Labels] = {}
         only_learned: list[int] = []
+        texts: dict[int, int] = {}
         for entry in entries:
             self.fingerprint = after_lesson(self.fingerprint, entry.sequence)
             if room.fits(labels := entry.history[-1].labels):
@@ -51,8 +57,12 @@ class Student:
                     self.fingerprint = after_lesson(self.fingerprint, CORRECTION)
                 if entry.only_learned:
                     only_learned.append(len(examples))
+                texts[len(examples)] = entry.document or 0
                 examples.append(entry.to_document(labels))
-        if examples:
+        if examples and (width := model.stored_width):
+            with stored_vectors(self.store.database, texts, len(examples), width) as stored:
+                self.scorer.learn(examples, corrections, only_learned, stored)
+        elif examples:
             self.scorer.learn(examples, corrections, only_learned)
 
 
@@ -76,6 +86,7 @@ class Rebuild:
         self.head_start: ModelCopy | None = None
         """The model before its last examples, from which an undo of such an example can start."""
         self._store, self._cancelled = ledger.store, False
+        self._piece = _FIRST_PIECE
         self._reached = self._end = plan.end
         self._thread = ThreadPoolExecutor(1, "rebuild", work_alone if beside else None)
         cursors = ledger.cursors
@@ -125,7 +136,7 @@ class Rebuild:
         self, starts: Starts, plan: Plan, first_turn: int, first_in_order: int
     ) -> Student:
         rows = self._store.examples(plan.end, first_turn, plan.first_example, first_in_order)
-        student, learned = _latest_start(starts, rows)
+        student, learned = _latest_start(starts, rows, self._store)
         self.total, recent = len(rows) - learned, max(learned, len(rows) - _RECENT)
         self._learn(student, rows[learned:recent])
         # An erasure deletes all earlier models, the last head start among them.
@@ -139,7 +150,7 @@ class Rebuild:
         return student
 
     def _learn(self, student: Student, rows: Ints) -> None:
-        for entries in takewhile(lambda _: not self._cancelled, self._store.in_parts(rows)):
+        for entries in self._in_pieces(rows):
             student.learn(entries)
             self.done += len(entries)
             if self.done % _TRIM_EVERY < len(entries):
@@ -147,14 +158,28 @@ class Rebuild:
 
     def _learn_added(self) -> None:
         if (end := self._end) > self._reached:
-            parts = self._store.in_parts(self._store.examples_added(self._reached, end))
-            for entries in takewhile(lambda _: not self._cancelled, parts):
+            for entries in self._in_pieces(self._store.examples_added(self._reached, end)):
                 taught = [entry for entry in entries if entry.taught_at == entry.sequence]
                 self._student.result().learn(taught, correcting=True)
             self._reached = end
 
+    def _in_pieces(self, rows: Ints) -> Iterator[list[Entry]]:
+        """Yield about as many entries as the caller takes a second for, until cancelled.
 
-def _latest_start(starts: Starts, rows: Ints) -> tuple[Student, int]:
+        Encoding a whole part could take minutes, and a service's stop would have to wait for it.
+        """
+        for entries in self._store.in_parts(rows):
+            while entries:
+                if self._cancelled:
+                    return
+                piece, entries = entries[: self._piece], entries[self._piece :]
+                started = time.monotonic()
+                yield piece
+                fitting = len(piece) * _PIECE_SECONDS / max(time.monotonic() - started, 1e-3)
+                self._piece = max(1, min(int(fitting), 4 * self._piece))
+
+
+def _latest_start(starts: Starts, rows: Ints, store: Store) -> tuple[Student, int]:
     """The model that has learned the longest run of the first rows and nothing else, and how many.
 
     That is a saved model which no edit has touched, or else the base.
@@ -166,5 +191,5 @@ def _latest_start(starts: Starts, rows: Ints) -> tuple[Student, int]:
             with suppress(StateError):  # A checkpoint may have deleted the file meanwhile.
                 scorer = saved[fingerprint]()
                 if scorer.model.settings == starts.settings:
-                    return Student(scorer, fingerprint), learned
-    return Student(starts.base(), starts.base_fingerprint), 0
+                    return Student(scorer, fingerprint, store), learned
+    return Student(starts.base(), starts.base_fingerprint, store), 0

@@ -17,22 +17,12 @@ from streamclf.model.model import Model
 from streamclf.settings import ModelSettings, TransformerFiles
 from streamclf.text import transformer_files
 from streamclf.text.embeddings import UNIT
-from streamclf.text.transformer import Transformer, load_transformer
+from streamclf.text.transformer import load_transformer
 from tests.corpus_streams import MINILM
 from tests.model.answers import all_of
 from tests.synthetic import topical
 
 TEXTS = ["cancel my subscription", "end the membership", "sunny weather " * 300, "", "\ud83d [SEP]"]
-
-
-@pytest.fixture(scope="module")
-def minilm():
-    try:
-        return load_transformer(MINILM)
-    except SettingsError as error:
-        if "did not give it" not in str(error):
-            raise
-        pytest.skip(f"needs {MINILM} from the Hugging Face hub")
 
 
 @pytest.fixture
@@ -131,9 +121,7 @@ def test_the_invariants_hold(minilm, learners, multi_label):
     assert explained[0] == explained[1]
 
 
-def test_only_examples_and_unsure_documents_are_encoded(minilm, monkeypatch):
-    encode, encoded = Transformer.encode, []
-    monkeypatch.setattr(Transformer, "encode", lambda it, ts: encoded.extend(ts) or encode(it, ts))
+def test_only_examples_and_unsure_documents_are_encoded(encoded):
     examples = topical(150, topics=3)
     questions = [replace(each, labels=None) for each in topical(100, topics=3, seed=1)]
     Model(ModelSettings(encoder=MINILM)).process(examples + questions)
