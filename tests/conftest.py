@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.kafka.fixtures"]
+pytest_plugins = ["tests.kafka.fixtures", "tests.text.fixtures"]
 
 # The same examples on every run, and no clock: the first call of a kernel compiles it.
 settings.register_profile(

@@ -95,6 +95,8 @@ class Ledger:
         self.cursors, self.clock, self.classes = state.cursors, state.clock, state.classes
         self.labellers, self.schedule = state.labellers, state.schedule
         self.limits, self.multi_label = Limits(), multi_label
+        self.vector_bytes = 0
+        """The bytes that each example is charged for its stored vector."""
         self._store, self._spool = store, Spool()
         self._absent: set[str] = set()
         self._found: dict[str, Entry | None] = {}
@@ -120,14 +122,16 @@ class Ledger:
     @property
     def waiting_bytes(self) -> int:
         """The bytes that count towards the cap on waiting entries."""
-        waiting, early, examples = self.cursors.sizes
-        return waiting + early + (examples if self.limits.max_examples is None else 0)
+        waiting, early, _ = self.cursors.sizes
+        return waiting + early + (self._example_bytes() if self.limits.max_examples is None else 0)
 
     @property
     def must_commit(self) -> bool:
         """Whether to `commit` and `make_room` before anything more is put."""
         _, max_waiting, max_examples = self.limits
         waiting, early, examples = self.cursors.sizes
+        if self.vector_bytes:
+            examples = self._example_bytes()
         if self._in_memory > _MOST_IN_MEMORY:
             return True
         if max_examples is None:
@@ -277,9 +281,9 @@ class Ledger:
         if (over := sizes[WAITING] + sizes[EARLY] - cap) > 0:
             self._expire(False, size=over + min(cap / 16, _MOST_EVICTED))
         if max_examples is None:
-            over = sum(sizes) - cap
+            over = self.waiting_bytes - cap
         else:
-            over, cap = sizes[LABELLED] - max_examples, max_examples
+            over, cap = self._example_bytes() - max_examples, max_examples
         if over > 0:
             self._expire(True, size=over + min(cap / 16, _MOST_EVICTED))
         return before - counts[WAITING] - counts[EARLY]
@@ -294,6 +298,9 @@ class Ledger:
     def close(self) -> None:
         self._spool.close()
         self._store.close()
+
+    def _example_bytes(self) -> int:
+        return self.cursors.sizes[LABELLED] + self.cursors.counts[LABELLED] * self.vector_bytes
 
     def _retention(self, examples: bool) -> float:
         outlive = examples and self.limits.max_examples is not None
@@ -340,7 +347,7 @@ class Ledger:
             cursors.sizes[kind] -= row.size
             self._expired[kind] += 1
             self._freed += row.size
-            size -= row.size
+            size -= row.size + examples * self.vector_bytes
         else:
             first = cursors.end
         if examples:

@@ -296,6 +296,7 @@ class Matcher:
             self._classes.revive(labelling.labels)
         row = len(step.rows)
         step.rows.append(entry.to_document(labelling.labels))
+        step.documents[row] = entry.document or 0
         if labelling.by not in (None, ASSUMED):
             step.labellers[row] = labelling.by
         if corrects is not None:

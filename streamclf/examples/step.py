@@ -26,6 +26,8 @@ class Step:
     rows: list[Document] = field(default_factory=list)
     corrections: dict[int, Labels] = field(default_factory=dict)
     """The labels that a row was learned with before."""
+    documents: dict[int, int] = field(default_factory=dict)
+    """The number under which each example's text is stored."""
     answered: list[int] = field(default_factory=list)
     """The rows whose prediction is published."""
     indices: list[int] = field(default_factory=list)

@@ -14,6 +14,7 @@ from streamclf.errors import SettingsError
 from streamclf.examples.entries import LABELLED, Entry
 from streamclf.examples.fingerprints import CORRECTION, after_lesson
 from streamclf.examples.ledger import Ledger
+from streamclf.examples.vectors import read_vectors, write_vectors
 from streamclf.model.review import ReviewGate
 from streamclf.state.checkpoints import Adoption, Checkpoint, SavedModel, current_model
 from streamclf.state.examples import reading
@@ -141,9 +142,11 @@ def _bring_examples(directory: Path, base: Base, ledger: Ledger) -> tuple[Scorer
         their_start = theirs.schedule.base_fingerprint if their_base else fingerprint
         for entries in store.in_parts(rows):
             ledger.look_up([entry.id for entry in entries])
-            for entry in entries:
-                fingerprint = after_lesson(fingerprint, _copy_example(entry, ledger))
+            numbers = {entry.document or 0: _copy_example(entry, ledger) for entry in entries}
+            fingerprint = reduce(after_lesson, numbers.values(), fingerprint)
             ledger.write({})
+            if vectors := read_vectors(store.database, list(numbers)):
+                write_vectors(ledger.store.database, {numbers[at]: vectors[at] for at in vectors})
     ledger.make_room()
     if theirs.schedule.due or theirs.schedule.plan:
         schedule.edit(erases=theirs.schedule.is_erasing)

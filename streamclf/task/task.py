@@ -4,7 +4,8 @@ import logging
 import math
 import time
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from msgspec.structs import asdict, replace
 
@@ -15,6 +16,8 @@ from streamclf.examples.entries import EARLY, WAITING, Served
 from streamclf.examples.host import Host
 from streamclf.examples.ledger import Ledger, Limits
 from streamclf.examples.step import Step
+from streamclf.examples.vectors import drop_vectors, stored_vectors
+from streamclf.kernels.jit import Bytes
 from streamclf.model.model import Model
 from streamclf.model.predictions import Answers
 from streamclf.model.review import ReviewGate
@@ -58,6 +61,7 @@ class Task:
         self.runtime, self._live = runtime, live
         self._notices, self._reporting = Notices(), Timer(_REPORT_EVERY)
         self._first_entry, self._examples, self._fair_tests = ledger.cursors.end, 0, 0
+        ledger.vector_bytes = self.model.stored_width
         self._apply_limits()
 
     @property
@@ -89,6 +93,9 @@ class Task:
 
     def serve_with(self, scorer: Scorer) -> None:
         self.model, self.gate = scorer.model, scorer.gate
+        if self.ledger.vector_bytes and not self.model.stored_width:
+            drop_vectors(self.ledger.store.database)
+        self.ledger.vector_bytes = self.model.stored_width
         self._configure_gate()
         self.evaluation.follow(predictors(self.model, self.rules))
 
@@ -114,8 +121,10 @@ class Task:
         if step.edits:  # An edit is the first record of its step.
             with self.runtime.using_model():
                 self._configure_gate()
-        served = self._answer(step, output, explain and not recovered) if step.rows else {}
-        expired = self.ledger.commit(served)
+        with self._stored_vectors(step) as stored:
+            explain = explain and not recovered
+            served = self._answer(step, output, explain, stored) if step.rows else {}
+            expired = self.ledger.commit(served)
         step.events.update(expired_documents=expired[WAITING], expired_labels=expired[EARLY])
         for event, times in step.events.items():
             self.evaluation.count(event, times)
@@ -149,11 +158,25 @@ class Task:
             self.rebuilder.shuffle_sorted_input(self._first_entry)
         self.evaluation.count("rebuilds", self.rebuilder.settle())
 
-    def _answer(self, step: Step, output: Output, explain: bool) -> dict[int, Served]:
+    @contextmanager
+    def _stored_vectors(self, step: Step) -> Iterator[Bytes | None]:
+        if not (width := self.model.stored_width):
+            yield None
+            return
+        database = self.ledger.store.database
+        with stored_vectors(database, step.documents, len(step.rows), width) as lines:
+            yield lines
+            self.ledger.flush()
+
+    def _answer(
+        self, step: Step, output: Output, explain: bool, stored: Bytes | None
+    ) -> dict[int, Served]:
         """Returns the answers that are to be stored until their labels come."""
         model, evaluation, version = self.model, self.evaluation, self.model.version
         with self.runtime.using_model():
-            answers = model.process(step.rows, step.corrections, explain, self.gate.settings)
+            answers = model.process(
+                step.rows, step.corrections, explain, self.gate.settings, stored
+            )
             judged = judge(step, answers, self.gate, self.rules.learn_only, self.ledger.labellers)
         self._examples += model.version - version
         self._fair_tests += int(answers.fair.sum()) + len(step.corrections)
