@@ -1,7 +1,7 @@
 """Counts a stream's outcomes in bounded memory. No figure depends on the size of batches."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Self
 
 import msgspec
@@ -24,7 +24,8 @@ from streamclf.evaluation.figures import (
     ratio,
 )
 from streamclf.evaluation.histogram import Histogram
-from streamclf.evaluation.outcomes import Answered, Outcomes
+from streamclf.evaluation.outcomes import Answered, GateLabels, Outcomes
+from streamclf.evaluation.rules import RuleCounter
 from streamclf.evaluation.wrong_run import WrongRun
 from streamclf.records import REVIEW_REASONS, Drift, Rejected
 
@@ -58,6 +59,9 @@ class _Counts(Struct):
     recent_reviews: list[bool] = []
     recent_unknown: list[float] = []
     traffic: bytes = b""
+    rules: RuleCounter = field(default_factory=RuleCounter)
+    segment_field: str = ""
+    segments: dict[str, bytes] = {}
 
     mistakes: ErrorCurves = field(default_factory=ErrorCurves)
     baselines: Baselines = field(default_factory=Baselines)
@@ -85,10 +89,11 @@ class Evaluation:
 
     def __init__(self, learners: Sequence[str], settings: EvaluationSettings | None = None) -> None:
         # Imported late, so that --help need not wait for numpy.
+        from streamclf.evaluation.segments import Segments
         from streamclf.evaluation.traffic import Traffic
 
         self._window = (settings or EvaluationSettings()).window
-        self._traffic = Traffic(self._window)
+        self._traffic, self._segments = Traffic(self._window), Segments(self._window)
         self._counts = _Counts()
         self.draws_curves = True
         """Whether to compute the curves, which take longer than all the other figures."""
@@ -113,18 +118,39 @@ class Evaluation:
         self._learners = tuple(learners)
         self._counts.mistakes.follow([SERVED, *learners, MAJORITY, PREVIOUS])
 
-    def inherit(self, labels: Iterable[tuple[float, float, float]]) -> None:
+    def segment_by(self, field: str) -> None:
+        """Count the segments of this field from now on. Those of another field are dropped."""
+        if field != self._counts.segment_field:
+            self._counts.segment_field = field
+            self._segments.restore({})
+
+    def inherit(self, labels: GateLabels, by_segment: Mapping[str, GateLabels] = {}) -> None:
         """Base the estimated error also on `ReviewGate.labels` of a model trained elsewhere."""
         self._traffic.inherit(labels)
+        self._segments.inherit(by_segment)
 
     def add(self, answered: Answered, outcomes: Outcomes | None = None) -> None:
         """Count some predictions, and the labels that came among them."""
+        if answered.rules or (outcomes and outcomes.rules):
+            answered, outcomes = self._set_rules_apart(answered, outcomes)
         self._traffic.add(answered, outcomes, self.draws_curves)
+        if answered.segments or (outcomes and outcomes.segments):
+            self._segments.add(answered, outcomes)
         if answered.labels:
             self._add_answers(answered)
         if outcomes is not None and len(outcomes.truths):
             self._add_errors(outcomes)
             self._add_classes(outcomes)
+
+    def _set_rules_apart(
+        self, answered: Answered, outcomes: Outcomes | None
+    ) -> tuple[Answered, Outcomes | None]:
+        """Count what the rules did, and return the model's own answers and outcomes."""
+        self._counts.rules.add(answered, outcomes)
+        by_model = answered.by_model()
+        self._counts.documents += (ruled := len(by_model) - int(by_model.sum()))
+        self._counts.rules.answers += ruled
+        return answered.take(by_model), outcomes and outcomes.of_model().among(by_model)
 
     def _add_answers(self, answered: Answered) -> None:
         counts, reviews = self._counts, (answered.reasons > 0).tolist()
@@ -198,6 +224,7 @@ class Evaluation:
         recent.add(Counter(counts.recent_pairs[first:]))
         recent.add_answers(answers)
         labelled = mistakes.labelled - counts.events.get("assumed_correct", 0) - counts.by_programs
+        by_model, status = counts.documents - counts.rules.answers, status or ModelStatus()
         return Figures(
             window=self._window,
             documents=counts.documents,
@@ -226,19 +253,23 @@ class Evaluation:
                 reason: counts.review_reasons.get(reason, 0) for reason in REVIEW_REASONS if reason
             },
             rolling_review_share=_mean(counts.recent_reviews),
-            automatic_share=ratio(counts.documents - counts.reviews, counts.documents),
+            automatic_share=ratio(by_model - counts.reviews, by_model),
             automatic_precision=traffic.unmarked_precision,
             rolling_automatic_precision=traffic.rolling_unmarked_precision,
+            answered_by_rules=counts.rules.answers,
+            rules=counts.rules.figures(status.rules),
+            segments=self._segments.figures(status, counts.wrong_run.only_mistakes_labelled),
             drift_count=counts.drift_count,
             drifts=list(counts.drifts),
             rejections=dict(counts.rejections),
             events={event: counts.events.get(event, 0) for event in EVENTS},
             label_delay=counts.label_delay,
-            status=status or ModelStatus(),
+            status=status,
         )
 
     def to_bytes(self) -> bytes:
         self._counts.traffic = self._traffic.to_bytes()
+        self._counts.segments = self._segments.to_bytes()
         return msgspec.msgpack.encode(self._counts)
 
     @classmethod
@@ -251,6 +282,7 @@ class Evaluation:
                 raise StateError("The saved figures are from a newer streamclf. Upgrade it.")
             evaluation._counts = msgspec.msgpack.decode(saved, type=_Counts)
             evaluation._traffic.restore(evaluation._counts.traffic)
+            evaluation._segments.restore(evaluation._counts.segments)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise StateError(f"The saved figures are damaged: {error}.") from error
         evaluation.follow(learners)

@@ -75,6 +75,10 @@ class ModelStatus(Struct, frozen=True, kw_only=True):
     waiting_labels: int = 0
     waiting_bytes: int = 0
     review_threshold: float | None = None
+    """None with segments, which have a threshold each."""
+    segment_field: str = ""
+    segment_thresholds: dict[str, float] = {}
+    rules: list[str] = []
     target_precision: float | None = None
     checked_classes: list[str] = []
     """The classes whose answers labels have contradicted, and which therefore go to review."""
@@ -186,6 +190,28 @@ class TrafficFigures(Struct, frozen=True, kw_only=True):
     """The coverage at a few round precisions."""
 
 
+class RuleFigures(Struct, frozen=True):
+    name: str
+    documents: int
+    labelled: int
+    precision: float | None
+    """Over the labels. For a rule that forces review, it is that of the model's answers."""
+
+
+class SegmentFigures(Struct, frozen=True):
+    """The model's answers in one segment."""
+
+    name: str
+    documents: int
+    labelled: int
+    estimated_error_rate: float | None
+    automatic_share: float | None
+    automatic_precision: float | None
+    rolling_review_share: float | None
+    rolling_automatic_precision: float | None
+    review_threshold: float | None
+
+
 class DriftFigures(Struct, frozen=True):
     document: int
     """The number of documents before the drift."""
@@ -201,7 +227,10 @@ class DriftFigures(Struct, frozen=True):
 
 
 class Figures(Struct, frozen=True, kw_only=True):
-    """Totals run from the start of the stream; `rolling_` figures cover the last `window`."""
+    """Totals run from the start of the stream; `rolling_` figures cover the last `window`.
+
+    The answers that rules gave are in `documents`, `labelled` and `rules`, and in no other figure.
+    """
 
     window: int
     documents: int
@@ -241,6 +270,10 @@ class Figures(Struct, frozen=True, kw_only=True):
     automatic_precision: float | None
     rolling_automatic_precision: float | None
 
+    answered_by_rules: int
+    rules: list[RuleFigures]
+    segments: list[SegmentFigures]
+
     drift_count: int
     drifts: list[DriftFigures]
     """The latest drifts, oldest first."""
@@ -275,6 +308,9 @@ class Figures(Struct, frozen=True, kw_only=True):
             "automatic_share": self.automatic_share,
             "automatic_precision": self.automatic_precision,
             "review_reasons": self.review_reasons,
+            "answered_by_rules": self.answered_by_rules,
+            "rules": msgspec.to_builtins(self.rules),
+            "segments": msgspec.to_builtins(self.segments),
             "checked_classes": self.status.checked_classes,
             "judged_by_programs": self.judged_by_programs,
             "routable": msgspec.to_builtins(self.traffic.routable),

@@ -42,7 +42,7 @@ def odds_against(given: Labels, chosen: Labels, probabilities: Mapping[str, floa
     A class that the model does not know gets all the probability that the answer leaves over.
     """
     if len(given) == len(chosen) == 1:
-        answer = probabilities[chosen[0]]
+        answer = probabilities.get(chosen[0], 0.0)  # The model may lack a rule's class.
         return answer / max(probabilities.get(given[0], 1 - answer), _LEAST_PROBABILITY)
     odds = 1.0
     for name in sorted(set(given) ^ set(chosen)):

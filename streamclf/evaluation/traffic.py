@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
 
@@ -21,8 +21,14 @@ from streamclf.evaluation.estimate import (
     error_rates,
     expected_errors,
 )
-from streamclf.evaluation.figures import CoveragePoint, TrafficFigures, TrafficPoint, ratio
-from streamclf.evaluation.outcomes import Answered, Outcomes
+from streamclf.evaluation.figures import (
+    CoveragePoint,
+    SegmentFigures,
+    TrafficFigures,
+    TrafficPoint,
+    ratio,
+)
+from streamclf.evaluation.outcomes import Answered, GateLabels, Outcomes
 from streamclf.evaluation.window import CHECK, NOVEL, DocumentColumns, LabelColumns, Window
 from streamclf.records import Labels
 
@@ -82,7 +88,7 @@ class Traffic:
         self._step = max(_SHORTEST_STEP, window // RECENT_POINTS_PER_WINDOW)
         self.restore(b"")
 
-    def inherit(self, labels: Iterable[tuple[float, float, float]]) -> None:
+    def inherit(self, labels: GateLabels) -> None:
         """Also calibrate by a model's earlier labels, given as confidence, labels and errors."""
         self._inherited[:] = 0
         for confidence, count, errors in labels:
@@ -138,6 +144,18 @@ class Traffic:
             recent_curve=up_to_now(saved.recent_curve),
             coverage=coverage,
             routable=[_routable(coverage, precision) for precision in _PRECISIONS if coverage],
+        )
+
+    def of_segment(
+        self, name: str, threshold: float | None, only_mistakes_labelled: bool
+    ) -> SegmentFigures:
+        """The figures of a segment, if this is its traffic."""
+        found = self.figures(only_mistakes_labelled, live=True)
+        documents, unmarked = self._saved.documents, self._totals[_DOCUMENTS, UNMARKED].sum()
+        return SegmentFigures(
+            *(name, documents, int(self._totals[_LABELS].sum()), found.estimated_error_rate),
+            *(ratio(float(unmarked), documents), found.unmarked_precision),
+            *(found.now.review_share, found.rolling_unmarked_precision, threshold),
         )
 
     def to_bytes(self) -> bytes:

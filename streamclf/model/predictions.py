@@ -15,11 +15,12 @@ from streamclf.model.features import Extracted
 from streamclf.model.novelty import ALIEN, UNUSUAL
 from streamclf.model.scores import Scores
 from streamclf.records import REVIEW_REASONS, Answer, Drift, Labels, Prediction
+from streamclf.rules import Rule
 from streamclf.settings import ReviewSettings
 
 Rows = slice | Ints
 ALL = slice(None)
-UNMARKED, UNSURE, NOVEL, AUDIT, CHECK, RETIRED = range(len(REVIEW_REASONS))
+UNMARKED, UNSURE, NOVEL, AUDIT, CHECK, RETIRED, RULE = range(len(REVIEW_REASONS))
 
 _DIGITS, _NOVELTY_DIGITS = 1e6, 1e4
 _FLATTENING = 0.9
@@ -68,6 +69,10 @@ class Answers:
         """The deciding terms and the nearest examples. Empty unless the answers were explained."""
         self.drifts: list[tuple[int, Drift]] = []
         """The row after which each drift was noticed."""
+        self.rules: list[str | None] | None = None
+        """With rules, the name of the rule that matches each document."""
+        self.segments: list[str] | None = None
+        """With segments, each document's value of their field."""
 
         self._ranked = np.zeros((rows, most_scores), np.int64)
         self._probabilities = np.zeros((rows, most_scores))
@@ -143,6 +148,21 @@ class Answers:
             if scored.drift:
                 self.drifts.append((at - 1, scored.drift))
 
+    def overrule(self, rules: Sequence[Rule | None]) -> None:
+        """Give each document its rule's class, or mark the model's answer if the rule has none."""
+        self.rules = [rule.name if rule else None for rule in rules]
+        for row, rule in enumerate(rules):
+            if rule and rule.label:
+                self.choices[-1, row] = self.label_sets[(rule.label,)]
+                self.likeliest[row] = self.names[rule.label]
+                self.confidences[row], self.reasons[row] = 1, UNMARKED
+                self._ranked[row], self._probabilities[row] = self.likeliest[row], 1
+                self._more_scores.pop(row, None)
+                if self.terms:
+                    self.terms[row] = {}
+            elif rule:
+                self.reasons[row] = RULE
+
     def scores(self, rows: Rows = ALL) -> list[dict[str, float]]:
         """The probabilities of the likeliest classes."""
         ranked, probabilities = self._ranked[rows], self._probabilities[rows]
@@ -180,6 +200,7 @@ class Answers:
                 unset if chosen is None else [labels or () for labels in chosen],
                 map(self.terms.__getitem__, numbers) if self.terms else unset,
                 map(self.neighbours.__getitem__, numbers) if self.neighbours else unset,
+                [self.rules[row] or UNSET for row in numbers] if self.rules else unset,
             )
         )
 

@@ -1,22 +1,36 @@
 """Decides which answers a person should look at, so that the rest are right often enough.
 
 An answer is marked if the model asks for it, if its confidence is under the threshold, if its class
-can no longer be given, or if it falls in the audit sample of its class.
+can no longer be given, or if it falls in the audit sample of its class. With segments, each
+has a gate of its own. A document that a rule matches bypasses the gates.
 """
 
-from collections.abc import Collection, Sequence
+import copy
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from streamclf.kernels.arrays import padded
 from streamclf.kernels.codes import Codes
 from streamclf.kernels.hashing import id_hashes
 from streamclf.kernels.jit import Bytes, Doubles, Flags, Floats, Ints, leaf
 from streamclf.model import audits, class_precision, threshold
-from streamclf.model.predictions import ALL, AUDIT, CHECK, NOVEL, RETIRED, UNMARKED, UNSURE, Answers
+from streamclf.model.predictions import (
+    ALL,
+    AUDIT,
+    CHECK,
+    NOVEL,
+    RETIRED,
+    RULE,
+    UNMARKED,
+    UNSURE,
+    Answers,
+)
 from streamclf.records import Answer
+from streamclf.segments import segment_of
 from streamclf.settings import ReviewSettings
 
 _NO_CLASS = ""
@@ -37,6 +51,7 @@ class ReviewGateState(Struct, frozen=True):
     audits: list[float] | None = None
     """With None, every label of the histories counts as an audit."""
     withdrawn: list[str] = []
+    segments: dict[str, "ReviewGateState"] = {}
 
 
 class Given(NamedTuple):
@@ -50,11 +65,24 @@ class Given(NamedTuple):
     """The model's own reason for review, if any."""
     unusual: Flags
     """That reason is dropped if answers of this confidence have been meeting the target."""
+    rules: Sequence[str | None] | None = None
+    segments: Sequence[str] | None = None
 
     @classmethod
     def of(cls, answers: Answers, rows: slice = ALL) -> Self:
         answer = answers.label_sets, answers.choices[-1, rows], answers.confidences[rows]
-        return cls(answers.ids[rows], *answer, answers.reasons[rows], answers.unusual[rows])
+        policies = (
+            answers.rules and answers.rules[rows],
+            answers.segments and answers.segments[rows],
+        )
+        return cls(
+            answers.ids[rows], *answer, answers.reasons[rows], answers.unusual[rows], *policies
+        )
+
+    def take(self, rows: list[int]) -> "Given":
+        """Some of the answers, without their rules and segments."""
+        columns = self.chosen[rows], self.confidences[rows], self.reasons[rows], self.unusual[rows]
+        return Given([self.ids[row] for row in rows], self.label_sets, *columns)
 
 
 class Evidence(NamedTuple):
@@ -110,7 +138,9 @@ class ReviewGate:
     def __init__(self, settings: ReviewSettings) -> None:
         self._settings = settings
         self.withdrawn: frozenset[str] = frozenset()
-        """The model's classes that can no longer be given as labels."""
+        """The classes that are no longer to be answered."""
+        self.segments: dict[str, ReviewGate] = {}
+        """The gates that decide for the segments. This gate then only follows the whole stream."""
         self._histories, self._audits = threshold.Histories.empty(), audits.no_audits()
         self._rows: dict[str, int] = {}
         self._counts = class_precision.from_bytes([])
@@ -129,18 +159,26 @@ class ReviewGate:
     @property
     def checked_classes(self) -> list[str]:
         """The classes whose answers have clearly failed, and are yet to prove themselves."""
+        if self._settings.segment_field:
+            return sorted({name for its in self.segments.values() for name in its.checked_classes})
         failed = audits.under_check(self._suspicion, self._audits).tolist()
         return sorted(name for name, row in self._rows.items() if name and failed[row])
 
     def configure(self, settings: ReviewSettings) -> None:
         if settings != self._settings:
+            if settings.segment_field != self._settings.segment_field:
+                self.segments = {}
             self._settings = settings
             self._histories.choose_threshold(settings.target_precision)
+            for gate in self.segments.values():
+                gate.configure(self._segment_settings())
 
     def restart_audits(self) -> None:
         """Audit more often again: the model is about to meet traffic that it is not tested on."""
         self._audits[: audits.ANSWERS] = self._histories.confident[0, threshold.LABELS] = 0
         self._histories.choose_threshold(self._settings.target_precision)
+        for gate in self.segments.values():
+            gate.restart_audits()
 
     def succeed(self, live: Self) -> None:
         """Take over from the gate of the model that a rebuilt model replaces.
@@ -152,6 +190,14 @@ class ReviewGate:
             own, self._audits[: audits.ANSWERS] = self._histories, live._audits[: audits.ANSWERS]
             own.traffic[:], own.confident[:] = known.traffic, known.confident
             own.choose_threshold(self._settings.target_precision)
+        # A rebuild may have started from a model that was saved under another segment field.
+        self.configure(replace(self._settings, segment_field=live._settings.segment_field))
+        rebuilt = self.segments
+        self.segments = {
+            name: rebuilt.get(name) or copy.deepcopy(gate) for name, gate in live.segments.items()
+        }
+        for name, gate in self.segments.items():
+            gate.succeed(live.segments[name])
 
     def audited(self, ids: Sequence[str]) -> Flags:
         """Which documents are audited even at the least share. Every replica agrees on them."""
@@ -162,23 +208,18 @@ class ReviewGate:
 
         With `sampled`, the traffic in the evidence is only that which is `audited`.
         """
-        size, settings = len(given.chosen), self._settings
-        stands_for = 1 / settings.audit_share if sampled else 1.0
-        rows = self._rows_of(given.label_sets, given.chosen)
-        targets = np.full(len(self._rows), class_precision.NO_TARGET)
-        for name in settings.class_precision.keys() & self._rows.keys():
-            targets[self._rows[name]] = settings.class_precision[name]
-        marks = Marks(given.reasons.copy(), np.ones(size))
+        size = len(given.chosen)
+        evidence = evidence or Evidence(*[np.zeros(size, np.bool_)] * len(Evidence._fields))
         if self.withdrawn:
             gone = [not self.withdrawn.isdisjoint(labels or ()) for labels in given.label_sets]
-            marks.reasons[np.array(gone, np.bool_)[given.chosen]] = RETIRED
-        _mark(
-            (self._histories, self._audits, _Classes(self._counts, self._suspicion, targets)),
-            (float(settings.target_precision), float(settings.audit_share), stands_for),
-            (rows, given.confidences, given.unusual, _draws(given.ids)),
-            evidence or Evidence(*[np.zeros(size, np.bool_)] * len(Evidence._fields)),
-            marks,
-        )
+            retired = np.array(gone, np.bool_)[given.chosen] & (given.reasons != RULE)
+            given = given._replace(reasons=np.where(retired, np.uint8(RETIRED), given.reasons))
+        if not (given.rules or given.segments):
+            return self._decide(given, evidence, sampled)
+        marks = Marks(given.reasons.copy(), np.ones(size))
+        for gate, rows in self._gates_for(given, evidence):
+            own = Evidence(*(column[rows] for column in evidence))
+            marks.reasons[rows], marks.chances[rows] = gate._decide(given.take(rows), own, sampled)
         return marks
 
     def labels(self) -> list[tuple[float, float, float]]:
@@ -199,6 +240,7 @@ class ReviewGate:
             suspicion={name: own for name, own in suspicion.items() if any(own)},
             audits=self._audits.tolist(),
             withdrawn=sorted(self.withdrawn),
+            segments={name: gate.state() for name, gate in self.segments.items()},
         )
 
     @classmethod
@@ -213,7 +255,49 @@ class ReviewGate:
         for name, own in state.suspicion.items():
             gate._suspicion[gate._rows[name]] = own
         gate.withdrawn = frozenset(state.withdrawn)
+        gate.segments = {name: cls.restore(own) for name, own in state.segments.items()}
         return gate
+
+    def _gates_for(
+        self, given: Given, evidence: Evidence
+    ) -> Iterator[tuple["ReviewGate", list[int]]]:
+        """This gate with the rows that no rule matches, and then each segment's gate with its own.
+
+        Only evidence adds a segment, so that answering alone changes nothing.
+        """
+        rows = [row for row in range(len(given.ids)) if not (given.rules and given.rules[row])]
+        yield self, rows
+        if not given.segments:
+            return
+        teaches = (evidence.traffic | evidence.labelled).tolist()
+        groups: dict[str, list[int]] = {}
+        for row in rows:
+            name = segment_of(given.segments[row], self.segments)
+            if teaches[row] and name not in self.segments:
+                self.segments[name] = ReviewGate(self._segment_settings())
+            groups.setdefault(name, []).append(row)
+        for name, own in groups.items():
+            yield self.segments.get(name) or ReviewGate(self._segment_settings()), own
+
+    def _segment_settings(self) -> ReviewSettings:
+        return replace(self._settings, rules=(), segment_field="")
+
+    def _decide(self, given: Given, evidence: Evidence, sampled: bool) -> Marks:
+        size, settings = len(given.chosen), self._settings
+        stands_for = 1 / settings.audit_share if sampled else 1.0
+        rows = self._rows_of(given.label_sets, given.chosen)
+        targets = np.full(len(self._rows), class_precision.NO_TARGET)
+        for name in settings.class_precision.keys() & self._rows.keys():
+            targets[self._rows[name]] = settings.class_precision[name]
+        marks = Marks(given.reasons.copy(), np.ones(size))
+        _mark(
+            (self._histories, self._audits, _Classes(self._counts, self._suspicion, targets)),
+            (float(settings.target_precision), float(settings.audit_share), stands_for),
+            (rows, given.confidences, given.unusual, _draws(given.ids)),
+            evidence,
+            marks,
+        )
+        return marks
 
     def _rows_of(self, label_sets: Codes[Answer], chosen: Ints) -> Ints:
         """The class that counts each answer. A list goes to its class of highest target."""

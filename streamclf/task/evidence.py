@@ -5,7 +5,8 @@ every label comes with its document.
 """
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from itertools import repeat
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from msgspec import UNSET
@@ -16,9 +17,11 @@ from streamclf.examples.entries import Served
 from streamclf.examples.labellers import Labellers
 from streamclf.examples.step import Step
 from streamclf.kernels.jit import Bytes, Flags, Ints
-from streamclf.model.predictions import ALL, NOVEL, UNMARKED, Answers, Rows
+from streamclf.model.predictions import ALL, NOVEL, RULE, UNMARKED, Answers, Rows
 from streamclf.model.review import Evidence, Given, Marks, ReviewGate
 from streamclf.records import REVIEW_REASONS, Labels, Prediction
+
+Item = TypeVar("Item")
 
 OWN = "own"
 """Where others serve, the name of the learner's own answers, made just before it learns."""
@@ -73,6 +76,8 @@ def judge(
         by_learner=dict(zip(answers.learners, choices[:-1, scored], strict=True)),
         positions=rows[answered].searchsorted(rows[scored], "right"),
         automatic=_flags(_rows(step.automatic, size), size)[scored],
+        rules=_items(given.rules, scored),
+        segments=_items(given.segments, scored),
     )
     for row, by in step.labellers.items():
         first = row not in step.corrections
@@ -120,6 +125,8 @@ def published(answers: Answers, reasons: Bytes, rows: Rows = ALL) -> Answered:
         answers.novelty[rows],
         answers.unknown[rows],
         answers.versions[rows],
+        _items(answers.rules, rows),
+        _items(answers.segments, rows),
     )
 
 
@@ -140,6 +147,7 @@ def _given(step: Step, answers: Answers) -> tuple[Ints, Given]:
             stored[row] = earlier
     choices = answers.choices.take(sources, axis=1)
     confidences, reasons = answers.confidences[sources], answers.reasons[sources]
+    rules = _items(answers.rules, sources)
     if stored:
         rows, served, encode = list(stored), stored.values(), answers.label_sets.encode
         for line, name in enumerate(answers.learners):
@@ -147,8 +155,12 @@ def _given(step: Step, answers: Answers) -> tuple[Ints, Given]:
         choices[-1, rows] = encode(each.chosen for each in served)
         confidences[rows] = [each.confidence for each in served]
         reasons[rows] = list(map(_own_reason, served))
+        if rules or any(each.rule for each in served):
+            earlier_rules = {row: each.rule for row, each in stored.items()}
+            now = enumerate(rules or [None] * len(sources))
+            rules = [earlier_rules.get(row, rule) for row, rule in now]
     return choices, Given.of(answers)._replace(
-        chosen=choices[-1], confidences=confidences, reasons=reasons
+        chosen=choices[-1], confidences=confidences, reasons=reasons, rules=rules
     )
 
 
@@ -182,7 +194,9 @@ def _to_store(answers: Answers, marks: Marks, waiting: list[int]) -> dict[int, S
     members = [
         dict(zip(answers.learners, its, strict=True)) for its in zip(*by_learner, strict=True)
     ]
-    columns = answers.confidences, answers.reasons != UNMARKED, marks.confident
+    # A rule's class needs no review, although it is in no audit sample.
+    confident = marks.confident | (marks.reasons == UNMARKED)
+    columns = answers.confidences, answers.reasons != UNMARKED, confident
     served = map(
         Served,
         chosen,
@@ -190,14 +204,17 @@ def _to_store(answers: Answers, marks: Marks, waiting: list[int]) -> dict[int, S
         members,
         map(REVIEW_REASONS.__getitem__, marks.reasons[rows].tolist()),
         marks.chances[rows].tolist(),
+        _items(answers.rules, rows) or repeat(None),
     )
     return dict(zip(waiting, served, strict=True))
 
 
 def _served_elsewhere(own: Outcomes, step: Step, answers: Answers) -> Outcomes:
-    """The outcomes for a learner, which knows of served answers only what the labels say."""
+    """The outcomes for a learner, which knows only the answers that labels tell or rules give."""
     told = dict(zip(step.scored, own.label_sets.decode(own.served), strict=True))
-    told = {row: told[row] for row in told if row in step.served_earlier} | step.predicted
+    ruled = (row for row in told if answers.rules and answers.rules[row])
+    known = {*step.served_earlier, *(row for row in ruled if answers.reasons[row] != RULE)}
+    told = {row: told[row] for row in told if row in known} | step.predicted
     return replace(
         own,
         served=own.label_sets.encode(told.get(row, UNSET) for row in step.scored),
@@ -210,6 +227,12 @@ def _served_elsewhere(own: Outcomes, step: Step, answers: Answers) -> Outcomes:
 def _rows(rows: Collection[int], size: int) -> Rows:
     """An index for rows that are distinct and in order."""
     return ALL if len(rows) == size else np.fromiter(rows, np.int64)
+
+
+def _items(column: Sequence[Item] | None, rows: Rows) -> list[Item] | None:
+    if column is None:
+        return None
+    return list(column[rows]) if isinstance(rows, slice) else [column[at] for at in rows.tolist()]
 
 
 def _flags(rows: Rows, size: int) -> Flags:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from streamclf.evaluation import Answered, ModelStatus
+from streamclf.evaluation import Answered, Evaluation, ModelStatus
 from streamclf.kernels.jit import Bytes
 from streamclf.model.model import Model
 from streamclf.model.predictions import Answers
@@ -14,6 +14,7 @@ from streamclf.model.review import Given, ReviewGate
 from streamclf.records import Document, Labels, Prediction, Snapshot, without_labels
 from streamclf.settings import ReviewSettings
 from streamclf.task.evidence import follow, published
+from streamclf.task.policies import apply_policies, matching_rules
 
 
 class ModelCopy(NamedTuple):
@@ -39,7 +40,16 @@ class Scorer:
     def answers(self, documents: Sequence[Document], explain: bool = False) -> Answers:
         """Labels are ignored, and nothing is learned."""
         unlabelled = without_labels(documents)
-        return self.model.process(unlabelled, explain=explain, review=self.gate.settings)
+        answers = self.model.process(unlabelled, explain=explain, review=self.gate.settings)
+        return apply_policies(answers, unlabelled, self.gate.settings)
+
+    def probabilities(self, documents: Sequence[Document]) -> list[dict[str, float]]:
+        """The probability of every class, for each document. A rule's class is certain."""
+        rows, settings = self.model.probabilities(documents), self.gate.settings
+        for row, rule in enumerate(matching_rules(documents, settings) if settings.rules else ()):
+            if rule and rule.label:
+                rows[row] = dict.fromkeys(rows[row], 0.0) | {rule.label: 1.0}
+        return rows
 
     def reviewed(self, answers: Answers) -> tuple[list[Prediction], Answered]:
         """The predictions, marked for review by the present thresholds, and their columns."""
@@ -53,15 +63,25 @@ class Scorer:
         self.gate.configure(msgspec.structs.replace(self.gate.settings, **changes))
 
     def status(self) -> ModelStatus:
+        settings = self.gate.settings
         return ModelStatus(
             model_version=self.model.version,
             classes=len(self.model.classes),
             terms=self.model.terms,
             weights=self.model.weights(),
-            review_threshold=self.gate.threshold,
-            target_precision=self.gate.settings.target_precision,
+            review_threshold=None if settings.segment_field else self.gate.threshold,
+            segment_field=settings.segment_field,
+            segment_thresholds={name: its.threshold for name, its in self.gate.segments.items()},
+            rules=[rule.name for rule in settings.rules],
+            target_precision=settings.target_precision,
             checked_classes=self.gate.checked_classes,
         )
+
+    def calibrate(self, evaluation: Evaluation) -> None:
+        """Base figures that this model was not trained under on the labels that its gate has."""
+        evaluation.segment_by(self.gate.settings.segment_field)
+        by_segment = {name: its.labels() for name, its in self.gate.segments.items()}
+        evaluation.inherit(self.gate.labels(), by_segment)
 
     def learn(
         self,
@@ -77,6 +97,7 @@ class Scorer:
         answers = self.model.process(
             documents, corrections, review=self.gate.settings, stored=stored
         )
+        apply_policies(answers, documents, self.gate.settings)
         follow(self.gate, answers, [each.labels for each in documents], corrections, only_learned)
         return answers
 

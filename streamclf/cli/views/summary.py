@@ -80,12 +80,18 @@ def print_summary(title: str, figures: Figures, seconds: float, stderr: bool = F
         + (f"{assumed:,} assumed correct, " if assumed else "")
         + f"{count(figures.status.classes, 'class')}, in {seconds:.1f} s",
     ]
-    if figures.documents:
+    if figures.documents > figures.answered_by_rules:
         parts += ["", Text(_headline(figures), "bold")]
+    if ruled := figures.answered_by_rules:
+        parts.append(f"The model's figures leave out the {count(ruled, 'answer')} that rules gave.")
     if figures.judged_by_programs:
         parts.append("Only programs label, so these figures measure agreement with a program.")
     if figures.judged:
         parts += ["", _errors(figures), "", _classes(figures.by_class)]
+    if figures.segments:
+        parts += ["", _segments(figures)]
+    if figures.rules:
+        parts += ["", _rules(figures)]
     plain_console(stderr).print(Group(*parts, "", facts(_findings(figures))))
 
 
@@ -128,6 +134,24 @@ def _classes(breakdown: Breakdown) -> Table:
         support = sum(each.support for each in unlisted)
         classes.add_row(f"{len(unlisted):,} more", f"{support:,}", style="dim")
     return classes
+
+
+def _segments(figures: Figures) -> Table:
+    headings = "documents", "labelled", "error", "unreviewed", "of those right"
+    segments = table(printable(figures.status.segment_field), *headings)
+    for each in figures.segments:
+        shares = each.estimated_error_rate, each.automatic_share, each.automatic_precision
+        counts = f"{each.documents:,}", f"{each.labelled:,}"
+        segments.add_row(printable(each.name), *counts, *map(percent, shares))
+    return segments
+
+
+def _rules(figures: Figures) -> Table:
+    rules = table("rule", "documents", "labelled", "precision")
+    for each in figures.rules:
+        counts = f"{each.documents:,}", f"{each.labelled:,}"
+        rules.add_row(printable(each.name), *counts, percent(each.precision))
+    return rules
 
 
 def _findings(figures: Figures) -> dict[str, str]:
