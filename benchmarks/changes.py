@@ -18,7 +18,7 @@ from streamclf.evaluation import Figures
 from streamclf.kernels.jit import Flags
 from streamclf.pipeline import Pipeline
 from streamclf.ports import NO_TIME, Batch, Output
-from streamclf.records import Document, Label, Prediction, Record
+from streamclf.records import Document, Label, Prediction, Record, without_labels
 from streamclf.settings import ModelSettings, PipelineSettings
 from streamclf.state import State
 
@@ -88,10 +88,7 @@ class ClosedLoop:
     def batches(self) -> Iterator[Batch]:
         for start in range(0, len(self.documents) + AT_ONCE, AT_ONCE):
             part = self.documents[start : start + AT_ONCE]
-            records: list[Record] = [
-                *self._labels,
-                *(Document(each.id, each.text) for each in part),
-            ]
+            records: list[Record] = [*self._labels, *without_labels(part)]
             yield Batch(records, [start + 1.0] * len(records), start + 1.0)
             self.checked.update(self._state.status().checked_classes)
 

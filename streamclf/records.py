@@ -177,7 +177,7 @@ class Rejected(Struct, gc=False):
 Record = Document | Label | Edit | Rejected
 
 
-ReviewReason = Literal["unsure", "novel", "audit", "check", "retired"]
+ReviewReason = Literal["unsure", "novel", "audit", "check", "retired", "rule"]
 """Why an answer is marked for review. The set is fixed because it becomes a metric label."""
 
 REVIEW_REASONS: tuple[ReviewReason | None, ...] = (None, *get_args(ReviewReason))
@@ -202,6 +202,8 @@ class Prediction(Struct, gc=False):
     """When explaining, the terms that pushed hardest towards `label`."""
     neighbours: list[str] | UnsetType = UNSET
     """When explaining, the ids of the most similar examples."""
+    rule: str | UnsetType = UNSET
+    """The name of the rule that gave the class, or that forced review."""
 
 
 class FinalAnswer(Prediction, kw_only=True):

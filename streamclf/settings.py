@@ -13,6 +13,7 @@ from msgspec.structs import force_setattr
 
 from streamclf.errors import SettingsError
 from streamclf.options import option
+from streamclf.rules import Rule, read_rules
 
 SERVICE_RETENTION = 7 * 24 * 3600.0
 KEEP_EXAMPLES = 1024
@@ -173,6 +174,22 @@ class ReviewSettings(Struct, frozen=True, forbid_unknown_fields=True):
         option("The target precision for the answers of this class, from 0 to 1.", "CLASS=P"),
     ] = {}
     top: Annotated[int, option("How many classes' scores a prediction has.", ge=1)] = 3
+    rules: Annotated[
+        tuple[Rule, ...],
+        option(
+            "Patterns that give a class or force review, in TOML. The first match decides.",
+            "FILE",
+            read=read_rules,
+        ),
+    ] = ()
+    segment_field: Annotated[
+        str, option("Meet the target precision for each value of this field, such as a language.")
+    ] = ""
+
+    @property
+    def metadata_fields(self) -> set[str]:
+        """The fields of a message that the rules and the segments read."""
+        return set(filter(None, [self.segment_field, *(rule.field for rule in self.rules)]))
 
     def check_classes(self, classes: Collection[str]) -> None:
         """Raise if a cost or a precision names a class that is not one of these."""

@@ -100,7 +100,8 @@ def with_late_labels(documents, delay):
     records = []
     for place in range(len(documents) + delay):
         if place < len(documents):
-            records.append(Document(documents[place].id, documents[place].text))
+            each = documents[place]
+            records.append(Document(each.id, each.text, metadata=each.metadata))
         if 0 <= place - delay < len(documents):
             records.append(Label(documents[place - delay].id, documents[place - delay].labels))
     return records

@@ -1,6 +1,7 @@
 """Validates the arguments of the Python interface, and converts them to settings."""
 
 from collections.abc import Iterable, Mapping
+from os import PathLike
 from typing import Any, TypeVar
 
 import msgspec
@@ -9,6 +10,7 @@ from river import base
 from streamclf.api.inputs import names_of, read_labels
 from streamclf.errors import SettingsError
 from streamclf.model.members import ModelSpec
+from streamclf.rules import checked_rules, read_rules
 from streamclf.settings import ModelSettings, ReviewSettings
 
 S = TypeVar("S", bound=msgspec.Struct)
@@ -20,6 +22,11 @@ def model_spec(learners: list[Any], multi_label: bool, settings: dict[str, Any])
 
 def split_review(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The model's settings, and the checked review settings. Their classes may be any label."""
+    if (rules := settings.get("rules", ())) != ():
+        is_path = isinstance(rules, str | PathLike)
+        settings = settings | {
+            "rules": read_rules(rules) if is_path else checked_rules(listed(rules))
+        }
     review = {
         name: {_class_name(label): float(each) for label, each in value.items()}
         if isinstance(value, Mapping)

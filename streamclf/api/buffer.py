@@ -57,12 +57,15 @@ class ExampleBuffer:
 
     def choose_one(self, document: Document) -> Labels | None:
         """As `choose`, and quicker."""
+        settings = self.unflushed.gate.settings
+        if settings.rules or settings.segment_field:
+            return self.choose([document])[0]
         documents, scorer = self._take(), self.unflushed
         documents.append(Document(document.id, document.text, None, document.fields))
         if len(self._labels) + len(documents) > _MOST_ANSWERS:
             self._move_threshold()
         answers, labels = self._answers, self._labels
-        scorer.model.process_into(answers, len(labels), documents, scorer.gate.settings)
+        scorer.model.process_into(answers, len(labels), documents, settings)
         for each in documents:
             labels.append(each.labels)
         return answers.chosen_in(len(labels) - 1)

@@ -53,7 +53,7 @@ class Classifier(base.MiniBatchClassifier):
         Where a document is a dict, the keys that hold its text, and further keys to learn from.
     settings
         The model's other settings, and those for review, named as on the command line:
-        `max_terms=100_000`, `miss_cost={"fraud": 20}`.
+        `max_terms=100_000`, `miss_cost={"fraud": 20}`. `rules` is a path, or a list of dicts.
 
     Examples
     --------
@@ -144,7 +144,7 @@ class Classifier(base.MiniBatchClassifier):
     def predict_proba_many(self, X: Iterable[Text]) -> Any:  # noqa: N803
         """A list of dicts, or for pandas a DataFrame with a column for each class."""
         with self._lock.held:
-            rows = self._buffer.flushed().model.probabilities(self._documents(rows_of(X)))
+            rows = self._buffer.flushed().probabilities(self._documents(rows_of(X)))
         if not self.multi_label:
             # The model doubts its only class, but in River the known classes add up to one.
             rows = [dict.fromkeys(row, 1.0) if len(row) == 1 else row for row in rows]
@@ -240,7 +240,8 @@ class Classifier(base.MiniBatchClassifier):
         learned = self._buffer.unflushed.model.text_fields
         has_them = isinstance(x, Mapping) and all(name.split(".")[0] in x for name in learned)
         texts = self.text_fields or (learned if has_them else ())
-        return read_document(x, default_id, texts, self.feature_fields, self._label_columns)
+        named = self._buffer.unflushed.gate.settings.metadata_fields
+        return read_document(x, default_id, texts, self.feature_fields, self._label_columns, named)
 
     def _answer(self, names: Labels | None) -> Any:
         if self.multi_label:

@@ -76,6 +76,9 @@ class SklearnClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[Any]:  # noqa: N803
         check_is_fitted(self)
         answers = self.classifier_.predict_many(_documents(X))
+        given = set().union(*answers) if self.classifier_.multi_label else set(answers)
+        if unknown := given.difference(self.classes_.tolist()):
+            raise ValueError(f"A rule gives the class {unknown.pop()!r}, which is not in classes_.")
         if self.classifier_.multi_label:
             rows = [[name in answer for name in self.classes_] for answer in answers]
             return np.array(rows, int).reshape(-1, len(self.classes_))

@@ -34,6 +34,7 @@ def read_document(
     text_fields: Iterable[str],
     feature_fields: Iterable[str],
     label_columns: Collection[str] = (),
+    metadata_fields: Iterable[str] = (),
 ) -> Document:
     """A dict is a message if it has `text` or any field is named.
 
@@ -50,7 +51,8 @@ def read_document(
         texts = (_NO_FIELD, *(name for name in names if isinstance(message[name], str)))
         features = tuple(name for name in names if name not in texts)
         message[_NO_FIELD] = ""
-    record = _decoder(texts, features).row(message, b"", default_id, default_id)
+    decoder = _decoder(texts, features, frozenset(metadata_fields))
+    record = decoder.row(message, b"", default_id, default_id)
     if isinstance(record, Rejected):
         cause = record.cause.replace("--text-field", "text_fields")
         raise ValueError(f"The document cannot be read. {cause}")
@@ -157,6 +159,8 @@ def _plain(value: object) -> object:
 
 
 @lru_cache(maxsize=64)
-def _decoder(texts: tuple[str, ...], features: tuple[str, ...]) -> Decoder:
+def _decoder(
+    texts: tuple[str, ...], features: tuple[str, ...], metadata: frozenset[str]
+) -> Decoder:
     settings = MessageSettings(text_fields=texts, label_field=_NO_FIELD, feature_fields=features)
-    return Decoder(settings, multi_label=False)
+    return Decoder(settings.keeping(*metadata), multi_label=False)

@@ -57,8 +57,11 @@ def remember_text_fields(model: "Model", messages: MessageSettings) -> None:
         model.text_fields = list(messages.text_fields)
 
 
-def with_features(messages: MessageSettings, learned: Sequence[str]) -> MessageSettings:
-    """Unless the user names others, read the fields that the model has learned from."""
+def with_features(
+    messages: MessageSettings, learned: Sequence[str], review: ReviewSettings
+) -> MessageSettings:
+    """Read the fields that `review` names and, unless the user names others, the `learned` ones."""
+    messages = messages.keeping(*review.metadata_fields)
     if messages.feature_fields or not learned:
         return messages
     log.info("Reading %s as well, as the model did (--feature-field).", ", ".join(learned))

@@ -61,4 +61,4 @@ def open_state(
     warn_of_mapped_classes(state.serving, messages)
     classes = state.task.classes.present_names(tuple(state.serving.classes))
     warn_of_unknown_classes(state.task.classes.follow_renames(review, ()), classes)
-    return state, with_features(messages, state.serving.feature_fields)
+    return state, with_features(messages, state.serving.feature_fields, review)

@@ -41,6 +41,8 @@ class HeldOut:
             by_learner=dict(zip(answers.learners, by_learner, strict=True)),
             positions=np.arange(1, len(truths) + 1),
             automatic=np.zeros(len(truths), np.bool_),
+            rules=answers.rules,
+            segments=answers.segments,
         )
         self.evaluation.add(answered, outcomes)
         if self._keep_mistakes:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from streamclf.records import Edit, Labels, Reason
+from streamclf.rules import Rule
 from streamclf.settings import ReviewSettings
 
 Refusal = tuple[Reason, str]
@@ -72,13 +73,15 @@ class Catalogue(Struct):
         parts = (part for old in self.present_names(labels) for part in self.split.get(old, ()))
         return self.present_names(tuple(parts))
 
-    def withdrawn(self, model_classes: Collection[str]) -> frozenset[str]:
-        """The model's classes that can no longer be given as labels."""
-        barred = set(self.barred(list(map(self.present, model_classes))))
-        return frozenset(name for name in model_classes if self.present(name) in barred)
+    def withdrawn(self, model_classes: Collection[str], rules: Iterable[Rule]) -> frozenset[str]:
+        """The model's and the rules' classes that are no longer to be answered."""
+        ruled = {rule.label for rule in rules if rule.label}
+        names = {*model_classes, *ruled}
+        gone = {*self.barred(list(map(self.present, names))), *ruled.intersection(self.retired)}
+        return frozenset(name for name in names if self.present(name) in gone)
 
     def follow_renames(self, review: ReviewSettings, classes: Collection[str]) -> ReviewSettings:
-        """Move the costs and targets to the classes' present names, for a model with `classes`."""
+        """Give the costs, targets and rules the present names, for a model with `classes`."""
 
         def follow(by_class: dict[str, float]) -> dict[str, float]:
             # Of merged classes, the one with the highest value comes last.
@@ -89,7 +92,8 @@ class Catalogue(Struct):
             return present | {old: present[new] for old, new in former if new in present}
 
         costs, targets = follow(review.miss_cost), follow(review.class_precision)
-        return replace(review, miss_cost=costs, class_precision=targets)
+        rules = (replace(it, label=it.label and self.present(it.label)) for it in review.rules)
+        return replace(review, miss_cost=costs, class_precision=targets, rules=tuple(rules))
 
     def list_classes(self, listed: dict[str, str]) -> None:
         """Take the classes and descriptions that --classes gives at a start."""

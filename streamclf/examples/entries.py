@@ -30,6 +30,8 @@ class Served(Struct, array_like=True, gc=False):
     """Why the answer was marked for review."""
     audit_share: float = 0.02
     """A confident answer's chance of being marked."""
+    rule: str | None = None
+    """The rule that gave the class or, if the reason is "rule", that forced review."""
 
     @property
     def is_marked(self) -> bool:

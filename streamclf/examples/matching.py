@@ -56,12 +56,14 @@ class Matcher:
             self._edit(record)
 
     def assume_correct(self, entry: Entry) -> None:
-        """Learn the served answer, unless it was marked for review and so awaits a person."""
+        """Learn the served answer, unless it awaits a person's review, or a rule gave it."""
         served = entry.served
         if not isinstance(served, Served) or served.chosen is None or entry.judged:
             return
         if served.is_marked:
             self.step.events["unreviewed"] += 1
+            return
+        if served.rule:
             return
         labels = self._classes.present_names(served.chosen)
         # The class may have been retired since the answer was given.
@@ -186,7 +188,8 @@ class Matcher:
                 self._replaced(known, text)
                 if known.envelope and not unrelated(known.text or "", text):
                     self._end_review(known, labelling)
-            entry = Entry(label.id, text, label.fields, (labelling,), metadata=label.metadata)
+            entry = Entry(label.id, text, label.fields, (labelling,))
+            entry.metadata = label.metadata or (known.metadata if known else ())
             self._score(self._learn(entry, known), Entry(label.id, text), label.predicted)
 
     def _relabel(

@@ -7,7 +7,7 @@ from functools import partial
 from msgspec import Struct
 
 from streamclf.examples.entries import Entry
-from streamclf.records import Document, Fields, Labels, ReviewReason
+from streamclf.records import Fields, Labels, ReviewReason
 from streamclf.reviewing.documents import (
     GivenLabel,
     history_of,
@@ -48,6 +48,7 @@ class GivenAnswer(Struct):
 
     labels: Labels | None
     confidence: float
+    rule: str | None
 
 
 class Card(Struct):
@@ -74,7 +75,7 @@ class Card(Struct):
 def card_of(task: Task, entry: Entry, classes: Container[str]) -> Card:
     """Only these classes are offered: the model may have others until its next rebuild."""
     text = shown_text(entry)
-    document = Document(entry.id, entry.text or "", None, entry.fields)
+    document = entry.to_document()
     [prediction] = task.scorer.answer([document])
     [chances] = task.model.probabilities([document])
     answer = prediction.labels or (() if prediction.label is None else (prediction.label,))
@@ -122,7 +123,7 @@ def _given_answer(task: Task, entry: Entry) -> GivenAnswer | None:
     if (served := stored_answer(entry)) is None:
         return None
     labels = served.chosen and task.classes.present_names(served.chosen)
-    return GivenAnswer(labels, served.confidence)
+    return GivenAnswer(labels, served.confidence, served.rule)
 
 
 def _strong(terms: dict[str, float]) -> list[str]:

@@ -7,8 +7,8 @@ from streamclf.records import Labels, ReviewReason
 from streamclf.task.task import Task
 from streamclf.text.html import visible_text
 
-MODEL, UNNAMED = "(model)", "(unnamed)"
-"""Who decided an answer that needed no review, and a label that came with no labeller."""
+MODEL, RULE, UNNAMED = "(model)", "(rule)", "(unnamed)"
+"""Who decided an answer that needed no review, or a label that came with no labeller."""
 
 
 class GivenLabel(Struct):
@@ -71,7 +71,7 @@ def decision_of(task: Task, entry: Entry) -> Decision:
         last = entry.history[-1]
         labels, by = last.labels, MODEL if last.by == ASSUMED else labeller(last)
     elif served and served.chosen is not None and not served.is_marked:
-        labels, by = task.classes.present_names(served.chosen), MODEL
+        labels, by = task.classes.present_names(served.chosen), RULE if served.rule else MODEL
     multi_label = task.model.settings.multi_label
     return Decision(entry.id, labels[0] if labels else None, by, labels if multi_label else UNSET)
 

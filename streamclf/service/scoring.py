@@ -32,7 +32,7 @@ def score(
         else:
             sink.publish(batch, Output([], [], []))
         if watching.due():
-            evaluation.inherit(scorer().gate.labels())
+            scorer().calibrate(evaluation)
             watch(evaluation.figures(scorer().status()))
 
 

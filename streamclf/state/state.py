@@ -239,5 +239,5 @@ def _load_figures(
     if saved.service:
         return Evaluation.from_bytes(saved.figures, names, settings)
     figures = Evaluation(names, settings)
-    figures.inherit(scorer.gate.labels())
+    scorer.calibrate(figures)
     return figures

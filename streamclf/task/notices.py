@@ -2,9 +2,11 @@
 
 import logging
 from collections import Counter, defaultdict
+from collections.abc import Container, Iterable
 
 from streamclf.evaluation import Event
 from streamclf.examples.step import Step
+from streamclf.rules import Rule
 from streamclf.timer import Timer
 
 _REPEAT_AFTER = 600.0
@@ -67,6 +69,15 @@ class Notices:
             for name in sorted(set(self._checked).difference(checked)):
                 log.info("The class %r is no longer under check.", name)
         self._in_doubt, self._checked = in_doubt, checked
+
+    def check_rules(self, rules: Iterable[Rule], withdrawn: Container[str]) -> None:
+        for rule in rules:
+            if rule.label in withdrawn and self._timers[f"rule {rule.name}"].due():
+                log.warning(
+                    "The rule %r gives the class %r, which was retired or split, or is not in "
+                    "--classes. Its answers are marked for review.",
+                    *(rule.name, rule.label),
+                )
 
     def flush(self) -> None:
         for event, count in (+self._unsaid).items():

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from streamclf.model.model import Model
-from streamclf.model.review import ReviewGate
+from streamclf.model.review import ReviewGate, ReviewGateState
 from streamclf.task.scorer import Scorer
 
 _LISTS_OF_CLASSES = {"examples", "classes", "dormant", "descriptions"}
@@ -23,13 +23,19 @@ def possible_renames(wanted: Mapping[str, str], classes: Mapping[str, int]) -> d
 
 
 def renamed(scorer: Scorer, names: Mapping[str, str]) -> Scorer:
-    gate = scorer.gate.state()
-    by_class = {names.get(name, name): counts for name, counts in gate.by_class.items()}
-    suspicion = {names.get(name, name): own for name, own in gate.suspicion.items()}
     return Scorer(
         Model.restore(_walk(scorer.model.snapshot(), names)),
-        ReviewGate.restore(msgspec.structs.replace(gate, by_class=by_class, suspicion=suspicion)),
+        ReviewGate.restore(_renamed_gate(scorer.gate.state(), names)),
         scorer.notes,
+    )
+
+
+def _renamed_gate(gate: ReviewGateState, names: Mapping[str, str]) -> ReviewGateState:
+    return msgspec.structs.replace(
+        gate,
+        by_class={names.get(name, name): counts for name, counts in gate.by_class.items()},
+        suspicion={names.get(name, name): own for name, own in gate.suspicion.items()},
+        segments={value: _renamed_gate(own, names) for value, own in gate.segments.items()},
     )
 
 

@@ -27,6 +27,7 @@ from streamclf.settings import KEEP_EXAMPLES, SERVICE_RETENTION, PipelineSetting
 from streamclf.task.base import Base
 from streamclf.task.evidence import OWN, judge
 from streamclf.task.notices import Notices
+from streamclf.task.policies import apply_policies
 from streamclf.task.rebuilder import Rebuilder, SavedModels
 from streamclf.task.reviewed import reviewed_in
 from streamclf.task.runtime import Runtime
@@ -81,7 +82,10 @@ class Task:
         )
 
     def configure(self, rules: PipelineSettings) -> bool:
-        """Change to these rules. Returns whether their classes' descriptions changed the model."""
+        """Change to these rules. Returns whether the model or the withdrawn classes changed."""
+        withdrawn = self.gate.withdrawn
+        if rules.review != self.rules.review:
+            self.rebuilder.stop()  # It starts again, under the settings that a recovery would use.
         self.rules = rules
         self._apply_limits()
         self.classes.list_classes(rules.classes)
@@ -89,7 +93,7 @@ class Task:
         self.serve_with(self.scorer)
         if rules.labels.assume_correct_after:
             self.evaluation.wrong_run.end()
-        return changed
+        return changed or withdrawn != self.gate.withdrawn
 
     def serve_with(self, scorer: Scorer) -> None:
         self.model, self.gate = scorer.model, scorer.gate
@@ -98,6 +102,7 @@ class Task:
         self.ledger.vector_bytes = self.model.stored_width
         self._configure_gate()
         self.evaluation.follow(predictors(self.model, self.rules))
+        self.evaluation.segment_by(self.rules.review.segment_field)
 
     def host(
         self, origin: Callable[[int], tuple[str, bytes]], label_field: Callable[[], str]
@@ -177,6 +182,7 @@ class Task:
             answers = model.process(
                 step.rows, step.corrections, explain, self.gate.settings, stored
             )
+            apply_policies(answers, step.rows, self.gate.settings)
             judged = judge(step, answers, self.gate, self.rules.learn_only, self.ledger.labellers)
         self._examples += model.version - version
         self._fair_tests += int(answers.fair.sum()) + len(step.corrections)
@@ -188,7 +194,7 @@ class Task:
         before = evaluation.documents
         evaluation.add(judged.answered, judged.outcomes)
         if not self.rules.labels.assume_correct_after:
-            evaluation.wrong_run.add(judged.outcomes, before)
+            evaluation.wrong_run.add(judged.outcomes.of_model(), before)
         evaluation.delayed(step.delays)
         return judged.to_store
 
@@ -219,7 +225,8 @@ class Task:
 
     def _configure_gate(self) -> None:
         self.gate.configure(self.classes.follow_renames(self.rules.review, self.model.classes))
-        self.gate.withdrawn = self.classes.withdrawn(self.model.classes)
+        self.gate.withdrawn = self.classes.withdrawn(self.model.classes, self.gate.settings.rules)
+        self._notices.check_rules(self.gate.settings.rules, self.gate.withdrawn)
 
     def _describe_classes(self) -> bool:
         """Teach the model the catalogue's descriptions. Returns whether that changed anything."""

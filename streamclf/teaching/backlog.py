@@ -4,13 +4,14 @@ from collections.abc import Callable
 from typing import Protocol, get_args
 
 from streamclf.examples.entries import WAITING, Entry
-from streamclf.records import Document, ReviewReason
+from streamclf.records import ReviewReason
 from streamclf.reviewing.documents import live_entry, review_reason
 from streamclf.reviewing.ranking import NOT_FREE, Candidate, Cost, Ranking
 from streamclf.reviewing.scan import Condition, entries_between, mentions
 from streamclf.task.task import Task
 
 _ALWAYS: tuple[ReviewReason, ...] = ("unsure", "novel")
+_UNATTENDED = tuple(reason for reason in get_args(ReviewReason) if reason != "rule")
 _ENTRIES_A_STEP = 128
 
 IsOpen = Callable[[Entry], bool]
@@ -41,7 +42,7 @@ class Marked:
 
     def take(self, task: Task, count: int, is_open: IsOpen) -> list[Entry]:
         attended = task.ledger.labellers.attendance.are_people_labelling(task.ledger.clock.now)
-        reasons = _ALWAYS if attended else get_args(ReviewReason)
+        reasons = _ALWAYS if attended else _UNATTENDED
         if len(reasons) > len(self._reasons):  # What was left for people is the teacher's now.
             self._unread, self._found, self._end = [], [], 0
         self._reasons = reasons
@@ -68,7 +69,7 @@ class Marked:
         entries = entries_between(task, start, stop, waiting, _ENTRIES_A_STEP)[0][::-1]
         if task.rules.learn_only:  # A learner has no served answers, so it answers for itself.
             entries = task.ledger.store.numbered([each.sequence for each in entries])
-            documents = [Document(each.id, each.text or "", None, each.fields) for each in entries]
+            documents = [each.to_document() for each in entries]
             reasons = (
                 [each.review_reason for each in task.scorer.answer(documents)] if entries else []
             )

@@ -38,6 +38,7 @@ _INVISIBLE = (
 """Soft hyphens, zero-width spaces, joiners, direction marks, variation selectors and tags."""
 _STRAIGHT_QUOTES = dict.fromkeys("‘’‚‛´", "'") | dict.fromkeys("“”„‟", '"')
 _TYPOGRAPHY = re.compile(f"[{_INVISIBLE}{''.join(_STRAIGHT_QUOTES)}]")
+_WIDE_SPACE = re.compile(r"[^\S\x00-\x7f]")
 _COMPOSING = re.compile("[\u1160-\u11ff\U00016d67]")
 """Letters that join the previous letter: Hangul vowels and finals, and Kirat Rai's e."""
 MOST_NORMALIZED = 4_000_000
@@ -53,6 +54,15 @@ def fold(text: str) -> str:
         return unicodedata.normalize("NFKC", text).casefold()
     pieces = _PILE_OF_MARKS.split(text)
     return "".join([unicodedata.normalize("NFKC", piece) for piece in pieces]).casefold()
+
+
+def canonical(text: str) -> str:
+    """Give one spelling to texts that look alike: composed, with plain quotes and spaces."""
+    if text.isascii():
+        return text
+    text = _TYPOGRAPHY.sub(lambda found: _STRAIGHT_QUOTES.get(found[0], ""), text)
+    pieces = _PILE_OF_MARKS.split(_WIDE_SPACE.sub(" ", text))
+    return "".join([unicodedata.normalize("NFC", piece) for piece in pieces])
 
 
 def within_bound(text: str) -> str:

@@ -1,6 +1,9 @@
 """Writes the table of metrics from the Prometheus registry's own names and help texts."""
 
+from msgspec.structs import replace
+
 from streamclf.evaluation import ModelStatus
+from streamclf.evaluation.figures import RuleFigures, SegmentFigures
 from streamclf.teaching.figures import TeacherFigures, TrackRecord
 from streamclf_connectors.monitor.prometheus import PREFIX, registry
 from streamclf_connectors.monitor.status import ProcessStatus
@@ -13,7 +16,9 @@ def _busy_status():
     """A status in which every metric with a label has a sample, since only samples name labels."""
     status = ProcessStatus("tickets")
     model = ModelStatus(weights={"knn": 1.0}, checked_classes=("billing",))
-    status.update(evaluated(noisy_rows(200)).figures(model))
+    figures = evaluated(noisy_rows(200)).figures(model)
+    rule, segment = RuleFigures("legal", 1, 1, 1), SegmentFigures("en", *[1] * 8)
+    status.update(replace(figures, rules=[rule], segments=[segment]))
     status.lag({"documents": 1})
     status.blocked({"documents": 1})
     status.responded(200)

@@ -50,6 +50,8 @@ class _StatusCollector(Collector):
             yield from _errors(figures)
             yield from _classes(figures.recent_by_class, self._max_classes)
             yield from _confidence(figures)
+            yield from _rules(figures, self._status.answering)
+            yield from _segments(figures)
             yield from _model(figures.status)
         if teacher := self._status.teacher:
             yield from _teacher(teacher)
@@ -183,6 +185,28 @@ def _confidence(figures: Figures) -> Iterator[Metric]:
         "Share of the latest documents' words that were never learned.",
         figures.rolling_unknown_share,
     )
+
+
+def _rules(figures: Figures, answering: bool) -> Iterator[Metric]:
+    matches = {each.name: each.documents for each in figures.rules if answering}
+    precision = {each.name: each.precision for each in figures.rules}
+    labelled = {each.name: each.labelled for each in figures.rules}
+    yield _counter("rule_matches", "Documents that a rule decided on.", matches, "rule")
+    yield _counter("rule_labelled", "Those of them that got a label.", labelled, "rule")
+    yield _gauge("rule_precision_ratio", "Precision over those labels.", precision, "rule")
+
+
+def _segments(figures: Figures) -> Iterator[Metric]:
+    def of_each(figure: str) -> dict[str, float | None]:
+        return {each.name: getattr(each, figure) for each in figures.segments}
+
+    yield _counter("segment_documents", "The model's answers.", of_each("documents"), "segment")
+    for name, figure, meaning in (
+        ("review", "rolling_review_share", "Share of a segment's latest documents for review."),
+        ("automatic_precision", "rolling_automatic_precision", "The precision of the others."),
+        ("review_threshold", "review_threshold", "The confidence that needs no review there."),
+    ):
+        yield _gauge(f"segment_{name}_ratio", meaning, of_each(figure), "segment")
 
 
 def _model(status: ModelStatus) -> Iterator[Metric]:

@@ -64,7 +64,7 @@ def evaluate(
     started, scorer = time.perf_counter(), load_scorer(evaluation.state)
     scorer.configure(review.chosen())
     model, multi_label = scorer.model, scorer.model.settings.multi_label
-    fields = with_features(fields, model.feature_fields)
+    fields = with_features(fields, model.feature_fields, scorer.gate.settings)
     corpus = open_corpus(paths, fields, files, multi_label=multi_label, model=model)
     outputs = {"--errors": evaluation.errors, "--rejected": evaluation.rejected}
     outputs |= results.destinations()

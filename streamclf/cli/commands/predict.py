@@ -41,7 +41,7 @@ def predict(
     scorer = load_scorer(scoring.state)
     scorer.configure(review.chosen())
     settings = checked_against_the_model.agree_with(scorer.model.settings, scoring.state)
-    fields = with_features(fields, scorer.model.feature_fields)
+    fields = with_features(fields, scorer.model.feature_fields, scorer.gate.settings)
     corpus = open_corpus(
         paths, fields, files, multi_label=settings.multi_label, labels=False, model=scorer.model
     )

@@ -100,7 +100,7 @@ def replay(
         State(output.state, model.settings, checkpoints=at_the_end, evaluation=figures) as state,
     ):
         settings = model.agree_with(state.settings, output.state)
-        fields = with_features(fields, state.task.model.feature_fields)
+        fields = with_features(fields, state.task.model.feature_fields, review)
         corpus = read(
             fields,
             multi_label=settings.multi_label,

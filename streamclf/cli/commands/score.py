@@ -80,6 +80,7 @@ def score(
         scorer.answer([Document("", "warm up, not only in ASCII: café")], scoring.explain)
         id_from_key = theirs.id_from_key or records.id_from_key
         ours = replace(theirs.messages, **messages.chosen())
+        ours = ours.keeping(*scorer.gate.settings.metadata_fields)
         api.answer_from_copy(scorer, ours)
         return Decoding(ours, theirs.multi_label, id_from_key, labels=theirs.labels)
 

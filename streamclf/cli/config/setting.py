@@ -6,6 +6,7 @@ the name and the placeholder that would be derived.
 
 import re
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -45,6 +46,8 @@ class Setting:
     metavar: str
     shape: inspect.Type
     """The field's type, without None and without its Meta."""
+    read: Callable[[Path], object] | None = None
+    """Makes the value from the file that is named."""
 
     @property
     def flag(self) -> str:
@@ -77,10 +80,11 @@ class Setting:
     def parse(self, given: object, source: str) -> Any:
         """Return the typed value. No error repeats what was given, which could be a secret."""
         try:
-            plain = self._plain(given)
-            return msgspec.convert(plain, self.field.type, strict=False, dec_hook=_path)
+            kind = Path if self.read else self.field.type
+            value = msgspec.convert(self._plain(given), kind, strict=False, dec_hook=_path)
         except (ValueError, RuntimeError, click.BadParameter):  # RuntimeError: an unknown ~user.
             raise SettingsError(f"{source} must be {self._expected()}.") from None
+        return self.read(value) if self.read else value
 
     def spell(self, value: object) -> str:
         """The flags that would give this value."""
@@ -161,7 +165,7 @@ def settings_of(struct: type[Struct]) -> tuple[Setting, ...]:
 def _setting(field: msgspec.structs.FieldInfo) -> Setting | None:
     """None for a field that has no help, and so no flag."""
     shape = inspect.type_info(field.type)
-    meta: dict[str, str] = {}
+    meta: dict[str, Any] = {}
     while isinstance(shape, inspect.Metadata | inspect.UnionType):
         if isinstance(shape, inspect.Metadata):
             meta = {**(shape.extra_json_schema or {}), **(shape.extra or {}), **meta}
@@ -170,12 +174,14 @@ def _setting(field: msgspec.structs.FieldInfo) -> Setting | None:
             shape = next(each for each in shape.types if not isinstance(each, inspect.NoneType))
     if "description" not in meta:
         return None
-    name = field.name.replace("_", "-")
+    name, shape = field.name.replace("_", "-"), inspect.StrType() if "read" in meta else shape
     if isinstance(shape, inspect.VarTupleType):
         name = name.removesuffix("s")  # Each use of the flag gives one.
     choices = "|".join(map(str, shape.values)) if isinstance(shape, inspect.LiteralType) else ""
     metavar = meta.get("metavar") or choices or _METAVARS.get(type(shape), "NAME")
-    return Setting(field, meta.get("flag", name), meta["description"], metavar, shape)
+    return Setting(
+        field, meta.get("flag", name), meta["description"], metavar, shape, meta.get("read")
+    )
 
 
 def _text(value: object) -> str:

@@ -48,6 +48,8 @@ class Inspection(Struct, frozen=True):
     model_version: int
     terms: int
     review_threshold: float | None
+    segment_thresholds: dict[str, float]
+    review_rules: list[str]
     settings: ModelSettings
     weights: dict[str, float]
     feature_fields: list[str]
@@ -66,7 +68,9 @@ def examine(path: Path, terms: int) -> Inspection:
         path=well_formed(str(path)),
         model_version=model.version,
         terms=model.terms,
-        review_threshold=scorer.gate.threshold,
+        review_threshold=scorer.status().review_threshold,
+        segment_thresholds=scorer.status().segment_thresholds,
+        review_rules=[rule.name for rule in scorer.gate.settings.rules],
         settings=model.settings,
         weights=model.weights(),
         feature_fields=model.feature_fields,
@@ -129,6 +133,8 @@ def _overview(found: Inspection) -> RenderableType:
     }
     if found.review_threshold is not None:
         rows["Review"] = f"answers with a confidence under {found.review_threshold:.2f}"
+    thresholds = (f"{name} under {its:.2f}" for name, its in found.segment_thresholds.items())
+    rows |= {"Review by segment": ", ".join(thresholds), "Rules": ", ".join(found.review_rules)}
     if state := found.state:
         rows["Saved"] = f"{state.saved_at:%F %T %Z}, by {'run' if state.service else 'replay'}"
         rows["Waiting"] = f"{count(state.waiting_documents, 'document')} without a label"

@@ -43,7 +43,7 @@ function drawHistory({ served, reason, history }, isWanted) {
   const row = (isPresent, labels, ...details) => element("li", { className: isPresent ? "" : "replaced" }, isolated(labels ? listed(labels) : "no answer", "tag"), element("span", {}, ...details));
   const marked = reason ? `marked for review (${reasonWords(reason)[0].toLowerCase()})` : "not marked for review";
   byId("history").replaceChildren(...present([
-    served && row(!history.length, served.labels, reason === "retired" ? "Its former class" : `The model${served.labels ? `, ${percent(served.confidence)} sure` : ""}`, ` · ${marked}`),
+    served && row(!history.length, served.labels, reason === "retired" ? "Its former class" : served.rule && reason !== "rule" ? "A rule" : `The model${served.labels ? `, ${percent(served.confidence)} sure` : ""}`, ` · ${marked}`, ...(served.rule ? [" · ", isolated(served.rule)] : [])),
     ...history.map(({ labels, by, time }, at) => row(at === history.length - 1, labels, isolated(by), " · ", timeOf(time))),
   ]));
   byId("record").hidden = !(isWanted && (served || history.length));

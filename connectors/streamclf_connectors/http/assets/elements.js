@@ -35,6 +35,7 @@ const REASONS = {
   audit: ["Spot check", "It was picked at random, to measure how often confident answers are right."],
   check: ["Extra check", "Recent labels have contradicted answers like this one."],
   retired: ["Class is gone", "Its class was split or is no longer allowed, so it needs another."],
+  rule: ["By rule", "A rule sends every document like this one to review."],
   unmarked: ["Needs no review", "The model was sure enough of its answer."],
   unanswered: ["Not answered here", "This service keeps no answer for it."],
 };

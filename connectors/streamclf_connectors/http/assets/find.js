@@ -70,7 +70,7 @@ function drawFind(place, { classes, labellers }) {
   (byId("more-hits").onclick = () => findMore().catch(fail))();
 }
 
-field("waiting").append(...["unsure", "novel", "audit", "check", "retired"].map((value) => element("option", { value }, `Waits: ${REASONS[value][0].toLowerCase()}`)));
+field("waiting").append(...["unsure", "novel", "audit", "check", "retired", "rule"].map((value) => element("option", { value }, `Waits: ${REASONS[value][0].toLowerCase()}`)));
 byId("hits").onclick = () => (shownSearch.scrolled = scrollY);
 byId("filters").onsubmit = (event) => {
   event.preventDefault();

@@ -28,8 +28,8 @@ class _Edition(NamedTuple):
 
     generation: int
     version: int
-    in_review: tuple[list[str], frozenset[str]]
-    """The classes that are being checked, and those that are withdrawn."""
+    in_review: tuple[list[str], frozenset[str], object]
+    """The classes that are being checked, those that are withdrawn, and the rules."""
 
 
 class ModelPublisher:
@@ -75,7 +75,7 @@ class ModelPublisher:
 
     def _current(self) -> _Edition:
         task = self._task
-        in_review = task.gate.checked_classes, task.gate.withdrawn
+        in_review = task.gate.checked_classes, task.gate.withdrawn, task.gate.settings.rules
         return _Edition(task.ledger.schedule.generation, task.model.version, in_review)
 
     def _is_due(self) -> bool:

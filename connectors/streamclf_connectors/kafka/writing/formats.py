@@ -30,6 +30,7 @@ PREDICTION_SCHEMA: dict[str, Any] = {
         {"name": "document", "type": ["null", "string"], "default": None},
         {"name": "review_reason", "type": ["null", "string"], "default": None},
         {"name": "decided_by", "type": ["null", "string"], "default": None},
+        {"name": "rule", "type": ["null", "string"], "default": None},
     ],
 }
 

@@ -74,6 +74,8 @@ function show(reorder = false) {
   showLearners(figures, hidden);
   showRoutable(figures.traffic);
   showReviewReasons(figures);
+  showSegments(figures, isReport);
+  showRules(figures);
   showConfusions(figures.by_class);
   showClasses(figures, view.examples, classTable, reorder);
 

@@ -61,6 +61,24 @@ function showReviewReasons({ review_reasons: reasons, documents }) {
   fill("reasons", rows.length ? table(["reason", "answers", "share"], rows) : nothing("None so far."));
 }
 
+function showSegments({ segments, status, window }, isReport) {
+  byId("segments-section").hidden = !segments.length;
+  fill("segments-note", isReport ? "of all documents" : `over each one's last ${whole(window)} documents`);
+  const rows = segments.map((each) => {
+    const share = isReport || each.rolling_review_share === null ? each.automatic_share : 1 - each.rolling_review_share;
+    const precision = isReport ? each.automatic_precision : each.rolling_automatic_precision;
+    return keyed(each.name, row([named(each.name), whole(each.documents), bar(percent(share), share), percent(precision)]));
+  });
+  fill("segments", table([named(status.segment_field), "documents", "no review", "of those right"], rows));
+}
+
+function showRules({ rules }) {
+  byId("rules-section").hidden = !rules.length;
+  fill("rules", table(["rule", "documents", "labelled", "precision"], rules.map(({ name, documents, labelled, precision }) => (
+    keyed(name, row([named(name), whole(documents), whole(labelled), percent(precision)]))
+  ))));
+}
+
 const side = (name, absent) => (name === null ? element("span", { className: "none" }, absent) : named(name));
 
 function showConfusions({ confusions, confusion_count: all, scored }) {
