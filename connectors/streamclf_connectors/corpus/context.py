@@ -58,6 +58,8 @@ class ReadContext:
     paths: Sequence[str]
     model_text_fields: Sequence[str]
     """The text fields that the model learned from, which are read wherever a file has them."""
+    mask: Sequence[str] = ()
+    """The kinds to mask, as --mask names them."""
     label_field: str = "label"
     """The field that the latest file's labels came from."""
     text_fields: Sequence[str] = ()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from streamclf.errors import StreamclfError
 from streamclf.messages.label_check import LabelCheck
+from streamclf.messages.masking import Masker
 from streamclf.ports import NO_TIME, Batch
 from streamclf.records import Edit, Record, Rejected
 from streamclf_connectors.corpus import order
@@ -44,13 +45,14 @@ class Corpus:
 
     def batches(self) -> Iterator[Batch]:
         group = prompt_batches if self._finder.live else full_batches
-        counted = 0
+        counted, masker = 0, Masker(self._context.mask)
         for chunk in group(self._arranged()):
             self._latest, self._located, records = chunk, [], chunk.records
             times = list(map(_time_of, records)) if self._timed else [NO_TIME] * len(records)
             filtered = self._filtered - counted
             counted += filtered
-            yield Batch(records, times, filtered=filtered)
+            masker.apply(records)
+            yield Batch(records, times, filtered=filtered, masked=self._context.mask)
         if self._filtered > counted:
             yield Batch([], [], filtered=self._filtered - counted)
 

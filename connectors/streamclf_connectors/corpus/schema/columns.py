@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from reprlib import repr as quoted
 
 from streamclf.messages import Message
+from streamclf.messages.masking import Masker
+from streamclf.settings import MASKS
 from streamclf_connectors.corpus.file import FileError
 
 # Groups of usual names, the surest first. Two names from one group are a question for the user.
@@ -125,11 +127,16 @@ class Columns:
     def error(self, fault: str, flag: str) -> FileError:
         """An error that lists the columns, each with its first value."""
         listed = ", ".join(
-            quoted(name) + "".join(f" ({quoted(value)})" for value in self.values(name)[:1])
+            _shown(name) + "".join(f" ({_shown(value)})" for value in self.values(name)[:1])
             for name in self.names[:_MAX_COLUMNS_LISTED]
         )
         listed += ", and more" if len(self.names) > _MAX_COLUMNS_LISTED else ""
         return FileError(f"{fault} Its columns are {listed}. Name the right one with {flag}.")
+
+
+def _shown(value: str) -> str:
+    """A sample for a log, which is masked in every way. Without a header, a name is a text too."""
+    return quoted(Masker(MASKS).text(value))
 
 
 def _wordiness(values: Sequence[str]) -> float:
