@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from streamclf.evaluation import Figures
 from streamclf.examples.join import Join
+from streamclf.messages.masking import Masker
 from streamclf.ports import Batch, Output, Receipt, Sink, Source
 from streamclf.settings import PipelineSettings
 from streamclf.state import State
@@ -53,6 +54,8 @@ class Pipeline:
             if self._recovering and not batch.published:
                 state.go_live(self._rules)
                 self._recovering = False
+            if batch.masked != task.mask:
+                Masker(task.mask).apply(batch.records)  # In place: the sink may log the records.
 
             # 2. Join labels to their documents, which divides the batch into steps.
             host = task.host(lambda index: self._source.origin(index), self._label_field)

@@ -51,6 +51,8 @@ class Batch(Struct):
     """In recovery, what the batch's output had. None if a release before 0.4.0 recorded it."""
     envelopes: Sequence[bytes] = ()
     """For each record, bytes that the sink gets back once the document has been reviewed."""
+    masked: Sequence[str] = ()
+    """The --mask that the source has applied already."""
 
 
 class Reviewed(Struct):

@@ -19,6 +19,7 @@ SERVICE_RETENTION = 7 * 24 * 3600.0
 KEEP_EXAMPLES = 1024
 
 STATIC, NO_ENCODER = "static", "none"
+MASKS, DEFAULT_MASK, NO_MASK = ("card", "iban", "email", "phone"), ("card", "iban"), ("none",)
 
 
 LearnerSpec = str
@@ -92,16 +93,32 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     ] = 1000
     max_terms: Annotated[int, option("The most terms in the vocabulary.", ge=16)] = 500_000
     max_memory: Annotated[int, option("Megabytes for the learners' weights.", ge=1)] = 96
+    mask: Annotated[
+        tuple[str, ...] | str,
+        option(
+            "What is replaced by a placeholder before a text is stored or learned: any of "
+            "card,iban,email,phone, or none.",
+            "KINDS",
+        ),
+    ] = DEFAULT_MASK
     encoder_files: TransformerFiles | None = None
     """A model fills this in, so that a rebuild from its settings reads the same files."""
 
     def __post_init__(self) -> None:
         """Make an encoder's folder absolute, so that a saved model finds it from anywhere."""
+        force_setattr(self, "mask", _mask_kinds(self.mask))
         name, _ = split_encoder(self.encoder)
         if name not in (STATIC, NO_ENCODER, "") and (folder := Path(name).expanduser()).is_dir():
             force_setattr(self, "encoder", f"{folder.absolute()}{self.encoder[len(name) :]}")
         if self.encoder_files and self.encoder_files.encoder != self.encoder:
             force_setattr(self, "encoder_files", None)
+
+
+def _mask_kinds(given: tuple[str, ...] | str) -> tuple[str, ...]:
+    words = set(" ".join([given] if isinstance(given, str) else given).replace(",", " ").split())
+    if words != set(NO_MASK) and not (words and words.issubset(MASKS)):
+        raise SettingsError(f"--mask takes any of {','.join(MASKS)}, or else none.")
+    return tuple(kind for kind in MASKS if kind in words) or NO_MASK
 
 
 class LabelSettings(Struct, frozen=True, forbid_unknown_fields=True):

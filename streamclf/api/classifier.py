@@ -24,6 +24,7 @@ from streamclf.api.inputs import (
     shaped_like,
 )
 from streamclf.errors import SettingsError, StateError
+from streamclf.messages.masking import Masker
 from streamclf.model.review import ReviewGate
 from streamclf.records import Document, Labels
 from streamclf.settings import ReviewSettings
@@ -81,6 +82,7 @@ class Classifier(base.MiniBatchClassifier):
         model = model_spec(self.learners, multi_label, of_model).model()
         model.text_fields = list(self.text_fields)
         self._buffer = ExampleBuffer(Scorer(model, ReviewGate(ReviewSettings(**review))))
+        self._masker = Masker(model.settings.mask)
         self._given: dict[str, Hashable] = {}
         """For each class, the value that it was last given as, which answers are made of."""
         self._label_columns: set[str] = set()
@@ -229,11 +231,17 @@ class Classifier(base.MiniBatchClassifier):
 
     def _documents(self, texts: list[Text]) -> list[Document]:
         """One without an id is known by the number of examples before it."""
-        return [
-            self._document(x, str(number)) for number, x in enumerate(texts, self._buffer.version)
-        ]
+        numbered = enumerate(texts, self._buffer.version)
+        self._masker.apply(documents := [self._read(x, str(number)) for number, x in numbered])
+        return documents
 
     def _document(self, x: Text, default_id: str) -> Document:
+        if isinstance(x, str):
+            return Document(default_id, self._masker.text(x))
+        self._masker.apply([document := self._read(x, default_id)])
+        return document
+
+    def _read(self, x: Text, default_id: str) -> Document:
         if isinstance(x, str):
             return Document(default_id, x)
         # A model from the command line remembers its text fields, but a dict need not have them.

@@ -12,6 +12,7 @@ from streamclf.comparison.ranking import rank
 from streamclf.comparison.sample import Sample
 from streamclf.comparison.settings import ComparisonSettings
 from streamclf.errors import SettingsError
+from streamclf.messages.masking import Masker
 from streamclf.model.members import everyone, unused_name
 
 _DEFAULTS = ComparisonSettings()
@@ -42,9 +43,11 @@ def compare(
     if {each.settings.multi_label for each in specs.values()} != {reader.multi_label}:
         raise SettingsError("Give at least one contender, and the same multi_label throughout.")
     drawn = Sample(limits.sample)
+    masker = Masker(model_spec([], reader.multi_label, reader.settings).settings.mask)
     for number, (x, y) in enumerate(examples):
         if (labels := names_of(read_labels(y, reader.multi_label))) is not None:
             document = read_document(x, str(number), reader.text_fields, reader.feature_fields)
+            masker.apply([document])
             drawn.offer(msgspec.structs.replace(document, labels=labels))
     return dict(msgspec.to_builtins(rank(drawn, specs, limits.resamples)))
 

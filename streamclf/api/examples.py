@@ -13,9 +13,11 @@ import msgspec
 from streamclf.errors import EditError, SettingsError
 from streamclf.examples.edits import apply_edit
 from streamclf.examples.entries import LABELLED
+from streamclf.examples.remasking import remask
 from streamclf.learners import default_learners
 from streamclf.messages import encode, standard_time
 from streamclf.messages.classes import class_name
+from streamclf.messages.masking import Masker
 from streamclf.messages.values import as_text
 from streamclf.model.model import Model
 from streamclf.records import Document, Edit, EditResult
@@ -139,9 +141,13 @@ class KeptExamples:
             if without_base or wanted != state.task.model.settings:
                 _check_room(state, wanted)
                 state.task.rebuilder.drop_base(wanted)
+            if masker := Masker(wanted.mask if "mask" in settings else ()):
+                remask(state.task.ledger, masker)
             with self._progress(state.task.rebuilder.progress):
                 state.task.rebuilder.run(afresh=True, seed=shuffle)
             state.checkpoint()
+            if masker:
+                _check_erased(state, EditResult())
             return state.task.model.version
 
 

@@ -73,6 +73,7 @@ class Given(Generic[S]):
                 raise SettingsError(
                     f"The model in {where} was made with {setting.spell(held)}, not "
                     f"{setting.spell(asked)}. Leave {setting.flag} out to go on with it, "
+                    f"change it with `streamclf rebuild {setting.spell(asked)}`, "
                     "or use another --state."
                 )
         return saved

@@ -8,6 +8,7 @@ import click
 from msgspec.structs import replace
 
 from streamclf.messages import MessageSettings
+from streamclf.settings import DEFAULT_MASK
 from streamclf_connectors.corpus.settings import OrderSettings, ReadSettings
 
 if TYPE_CHECKING:
@@ -37,11 +38,12 @@ def open_corpus(
     dated: bool = False,
     model: "Model | None" = None,
     max_classes: float = math.inf,
+    mask: Sequence[str] = DEFAULT_MASK,
 ) -> "Corpus":
     """No path at all means standard input. Without `labels`, only documents are read.
 
     With `timed`, records arrive at their own times. With `dated`, they merely keep them.
-    A saved `model` gives the text fields to prefer, and classes that need no checking.
+    A saved `model` gives the text fields to prefer, classes that need no checking, and the `mask`.
     """
     # Imported late, so that --help need not wait for the parsers.
     from streamclf.messages.label_check import LabelCheck
@@ -58,6 +60,7 @@ def open_corpus(
         keeps_time=needs_time or dated,
         paths=paths or ["-"],
         model_text_fields=model.text_fields if model else (),
+        mask=model.settings.mask if model else mask,
     )
     label_check = LabelCheck(multi_label, model.classes if model else (), max_classes)
     return Corpus(context, order, label_check, timed)

@@ -4,6 +4,7 @@ import copy
 import hashlib
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -16,6 +17,7 @@ from streamclf.examples.fingerprints import CORRECTION, after_lesson
 from streamclf.examples.ledger import Ledger
 from streamclf.examples.vectors import read_vectors, write_vectors
 from streamclf.model.review import ReviewGate
+from streamclf.settings import MASKS
 from streamclf.state.checkpoints import Adoption, Checkpoint, SavedModel, current_model
 from streamclf.state.examples import reading
 from streamclf.state.models import load_scorer
@@ -63,6 +65,18 @@ def check_kind_of_labels(successor: Successor, multi_label: bool) -> None:
         raise SettingsError(
             f"{successor.adoption.path} and the state disagree on --multi-label, so the labels "
             "that the state holds would not fit it. Adopt it into a new state directory."
+        )
+
+
+def check_mask(successor: Successor, mask: Sequence[str]) -> None:
+    """Refuse a model under which the state would mask less. A rollback is never refused."""
+    lost = [
+        kind for kind in MASKS if kind in mask and kind not in successor.scorer.model.settings.mask
+    ]
+    if lost and not successor.own:
+        raise SettingsError(
+            f"The state masks {','.join(lost)}, and {successor.adoption.path} does not. Make that "
+            f"model with --mask {','.join(mask)}, or give --force-adopt to stop masking those."
         )
 
 

@@ -16,7 +16,13 @@ from streamclf.model.model import Model
 from streamclf.model.review import ReviewGate
 from streamclf.records import Snapshot
 from streamclf.settings import CheckpointSettings, ModelSettings, PipelineSettings
-from streamclf.state.adoption import check_classes, check_kind_of_labels, find_successor, take_in
+from streamclf.state.adoption import (
+    check_classes,
+    check_kind_of_labels,
+    check_mask,
+    find_successor,
+    take_in,
+)
 from streamclf.state.checkpointer import Checkpointer
 from streamclf.state.checkpoints import (
     MODELS,
@@ -94,6 +100,7 @@ class State:
         if self._successor and not force_adopt:
             try:
                 check_classes(self._successor, ledger)
+                check_mask(self._successor, self.task.mask)
             except BaseException:
                 self.__exit__()
                 raise

@@ -18,6 +18,7 @@ from streamclf.examples.ledger import Ledger, Limits
 from streamclf.examples.step import Step
 from streamclf.examples.vectors import drop_vectors, stored_vectors
 from streamclf.kernels.jit import Bytes
+from streamclf.messages.masking import Masker
 from streamclf.model.model import Model
 from streamclf.model.predictions import Answers
 from streamclf.model.review import ReviewGate
@@ -69,6 +70,11 @@ class Task:
     def scorer(self) -> Scorer:
         return Scorer(self.model, self.gate)
 
+    @property
+    def mask(self) -> Sequence[str]:
+        """The kinds that are masked in whatever comes in."""
+        return self.model.settings.mask
+
     def class_limit(self) -> ClassLimit:
         return ClassLimit(self.model.examples, self.model.settings.max_classes)
 
@@ -111,10 +117,12 @@ class Task:
 
         def refuse(index: int, reason: Reason, cause: str) -> Rejected:
             if self._live or reason != "class_limit":
-                return Rejected(reason, cause, *origin(index))
+                Masker(self.mask).apply([rejected := Rejected(reason, cause, *origin(index))])
+                return rejected
             raise ClassLimitError(
-                f"{origin(index)[0]}: {cause} Does the field {label_field()!r} hold classes? "
-                "Name another with --label-field, or raise --max-classes."
+                f"{origin(index)[0]}: {Masker(self.mask).text(cause)} Does the field "
+                f"{label_field()!r} hold classes? Name another with --label-field, "
+                "or raise --max-classes."
             )
 
         if self._live:

@@ -124,6 +124,7 @@ class Service(Struct, frozen=True):
             self.schemas.registry,
             self.status,
             lambda: state.task.model.classes,
+            lambda: state.task.mask,
         )
         outputs = OutputEncoder(cluster, publishing, answers=not self.learning.learn_only)
         labels = topics.topic("labels")

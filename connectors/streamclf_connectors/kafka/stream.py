@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 import msgspec
 from msgspec.structs import replace
 
+from streamclf.messages.masking import Masker
 from streamclf.ports import Batch, Output, Receipt
 from streamclf.service.health import ProcessHealth
 from streamclf_connectors.kafka.client.types import KafkaRecord
@@ -123,6 +124,7 @@ class KafkaStream:
                     adopted=self._adopted,
                     schemas=fingerprints(readers),
                     keeps_envelopes=self.answering and self._outputs.routes_reviewed,
+                    whole_envelopes=self._outputs.includes_document,
                 )
                 batch = self._batch(entry, sources, readers)
                 batch.backlog = self._is_behind()
@@ -136,11 +138,12 @@ class KafkaStream:
         self._decoded = batch = decode(sources, entry.decoding, readers, entry.label_topics(), duty)
         times = arrivals(batch.sources, entry.time)
         limit = math.inf if entry.complete_until is None else entry.complete_until
+        masker = Masker(() if entry.whole_envelopes else self._outputs.mask())
         return Batch(
             batch.records,
             times,
             entry.clock,
             complete_until=limit,
             filtered=batch.filtered,
-            envelopes=packed_envelopes(batch) if entry.keeps_envelopes else (),
+            envelopes=packed_envelopes(batch, masker) if entry.keeps_envelopes else (),
         )

@@ -46,7 +46,13 @@ def compare(
     output holds the flags of the one that made the fewest errors.
     """
     corpus = open_corpus(
-        paths, fields, files, order, multi_label=model.multi_label, max_classes=model.max_classes
+        paths,
+        fields,
+        files,
+        order,
+        multi_label=model.multi_label,
+        max_classes=model.max_classes,
+        mask=model.mask,
     )
 
     from streamclf.cli.outputs import STANDARD_OUTPUT, check_outputs, print_json, writing

@@ -52,7 +52,9 @@ def feed(
 
     if len(topics.of("documents")) > 1:
         raise SettingsError("feed publishes to one topic. Give one --documents-topic.")
-    corpus = open_corpus(paths, fields, files, order, multi_label=feeding.multi_label, dated=True)
+    corpus = open_corpus(
+        paths, fields, files, order, multi_label=feeding.multi_label, dated=True, mask=()
+    )
     check_outputs({"--rejected": feeding.rejected}, corpus, None)
     connector, feeder = Connector(kafka), None
     # Only connecting is tried again: sending again could publish a document twice.

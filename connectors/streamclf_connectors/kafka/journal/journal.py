@@ -99,6 +99,8 @@ class JournalEntry(Struct, frozen=True):
     """Whether a rebuild started or took over after the batch. Releases before 0.4.0 do not say."""
     keeps_envelopes: bool = False
     """Whether the batch ran under --route-reviewed, which recovery follows whatever its flags."""
+    whole_envelopes: bool = False
+    """Whether --include-document kept those envelopes from being masked."""
     format: Literal[1] = 1
 
     def cursor(self) -> Cursor:

@@ -133,6 +133,7 @@ class _GroupStream:
             service.schemas.registry,
             service.status,
             lambda: self.model.scorer.model.classes,
+            lambda: self.model.scorer.model.settings.mask,
         )
         self._outputs = OutputEncoder(cluster, publishing)
         self._truncation = TruncationCheck(cluster, {})

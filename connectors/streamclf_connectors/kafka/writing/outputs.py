@@ -4,8 +4,10 @@ from collections.abc import Callable, Collection, Sequence
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from streamclf.messages import strict_json
+from streamclf.messages.masking import Masker
 from streamclf.ports import Output, Reviewed
 from streamclf.records import Prediction, Rejected
 from streamclf_connectors.kafka.client.cluster import Cluster
@@ -14,7 +16,12 @@ from streamclf_connectors.kafka.decoding import Decoded, origin_of
 from streamclf_connectors.kafka.schemas.registry import Registry
 from streamclf_connectors.kafka.schemas.wire import describes
 from streamclf_connectors.kafka.settings import OutputSettings, TopicSettings
-from streamclf_connectors.kafka.writing.envelopes import Envelope, envelope_at, unpack_envelope
+from streamclf_connectors.kafka.writing.envelopes import (
+    Envelope,
+    envelope_at,
+    masked_headers,
+    unpack_envelope,
+)
 from streamclf_connectors.kafka.writing.formats import prediction_format
 from streamclf_connectors.kafka.writing.routing import Router
 from streamclf_connectors.monitor.status import ProcessStatus
@@ -33,6 +40,7 @@ class Publishing(Struct, frozen=True):
     status: ProcessStatus
     classes: Callable[[], Collection[str]]
     """Those that the model has now."""
+    mask: Callable[[], Sequence[str]]
 
 
 class OutputEncoder:
@@ -44,7 +52,8 @@ class OutputEncoder:
             publishing.settings.check_for_scaling()
         topics, self._status = publishing.topics, publishing.status
         self._settings = settings = publishing.settings if answers else OutputSettings()
-        self.routes_reviewed = settings.route_reviewed
+        self.routes_reviewed, self.mask = settings.route_reviewed, publishing.mask
+        self.includes_document = settings.include_document
         self._predictions = topics.topic("predictions")
         self._metrics = topics.topic("metrics")
         self._rejected = topics.topic("rejected")
@@ -133,7 +142,9 @@ class OutputEncoder:
         return OutgoingRecord(topic, bare, prediction.id.encode(), [origin])
 
     def _rejection(self, rejected: Rejected, source: KafkaRecord) -> OutgoingRecord:
-        value, key = source.value or b"", rejected.origin.encode()
+        whole, key, masker = source.value or b"", rejected.origin.encode(), Masker(self.mask())
+        masker.apply([rejected := replace(rejected, raw=whole[: 2 * self._room])])
+        value = rejected.raw
         ours = {
             "reason": rejected.reason,
             "cause": rejected.cause[:_LONGEST_CAUSE],
@@ -141,15 +152,16 @@ class OutputEncoder:
         }
         taken = (*ours, "original_key", "original_bytes")
         theirs = [
-            (f"original_{name}" if name in taken else name, each) for name, each in source.headers
+            (f"original_{name}" if name in taken else name, each)
+            for name, each in masked_headers(source.headers, masker)
         ]
         if source.key is not None:
-            theirs.append(("original_key", source.key))
+            theirs.append(("original_key", masker.raw(source.key)))
         size = OutgoingRecord("", b"", None, theirs).size()
         if size > self._room // 2:
             theirs, size = [], 0
-        if len(value) > self._room - size:
-            ours["original_bytes"] = str(len(value))
+        if len(value) > self._room - size or len(whole) > 2 * self._room:
+            ours["original_bytes"] = str(len(whole))
         headers = [*theirs, *((name, text.encode(errors="replace")) for name, text in ours.items())]
         return OutgoingRecord(self._rejected, value[: self._room - size], key, headers)
 
