@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from streamclf.examples.fingerprints import after_change, after_lesson, id_hash
+from streamclf.settings import ModelSettings
 
 _FEWEST_CORRECTIONS = 25
 _SHARE_CORRECTED = 1 / 200
@@ -23,6 +24,14 @@ class Plan(Struct, frozen=True):
     edited: bool = False
     newest_model: int = 0
     """The rebuild may start from a saved model with this number or a lower one."""
+
+
+class Switch(Struct, frozen=True):
+    """A request for a model with these settings, made from the kept examples alone."""
+
+    settings: ModelSettings
+    without_base: bool
+    """Whether a base model may be dropped for it."""
 
 
 class Schedule(Struct):
@@ -54,6 +63,13 @@ class Schedule(Struct):
     """How many examples the last rebuild had."""
     relearned: int = 0
     """How many examples all the rebuilds had."""
+    switch: Switch | None = None
+    """A service's switch, while its encoder is being loaded."""
+    switch_failure: str | None = None
+    next_settings: ModelSettings | None = None
+    """The settings of the next model, from the dropping of the base model until the takeover."""
+    was_switched: bool = False
+    """A running service has changed its settings, so its own flags may be out of date."""
 
     @property
     def is_erasing(self) -> bool:
@@ -84,6 +100,18 @@ class Schedule(Struct):
         """Ask for a rebuild that no edit is waiting for."""
         self.due, self.erases = self.due or due, self.erases or erases
 
+    def ask_for(self, switch: Switch | None) -> None:
+        """Ask for a switch in place of any other or, with None, for a plain rebuild."""
+        self.switch, self.switch_failure = switch, None
+        self.due |= switch is None
+
+    def give_up_switch(self, failure: str) -> None:
+        self.switch, self.switch_failure = None, failure
+
+    def switch_to(self, settings: ModelSettings, live: bool) -> None:
+        self.switch, self.next_settings = None, settings
+        self.was_switched |= live
+
     def corrected(self) -> None:
         """Count a correction. Most learners cannot take the wrong label back, so it adds up."""
         self.corrections += 1
@@ -108,7 +136,7 @@ class Schedule(Struct):
     def restart(self, keeps_earlier_model: bool) -> None:
         """Drop all pending work, for an adoption. An earlier model may hold any document."""
         self.due = self.erases = self.edited = False
-        self.plan, self.corrections = None, 0
+        self.plan, self.corrections, self.switch = None, 0, None
         if keeps_earlier_model:
             self.taken_back = None
 
@@ -123,6 +151,7 @@ class Schedule(Struct):
         """Record a new serving model, which reflects the edits before the entry number `end`."""
         self.plan, self.generation = None, self.generation + 1
         self.fingerprint, self.clean_before = fingerprint, end
+        self.next_settings = None
         if erased:
             self.clean_generation = self.generation
 

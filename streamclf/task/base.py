@@ -76,7 +76,7 @@ class Base:
         """None for as long as the store holds everything."""
         self.ids = IdSet.taken_from(saved)
         """The documents that the base model has learned. None if they are not known."""
-        self.settings = settings
+        self.settings = ledger.schedule.next_settings or settings
         """For a model that is built from nothing."""
         self._ledger, self._schedule, self._new_gate = ledger, ledger.schedule, new_gate
 

@@ -6,13 +6,18 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
+import msgspec
+
+from streamclf.errors import EditError, SettingsError
 from streamclf.examples.edits import shuffle
 from streamclf.examples.entries import LABELLED
 from streamclf.examples.ledger import Ledger
 from streamclf.examples.schedule import Plan
+from streamclf.examples.switching import check_switch
 from streamclf.ports import Batch, RebuildEvents
 from streamclf.settings import ModelSettings
 from streamclf.task.base import Base, IdSet
+from streamclf.task.loading import Loading
 from streamclf.task.rebuild import Rebuild, Starts
 from streamclf.task.runtime import Runtime
 from streamclf.task.scorer import ModelCopy, Scorer
@@ -66,6 +71,7 @@ class Rebuilder:
         self._base, self._saved, self._runtime = base, saved, runtime
         self._take_over, self._beside = take_over, beside
         self._rebuild: Rebuild | None = None
+        self._loading: Loading | None = None
         self._deferred_since = math.inf
         self._previous = self._cursors.end, self._ledger.clock.confirmed
         """The next entry's number and the stream's time, before the latest batch."""
@@ -85,6 +91,13 @@ class Rebuilder:
             events = self._recorded(batch) if batch.published else self._decide(batch, rebuild)
         if events.took_over:
             self._finish()
+        if events.failure:
+            log.error("The model keeps its settings. %s", events.failure)
+            self._schedule.give_up_switch(events.failure)
+        if events.switched:
+            log.info("Rebuilding the model from the kept examples alone, with the new settings.")
+            self.drop_base(msgspec.convert(events.switched, ModelSettings), live=True)
+            self._saved.make_due()
         self._teach_base()
         if events.started:
             self._start(events.newest_model)
@@ -135,6 +148,8 @@ class Rebuilder:
 
     def is_ready(self, seconds: float) -> bool:
         """Wait so long at most for a rebuild under way to have caught up. False if none is."""
+        if self._loading:
+            self._loading.join(seconds)
         rebuild = self._follow()
         return rebuild is not None and rebuild.is_ready(seconds)
 
@@ -148,7 +163,7 @@ class Rebuilder:
             self._rebuild.close()
         self._rebuild = None
 
-    def drop_base(self, settings: ModelSettings) -> None:
+    def drop_base(self, settings: ModelSettings, live: bool = False) -> None:
         """Let the next rebuild learn every kept example and nothing else, with these settings."""
         cursors = self._cursors
         if self._base.scorer or cursors.first_unlearned < cursors.first_example:
@@ -156,10 +171,17 @@ class Rebuilder:
             self._schedule.require(due=False, erases=True)
         self._base.replace(None, IdSet(), settings)
         self._ledger.leave_to_base(0)
+        self._schedule.switch_to(settings, live)
 
     def _decide(self, batch: Batch, rebuild: Rebuild | None) -> RebuildEvents:
         """A rebuild is ready when only the latest batch is left, which costs little to wait for."""
         ready = rebuild is not None and rebuild.has_reached(self._previous[0], _THROTTLE)
+        outcome = self._switch_outcome()
+        if isinstance(outcome, str):
+            return RebuildEvents(ready, failure=outcome)
+        # A rebuild under way is finished first, unless it too is for other settings.
+        if outcome and (ready or not rebuild or self._schedule.next_settings):
+            return RebuildEvents(ready, started=True, switched=msgspec.to_builtins(outcome))
         if not self._schedule.due or (rebuild and not ready):
             return RebuildEvents(ready)
         self._deferred_since = min(self._deferred_since, now := time.monotonic())
@@ -168,13 +190,27 @@ class Rebuilder:
             return RebuildEvents(ready)
         return RebuildEvents(ready, started=True, newest_model=self._saved.newest_model)
 
+    def _switch_outcome(self) -> ModelSettings | str | None:
+        """Load what a switch needs. Returns its settings or its failure, once that is known."""
+        if not (switch := self._schedule.switch):
+            self._loading = None
+            return None
+        if not self._loading or self._loading.switch is not switch:
+            self._loading = Loading(switch)
+        if isinstance(outcome := self._loading.outcome, ModelSettings):
+            try:  # Examples may have gone to a base model meanwhile.
+                check_switch(switch, self._base.settings, self._ledger, self._base.examples)
+            except (EditError, SettingsError) as error:
+                return str(error)
+        return outcome
+
     def _recorded(self, batch: Batch) -> RebuildEvents:
         plan, events = self._schedule.plan, batch.rebuild
         if events is None:
             ready = bool(plan and self._ledger.clock.confirmed >= plan.began + _UNRECORDED_TAKEOVER)
             return RebuildEvents(ready, self._schedule.due and (ready or not plan))
         # After a gap in the journal, there may be no plan to finish.
-        return RebuildEvents(events.took_over and bool(plan), events.started, events.newest_model)
+        return msgspec.structs.replace(events, took_over=events.took_over and bool(plan))
 
     def _start(self, newest_model: int) -> None:
         cursors, schedule = self._cursors, self._schedule
@@ -206,12 +242,13 @@ class Rebuilder:
         with self._runtime.idle():
             student = rebuild.result(self._runtime.keep_alive)
         self.stop()
+        switched = self._schedule.next_settings
         self._schedule.replaced_model(student.fingerprint, plan.erases, plan.end)
         self._take_over(student.scorer)
         if rebuild.head_start:
             self._saved.keep_head_start(rebuild.head_start)
         # It is a checkpoint that erases the files, and that spares recovery a long rebuild.
-        if plan.erases or rebuild.was_long:
+        if plan.erases or rebuild.was_long or switched:
             self._saved.make_due()
 
     def _teach_base(self) -> None:
