@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from msgspec import Struct
 
@@ -19,6 +19,10 @@ class RebuildEvents(Struct, frozen=True, omit_defaults=True):
     started: bool = False
     newest_model: int = 0
     """The rebuild that started may use the saved models up to this number."""
+    switched: dict[str, Any] | None = None
+    """The model settings with which the rebuild started, if the base model was dropped for it."""
+    failure: str | None = None
+    """Why the settings that an edit asked for were given up."""
 
 
 class Batch(Struct):

@@ -74,7 +74,7 @@ class Label(Struct, gc=False):
 class Edit(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """A change to the kept examples, which applies to the labels that came earlier."""
 
-    action: Literal["undo", "forget", "rename", "retire", "split"]
+    action: Literal["undo", "forget", "rename", "retire", "split", "rebuild"]
     ids: tuple[str, ...] = ()
     by: str | None = None
     name: str | None = None
@@ -93,6 +93,9 @@ class Edit(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """The classes that a class is split into."""
     sent_at: float | None = None
     """The time that a retraction gives itself, by which a repeat of it is told."""
+    settings: dict[str, Any] = {}
+    """The model settings that a rebuild changes."""
+    without_base: bool = False
 
     def __post_init__(self) -> None:
         if self.action == "undo":
@@ -101,6 +104,9 @@ class Edit(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
         elif self.action == "forget":
             if not self.ids or self.has_filter:
                 raise SettingsError("Give the ids of the documents to forget.")
+        elif self.action == "rebuild":
+            if self.ids or self.has_filter:
+                raise SettingsError("A rebuild is of all the kept examples.")
         elif not self.name or (self.ids, self.by, self.since, self.until) != ((), None, None, None):
             raise SettingsError(f"Give the name of the class to {self.action}.")
         if (self.action == "rename") != bool(self.new_name) or self.new_name == (self.name or ""):
@@ -136,6 +142,10 @@ class EditResult(Struct):
     """Why nothing was changed."""
     remains: str | None = None
     """After a `forget` that could not erase everything: what remains, and how to remove it."""
+    loading: bool | UnsetType = UNSET
+    """After a `rebuild`: whether the service is still loading new settings."""
+    failure: str | UnsetType | None = UNSET
+    """After a `rebuild`: why the service could not run the settings last asked for."""
 
 
 Reason = Literal[

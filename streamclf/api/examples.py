@@ -12,19 +12,18 @@ import msgspec
 
 from streamclf.errors import EditError, SettingsError
 from streamclf.examples.edits import apply_edit
-from streamclf.examples.entries import LABELLED
 from streamclf.examples.remasking import remask
-from streamclf.learners import default_learners
+from streamclf.examples.schedule import Switch
+from streamclf.examples.switching import changed_settings, check_switch
 from streamclf.messages import encode, standard_time
 from streamclf.messages.classes import class_name
 from streamclf.messages.masking import Masker
 from streamclf.messages.values import as_text
-from streamclf.model.model import Model
 from streamclf.records import Document, Edit, EditResult
 from streamclf.service.recovery import editable_state
-from streamclf.settings import ModelSettings
 from streamclf.state import State, load_scorer
 from streamclf.state.examples import kept_examples
+from streamclf.task.loading import loaded_settings
 
 Name = str | int
 Moment = datetime | float | str
@@ -127,20 +126,12 @@ class KeptExamples:
         `without_base` drops all that is not in the kept examples, which new settings require.
         """
         with editable_state(self._directory) as state:
-            wanted = _changed(state.task.model.settings, settings)
-            if (
-                wanted != state.task.model.settings
-                and state.task.base.examples
-                and not without_base
-            ):
-                raise EditError(
-                    f"The base model has learned {state.task.base.examples:,} examples, and cannot "
-                    "change its settings. --without-base learns from the "
-                    f"{state.task.ledger.cursors.counts[LABELLED]:,} kept examples alone."
-                )
-            if without_base or wanted != state.task.model.settings:
-                _check_room(state, wanted)
-                state.task.rebuilder.drop_base(wanted)
+            base = state.task.base
+            wanted = changed_settings(base.settings, settings)
+            if without_base or wanted != base.settings:
+                switch = Switch(wanted, without_base)
+                check_switch(switch, base.settings, state.task.ledger, base.examples)
+                state.task.rebuilder.drop_base(loaded_settings(wanted))
             if masker := Masker(wanted.mask if "mask" in settings else ()):
                 remask(state.task.ledger, masker)
             with self._progress(state.task.rebuilder.progress):
@@ -159,35 +150,6 @@ def _check_erased(state: State, result: EditResult) -> None:
         )
     if result.remains:
         raise IncompleteErasureError(result)
-
-
-def _changed(saved: ModelSettings, changes: dict[str, Any]) -> ModelSettings:
-    # The default learners depend on the encoder, so a model that has them gets the new ones.
-    if changes.get(
-        "encoder", saved.encoder
-    ) != saved.encoder and saved.learners == default_learners(saved):
-        changes = {"learners": ()} | changes
-    try:
-        wanted = msgspec.convert(msgspec.to_builtins(saved) | changes, ModelSettings)
-    except msgspec.ValidationError as error:
-        raise SettingsError(f"{error}.") from None
-    if wanted.multi_label != saved.multi_label:
-        raise SettingsError(
-            "--multi-label cannot change in a state. Replay `labels export` into a new one."
-        )
-    if wanted == saved:
-        return saved
-    model = Model(wanted)
-    model.check_saveable()
-    return model.settings
-
-
-def _check_room(state: State, settings: ModelSettings) -> None:
-    labels = state.task.ledger.store.latest_labels(state.task.ledger.cursors.counts[LABELLED])
-    if not labels:
-        raise EditError("The state keeps no examples, so the new model would know nothing.")
-    if (classes := len({name for each in labels for name in each})) > settings.max_classes:
-        raise SettingsError(f"The kept examples have {classes:,} classes. Raise --max-classes.")
 
 
 def _ids(ids: tuple[Name, ...]) -> tuple[str, ...]:

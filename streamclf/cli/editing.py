@@ -1,6 +1,8 @@
 """What the commands that edit examples share: where an edit goes, and how its result is shown."""
 
 import logging
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,7 +32,7 @@ _VERBS = {
 log = logging.getLogger(__name__)
 
 
-class EditSettings(Struct, frozen=True):
+class TargetSettings(Struct, frozen=True):
     state: Annotated[Path | None, option("A state that `serve` or no service holds.", "DIR")] = None
     api_url: Annotated[
         Annotated[str, Meta(pattern=r"^https?://[^\s@]+$")] | None,
@@ -42,6 +44,9 @@ class EditSettings(Struct, frozen=True):
             "That service's token, unless its state holds it. Prefer STREAMCLF_API_TOKEN.", "TEXT"
         ),
     ] = None
+
+
+class EditSettings(TargetSettings, frozen=True):
     dry_run: Annotated[bool, option("Only count what it would touch.")] = False
     yes: Annotated[bool, option("Go ahead even if most examples are removed.")] = False
     json: Annotated[bool, option("Print the result as one JSON object.")] = False
@@ -59,6 +64,20 @@ def carry_out(
     edit: Edit, options: EditSettings, kafka: OptionalConnectionSettings, topics: TopicSettings
 ) -> None:
     edit = replace(edit, dry_run=options.dry_run, yes=options.yes)
+    if send := live_sender(options, kafka, topics):
+        result = send(edit)
+    else:
+        assert options.state
+        result = _apply_offline(options.state, edit)
+    _print_result(edit, result, options.json)
+    if result.remains:
+        raise EditError(result.remains)
+
+
+def live_sender(
+    options: TargetSettings, kafka: OptionalConnectionSettings, topics: TopicSettings
+) -> Callable[[Edit], EditResult] | None:
+    """The function that sends an edit to the service. None for a state that no `serve` holds."""
     # A deployment's variables or config file may give several. A flag then decides.
     targets = {"brokers": kafka.brokers, "api_url": options.api_url, "state": options.state}
     flags = [name for name in targets if click.get_current_context().params[name]]
@@ -70,18 +89,9 @@ def carry_out(
     if target == "brokers":
         from streamclf_connectors.kafka.edits import send_edit
 
-        result = send_edit(kafka, topics, edit)
-    elif target == "api_url" and options.api_url:
-        result = _send_to_serve(options.api_url, options, edit)
-    else:
-        assert options.state
-        if url := live_address(options.state):
-            result = _send_to_serve(url, options, edit)
-        else:
-            result = _apply_offline(options.state, edit)
-    _print_result(edit, result, options.json)
-    if result.remains:
-        raise EditError(result.remains)
+        return partial(send_edit, kafka, topics)
+    url = options.api_url if target == "api_url" else options.state and live_address(options.state)
+    return partial(_send_to_serve, url, options) if url else None
 
 
 def _apply_offline(state: Path, edit: Edit) -> EditResult:
@@ -93,7 +103,7 @@ def _apply_offline(state: Path, edit: Edit) -> EditResult:
         return error.result
 
 
-def _send_to_serve(url: str, options: EditSettings, edit: Edit) -> EditResult:
+def _send_to_serve(url: str, options: TargetSettings, edit: Edit) -> EditResult:
     from streamclf_connectors.http.client import send_edit
 
     state, token = options.state, options.api_token

@@ -1,5 +1,6 @@
 """The settings that name a service's state, and opening it: the same in `run` and `serve`."""
 
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,7 @@ from streamclf.cli.features import (
     warn_of_unknown_classes,
     with_features,
 )
+from streamclf.errors import SettingsError
 from streamclf.evaluation import EvaluationSettings
 from streamclf.messages import MessageSettings
 from streamclf.options import option
@@ -21,6 +23,8 @@ from streamclf.settings import CheckpointSettings, ModelSettings, ReviewSettings
 if TYPE_CHECKING:
     from streamclf.state import State
     from streamclf.task.runtime import Runtime
+
+log = logging.getLogger(__name__)
 
 
 class ServiceSettings(Struct, frozen=True):
@@ -56,7 +60,13 @@ def open_state(
         evaluation=figures,
         runtime=runtime,
     )
-    model.agree_with(state.settings, service.adopt_model or service.state)
+    try:
+        model.agree_with(state.settings, service.adopt_model or service.state)
+    except SettingsError:
+        # A restart after a live `rebuild` has the flags that the service was deployed with.
+        if not state.task.ledger.schedule.was_switched:
+            raise
+        log.warning("A live rebuild has changed the model's settings, so their flags are ignored.")
     remember_text_fields(state.serving, messages)
     warn_of_mapped_classes(state.serving, messages)
     classes = state.task.classes.present_names(tuple(state.serving.classes))

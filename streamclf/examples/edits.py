@@ -12,14 +12,15 @@ from streamclf.examples.entries import EARLY, LABELLED, Entry, Labelling, Retrac
 from streamclf.examples.fingerprints import id_hash
 from streamclf.examples.ledger import Ledger
 from streamclf.records import Edit, EditResult, Labels
+from streamclf.settings import ModelSettings
 
 _WRITTEN_AT_ONCE = 1024
 _CLASS_EDITS = "rename", "retire", "split"
 _MOST_NAMED, _LONGEST_NAMED = 20, 100
 
 _DROP_BASE = (
-    "No edit reaches the base model. With no service running, `streamclf rebuild --without-base` "
-    "drops it, and learns from the kept examples alone."
+    "No edit reaches the base model. `streamclf rebuild --without-base` drops it, "
+    "and learns from the kept examples alone."
 )
 
 History = tuple[Labelling, ...]
@@ -30,6 +31,12 @@ class BaseModel(Protocol):
 
     @property
     def classes(self) -> Mapping[str, int]: ...
+
+    @property
+    def examples(self) -> int: ...
+
+    @property
+    def settings(self) -> ModelSettings: ...
 
     def may_hold(self, id: str) -> bool: ...
 

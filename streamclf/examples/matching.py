@@ -14,6 +14,7 @@ from streamclf.examples.labellers import automatic
 from streamclf.examples.ledger import Ledger
 from streamclf.examples.similarity import unrelated
 from streamclf.examples.step import FirstLabel, Step
+from streamclf.examples.switching import request_rebuild
 from streamclf.ports import NO_TIME
 from streamclf.records import Document, Edit, Label, Labels, Shown
 from streamclf.settings import PipelineSettings
@@ -79,7 +80,10 @@ class Matcher:
         if known and known.history and not self._is_automatic(known.history[-1].by):
             events["overruled_labels"] += 1
             return
-        result = apply_edit(edit, self._ledger, self.room, self._host.base)
+        if edit.action == "rebuild":
+            result = request_rebuild(edit, self._ledger, self._host)
+        else:
+            result = apply_edit(edit, self._ledger, self.room, self._host.base)
         self.step.edits.append((edit, result))
         self.admitted.clear()
         if edit.dry_run:

@@ -46,7 +46,7 @@ class Notices:
         for edit, result in (each for each in step.edits if not each[0].dry_run):
             if edit.action == "forget" and result.in_base and self._timers["forget"].due():
                 log.warning("An erasure is incomplete. %s", result.remains or result.refusal)
-            elif edit.has_filter and result.refusal:
+            elif (edit.has_filter or edit.action == "rebuild") and result.refusal:
                 log.warning("An edit (%s) was refused. %s", edit.action, result.refusal)
             elif edit.has_filter:
                 log.info("An edit (%s) touched %d examples.", edit.action, result.examples)

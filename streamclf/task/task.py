@@ -7,7 +7,8 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from msgspec.structs import asdict, replace
+from msgspec import to_builtins
+from msgspec.structs import replace
 
 from streamclf.errors import ClassLimitError
 from streamclf.evaluation import Evaluation, ModelStatus
@@ -145,7 +146,9 @@ class Task:
         output.rejected += reportable(step.rejected)
         for edit, result in step.edits:
             if edit.request:
-                output.reports.append({"type": "edit", "request": edit.request, **asdict(result)})
+                output.reports.append(
+                    {"type": "edit", "request": edit.request, **to_builtins(result)}
+                )
         if step.rebuild:
             self.rebuilder.run()
             self._count_rebuild()

@@ -9,7 +9,6 @@ from itertools import chain, count, islice
 from tests.kafka.deployment import labels_of, messages, unlabelled
 
 _TICK = 0.05
-_A_TICK = 10
 
 
 class Load(threading.Thread):
@@ -17,9 +16,9 @@ class Load(threading.Thread):
     most after their document, some before it, and each on any partition.
     """
 
-    def __init__(self, deployment, late=True, label_every=1):
+    def __init__(self, deployment, late=True, label_every=1, a_tick=10):
         super().__init__(daemon=True)
-        self.documents = []
+        self.documents, self._a_tick = [], a_tick
         self._deployment, self._late, self._label_every = deployment, late, label_every
         self._supply = chain.from_iterable(messages(3000, seed) for seed in count())
         self._producer = deployment.producer(reconnect_backoff_max_ms=500)
@@ -45,7 +44,7 @@ class Load(threading.Thread):
     def _send_until_done(self):
         chance, owed = random.Random(0), []
         while not self._done.wait(_TICK):
-            fresh = list(islice(self._supply, _A_TICK))
+            fresh = list(islice(self._supply, self._a_tick))
             if self._late:
                 owed += fresh[:: self._label_every]
                 chance.shuffle(owed)
