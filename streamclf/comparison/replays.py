@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamclf.kernels.jit import Bytes
 from streamclf.model.members import ModelSpec
 from streamclf.model.model import Model
 from streamclf.records import Document, Labels, without_labels
@@ -33,6 +34,8 @@ class Replay(NamedTuple):
     seconds: float
     size: int
     """Bytes in the model at the end."""
+    vectors: Bytes
+    """Each document's vector from a transformer, for further replays."""
 
 
 class Loss(NamedTuple):
@@ -45,20 +48,24 @@ class Loss(NamedTuple):
 def replay(spec: ModelSpec, documents: Sequence[Document]) -> Replay:
     """Predict each document and then learn it."""
     spec.model().process(documents[:_WARM_UP])  # Loading kernels is not part of its speed.
-    model = _Unsaved(spec.settings, spec.river_members)
-    started = time.thread_time()
-    answers = _answers(model, documents)
-    return Replay(answers, time.thread_time() - started, _size(model.snapshot()))
+    model = spec.model(_Unsaved)
+    vectors = np.zeros((len(documents), model.stored_width), np.uint8)
+    started = time.process_time()  # A transformer runs on other threads.
+    answers = _answers(model, documents, vectors)
+    return Replay(answers, time.process_time() - started, _size(model.snapshot()), vectors)
 
 
-def losses(spec: ModelSpec, documents: Sequence[Document], pairs: int) -> Iterator[Loss]:
+def losses(
+    spec: ModelSpec, documents: Sequence[Document], vectors: Bytes, pairs: int
+) -> Iterator[Loss]:
     """One estimate for each pair of replays. Every contender meets the same pairs."""
     cut = round(len(documents) * (1 - _TAIL))
     head, truths = documents[:cut], [document.labels for document in documents[cut:]]
     tail = without_labels(documents[cut:])
 
     def taught(wanted: list[bool]) -> list[Labels | None]:
-        return _answers(spec.model(), [*compress(head, wanted), *tail])[-len(tail) :]
+        lines = vectors[wanted + [True] * len(tail)]
+        return _answers(spec.model(), [*compress(head, wanted), *tail], lines)[-len(tail) :]
 
     for seed in range(pairs):
         half = [place % 2 == 0 for place in range(cut)]
@@ -76,10 +83,11 @@ class _Unsaved(Model):
         pass
 
 
-def _answers(model: Model, documents: Sequence[Document]) -> list[Labels | None]:
+def _answers(model: Model, documents: Sequence[Document], vectors: Bytes) -> list[Labels | None]:
     answers = []
     for start in range(0, len(documents), _BATCH):
-        answers += model.process(documents[start : start + _BATCH]).chosen
+        rows = slice(start, start + _BATCH)
+        answers += model.process(documents[rows], stored=vectors[rows]).chosen
     return answers
 
 

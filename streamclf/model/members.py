@@ -2,8 +2,8 @@
 
 import re
 import reprlib
-from collections.abc import Container, Iterable
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, Self
 
@@ -27,6 +27,7 @@ class ModelSpec:
 
     settings: ModelSettings
     river_members: Members
+    descriptions: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, learners: Iterable[object], settings: ModelSettings) -> Self:
@@ -50,8 +51,10 @@ class ModelSpec:
             )
         return cls(replace(settings, learners=tuple(specs)), river_members)
 
-    def model(self) -> Model:
-        return Model(self.settings, self.river_members)
+    def model(self, kind: type[Model] = Model) -> Model:
+        model = kind(self.settings, self.river_members)
+        model.describe_classes(self.descriptions)
+        return model
 
 
 def everyone(settings: ModelSettings) -> list[str]:
