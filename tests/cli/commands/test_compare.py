@@ -3,6 +3,9 @@ import shlex
 
 import pytest
 
+from streamclf.state import describe
+from tests.http.clients import Served
+from tests.kafka.deployment import messages
 from tests.streams import tickets
 
 
@@ -47,3 +50,32 @@ def test_a_mistake_is_refused_before_any_learning(streamclf, archive, options, c
     done = streamclf("compare", archive, *options, code=code)
     assert said in done.stderr
     assert not done.stdout
+
+
+def test_several_encoders_meet_under_each_learner(streamclf, archive):
+    encoders = "--encoder", "none", "--encoder", "static", "--resamples", 0, "--json"
+    found = json.loads(streamclf("compare", archive, *encoders).stdout)
+    assert found["learners"].keys() == {"default with none", "default with static"}
+    replayed = json.loads(streamclf("replay", archive, "--encoder", "none", "--json").stdout)
+    assert found["learners"]["default with none"]["errors"] == replayed["errors"]
+
+
+def test_beside_a_service_the_last_line_switches_it_to_what_beats_its_settings(streamclf, tmp_path):
+    with Served(tmp_path, "--learner", "tree", "--checkpoint-every", "100ms") as served:
+        served.start().post("/documents", messages(400))
+        served.process.wait_until(lambda: describe(served.state).examples == 400, "a checkpoint")
+        state, env = ("--state", served.state), {"STREAMCLF_API_TOKEN": served.token}
+        lines = streamclf("compare", *state, "--learner", "svm").stdout.splitlines()
+        assert lines[-2:] == ["svm beats the present settings. For `rebuild`:", "--learner svm"]
+        streamclf("rebuild", *state, *shlex.split(lines[-1]), env=env)
+        served.process.reaches("rebuilds_total", 1).stop()
+    again = json.loads(streamclf("compare", *state, "--no-drift", "--json").stdout)
+    assert (again["pick"], again["flags"]) == ("present", "")
+    assert again["learners"].keys() == {"present", "changed"}
+    [svm] = [line.split() for line in lines if line.split()[:1] == ["svm"] and "%" in line]
+    assert svm[1] == f"{again['learners']['present']['error_rate']:.2%}"
+
+
+def test_an_archive_and_a_state_are_not_both_taken(streamclf, archive, tmp_path):
+    for arguments in ([], [archive, "--state", tmp_path]):
+        assert "either" in streamclf("compare", *arguments, code=2).stderr
