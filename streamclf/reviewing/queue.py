@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,9 +36,10 @@ class _Session:
 class ReviewQueue:
     """The reviewers' leases and skips, in memory. Call its methods only in a turn with the task."""
 
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, clock: Callable[[], float] = time.monotonic, surveys: bool = True) -> None:
+        """`surveys` is as for a `Ranking`."""
         self.lists: dict[ListName, Ranking] = {
-            name: Ranking(name) for name in ("waiting", "doubted")
+            name: Ranking(name, surveys) for name in ("waiting", "doubted")
         }
         self._clock = clock
         self._sessions: dict[str, _Session] = {}
@@ -120,9 +121,14 @@ class ReviewQueue:
         for skipped in self._skipped.values():
             skipped.pop(entry.id, None)
 
-    def withdrawn(self, id: str, reviewer: str, since: float, until: float) -> None:
+    def is_answered(self, entry: Entry) -> bool:
+        return self._answered.get(entry.id) == entry.sequence
+
+    def withdrawn(self, ids: Iterable[str], reviewer: str, since: float, until: float) -> None:
         """An undo of the reviewer's labels between these times is on its way."""
-        _remember(self._withdrawn, id, (reviewer, since, until), _MOST_ANSWERED)
+        for id in ids:
+            _remember(self._withdrawn, id, (reviewer, since, until), _MOST_ANSWERED)
+            self._answered.pop(id, None)
 
     def _session(self, session: str) -> _Session:
         found = self._sessions.get(session) or _Session()

@@ -1,7 +1,8 @@
-"""Ranks stored documents by how much a person's label is worth: margin sampling.
+"""Ranks stored documents by how much a label is worth: coverage at first, and then margins.
 
-A waiting document is worth most when its two likeliest classes are closest. A past label is worth
-a second look when the model prefers another. The store is scored a part at a time, round and
+To a young model, a waiting document is worth most when it stands for many others. Later it is worth
+most when its two likeliest classes are closest, unless it is an outlier. A past label is worth a
+second look when the model prefers another. The store is scored a part at a time, round and
 round, so a ranking follows the model at a bounded cost for each document that is served.
 
 Two kinds of waiting document have a lane of their own, so that the others cannot crowd them out.
@@ -19,8 +20,9 @@ import numpy as np
 from streamclf.examples.entries import EARLY, LABELLED, WAITING, Entry
 from streamclf.examples.labellers import TEACHER
 from streamclf.records import Document, Labels, ReviewReason
+from streamclf.reviewing.coverage import Coverage, weight_of_coverage
 from streamclf.reviewing.documents import live_entry, reason_to_ask, successors
-from streamclf.reviewing.scan import mentions, newest_waiting
+from streamclf.reviewing.scan import StoreScan, mentions, newest_waiting
 from streamclf.task.task import Task
 
 ListName = Literal["waiting", "doubted"]
@@ -30,6 +32,8 @@ _SERVED_A_ROUND = 100
 _SHORTLIST = 16
 _COST_IF_UNMARKED = 1.0
 """Added to the margin of a document that was answered without review."""
+_CLOSE, _COST_IF_ALIEN = 0.4, 0.8
+"""An outlier's flat scores look like a close call, so novelty raises a margin up to this."""
 
 Cost = tuple[float, float]
 NOT_FREE: Cost = math.inf, math.inf
@@ -69,9 +73,12 @@ class Candidate(NamedTuple):
 class Ranking:
     """The most useful waiting documents, or else the most doubted labels, found so far."""
 
-    def __init__(self, name: ListName) -> None:
-        self._examples = name == "doubted"
+    def __init__(self, name: ListName, surveys: bool = True) -> None:
+        """Unless the ranking `surveys`, its caller makes the coverage, which is slow."""
+        self._examples, self._surveys = name == "doubted", surveys
+        self._coverage: Coverage | None = None
         self._candidates: dict[str, Candidate] = {}
+        self._dropped: set[str] = set()
         self._turn = 0
         self._scanned = 0
         """Entries scored since a candidate was last taken."""
@@ -92,8 +99,19 @@ class Ranking:
             return min(size, _DUE_AT_FIRST)
         return min(size, _MOST_DUE, max(_FEWEST_DUE, size // _SERVED_A_ROUND))
 
+    def needs_survey(self, task: Task) -> bool:
+        """Whether the order rests on a coverage, and that is missing or out of date."""
+        is_current = self._coverage and self._coverage.is_current(task)
+        return bool(weight_of_coverage(task)) and not (self._examples or is_current)
+
+    def follow(self, coverage: Coverage) -> None:
+        """Rank by a new coverage. The candidates are scored afresh, for their margins."""
+        self._coverage, self._candidates, self._scanned = coverage, {}, 0
+
     def scan(self, task: Task, count: int) -> None:
         """Score the next entries of the store, and after its last go on with its first."""
+        if self._surveys and self.needs_survey(task):
+            self.follow(Coverage(StoreScan(task)))
         cursors, store = task.ledger.cursors, task.ledger.store
         first = cursors.first_example if self._examples else cursors.first_waiting
         rows = list(islice(store.queue(self._examples, max(self._turn, first)), count))
@@ -104,11 +122,16 @@ class Ranking:
             self._score(task, entries)
         self._scanned += len(set(rows))
         if len(self._candidates) > 1.5 * sum(_MOST_CANDIDATES.values()):
-            self._prune()
+            self._prune(self._covering(task))
 
-    def take(self, task: Task, cost: Callable[[Candidate], Cost]) -> Candidate | None:
+    def take(self, task: Task, cost_of: Callable[[Candidate], Cost]) -> Candidate | None:
         """The free candidate of least cost, by fresh scores."""
         self._notice_newest(task)
+        covering = self._covering(task)
+
+        def cost(each: Candidate) -> Cost:
+            return cost_of(covering(each))
+
         while shortlist := self._cheapest(cost):
             for each in shortlist:
                 del self._candidates[each.id]
@@ -116,14 +139,35 @@ class Ranking:
             best = min(self._score(task, list(entries)), key=cost, default=None)
             if best and cost(best) < NOT_FREE:
                 self._scanned = 0
+                if self._coverage:
+                    self._coverage.cover(best.id)
                 return best
         return None
+
+    def drop(self, id: str) -> None:
+        """Leave a document out from now on."""
+        self._dropped.add(id)
+        self._candidates.pop(id, None)
 
     def fits(self, entry: Entry) -> bool:
         """Whether it belongs in this list. A label that was confirmed or corrected does not."""
         if self._examples:
             return entry.kind == LABELLED and len(entry.history) == 1 and not entry.displaced
-        return entry.kind == WAITING
+        return entry.kind == WAITING and entry.id not in self._dropped
+
+    def _covering(self, task: Task) -> Callable[[Candidate], Candidate]:
+        """A function that lowers a marked document's rank by the traffic that it would cover."""
+        if not (weight := weight_of_coverage(task)):
+            self._coverage = None
+        gains = self._coverage.gains(task) if self._coverage else {}
+
+        def covering(each: Candidate) -> Candidate:
+            if not gains or each.lane is not Lane.OTHERS or each.rank > _COST_IF_UNMARKED:
+                return each
+            rank = each.rank - weight * gains.get(each.id, 0)
+            return Candidate(each.id, each.sequence, each.lane, rank, each.likeliest)
+
+        return covering
 
     def _notice_newest(self, task: Task) -> None:
         """A round of a large store takes long, and the first two lanes must not wait for it."""
@@ -139,12 +183,18 @@ class Ranking:
     def _score(self, task: Task, entries: Sequence[Entry]) -> list[Candidate]:
         if not (entries := list(filter(self.fits, entries))):
             return []
-        documents = [Document(each.id, each.text or "", None, each.fields) for each in entries]
+        documents = [each.to_document() for each in entries]
         multi_label, found = task.model.settings.multi_label, []
-        for entry, chances in zip(entries, task.model.probabilities(documents), strict=True):
+        scores = task.model.probabilities(documents)
+        margins = [_margin(chances, multi_label) for chances in scores]
+        if self._coverage:
+            self._coverage.note_margins(zip((each.id for each in entries), margins, strict=True))
+        if not self._examples:
+            margins = _without_outliers(task, documents, margins)
+        for entry, chances, margin in zip(entries, scores, margins, strict=True):
             likeliest = max(chances, key=chances.__getitem__, default=None)
             if entry.labels is None:
-                found.append(_waiting(task, entry, chances, likeliest))
+                found.append(_waiting(task, entry, chances, margin, likeliest))
                 continue
             margin = _margin_of_labels(entry.labels, chances, multi_label)
             # Nobody has seen a teacher's label, so it is listed even if the model agrees.
@@ -155,8 +205,8 @@ class Ranking:
         self._candidates.update((each.id, each) for each in found)
         return found
 
-    def _prune(self) -> None:
-        ranked = sorted(self._candidates.values(), key=lambda each: each.rank)
+    def _prune(self, covering: Callable[[Candidate], Candidate]) -> None:
+        ranked = sorted(self._candidates.values(), key=lambda each: covering(each).rank)
         self._candidates = {
             each.id: each
             for lane in Lane
@@ -164,8 +214,17 @@ class Ranking:
         }
 
 
+def _without_outliers(task: Task, documents: list[Document], margins: list[float]) -> list[float]:
+    """The margins, with each close one widened as far as its novelty is over a half."""
+    widened = np.array(margins, np.float64)
+    if len(close := np.flatnonzero(widened < _CLOSE)):
+        novelty = task.scorer.answers([documents[row] for row in close]).novelty
+        widened[close] += (_COST_IF_ALIEN - widened[close]) * (2 * novelty - 1).clip(0)
+    return list(widened.tolist())
+
+
 def _waiting(
-    task: Task, entry: Entry, chances: dict[str, float], likeliest: str | None
+    task: Task, entry: Entry, chances: dict[str, float], margin: float, likeliest: str | None
 ) -> Candidate:
     reason = reason_to_ask(task, entry)
     if (lane := _LANES.get(reason, Lane.OTHERS)) is Lane.EVIDENCE:
@@ -173,8 +232,6 @@ def _waiting(
     parts = {name: chances[name] for name in successors(task, entry) if name in chances}
     if total := sum(parts.values()):  # What is open is which of them it belongs to.
         margin = _margin({name: chance / total for name, chance in parts.items()}, False)
-    else:
-        margin = _margin(chances, task.model.settings.multi_label)
     unmarked = reason is None and entry.served is not None
     return Candidate(
         entry.id, entry.sequence, lane, margin + _COST_IF_UNMARKED * unmarked, likeliest

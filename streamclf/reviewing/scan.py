@@ -7,14 +7,18 @@ the filtering, for which it needs no GIL, and returns few rows, for each of whic
 
 import time
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
 
-from streamclf.examples.entries import Entry
+from streamclf.examples.entries import WAITING, Entry
 from streamclf.examples.store import NEVER
 from streamclf.task.task import Task
 
+FIRST_COUNT = 8
+
+_TURN_SECONDS = 0.008
 _ROWS_A_STEP, _BYTES_A_STEP = 4096, 2 << 20
 _ROWS_DECODED, _PAUSE_AFTER_DECODING = 256, 0.001
 """Decoding holds the GIL, so it leaves half of the time to the stream and to other requests."""
@@ -39,6 +43,14 @@ class Condition(NamedTuple):
     arguments: Sequence[object] = ()
 
 
+UNLABELLED, EXAMPLES = Condition("NOT example"), Condition("example")
+
+
+def next_count(count: int, seconds: float) -> int:
+    """How many documents to score in the next turn with the task, after so many took so long."""
+    return max(FIRST_COUNT, min(4 * count, int(count * _TURN_SECONDS / max(seconds, 1e-6))))
+
+
 def any_of(sql: str, values: Sequence[object]) -> Condition:
     return Condition(f"({' OR '.join([sql] * len(values))})", values)
 
@@ -54,6 +66,7 @@ class StoreScan:
     def __init__(self, task: Task) -> None:
         self._ledger, self._store = task.ledger, task.ledger.store
         self._all = self._store.database.all
+        self.waiting = task.ledger.cursors.counts[WAITING]
         self.renamed = dict(task.classes.renamed)
         self.end, clock = task.ledger.cursors.end, task.ledger.clock
         self.clock_offset = time.time() - clock.now if clock.skew is None else -clock.skew
@@ -82,6 +95,10 @@ class StoreScan:
                 time.sleep(_PAUSE)
             yield [], first
             time.sleep(_PAUSE)
+
+    def newest_first(self, *conditions: Condition) -> Iterator[Entry]:
+        """As `matching`, through the whole store."""
+        return chain.from_iterable(entries for entries, _ in self.matching(self.end, conditions))
 
     def without_texts(self, before: int) -> Iterator[Step]:
         """Every document, with an empty text."""

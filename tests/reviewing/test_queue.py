@@ -22,7 +22,8 @@ def is_evidence(entry):
 
 
 def test_the_newest_checks_take_turns_with_the_smallest_margins_mixed_across_classes(service):
-    service.apply(*TAUGHT, *WAITING)
+    grown = [replace(each, id=f"earlier-{each.id}") for each in list(tickets(3000, seed=1))[:800]]
+    service.apply(*grown, *TAUGHT, *WAITING)
     stored = waiting_in(service.task.ledger)[: len(WAITING)]
     checks = [each.id for each in reversed(stored) if is_evidence(each)][:10]
     served = service.skim(2 * len(checks))

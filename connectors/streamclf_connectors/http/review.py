@@ -1,13 +1,16 @@
 """The requests by which the review page shows documents, labels them and takes labels back."""
 
+import asyncio
 import time
 from dataclasses import dataclass, field
 from functools import partial
 from http import HTTPStatus
+from itertools import chain
 from typing import Annotated, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
@@ -18,26 +21,30 @@ from streamclf.messages import MAX_ID_LENGTH
 from streamclf.messages.classes import class_name
 from streamclf.records import Edit, Label, Shown
 from streamclf.reviewing.cards import Card, card_of
+from streamclf.reviewing.coverage import Coverage
 from streamclf.reviewing.queue import ReviewQueue
 from streamclf.reviewing.ranking import ListName, Ranking
+from streamclf.reviewing.scan import FIRST_COUNT, StoreScan, next_count
 from streamclf.reviewing.search import Name
 from streamclf.reviewing.verdicts import Outcome, outcome_of
 from streamclf.task.task import Task
 from streamclf.teaching.figures import TrackRecord
 from streamclf_connectors.http.admission import submit
 from streamclf_connectors.http.guard import json_response
-from streamclf_connectors.http.shared_model import SharedModel
+from streamclf_connectors.http.roles import caller_of
+from streamclf_connectors.http.shared_model import SharedModel, reading
 from streamclf_connectors.inbox import Inbox, Submission
 from streamclf_connectors.monitor.links import Link
 from streamclf_connectors.monitor.status import ProcessStatus
 
 Kind = TypeVar("Kind")
 
-_FIRST_PART = 8
-_TURN_SECONDS = 0.008
+MOST_IN_GROUP = 100
+
 _LEAST_SCAN_SECONDS, _SECONDS_AN_ENTRY = 0.15, 0.0004
 
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
+Version = Annotated[int, Meta(ge=0, le=1 << 62)]
 Names = Annotated[list[Name], Meta(max_length=1000)]
 
 
@@ -65,7 +72,7 @@ class Verdict(Session):
     """A reviewer's label, which counts only if the document is still as they saw it."""
 
     id: Id
-    version: Annotated[int, Meta(ge=0, le=1 << 62)]
+    version: Version
     labels: Names
     reviewer: Name
     replaces: Names | None = None
@@ -86,6 +93,8 @@ class Undo(Session):
     id: Id
     reviewer: Name
     since: float
+    others: Annotated[list[Id], Meta(max_length=MOST_IN_GROUP)] = []
+    """Further documents, which were labelled in one group with the first."""
 
 
 class Offer(Struct, kw_only=True):
@@ -99,6 +108,8 @@ class Offer(Struct, kw_only=True):
     """Every class, with its description."""
     takes_new_classes: bool
     live_page: Link | None
+    new_subjects: int
+    """How many groups were new subjects when the service last looked."""
     held: bool = True
     """If not, another session has the document."""
     searching: bool = False
@@ -127,10 +138,12 @@ class ReviewRoutes:
     shared: SharedModel
     inbox: Inbox
     status: ProcessStatus
-    queue: ReviewQueue = field(default_factory=ReviewQueue)
+    queue: ReviewQueue = field(default_factory=partial(ReviewQueue, surveys=False))
+    _surveying: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def next(self, request: Request) -> Response:
         asked = decoded(request, Next)
+        await self._survey(self.queue.lists[asked.list])
         await self._scan(self.queue.lists[asked.list])
         return json_response(await self.shared.with_task(partial(self._next, asked)))
 
@@ -170,20 +183,36 @@ class ReviewRoutes:
 
     async def undo(self, request: Request) -> Response:
         undo = decoded(request, Undo)
-        id, by, since, until = undo.id, undo.reviewer.strip(), undo.since, time.time()
+        ids, by = (undo.id, *undo.others), undo.reviewer.strip()
+        since, until = undo.since, time.time()
 
         def find(task: Task) -> bool:
-            self._hold(undo.session, id)  # Or another reviewer might get it first.
-            entries = filter(task.ledger.is_alive, task.ledger.store.with_id(id))
+            self._hold(undo.session, undo.id)  # Or another reviewer might get it first.
+            stored = chain.from_iterable(map(task.ledger.store.with_id, ids))
+            entries = filter(task.ledger.is_alive, stored)
             labels = (each for entry in entries for each in entry.history)
             return any(each.by == by and since <= each.time < until for each in labels)
 
         found = await self.shared.with_task(find)
         # Unlike a retraction, this takes back nobody else's label, however often it is sent.
-        edit = Edit("undo", (id,), by, since=since, until=until, yes=True)
-        await submit(self.shared, self.inbox, Submission([edit]))
-        await self.shared.with_task(lambda _: self.queue.withdrawn(id, by, since, until))
+        edit = Edit("undo", ids, by, since=since, until=until, yes=True)
+        caller_of(request).log_edits([edit])
+        # On Kafka, only an edit with the label's own key is sure to come after the label.
+        edits = [replace(edit, ids=(id,)) for id in ids]
+        await submit(self.shared, self.inbox, Submission(edits))
+        await self.shared.with_task(lambda _: self.queue.withdrawn(ids, by, since, until))
         return json_response(Undone(found))
+
+    async def _survey(self, ranking: Ranking) -> None:
+        """Renew the ranking's coverage if need be, outside the turns with the task."""
+
+        def due(task: Task) -> StoreScan | None:
+            return StoreScan(task) if ranking.needs_survey(task) else None
+
+        async with self._surveying:
+            if scan := await self.shared.with_task(due):
+                made = await reading(None, partial(Coverage, scan))
+                await self.shared.with_task(lambda _: ranking.follow(made))
 
     async def _scan(self, ranking: Ranking) -> None:
         """Bounded by time, since long texts or a transformer are a hundred times slower."""
@@ -193,12 +222,12 @@ class ReviewRoutes:
             ranking.scan(task, count)
             return time.perf_counter() - started
 
-        due, count = await self.shared.with_task(ranking.due), _FIRST_PART
+        due, count = await self.shared.with_task(ranking.due), FIRST_COUNT
         deadline = time.monotonic() + max(_LEAST_SCAN_SECONDS, due * _SECONDS_AN_ENTRY)
         while due > 0 and time.monotonic() < deadline:
             seconds = await self.shared.with_task(partial(scan, count=min(count, due)))
             due -= count
-            count = max(_FIRST_PART, min(4 * count, int(count * _TURN_SECONDS / seconds)))
+            count = next_count(count, seconds)
 
     def _hold(self, session: str, id: str | None) -> bool:
         self.queue.release(session)
@@ -225,6 +254,7 @@ class ReviewRoutes:
             classes=classes,
             takes_new_classes=not task.rules.classes and len(room.examples) < room.most,
             live_page=self.status.link_to_live_page,
+            new_subjects=self.status.new_subjects or 0,
             teacher=self.status.teacher.record if self.status.teacher else None,
         )
 
@@ -246,7 +276,11 @@ class ReviewRoutes:
 
 
 def decoded(request: Request, kind: type[Kind]) -> Kind:
+    """A request's body. Its `reviewer`, if it has one, is the name of a named token."""
     try:
-        return msgspec.json.decode(request.scope["body"], type=kind)
+        body = msgspec.json.decode(request.scope["body"], type=kind)
     except (ValueError, RecursionError) as error:
         raise HTTPException(HTTPStatus.BAD_REQUEST, f"The body cannot be used: {error}.") from None
+    if (name := caller_of(request).name) and hasattr(body, "reviewer"):
+        body.reviewer = name
+    return body

@@ -1,7 +1,9 @@
-"""The `labels export` and `labels undo` commands."""
+"""The `labels suggest`, `labels export` and `labels undo` commands."""
 
+import logging
 import time
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -18,9 +20,15 @@ from streamclf.options import option
 from streamclf.records import Edit
 from streamclf_connectors.kafka.settings import OptionalConnectionSettings, TopicSettings
 
+log = logging.getLogger(__name__)
+
 
 class ExportSettings(Struct, frozen=True):
     state: Annotated[Path, option("A state directory.", "DIR")]
+
+
+class SuggestSettings(ExportSettings, frozen=True):
+    count: Annotated[int, option("How many documents to list.", ge=1, le=10**9)] = 100
 
 
 class Selection(Struct, frozen=True):
@@ -35,6 +43,27 @@ class Selection(Struct, frozen=True):
         ),
     ] = None
     until: Annotated[str | None, option("The labels given before this time.", "TIME")] = None
+
+
+@command
+def suggest(options: SuggestSettings) -> None:
+    """Print the waiting documents that are most worth labelling, as JSON Lines.
+
+    The order is the review page's. Add a `label` to each line, give the lines to `replay` or to the
+    service, and ask again. It works beside a running service.
+    """
+    from streamclf.cli.outputs import STANDARD_OUTPUT, writing
+    from streamclf.messages.encoder import encode
+    from streamclf.reviewing.suggestions import suggestions
+    from streamclf.state.viewing import viewing
+
+    with viewing(options.state) as task:
+        entries = list(islice(suggestions(task), options.count))
+    if not entries:
+        log.warning("No document in %s waits for a label.", options.state)
+    with writing(STANDARD_OUTPUT) as output:
+        assert output
+        output.writelines(encode(each.to_document(), multi_label=False) + b"\n" for each in entries)
 
 
 @command
@@ -85,4 +114,6 @@ def _moment(text: str | None, flag: str) -> float | None:
     return found
 
 
-labels = click.Group("labels", [export, undo], help="Export the kept examples, or undo labels.")
+labels = click.Group(
+    "labels", [suggest, export, undo], help="Choose what to label, export examples, or undo labels."
+)

@@ -72,6 +72,7 @@ function drawChoices({ card, classes, takes_new_classes }, ticked, choose) {
   if (ticked) buttons[focused]?.focus();
   setText("question", ticked ? "Which classes apply?" : "Which class is it?");
   byId("save").hidden = !ticked;
+  byId("no-classes").hidden = Object.keys(classes).length > 0;
   if (ticked) setText("save-text", ticked.size ? `Save ${counted(ticked.size, "class", "classes")}` : "Save with no class");
   const count = Object.keys(classes).length;
   setText("other-text", count > card.choices.length ? `Search all ${count.toLocaleString()} classes` : takes_new_classes ? "Add a class" : "Search the classes");

@@ -20,7 +20,7 @@ function matchingClasses(classes, query) {
 }
 
 // `choose` gets a name, and whether it is to be a new class. `ticked` is null with single labels.
-function openClassSearch({ card, classes, takes_new_classes }, ticked, choose) {
+function openClassSearch({ classes, takes_new_classes }, excerpt, ticked, choose) {
   const [dialog, input, list] = ["search", "query", "matches"].map(byId);
   let selected = 0;
   let question = [];
@@ -74,7 +74,7 @@ function openClassSearch({ card, classes, takes_new_classes }, ticked, choose) {
   };
   byId("close-search").onclick = () => dialog.close();
   dialog.onclick = (event) => event.target === dialog && dialog.close();
-  setText("search-excerpt", excerptOf(card));
+  setText("search-excerpt", excerpt);
   input.value = "";
   dialog.showModal();
   draw();

@@ -3,6 +3,7 @@
 const FOLLOW_MILLISECONDS = 300;
 const DAY_SECONDS = 24 * 3600;
 const MOST_RECENT = 1000;
+const MOST_IN_GROUP = 100;
 
 // Labels that are not known to be saved: `verdict` is the request, and `sent` says that it is durable.
 // They outlast a reload, without their `excerpt`. Sending one again is safe, since it is conditional.
@@ -11,6 +12,7 @@ const storeOutbox = () => sessionStorage.setItem("outbox", JSON.stringify([...ou
 const unsent = () => [...outbox].filter((each) => !each.sent);
 
 // What Undo takes back, the latest last. A step has the `id`, `since` and `labels`, or no labels for a skip.
+// The step of a group has all of its `ids` too.
 const recent = { reviewer: null, steps: [], loaded: null, isCut: false };
 let reported = null;
 
@@ -35,8 +37,11 @@ function loadRecent(reviewer) {
       if (found.length >= MOST_RECENT) break;
     }
     if (recent.steps !== steps) return;
-    const isKnown = ({ id, since }) => steps.some((step) => step.labels && step.id === id && step.since <= since);
-    steps.unshift(...found.filter((each) => !isKnown(each)).sort((a, b) => a.since - b.since));
+    const isKnown = ({ id, since }) => steps.some((step) => step.labels && (step.ids ?? [step.id]).includes(id) && step.since <= since);
+    // The labels of a group share their time.
+    const together = [...Map.groupBy(found, ({ since, labels }) => JSON.stringify([since, labels])).values()];
+    const earlier = together.filter((all) => !all.some(isKnown)).map((all) => (all.length > 1 && all.length <= MOST_IN_GROUP ? [{ ...all[0], ids: all.map(({ id }) => id) }] : all));
+    steps.unshift(...earlier.flat().sort((a, b) => a.since - b.since));
     recent.isCut = found.length >= MOST_RECENT;
     drawProgress();
   }
@@ -47,7 +52,7 @@ function loadRecent(reviewer) {
 
 function drawProgress() {
   const onTheirWay = [...outbox].filter((each) => each.sent).length;
-  const done = recent.steps.filter((step) => step.labels && !outbox.has(step.label)).length;
+  const done = sum(recent.steps.filter((step) => step.labels && !outbox.has(step.label)).map((step) => step.ids?.length ?? 1));
   setText("count", done && ` · ${done.toLocaleString()}${recent.isCut ? "+" : ""} done`, onTheirWay > 1 && ` · ${onTheirWay} on their way`);
   byId("undo").disabled = !recent.steps.length;
 }
@@ -136,7 +141,6 @@ async function followSentLabels(onSaved, onRefused) {
 
 // Takes back the latest step. Returns the offer of its document, and the labels that it had.
 async function takeBack() {
-  if (!recent.steps.length) await recent.loaded;
   const step = recent.steps.at(-1);
   if (!step) return null;
   const { id, since, labels, label } = step;

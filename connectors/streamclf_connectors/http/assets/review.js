@@ -2,11 +2,13 @@
 
 const RENEW_MILLISECONDS = 60_000;
 const LOOK_MILLISECONDS = 2000;
+const LOOK_FOR_GROUPS_MILLISECONDS = 15_000;
 const LISTS = ["waiting", "doubted"];
-const VIEWS = [...LISTS, "find", "overview"];
-const PANELS = ["sign-in", "card", "empty", "find", "overview"];
+const VIEWS = [...LISTS, "groups", "find", "overview"];
+const PANELS = ["sign-in", "card", "groups", "empty", "find", "overview"];
 
 let reviewer = localStorage.getItem("reviewer") ?? "";
+let tokenName = null;
 let signedIn = false;
 let offer = null;
 let ticked = null;
@@ -23,6 +25,7 @@ function currentPlace() {
 }
 const linkTo = (place) => `#${new URLSearchParams(place)}`;
 const isInList = () => LISTS.includes(currentPlace().view) && !currentPlace().id;
+const isInGroups = () => currentPlace().view === "groups" && !currentPlace().id;
 
 function go(place) {
   if (linkTo(place) !== linkTo(currentPlace())) history.pushState(null, "", linkTo(place));
@@ -30,22 +33,23 @@ function go(place) {
 }
 
 function fail(error) {
-  if (error.status !== 401) report([error.message], {}, "bad");
-  else if (signedIn) showSignIn(true);
+  if (![401, 403].includes(error.status)) report([error.message], {}, "bad");
+  else if (signedIn) showSignIn(true, error.status === 403 ? error.message : undefined);
 }
 
 // One action at a time. A key that comes meanwhile is dropped: it was not meant for the next document.
 async function act(action) {
   if (running || !signedIn) return;
   running = action;
-  byId("card").ariaBusy = true;
+  byId("card").ariaBusy = byId("groups").ariaBusy = true;
   clearTimeout(lookTimer);
   await action().catch(fail);
   running = null;
   const [[key, next] = []] = due;
   if (due.delete(key) && signedIn) return act(next);
   due.clear();
-  byId("card").ariaBusy = false;
+  byId("card").ariaBusy = byId("groups").ariaBusy = false;
+  if (signedIn && isInGroups() && !shownGroup) lookTimer = setTimeout(act, LOOK_FOR_GROUPS_MILLISECONDS, load);
   if (signedIn && isInList() && !offer?.card) lookTimer = setTimeout(act, offer?.searching ? 50 : LOOK_MILLISECONDS, load);
 }
 
@@ -60,6 +64,7 @@ async function load(options = {}) {
   if (linkTo(place) !== linkTo(currentPlace())) return; // Another load is due.
   show(next);
   if (place.id) refreshHit(place.id, next.card);
+  else if (isInGroups()) await loadGroup();
 }
 
 function showPanel(name) {
@@ -70,12 +75,17 @@ function showPanel(name) {
 function show(next, labels) {
   const place = currentPlace();
   const { card } = (offer = next);
-  showPanel(card ? "card" : isInList() || place.id ? "empty" : place.view);
+  if (card || !isInGroups()) {
+    shownGroup = null;
+    showPanel(card ? "card" : isInList() || place.id ? "empty" : place.view);
+  }
+  if (!isInGroups()) forgetGroups();
+  drawNewSubjects(offer.new_subjects);
   for (const view of VIEWS) byId(`list-${view}`).ariaPressed = view === place.view;
   setText("waiting", offer.waiting.toLocaleString());
   setText("name-shown", reviewer);
   showLink(byId("live"), offer.live_page);
-  byId("skip").hidden = !isInList();
+  byId("skip").hidden = !isInList() && !isInGroups();
   byId("skip").disabled = !card;
   byId("back").hidden = isInList() || !(card || place.id);
   drawProgress();
@@ -84,7 +94,7 @@ function show(next, labels) {
   if (card) showCard(card, labels, place);
   else if (isInList() || place.id) showNothing(place);
   else if (place.view === "find") drawFind(place, offer);
-  else drawOverview(offer).catch(fail);
+  else if (place.view === "overview") drawOverview(offer).catch(fail);
 }
 
 function showCard(card, labels, place) {
@@ -128,7 +138,7 @@ function choose(name) {
 
 function searchClasses() {
   if (running) return;
-  openClassSearch(offer, ticked, (name, isNew) => {
+  openClassSearch(offer, excerptOf(offer.card), ticked, (name, isNew) => {
     if (isNew) newClasses.push(name);
     if (!ticked?.has(name)) choose(name);
   });
@@ -151,6 +161,7 @@ function save(labels) {
 }
 
 function skip() {
+  if (shownGroup) return skipGroup();
   if (!offer?.card || !isInList()) return;
   act(async () => {
     const { card } = offer;
@@ -162,6 +173,8 @@ function skip() {
 }
 
 async function undoLast() {
+  if (!recent.steps.length) await recent.loaded;
+  if (recent.steps.at(-1)?.ids) return undoGroup();
   const undone = await takeBack();
   if (!undone) return report(["There is nothing to take back."]);
   shownSearch = null;
@@ -177,7 +190,7 @@ function back() {
   if (!byId("back").hidden) go(place);
 }
 
-function showSignIn(needsToken) {
+function showSignIn(needsToken, refusal = "The service did not accept that token.") {
   const refused = needsToken && sessionStorage.getItem("token");
   if (needsToken) sessionStorage.removeItem("token");
   signedIn = false;
@@ -185,7 +198,8 @@ function showSignIn(needsToken) {
   showPanel("sign-in");
   byId("token-field").hidden = !needsToken;
   byId("token").required = needsToken;
-  byId("refusal").textContent = refused ? "The service did not accept that token." : "";
+  byId("refusal").textContent = refused ? refusal : "";
+  byId("name").required = !needsToken;
   byId("name").value = reviewer;
   byId(reviewer && needsToken ? "token" : "name").focus();
 }
@@ -193,6 +207,9 @@ function showSignIn(needsToken) {
 function start() {
   signedIn = true;
   actSoon(async () => {
+    tokenName = (await call("who", {})).name;
+    reviewer = tokenName ?? reviewer;
+    if (!reviewer) return showSignIn(false);
     loadRecent(reviewer);
     for (const label of unsent()) {
       report(["The label ", strong(listed(label.verdict.labels)), " was not saved yet, and is being sent again."], { excerpt: label.verdict.id }, "warn");
@@ -216,7 +233,7 @@ const CLICKS = {
   skip,
   undo,
   back,
-  who: () => running || showSignIn(false),
+  who: () => running || showSignIn(tokenName !== null, ""),
   restore: () => actSoon(() => load({ restore_skipped: true }), "restore"),
 };
 for (const [id, action] of Object.entries(CLICKS)) byId(id).onclick = action;
@@ -227,12 +244,13 @@ const KEYS = {
   s: skip,
   escape: back,
   d: () => go({ view: currentPlace().view === "waiting" ? "doubted" : "waiting" }),
+  g: () => go({ view: "groups" }),
   f: () => go({ view: "find" }),
   o: () => go({ view: "overview" }),
 };
 
 addEventListener("keydown", (event) => {
-  if (!signedIn || event.altKey || event.target.closest("dialog, input, select") || document.querySelector("dialog[open]")) return;
+  if (!signedIn || event.altKey || event.target.closest("dialog, input:not([type=checkbox]), select") || document.querySelector("dialog[open]")) return;
   const key = event.key.toLowerCase();
   // By its place too, for keyboards on which a digit needs Shift.
   const digit = /^[1-9]$/.test(key) ? key : event.shiftKey ? null : event.code.match(/^Digit([1-9])$/)?.[1];
@@ -240,6 +258,7 @@ addEventListener("keydown", (event) => {
   let action;
   if (event.ctrlKey || event.metaKey) action = key === "z" && !event.shiftKey && undo;
   else if (Object.hasOwn(KEYS, key)) action = KEYS[key];
+  else if (shownGroup) action = groupAction(key, digit, event.target);
   else if (!offer?.card) return;
   else if (key === "/") action = searchClasses;
   else if (key === "enter") action = !event.target.closest("a, button:not([aria-checked])") && accept;
@@ -275,3 +294,4 @@ takeTokenFromLink();
 const hasToken = sessionStorage.getItem("token") || performance.getEntriesByType("navigation")[0]?.responseStatus === 200;
 if (reviewer && hasToken) start();
 else showSignIn(!hasToken);
+if (hasToken && !reviewer) post("who", {}).then(({ name }) => name && start(), () => {});

@@ -1,0 +1,1 @@
+"""Groups documents by subject, with no labels and no model."""
