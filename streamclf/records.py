@@ -53,6 +53,8 @@ class Shown(Struct, frozen=True):
     version: int
     """The number of the entry that brought its text."""
     labels: Labels | None = None
+    in_group: bool = False
+    """The document was shown among others of its group, so its label judges no answer."""
 
 
 class Label(Struct, gc=False):

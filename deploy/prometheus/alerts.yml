@@ -51,6 +51,16 @@ groups:
             Read some predictions with a high novelty. If they are a new subject or language, label
             them. If they are garbled, mend their producer or --text-field.
 
+      - alert: StreamclfNewSubject
+        expr: max by (job) (streamclf_new_subjects) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "Documents that fit no class have gathered into groups: {{ $value }}."
+          action: >-
+            Open Groups on the review page, or run `streamclf discover --state DIR`. Name each new
+            subject, as a new class or a known one.
+
       - alert: StreamclfClassSharesChanged
         # The share of the answers that has moved to other classes, against the day before.
         expr: |

@@ -33,6 +33,8 @@ class Matcher:
         """The latest record's index, and when it came."""
         self._is_program = self._is_evidence = False
         """Of the latest label: whether a program gave it, and whether it may judge an answer."""
+        self._in_group = False
+        """Whether the latest record labels one of a group's typical documents: no fair sample."""
         self.step, self.room = Step(), host.classes()
         self.admitted: set[Labels] = set()
         """Labels that were learned since the last edit or rebuild, and so need no checking."""
@@ -48,7 +50,7 @@ class Matcher:
         if arrival <= NO_TIME:
             arrival = self._host.default_time or self._clock.now - (self._clock.skew or 0)
         self._index, self._came = index, arrival
-        self.heard = self.unlearned = False
+        self.heard = self.unlearned = self._in_group = False
         if isinstance(record, Document):
             self._document(record)
         elif isinstance(record, Label):
@@ -132,6 +134,7 @@ class Matcher:
     def _label(self, label: Label) -> None:
         known, labelling = self._ledger.get(label.id), self._labelling(label)
         assert labelling is not None
+        self._in_group = label.shown is not None and label.shown.in_group
         if label.shown and not _is_as_shown(known, label.shown, labelling.labels):
             self.step.events["overruled_labels"] += 1
         elif known is not None and known.kind != EARLY and label.text in (None, known.text):
@@ -316,7 +319,9 @@ class Matcher:
         """Decide whether an entry's latest label is evidence, as the next `_judge` needs."""
         by = entry.history[-1].by
         self._is_program = program = by not in (None, ASSUMED) and self._is_automatic(by)
-        self._is_evidence = by == ASSUMED or self._attend(program, self._clock.now, self._came)
+        self._is_evidence = by == ASSUMED or (
+            not self._in_group and self._attend(program, self._clock.now, self._came)
+        )
         if program:
             self.step.events["automatic_labels"] += 1
         entry.only_learned = not self._is_evidence

@@ -67,6 +67,16 @@ tests:
         eval_time: 70m
         exp_samples: *firing
 
+  - name: StreamclfNewSubject
+    interval: 1m
+    input_series:
+      - { series: 'streamclf_new_subjects{job="streamclf"}', values: 0 0 2 }
+      - { series: 'streamclf_new_subjects{job="streamclf-quiet"}', values: 1 0 0 }
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="StreamclfNewSubject", alertstate="firing"})
+        eval_time: 2m
+        exp_samples: *firing
+
   - name: StreamclfInputChanged
     interval: 1m
     input_series:

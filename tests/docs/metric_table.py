@@ -23,6 +23,7 @@ def _busy_status():
     status.blocked({"documents": 1})
     status.responded(200)
     record = TrackRecord(1, 0, 1, 0, [])
+    status.new_subjects = 0
     status.teacher = TeacherFigures({"labelled": 1}, {"prompt": 1}, 1, None, record)
     return status
 

@@ -3,7 +3,7 @@
 import copy
 import logging
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,6 +26,7 @@ from streamclf_connectors.inbox import Inbox
 from streamclf_connectors.kafka.settings import ConnectionSettings, LabelFieldSettings
 from streamclf_connectors.monitor.links import Address, link
 from streamclf_connectors.monitor.status import ProcessStatus
+from streamclf_connectors.scout import Scout
 
 if TYPE_CHECKING:
     from streamclf_connectors.http.app import Command
@@ -49,8 +50,9 @@ class Api(ExitStack):
         super().__init__()
         self.shared, self.inbox, self.url, self.token = SharedModel(runtime), Inbox(), "", ""
         self._command, self._settings = command, settings
+        self._scout = Scout(self.shared, status)
         self._is_used = settings.api_port is not None
-        """Whether requests or a teacher need the task and the inbox."""
+        """Whether requests or a teacher need the inbox."""
         self._directory, self._explain, self._status = directory, explain, status
 
     def __enter__(self) -> "Api":
@@ -59,6 +61,8 @@ class Api(ExitStack):
         live, review = status.address, None if self._command == "score" else address
         status.link_to_live_page = link(settings.live_page_url, review, live, "/")
         status.link_to_review_page = link(settings.review_page_url, live, review, "/review")
+        if self._command != "score" and (live or review):
+            self.enter_context(self._scout.watching())
         return self
 
     def _serve(self, port: int) -> Address:
@@ -67,10 +71,8 @@ class Api(ExitStack):
         from streamclf_connectors.http.tokens import Tokens
 
         self.token = self._settings.api_token or kept_token(self._directory)
-        named = Tokens(self._directory)
-        app = application(
-            self._command, self.shared, self.inbox, self.token, named, self._explain, self._status
-        )
+        tokens, seen = (self.token, Tokens(self._directory)), (self._status, self._scout)
+        app = application(self._command, self.shared, self.inbox, *tokens, self._explain, *seen)
         address = self.enter_context(serve(app, self._settings.api_host, port, API_PORT))
         self.url = address.url
         self.callback(self.inbox.close)
@@ -98,7 +100,7 @@ class Api(ExitStack):
 
     def between(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         """A source's batches. Requests are answered while it waits for each."""
-        return self.shared.between(batches) if self._is_used else batches
+        return self.shared.between(batches)
 
     def following(
         self,
@@ -108,9 +110,8 @@ class Api(ExitStack):
         labels: LabelFieldSettings | None = None,
     ) -> AbstractContextManager[Sink]:
         """Answer from this state while a pipeline runs on it, with the sink that this gives."""
-        if not self._is_used:
-            return nullcontext(sink)
-        warm_up_requests(state.settings)
+        if self._is_used:
+            warm_up_requests(state.settings)
         return self.shared.following(state.task, _reader(messages, state.serving, labels), sink)
 
     def answer_from_copy(self, scorer: Scorer, messages: MessageSettings) -> None:

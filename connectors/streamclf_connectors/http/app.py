@@ -12,7 +12,7 @@ from starlette.types import ASGIApp
 from streamclf.records import Prediction
 from streamclf.reviewing.documents import Decision
 from streamclf.reviewing.verdicts import Outcome
-from streamclf_connectors.http import lookup, review
+from streamclf_connectors.http import groups, lookup, review
 from streamclf_connectors.http.answering import Answerer
 from streamclf_connectors.http.guard import Guard, error_response, json_response, page_response
 from streamclf_connectors.http.messages import Acknowledgement, MessageRoutes
@@ -29,6 +29,7 @@ from streamclf_connectors.http.shared_model import SharedModel
 from streamclf_connectors.http.tokens import Tokens
 from streamclf_connectors.inbox import Inbox
 from streamclf_connectors.monitor.status import ProcessStatus
+from streamclf_connectors.scout import Scout
 
 Command = Literal["score", "run", "serve"]
 
@@ -41,6 +42,7 @@ def application(
     named: Tokens,
     explain: bool,
     status: ProcessStatus,
+    scout: Scout,
 ) -> ASGIApp:
     """The API of that command. What is to be kept goes to the inbox."""
     messages = MessageRoutes(shared, inbox, Answerer(shared, explain))
@@ -57,7 +59,8 @@ def application(
         shapes = one_or_many(LabelMessage), one_or_many(Acknowledgement)
         operations.append(Operation("/labels", messages.labels, summary, *shapes))
         reviewing = review.ReviewRoutes(shared, inbox, status)
-        operations += _review_operations(reviewing, lookup.LookupRoutes(shared))
+        grouping = groups.GroupRoutes(shared, inbox, reviewing.queue, scout)
+        operations += _review_operations(reviewing, lookup.LookupRoutes(shared), grouping)
     described = description(command, operations)
 
     async def openapi(_: Request) -> Response:
@@ -88,7 +91,9 @@ def _for_its_role(operation: Operation) -> Endpoint:
     return checked
 
 
-def _review_operations(routes: review.ReviewRoutes, kept: lookup.LookupRoutes) -> list[Operation]:
+def _review_operations(
+    routes: review.ReviewRoutes, kept: lookup.LookupRoutes, grouping: groups.GroupRoutes
+) -> list[Operation]:
     async def page(_: Request) -> Response:
         return page_response()
 
@@ -103,6 +108,9 @@ def _review_operations(routes: review.ReviewRoutes, kept: lookup.LookupRoutes) -
         ("label", routes.label, "Label a document.", review.Verdict, Outcome),
         ("outcome", routes.outcome, "Follow a label that was sent.", review.Verdict, Outcome),
         ("undo", routes.undo, "Take a label back.", review.Undo, review.Undone),
+        ("groups", grouping.groups, "List the groups.", review.Session, groups.Groups),
+        ("group", grouping.group, "Show a group's documents.", groups.Ids, groups.Shown),
+        ("name", grouping.name, "Label a group's documents.", groups.Naming, groups.Named),
         ("find", kept.find, "Search the kept documents.", lookup.Find, lookup.Found),
         ("overview", kept.overview, "Count the kept documents.", lookup.Count, lookup.Counted),
     ]

@@ -1,18 +1,16 @@
 """The requests that look kept documents up: by id, by a search, and as counts."""
 
-import asyncio
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from msgspec import Meta, Struct
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from streamclf.errors import StateError
 from streamclf.examples.store import NEVER
 from streamclf.reviewing.documents import Decision, decision_of, live_entry
 from streamclf.reviewing.overview import Counts, Overview
@@ -21,9 +19,7 @@ from streamclf.reviewing.search import Hit, Query, Search
 from streamclf.task.task import Task
 from streamclf_connectors.http.guard import json_response
 from streamclf_connectors.http.review import decoded
-from streamclf_connectors.http.shared_model import SharedModel, unavailable
-
-Result = TypeVar("Result")
+from streamclf_connectors.http.shared_model import SharedModel, reading
 
 _SECONDS_A_REQUEST = 0.25
 _HITS_A_REQUEST = 50
@@ -79,7 +75,7 @@ class LookupRoutes:
         scan = await self._shared.with_task(StoreScan)
         search = Search(scan, asked)
         if asked.before is None:
-            await _reading(None, search.find_id)
+            await reading(None, search.find_id)
             if search.hits:
                 return json_response(Found(search.hits, scan.end))
         steps = search.steps(scan.end if asked.before is None else asked.before)
@@ -101,11 +97,4 @@ class LookupRoutes:
             deadline = time.monotonic() + _SECONDS_A_REQUEST
             return next((rest for rest in steps if has_enough() or time.monotonic() > deadline), 0)
 
-        return await _reading(self._thread, read)
-
-
-async def _reading(thread: ThreadPoolExecutor | None, job: Callable[[], Result]) -> Result:
-    try:
-        return await asyncio.get_running_loop().run_in_executor(thread, job)
-    except StateError:  # The store was closed meanwhile, as when `run` loses its brokers.
-        raise unavailable("The documents cannot be read now.") from None
+        return await reading(self._thread, read)

@@ -6,7 +6,7 @@ from string import Template
 
 from streamclf_connectors.monitor.page import asset, hash_source, theme
 
-_SCRIPTS = ("api", "elements", "taps", "card", "classes", "labels", "find", "overview", "review")
+_SCRIPTS = "api elements taps card classes labels find overview groups review".split()
 
 
 @cache

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from starlette.exceptions import HTTPException
 
+from streamclf.errors import StateError
 from streamclf.ports import Batch, Output, Receipt, Sink
 from streamclf.service.runtime import ServiceRuntime
 from streamclf.service.turns import Parts
@@ -121,6 +122,14 @@ class _SharingSink(NamedTuple):
         with self.shared.runtime.idle():
             self.shared.offer(self.task, self.reader)
             return self.sink.publish(batch, output)
+
+
+async def reading(thread: ThreadPoolExecutor | None, job: Callable[[], Result]) -> Result:
+    """Run a job that reads the store outside the turns with the task."""
+    try:
+        return await asyncio.get_running_loop().run_in_executor(thread, job)
+    except StateError:  # The store was closed meanwhile, as when `run` loses its brokers.
+        raise unavailable("The documents cannot be read now.") from None
 
 
 def unavailable(cause: str) -> HTTPException:

@@ -71,6 +71,7 @@ def _service(status: ProcessStatus) -> Iterator[Metric]:
     yield _histogram("latency_seconds", "From a document to its prediction.", status.latencies)
     yield _gauge("figures_timestamp_seconds", "When the figures were taken.", status.updated)
     yield _gauge("last_label_timestamp_seconds", "When a label last came.", status.last_label)
+    yield _gauge("new_subjects", "Groups of documents that are like no class.", status.new_subjects)
     sent = status.model_time
     yield _gauge("model_published_timestamp_seconds", "When a scorer's model was sent.", sent)
     yield _gauge("model_age_seconds", "How long ago that was.", sent and time.time() - sent)

@@ -48,6 +48,8 @@ class ProcessStatus:
         self.link_to_review_page: Link | None = None
         self.figures: Figures | None = None
         self.teacher: TeacherFigures | None = None
+        self.new_subjects: int | None = None
+        """How many groups of waiting documents are new subjects, once that has been looked at."""
         self.throughput: tuple[Rate, ...] = ()
         self.lags: Mapping[str, int] = {}
         self.blocked_records: Mapping[str, int] = {}

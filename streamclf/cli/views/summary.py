@@ -62,7 +62,10 @@ def so_far(figures: Figures | None) -> str:
 
 def warn_of_misleading(figures: Figures) -> None:
     if not figures.status.model_version:
-        log.warning("No document had a label, so nothing was learned. Check --label-field.")
+        log.warning(
+            "No document had a label, so nothing was learned. Check --label-field. If there are no "
+            "classes yet, `streamclf discover` drafts some from the same input."
+        )
     if figures.order_gives_labels_away:
         log.warning(
             "The order gives the labels away: repeating the previous label is wrong only %.2f%% "
