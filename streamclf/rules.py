@@ -4,6 +4,7 @@ The patterns are RE2's, so a search takes time that is linear in the text.
 """
 
 import json
+import logging
 import re
 import tomllib
 import unicodedata
@@ -25,6 +26,8 @@ _OPTIONS.log_errors, _OPTIONS.max_mem = False, 32 << 20
 _LETTER = r"[^\W\x00-\x7f]"
 _BOUNDARY_AT_A_LETTER = re2.compile(r"\\b(\((\?\w*:)?([^)]*\|)?)?\x00|\x00((\|[^(]*)?\))?\\b")
 """In a pattern whose letters outside ASCII are replaced by NUL."""
+
+log = logging.getLogger(__name__)
 
 
 class Rule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -48,6 +51,8 @@ def read_rules(path: str | PathLike[str]) -> tuple[Rule, ...]:
         tables = tomllib.loads(content.decode(json.detect_encoding(content)))
         if tables.keys() - {"rule"} or not isinstance(tables.get("rule", []), list):
             raise SettingsError("Each rule must begin with the line [[rule]].")
+        if not tables:
+            log.warning("--rules %s has no rule.", path)
         return checked_rules(tables.get("rule", []))
     except OSError as error:
         raise SettingsError(f"Cannot read --rules {path}: {error.strerror}.") from None

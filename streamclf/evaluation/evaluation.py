@@ -197,11 +197,15 @@ class Evaluation:
         if seconds:
             self._counts.label_delay = self._counts.label_delay.plus([max(s, 0.0) for s in seconds])
 
-    def drifted(self, drift: Drift, *, document: int, labelled: int) -> DriftFigures:
-        """Count a drift, given the documents and the labels that came before the drift."""
-        event = DriftFigures(
-            document, labelled, drift.model_version, drift.error_before, drift.error_after
-        )
+    def drifted(
+        self, drift: Drift, *, document: int, labelled: int, ruled: int = 0
+    ) -> DriftFigures:
+        """Count a drift, given the documents and the labels that came before the drift.
+
+        `ruled` is how many of those documents got their class from a rule, and are yet to be added.
+        """
+        errors, ruled = (drift.error_before, drift.error_after), self._counts.rules.answers + ruled
+        event = DriftFigures(document, labelled, drift.model_version, *errors, ruled)
         self._counts.drift_count += 1
         _roll(self._counts.drifts, [event], DRIFTS_KEPT)
         return event

@@ -212,7 +212,7 @@ class SegmentFigures(Struct, frozen=True):
     review_threshold: float | None
 
 
-class DriftFigures(Struct, frozen=True):
+class DriftFigures(Struct, frozen=True, omit_defaults=True):
     document: int
     """The number of documents before the drift."""
     labelled: int
@@ -220,10 +220,12 @@ class DriftFigures(Struct, frozen=True):
     model_version: int
     error_before: float
     error_after: float
+    answered_by_rules: int = 0
+    """How many of the documents before the drift got their class from a rule."""
 
     def message(self) -> dict[str, object]:
         """The message for the metrics topic."""
-        return {"type": "drift", **msgspec.structs.asdict(self)}
+        return {"type": "drift", **msgspec.to_builtins(self)}
 
 
 class Figures(Struct, frozen=True, kw_only=True):

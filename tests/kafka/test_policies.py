@@ -34,4 +34,4 @@ def test_a_scorer_gets_the_rules_and_the_segments_from_its_learner(deployment, t
     thresholds = (
         it.metric("segment_review_threshold_ratio", segment="de") for it in (replica, service)
     )
-    assert next(thresholds) == next(thresholds) < 1
+    assert next(thresholds) == next(thresholds) >= 0.5

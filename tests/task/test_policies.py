@@ -109,6 +109,21 @@ def test_a_rules_mistakes_are_its_own_and_no_evidence_for_the_threshold(tmp_path
     assert 400 < labels <= answers <= 600
 
 
+def test_with_multi_label_data_a_rules_class_is_the_whole_list():
+    script = Script(ticking(tickets(100) + without_labels(mentioning("lawsuit", 1))))
+    script.run(rules=ruled_by(LEGAL), settings=ModelSettings(("perceptron",), multi_label=True))
+    assert (script.predictions[-1].labels, script.predictions[-1].review) == (("legal",), False)
+
+
+def test_a_drift_says_how_many_of_the_documents_before_it_rules_answered():
+    swapped = {"billing": ("login",), "login": ("refund",), "refund": ("billing",)}
+    later = [replace(it, labels=swapped[it.labels[0]]) for it in tickets(400, 2, "later")]
+    stream = shuffled(tickets(1000), mentioning("lawsuit", 130)) + later
+    drift = Script(ticking(stream), 2000).run(rules=ruled_by(LEGAL)).drifts[0]
+    assert drift.document > 1130
+    assert drift.message()["answered_by_rules"] == 130
+
+
 def test_a_rules_answer_is_never_assumed_correct(tmp_path):
     asked = without_labels(mentioning("lawsuit", 20) + tickets(20, seed=3, prefix="plain"))
     later = with_late_labels(tickets(200, seed=4, prefix="later"), 1)
@@ -259,5 +274,6 @@ def test_each_language_meets_the_target_with_labels_only_on_marked_answers(corpo
     (english, chinese), figures = mixed_languages(corpora, seed, BY_LANGUAGE)
     assert min(english[1], chinese[1]) >= 0.94
     assert english[0] >= 0.85
+    assert mixed_languages(corpora, seed, PipelineSettings())[0][1][1] < 0.9
     estimates = [each.automatic_precision for each in figures.segments]
     assert estimates == pytest.approx([english[1], chinese[1]], abs=0.05)

@@ -89,13 +89,17 @@ def print_summary(title: str, figures: Figures, seconds: float, stderr: bool = F
         parts.append(f"The model's figures leave out the {count(ruled, 'answer')} that rules gave.")
     if figures.judged_by_programs:
         parts.append("Only programs label, so these figures measure agreement with a program.")
-    if figures.judged:
+    if figures.judged and not _only_rules_answered(figures):
         parts += ["", _errors(figures), "", _classes(figures.by_class)]
-    if figures.segments:
+    if any(each.documents for each in figures.segments):
         parts += ["", _segments(figures)]
     if figures.rules:
         parts += ["", _rules(figures)]
     plain_console(stderr).print(Group(*parts, "", facts(_findings(figures))))
+
+
+def _only_rules_answered(figures: Figures) -> bool:
+    return 0 < figures.documents == figures.answered_by_rules
 
 
 def _headline(figures: Figures) -> str:
@@ -142,7 +146,7 @@ def _classes(breakdown: Breakdown) -> Table:
 def _segments(figures: Figures) -> Table:
     headings = "documents", "labelled", "error", "unreviewed", "of those right"
     segments = table(printable(figures.status.segment_field), *headings)
-    for each in figures.segments:
+    for each in (each for each in figures.segments if each.documents):
         shares = each.estimated_error_rate, each.automatic_share, each.automatic_precision
         counts = f"{each.documents:,}", f"{each.labelled:,}"
         segments.add_row(printable(each.name), *counts, *map(percent, shares))
@@ -158,7 +162,7 @@ def _rules(figures: Figures) -> Table:
 
 
 def _findings(figures: Figures) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     if figures.judged:
         by_class = figures.by_class
         found["F1"] = f"{percent(by_class.macro_f1)} macro, {percent(by_class.micro_f1)} micro"
@@ -171,6 +175,8 @@ def _findings(figures: Figures) -> dict[str, str]:
         f"{each.coverage:.0%} at {each.precision:.0%}" for each in figures.traffic.routable
     )
     found["Routable"] += " precision" if found["Routable"] else ""
+    if _only_rules_answered(figures):
+        found = {"Marked": found["Marked"]}
     found["Drift"] = _drifts(figures)
     found["Labels"] = _nonzero_counts(
         [*figures.events.items(), ("waiting_labels", figures.status.waiting_labels)]
