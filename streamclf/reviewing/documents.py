@@ -4,6 +4,8 @@ from msgspec import UNSET, Struct, UnsetType
 
 from streamclf.examples.entries import ASSUMED, Entry, Labelling, Served
 from streamclf.records import Labels, ReviewReason
+from streamclf.rules import Rule
+from streamclf.task.policies import matching_rules
 from streamclf.task.task import Task
 from streamclf.text.html import visible_text
 
@@ -51,10 +53,25 @@ def review_reason(entry: Entry) -> ReviewReason | None:
 
 
 def reason_to_ask(task: Task, entry: Entry) -> ReviewReason | None:
-    """As `review_reason`. A learner stores no answers, but knows some of its scorers' audits."""
+    """As `review_reason`. A learner stores no answers, but knows the rules, and some audits."""
+    if not entry.history and (rule := _scorers_rule(task, entry)):
+        return "rule" if rule.review else None
     if entry.served is None and not entry.history and task.gate.audited([entry.id])[0]:
         return "audit"
     return review_reason(entry)
+
+
+def is_ruled(task: Task, entry: Entry) -> bool:
+    """Whether a rule gave the document its class, or sent the document to review."""
+    served = stored_answer(entry)
+    return bool(served.rule if served else _scorers_rule(task, entry))
+
+
+def _scorers_rule(task: Task, entry: Entry) -> Rule | None:
+    """The rule that matches a document which was not answered here."""
+    if entry.served is not None or not task.gate.settings.rules:
+        return None
+    return matching_rules([entry.to_document()], task.gate.settings)[0]
 
 
 def labeller(labelling: Labelling) -> str:

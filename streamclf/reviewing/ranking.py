@@ -46,7 +46,8 @@ class Lane(IntEnum):
     """Answers that are checked for the review threshold. The newest come first: a choice by
     margins would be no fair sample."""
     RETIRED = 1
-    """Documents whose class is gone, from which the classes in its place must be learned."""
+    """Documents whose class is gone, from which the classes in its place must be learned,
+    and those that a rule sent, which would otherwise wait behind every doubtful answer."""
     OTHERS = 2
 
 
@@ -54,6 +55,7 @@ _LANES: dict[ReviewReason | None, Lane] = {
     "audit": Lane.EVIDENCE,
     "check": Lane.EVIDENCE,
     "retired": Lane.RETIRED,
+    "rule": Lane.RETIRED,
 }
 _MOST_CANDIDATES = {Lane.EVIDENCE: 256, Lane.RETIRED: 512, Lane.OTHERS: 2048}
 

@@ -11,7 +11,7 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from streamclf.errors import ClassLimitError
-from streamclf.evaluation import Evaluation, ModelStatus
+from streamclf.evaluation import Answered, Evaluation, ModelStatus
 from streamclf.examples.catalogue import ClassLimit
 from streamclf.examples.entries import EARLY, WAITING, Served
 from streamclf.examples.host import Host
@@ -201,7 +201,7 @@ class Task:
         output.indices += step.indices
         if step.first_labels:
             output.reviewed += reviewed_in(step, judged.predictions, model)
-        self._report_drifts(step, answers, output)
+        self._report_drifts(step, answers, judged.answered, output)
         before = evaluation.documents
         evaluation.add(judged.answered, judged.outcomes)
         if not self.rules.labels.assume_correct_after:
@@ -209,11 +209,15 @@ class Task:
         evaluation.delayed(step.delays)
         return judged.to_store
 
-    def _report_drifts(self, step: Step, answers: Answers, output: Output) -> None:
+    def _report_drifts(
+        self, step: Step, answers: Answers, answered: Answered, output: Output
+    ) -> None:
         for row, drift in answers.drifts:
-            document = self.evaluation.documents + bisect_left(step.answered, row)
+            earlier = bisect_left(step.answered, row)
+            document = self.evaluation.documents + earlier
+            ruled = earlier - int(answered.by_model()[:earlier].sum())
             label = self.evaluation.labelled + bisect_left(step.scored, row)
-            event = self.evaluation.drifted(drift, document=document, labelled=label)
+            event = self.evaluation.drifted(drift, document=document, labelled=label, ruled=ruled)
             output.reports.append(event.message())
             log.warning(
                 "Drift at %s: the error rose from %.1f%% to %.1f%%.",

@@ -15,7 +15,7 @@ from streamclf.errors import StreamclfError
 from streamclf.examples.entries import WAITING, Entry
 from streamclf.examples.labellers import TEACHER
 from streamclf.records import Document, Label, Labels, Shown
-from streamclf.reviewing.documents import live_entry, shown_text, stored_answer
+from streamclf.reviewing.documents import is_ruled, live_entry, shown_text
 from streamclf.task.task import Task
 from streamclf.teaching.backlog import Backlog
 from streamclf.teaching.client import TeacherClient, TeacherError
@@ -159,8 +159,7 @@ class Teacher:
 
         What a rule has answered, or has sent to review, is for people alone to label.
         """
-        served = stored_answer(entry)
-        if entry.document in self._asking.values() or (served and served.rule):
+        if entry.document in self._asking.values() or is_ruled(task, entry):
             return False
         noted = self._notebook.noted(entry)
         if noted is None or not noted.delivered:

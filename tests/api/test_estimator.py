@@ -73,3 +73,12 @@ def test_a_cost_is_named_by_its_label_and_is_saved_with_the_model(tmp_path):
     assert reset.predict_many(TEXTS) == list(plain.predict(TEXTS))
     with pytest.raises(SettingsError, match="'fraud'"):
         Classifier.load(tmp_path / "model", class_precision={"fraud": 0.99})
+
+
+def test_a_rules_class_that_is_not_in_classes_is_an_error_and_never_cut_short():
+    rules = [{"name": "legal", "match": "lawsuit", "label": "legal"}]
+    model = SklearnClassifier("perceptron", settings={"rules": rules}).fit(["x", "y"], ["a", "b"])
+    with pytest.raises(ValueError, match="'legal'"):
+        model.predict(["a lawsuit"])
+    model.partial_fit(["x"], ["a"], classes=["legal"])
+    assert model.predict(["a lawsuit"]).tolist() == ["legal"]

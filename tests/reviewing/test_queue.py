@@ -1,9 +1,12 @@
+import pytest
 from msgspec.structs import replace
 
 from benchmarks.review_order import errors_after
 from streamclf.records import Document, Edit, Label
-from streamclf.reviewing.documents import review_reason
+from streamclf.reviewing.documents import reason_to_ask, review_reason
 from streamclf.reviewing.queue import LEASE_SECONDS
+from streamclf.rules import Rule
+from streamclf.settings import PipelineSettings, ReviewSettings
 from streamclf_connectors.synthetic import tickets
 from tests.corpus_streams import train_and_test
 from tests.streams import waiting_in
@@ -57,6 +60,17 @@ def test_a_learner_that_stores_no_answers_serves_the_audit_sample_first(service)
     service.apply(*TAUGHT, *WAITING)
     audited = service.task.gate.audited([each.id for each in service.skim(10)])
     assert audited.tolist() == [True, False] * 5
+
+
+@pytest.mark.parametrize("learn_only", [False, True])
+def test_a_confident_answer_that_a_rule_marks_does_not_wait_behind_the_doubtful(
+    service, learn_only
+):
+    review = ReviewSettings(rules=(Rule("gold", "gold", "tier", review=True),))
+    service.rules = PipelineSettings(review=review, learn_only=learn_only)
+    ruled = Document("ruled", TAUGHT[0].text, metadata=(("tier", "gold"),))
+    service.apply(*TAUGHT, ruled, *WAITING[:100])
+    assert ("ruled", "rule") in [(it.id, reason_to_ask(service.task, it)) for it in service.skim(3)]
 
 
 def test_after_a_split_the_old_examples_come_in_turn_with_the_least_clear_first(service):

@@ -58,7 +58,8 @@ function drawTraffic(id, figures, lines) {
     x: { title: "documents", tickformat: ",~r", hoverformat: ",d", rangemode: "nonnegative" },
     y: { range: [0, top], tickformat: ".1~%", hoverformat: ".1%" },
     hovermode: "x unified",
-    ...driftMarks(figures.drifts, "document", x[0]),
+    // This chart counts only the model's answers.
+    ...driftMarks(figures.drifts.map((drift) => ({ ...drift, x: drift.document - (drift.answered_by_rules ?? 0) })), "x", x[0]),
   });
 }
 

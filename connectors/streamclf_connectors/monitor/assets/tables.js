@@ -69,7 +69,7 @@ function showSegments({ segments, status, window }, isReport) {
     const precision = isReport ? each.automatic_precision : each.rolling_automatic_precision;
     return keyed(each.name, row([named(each.name), whole(each.documents), bar(percent(share), share), percent(precision)]));
   });
-  fill("segments", table([named(status.segment_field), "documents", "no review", "of those right"], rows));
+  fill("segments", table([named(status.segment_field), "documents", "no review", "precision"], rows));
 }
 
 function showRules({ rules }) {
