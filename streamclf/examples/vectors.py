@@ -29,13 +29,14 @@ def stored_vectors(
     `documents` gives the number of the text in each row that is an example. By the end, those texts
     must be in the database.
     """
-    lines, found = np.zeros((rows, width), np.uint8), read_vectors(database, [*documents.values()])
+    found, vectors = read_vectors(database, [*documents.values()]), [bytes(width)] * rows
     for row, document in documents.items():
         if len(vector := found.get(document, b"")) == width:
-            lines[row] = np.frombuffer(vector, np.uint8)
-    yield lines
-    now = {document: lines[row].tobytes() for row, document in documents.items()}
-    write_vectors(database, dict(now.items() - found.items()))
+            vectors[row] = vector
+    before = np.frombuffer(b"".join(vectors), np.uint8).reshape(rows, width)
+    yield (lines := before.copy())
+    changed = np.flatnonzero((lines != before).any(axis=1)).tolist()
+    write_vectors(database, {documents[row]: lines[row].tobytes() for row in changed})
 
 
 def read_vectors(database: Database, documents: list[int]) -> dict[int, bytes]:

@@ -78,16 +78,15 @@ class Encoders:
         files = self.transformer.files
         encoder = ascii((files.sha256, files.prefix)).encode()
 
-        def seal(row: int) -> bytes:
+        def sealed(row: int, vector: bytes) -> bytes:
             text = documents[row].text.encode(errors="replace")
-            return xxh3_64_digest(encoder + stored[row, _SEAL:].tobytes() + text)
+            return xxh3_64_digest(encoder + vector + text) + vector
 
-        rows = np.flatnonzero(examples).tolist()
-        stale = [row for row in rows if stored[row, :_SEAL].tobytes() != seal(row)]
+        lines = ((row, stored[row].tobytes()) for row in np.flatnonzero(examples).tolist())
+        stale = [row for row, line in lines if line != sealed(row, line[_SEAL:])]
         vectors = self.transformer.encode([documents[row].text for row in stale])
-        stored[stale, _SEAL:] = vectors.view(np.uint8)
-        for row in stale:
-            stored[row, :_SEAL] = np.frombuffer(seal(row), np.uint8)
+        for row, vector in zip(stale, vectors, strict=True):
+            stored[row] = np.frombuffer(sealed(row, vector.tobytes()), np.uint8)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # Encoders never change.

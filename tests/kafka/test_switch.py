@@ -61,6 +61,14 @@ def test_under_load_and_kills_a_switch_loses_and_doubles_nothing_and_a_forget_is
         assert db.execute("SELECT count(*) FROM vectors").fetchone() == (len(load.documents),)
 
 
+def test_with_a_transformer_a_backlog_is_taken_in_small_batches_at_first(deployment, minilm):
+    deployment.create("documents", "labels", "predictions")
+    deployment.send("documents", messages(100))
+    deployment.run(*LEARNERS, "--encoder", MINILM).reaches("model_version", 100)
+    sizes = [sum(each["count"] for each in it["slices"]) for it in deployment.read("journal")]
+    assert (next(filter(None, sizes)), sum(sizes)) == (16, 100)
+
+
 def test_a_scorer_without_the_encoder_keeps_its_last_model_and_says_so(
     deployment, streamclf, minilm
 ):

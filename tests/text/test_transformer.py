@@ -104,7 +104,7 @@ def test_a_cache_with_only_weights_and_tokenizer_is_completed(minilm, tmp_path, 
 
 
 @pytest.mark.parametrize("multi_label", [False, True])
-@pytest.mark.parametrize("learners", [(), ("dense-knn",), ("winnow", "dense-knn")])
+@pytest.mark.parametrize("learners", [(), ("dense-knn",), ("winnow", "dense-knn:k=3,window=11")])
 def test_the_invariants_hold(minilm, learners, multi_label):
     settings = ModelSettings(learners, multi_label, MINILM)
     examples = [replace(each, text=each.text[:17]) for each in topical(60, topics=3, noise=0.3)]
@@ -119,6 +119,17 @@ def test_the_invariants_hold(minilm, learners, multi_label):
     scorer = Model.restore(model.snapshot(scoring_only=True))
     explained = [all_of(each.process(twice[::8], explain=True)) for each in (scorer, model)]
     assert explained[0] == explained[1]
+
+
+def test_dense_knn_finds_the_nearest_vector_in_its_window(minilm):
+    """Each example is a class of its own, and the window has room for the last six."""
+    examples = [replace(each, labels=(each.id,)) for each in topical(45, topics=3)]
+    settings = ModelSettings(("dense-knn:window=6",), encoder=MINILM, rehearsal=0, drift=False)
+    [chosen] = Model(settings).process(examples).by_learner.values()
+    vectors = minilm.encode([each.text for each in examples]).astype(int)
+    for row in range(6, len(examples)):
+        nearest = row - 6 + (vectors[row - 6 : row] @ vectors[row]).argmax()
+        assert chosen[row] == examples[nearest].labels
 
 
 def test_only_examples_and_unsure_documents_are_encoded(encoded):
