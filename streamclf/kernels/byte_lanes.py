@@ -10,12 +10,14 @@ from typing import Any, cast
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from streamclf.kernels.jit import Bytes, Hashes
 
 MASK_WIDTH, DOT_WIDTH = 64, 32
+QUERIES = 8
 
 _BYTE, _WORD = ir.IntType(8), ir.IntType(64)
 _BYTES = ir.VectorType(_BYTE, MASK_WIDTH)
@@ -76,6 +78,35 @@ def _dot_bytes(_context: Any, array: Any, at: Any, weights: Any, start: Any) -> 
     return types.uint64(array, types.intp, weights, types.intp), generate
 
 
+def _dot_queries(_context: Any, array: Any, at: Any, queries: Any, width: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values, start, lines, count = arguments
+        whole = ir.IntType(32)
+        wide, half = ir.VectorType(whole, DOT_WIDTH), ir.VectorType(whole, DOT_WIDTH // 2)
+        sums = [cgutils.alloca_once_value(builder, half(None)) for _ in range(QUERIES)]
+
+        def widened(kind: Any, source: Any, place: Any) -> Any:
+            narrow = ir.VectorType(ir.IntType(kind.dtype.bitwidth), DOT_WIDTH)
+            return builder.sext(_load(context, builder, narrow, kind, source, place), wide)
+
+        with cgutils.for_range_slice(builder, _WORD(0), count, _WORD(DOT_WIDTH)) as (step, _):
+            own = widened(array, values, builder.add(start, step))
+            for line, total in enumerate(sums):
+                place = builder.add(builder.mul(count, _WORD(line)), step)
+                products = builder.mul(own, widened(queries, lines, place))
+                # Adding neighbouring products is one instruction with the multiplication.
+                evens, odds = (
+                    builder.shuffle_vector(products, products, half([*range(first, DOT_WIDTH, 2)]))
+                    for first in (0, 1)
+                )
+                builder.store(builder.add(builder.load(total), builder.add(evens, odds)), total)
+        name = f"llvm.vector.reduce.add.v{half.count}i32"
+        totals = [_call(builder, name, whole, builder.load(total)) for total in sums]
+        return context.make_tuple(builder, signature.return_type, totals)
+
+    return types.UniTuple(types.int32, QUERIES)(array, types.intp, queries, types.intp), generate
+
+
 def _eight_bytes(_context: Any, array: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         loaded = _load(context, builder, ir.VectorType(_BYTE, 8), array, *arguments)
@@ -100,6 +131,10 @@ The rest of 64 bytes there is scribbled on."""
 
 dot_bytes = cast(Callable[[Bytes, Any, Hashes, Any], np.uint64], intrinsic(_dot_bytes))
 """`dot_bytes(array, at, weights, start)` is `array[at : at + 32] @ weights[start : start + 32]`."""
+
+dot_queries = cast(Callable[[Any, Any, Any, Any], tuple[np.int32, ...]], intrinsic(_dot_queries))
+"""`dot_queries(array, at, queries, width)` is `queries @ array.flat[at : at + width]`, for 8 lines
+of 16-bit integers and an array of 8-bit ones. The width is a multiple of 32."""
 
 eight_bytes = cast(Callable[[Bytes, Any], np.uint64], intrinsic(_eight_bytes))
 """`eight_bytes(array, at)` is `array[at : at + 8]` as one big-endian number."""

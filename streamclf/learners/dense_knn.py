@@ -14,16 +14,17 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 from msgspec import Meta
+from numpy.typing import NDArray
 
 from streamclf.kernels.arrays import aligned_zeros, padded
-from streamclf.kernels.byte_lanes import MASK_WIDTH, between
+from streamclf.kernels.byte_lanes import MASK_WIDTH, QUERIES, between, dot_queries
 from streamclf.kernels.intrinsics import popcount, prefetch
 from streamclf.kernels.jit import Bytes, Flags, Floats, Hashes, Ints, kernel, leaf
 from streamclf.kernels.top_k import LEFT_OUT, Room, ranked, room_to_select, smallest
 from streamclf.learners.base import DenseLearner, DenseSettings, Targets, find_example
 from streamclf.records import Snapshot
 from streamclf.text.block import Block
-from streamclf.text.embeddings import STATIC_WIDTH, Embeddings, cosine
+from streamclf.text.embeddings import STATIC_WIDTH, UNIT, Embeddings, cosine
 
 _SIGN_WORDS = STATIC_WIDTH // 64
 _AHEAD = 6
@@ -57,6 +58,9 @@ class _Scratch(NamedTuple):
     distances: Bytes
     cosines: Floats
     selection: Room
+    queries: NDArray[np.int16]
+    closeness: Floats
+    """In an exact search, query by slot: the cosine plus 2, so that all are above zero."""
 
 
 class DenseNeighbours(DenseLearner[DenseNeighboursSettings]):
@@ -108,9 +112,9 @@ class DenseNeighbours(DenseLearner[DenseNeighboursSettings]):
                 self._ids[slot] = id
 
     def neighbours(self, block: Block) -> list[str]:
-        rule = self.settings.k, self.reads_transformer(block)
-        scratch = _scratch(self._window)
-        slots, cosines = _nearest(self._window, *rule, self.embeddings(block)[0], scratch)
+        exact, embeddings = self.reads_transformer(block), self.embeddings(block)
+        scratch = _scratch(self._window, exact)
+        slots, cosines = _nearest(self._window, self.settings.k, exact, embeddings, 0, scratch)
         return [self._ids[slot] for slot in slots[np.lexsort((-slots, -cosines))]]
 
     def snapshot(self, scoring_only: bool) -> Snapshot:
@@ -155,9 +159,9 @@ def _predict_then_learn(
     stored: Ints,
 ) -> None:
     """Score and then learn each row. `stored` gets the slot that took each row, or -1."""
-    scratch = _scratch(window)
+    scratch = _scratch(window, exact)
     for row, known in enumerate(targets.known):
-        slots, cosines = _nearest(window, k, exact, embeddings[row], scratch)
+        slots, cosines = _nearest(window, k, exact, embeddings, row, scratch)
         least = cosines[0] if len(slots) else np.float32(0)
         for each in cosines:
             least = min(least, each)
@@ -180,25 +184,38 @@ def _predict_then_learn(
                 slot = find_example(held, window.truth, fingerprints[row], targets.retracted[row])
             stored[row] = slot if slot >= 0 else _next_slot(window)
             _store(window, stored[row], embeddings[row], fingerprints[row], targets.truth[row])
+            if exact:  # The group's later rows were compared with what the slot held before.
+                for later in range(row + 1, min(row - row % QUERIES + QUERIES, len(embeddings))):
+                    closeness = 2 + cosine(embeddings[later], embeddings[row])
+                    scratch.closeness[later % QUERIES, stored[row]] = closeness
 
 
 @kernel
-def _scratch(window: _Window) -> _Scratch:
-    size = len(window.groups) + MASK_WIDTH
-    return _Scratch(np.empty(size, np.uint8), np.empty(size, np.float32), room_to_select(size))
+def _scratch(window: _Window, exact: bool) -> _Scratch:
+    size, lines = len(window.groups) + MASK_WIDTH, QUERIES * exact
+    return _Scratch(
+        np.empty(size, np.uint8),
+        np.empty(size, np.float32),
+        room_to_select(size),
+        np.zeros((lines, window.embeddings.shape[1]), np.int16),
+        np.empty((lines, size), np.float32),
+    )
 
 
 @kernel
 def _nearest(
-    window: _Window, k: int, exact: bool, embedding: Embeddings, scratch: _Scratch
+    window: _Window, k: int, exact: bool, embeddings: Embeddings, row: int, scratch: _Scratch
 ) -> tuple[Ints, Floats]:
-    """Return the slots and cosines of about the `k` nearest examples. An empty text has none."""
+    """Return the slots and cosines of about the `k` nearest examples. An empty text has none.
+
+    An exact search reads the window once for a group of rows, so ask for the rows in order.
+    """
+    embedding = embeddings[row]
     used = window.counts[_USED] if cosine(embedding, embedding) else 0
     if exact:
-        closeness = scratch.cosines[:used]
-        for slot in range(used):
-            closeness[slot] = 2 + cosine(embedding, window.embeddings[slot])
-        slots = ranked(closeness, k, scratch.selection)
+        if row % QUERIES == 0:
+            _compare_with_all(window, embeddings[row : row + QUERIES], scratch)
+        slots = ranked(scratch.closeness[row % QUERIES, :used], k, scratch.selection)
     else:
         distances = scratch.distances[: used + -used % MASK_WIDTH]
         distances[used:] = LEFT_OUT
@@ -211,6 +228,18 @@ def _nearest(
         _fetch(window.embeddings, slots[min(at + _AHEAD, len(slots) - 1)])
         cosines[at] = cosine(embedding, window.embeddings[slot])
     return slots, cosines
+
+
+@leaf
+def _compare_with_all(window: _Window, group: Embeddings, scratch: _Scratch) -> None:
+    queries, closeness, width = scratch.queries, scratch.closeness, window.embeddings.shape[1]
+    for line in range(len(group)):
+        for at in range(width):
+            queries[line, at] = group[line, at]
+    for slot in range(window.counts[_USED]):
+        dots = dot_queries(window.embeddings, slot * width, queries, width)
+        for line in range(QUERIES):
+            closeness[line, slot] = 2 + np.float32(dots[line]) * np.float32(1 / UNIT**2)
 
 
 @leaf

@@ -6,7 +6,7 @@ import pytest
 from streamclf.model.model import Model
 from streamclf.records import Document
 from streamclf.settings import ModelSettings
-from tests.corpus_streams import MINILM, documents, train_and_test
+from tests.corpus_streams import E5, MINILM, MULTILINGUAL, documents, train_and_test
 from tests.synthetic import mistakes
 
 MOST_ERROR = {
@@ -61,6 +61,26 @@ def test_the_default_is_about_as_good_as_its_best_member_or_better(default):
 @pytest.mark.parametrize(("name", "most"), MOST_ERROR_WITH_MINILM.items())
 def test_minilm_meets_its_marks(corpora, name, most):
     assert Run(name, documents(corpora, name), encoder=MINILM).error <= most
+
+
+def test_e5_removes_a_fifth_of_the_errors_on_clinc150(corpora, library):
+    stream = documents(corpora, "clinc150")[:2500]
+    assert Run("", stream, encoder=E5).error <= 0.8 * Run("", stream).error
+
+
+@pytest.mark.on_demand
+@pytest.mark.timeout(3600)
+@pytest.mark.parametrize(
+    ("name", "encoder", "most"),
+    [
+        ("clinc150", E5, 10.2),
+        ("banking77", E5, 13.0),
+        ("github-issues", E5, 17.2),
+        ("waimai10k", MULTILINGUAL, 10.7),
+    ],
+)
+def test_the_recommended_encoders_meet_their_marks(corpora, library, name, encoder, most):
+    assert Run(name, documents(corpora, name)[:6000], encoder=encoder).error <= most
 
 
 def test_confidence_is_calibrated(default):

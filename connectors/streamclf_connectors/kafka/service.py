@@ -24,6 +24,7 @@ from streamclf_connectors.kafka.journal.committer import Committer
 from streamclf_connectors.kafka.journal.journal import Journal, JournalEntry, Mode, read_position
 from streamclf_connectors.kafka.journal.leadership import Leadership, adoption_after
 from streamclf_connectors.kafka.journal.recovery import Recovery
+from streamclf_connectors.kafka.pace import Pace
 from streamclf_connectors.kafka.reading.inputs import Inputs
 from streamclf_connectors.kafka.reading.offsets import Gaps, starting_point
 from streamclf_connectors.kafka.reading.reader import Reader
@@ -176,6 +177,7 @@ class Service(Struct, frozen=True):
                     self.status,
                     lambda batches: hook(self.api.between(batches)),
                     adopted,
+                    Pace(lambda: state.task.model),
                 )
                 with self.api.shared.runtime.sending(committer.heartbeat):
                     yield stream

@@ -16,6 +16,7 @@ from streamclf_connectors.kafka.decoding import Decoded, Duty, decode, origin_of
 from streamclf_connectors.kafka.journal.committer import HEARTBEAT, Committer
 from streamclf_connectors.kafka.journal.journal import AdoptedModel, JournalEntry
 from streamclf_connectors.kafka.journal.recovery import Recovered
+from streamclf_connectors.kafka.pace import Pace
 from streamclf_connectors.kafka.reading.inputs import Inputs
 from streamclf_connectors.kafka.reading.reader import by_time
 from streamclf_connectors.kafka.reading.timestamps import ages, arrivals
@@ -48,13 +49,14 @@ class KafkaStream:
         status: ProcessStatus,
         hook: BatchHook,
         adopted: AdoptedModel | None,
+        pace: Pace,
     ) -> None:
         self.answering = committer.entry.mode == "alone"
         """If not, the pipeline must only learn."""
         self._committer, self._recovered, self._inputs = committer, recovered, inputs
         self._health, self._status, self._hook = health, status, hook
         self._entry, self._adopted = committer.entry, adopted
-        self._schemas, self._outputs = schemas, outputs
+        self._schemas, self._outputs, self._pace = schemas, outputs, pace
         self._decoded = Decoded([], [], [])
         self._in_flight = False
         self._confirmed_at = -math.inf
@@ -112,7 +114,7 @@ class KafkaStream:
         self._inputs.seek(self._committer.entry.cursor().offsets)
         heartbeat_due, decoding = 0.0, self._committer.entry.decoding
         while self._in_flight or not self._health.stopping:
-            slices, taken, clock, limit = self._inputs.take()
+            slices, taken, clock, limit = self._inputs.take(self._pace.records)
             clock = max(self._entry.clock, clock)
             if any(taken) or (clock and time.monotonic() >= heartbeat_due):
                 sources = by_time(taken)
@@ -128,7 +130,8 @@ class KafkaStream:
                 )
                 batch = self._batch(entry, sources, readers)
                 batch.backlog = self._is_behind()
-                yield batch
+                with self._pace.timing(len(sources)):
+                    yield batch
                 heartbeat_due = time.monotonic() + HEARTBEAT
 
     def _batch(self, entry: JournalEntry, sources: list[KafkaRecord], readers: Readers) -> Batch:

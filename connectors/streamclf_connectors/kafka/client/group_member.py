@@ -9,6 +9,7 @@ from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
 from streamclf_connectors.kafka.client.admin import with_retries
 from streamclf_connectors.kafka.client.cluster import Cluster
+from streamclf_connectors.kafka.client.link import BATCH_RECORDS
 from streamclf_connectors.kafka.client.types import KafkaRecord, Offsets, Partition
 from streamclf_connectors.kafka.errors import RefusedError
 
@@ -76,10 +77,12 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
         for partition in assigned:
             self._consumer.seek(partition, 0)  # Or the client would look for an offset itself.
 
-    def poll(self) -> tuple[dict[Partition, list[KafkaRecord]], Offsets]:
+    def poll(
+        self, limit: int = BATCH_RECORDS
+    ) -> tuple[dict[Partition, list[KafkaRecord]], Offsets]:
         """A batch of new records, and the positions that have moved."""
         consumer = self._consumer
-        polled = consumer.fetch(_WAIT_MS, self._batch.size)
+        polled = consumer.fetch(_WAIT_MS, min(limit, self._batch.size))
         if (assigned := self._assigned) is not None:
             self.positions, self._assigned = self._start([Partition(*p) for p in assigned]), None
             for partition, offset in self.positions.items():

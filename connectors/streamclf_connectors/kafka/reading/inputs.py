@@ -53,11 +53,11 @@ class Inputs:
     def seek(self, offsets: Offsets) -> None:
         self._reader.seek({partition: offsets[partition] for partition in self._in_order(offsets)})
 
-    def take(self) -> InputBatch:
+    def take(self, limit: int) -> InputBatch:
         self._refresh_watermarks()
         starts = self._reader.positions()
         self._health.note_input(starts, self.marks.backlog(starts))
-        taken = self._reader.take(self.marks.ends)
+        taken = self._reader.take(self.marks.ends, limit)
         ends = self._reader.positions()
         for partition, records in taken.items():
             self._truncation.follow(partition, records)

@@ -123,7 +123,7 @@ class Reader:
             start = min(buffer.position, end)
             yield records, start
 
-    def take(self, ends: Offsets) -> dict[Partition, list[KafkaRecord]]:
+    def take(self, ends: Offsets, limit: int = BATCH_RECORDS) -> dict[Partition, list[KafkaRecord]]:
         """The oldest records, up to a batch, but none that an unread one might come before."""
         was_away = time.monotonic() - self._taken_at > _STALE_AFTER
         self._fetch(ends, 0 if self._can_take(ends) else _WAIT_MS)
@@ -133,7 +133,7 @@ class Reader:
         ):
             # That fetch was answered during the last batch. What came since joins this one.
             self._fetch(ends, _TOP_UP_MS)
-        counts = self._oldest(ends)
+        counts = self._oldest(ends, min(limit, self._batch.size))
         taken = {partition: self._buffers[partition].pop(counts[partition]) for partition in counts}
         if self._behind(ends):
             self._fetch(ends, 0)  # The next records then arrive while these are worked on.
@@ -149,7 +149,7 @@ class Reader:
             len(buffers[each].records) > LOOKAHEAD for each in self._behind(ends)
         )
 
-    def _oldest(self, ends: Offsets) -> dict[Partition, int]:
+    def _oldest(self, ends: Offsets, limit: int) -> dict[Partition, int]:
         """How many records of each partition are among the oldest."""
         counts = dict.fromkeys(self._buffers, 0)
         if not self._can_take(ends):
@@ -157,7 +157,7 @@ class Reader:
         now, behind, reach = time.time(), self._behind(ends), BATCH_RECORDS + LOOKAHEAD
         held = {each: buffer.records for each, buffer in self._buffers.items() if buffer.records}
         keys = [merge_keys(records[:reach], now) for records in held.values()]
-        oldest = merged(keys)[: self._batch.size]
+        oldest = merged(keys)[:limit]
         ranks = np.repeat(np.arange(len(held)), list(map(len, keys)))[oldest]
         for rank, (partition, records) in enumerate(held.items()):
             # The batch ends with the last record whose key no unread record can change.

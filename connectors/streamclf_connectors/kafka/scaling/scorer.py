@@ -21,6 +21,7 @@ from streamclf_connectors.kafka.client.types import Cursor, Offsets, Partition
 from streamclf_connectors.kafka.decoding import Decoded, decode
 from streamclf_connectors.kafka.errors import BrokerError
 from streamclf_connectors.kafka.journal.journal import Journal
+from streamclf_connectors.kafka.pace import Pace
 from streamclf_connectors.kafka.reading.offsets import Gaps
 from streamclf_connectors.kafka.reading.timestamps import ages
 from streamclf_connectors.kafka.reading.topics import Rights, ensure_topics
@@ -148,12 +149,12 @@ class _GroupStream:
 
     def batches(self) -> Iterator[Batch]:
         """Empty ones too, while there is nothing to read or the group is rebalancing."""
-        assigned_at = time.monotonic()
+        assigned_at, pace = time.monotonic(), Pace(lambda: self.model.scorer.model)
         while not self._service.health.stopping:
             marks = self._monitor.current()  # It raises if Kafka is lost, which a poll never tells.
             positions = self.member.positions
             self._service.health.note_input(positions, marks.backlog(positions))
-            polled, self._moved = self.member.poll()
+            polled, self._moved = self.member.poll(pace.records)
             if self.member.generation:
                 assigned_at = time.monotonic()
             elif time.monotonic() - assigned_at > _LONGEST_JOIN:
@@ -165,7 +166,8 @@ class _GroupStream:
             decoding = self.model.decoding
             readers = self._service.schemas.for_records(sources, decoding.keyed(sources))
             self._decoded = decode(sources, decoding, readers, duty="documents")
-            yield Batch(self._decoded.records, (), filtered=self._decoded.filtered)
+            with pace.timing(len(sources)):
+                yield Batch(self._decoded.records, (), filtered=self._decoded.filtered)
 
     def publish(self, batch: Batch, output: Output) -> None:
         if self._moved:
