@@ -21,7 +21,7 @@ from streamclf.messages.parsing import (
 from streamclf.messages.settings import MessageSettings
 from streamclf.messages.values import MAX_ID_LENGTH, standard_time
 from streamclf.messages.where import Where
-from streamclf.records import Document, Edit, Label, Record, Rejected
+from streamclf.records import Document, Edit, Label, Record, Rejected, owner_hash
 
 _SPECIAL_FIELDS = frozenset(["forget", "retract", "edit", "decoded"])
 """A message with one of these fields may be an edit, or a label that was decoded already."""
@@ -188,10 +188,13 @@ class Decoder:
                 raise UnreadableError("bad_label", f"Its labels are {reprlib.repr(names)}.")
         if not 0 < len(label.id) <= MAX_ID_LENGTH:
             raise UnreadableError("bad_id", f"Its id has not 1 to {MAX_ID_LENGTH} characters.")
+        label.owner = label.owner and owner_hash(label.owner)
         return label
 
     def _plain_reader(self, message: Message) -> "Decoder | None":
         """Return the decoder for the default field names, if the message needs that decoder."""
+        if self._fields.owner_to_forget(message):
+            return self._plain
         is_edit = message.get("forget") is True or message.get("retract") is True
         has_label = "label" in message or "labels" in message
         if not (("id" in message and (has_label or is_edit)) or message.keys() == {"edit"}):

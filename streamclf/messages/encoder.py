@@ -2,6 +2,7 @@
 
 import msgspec
 
+from streamclf.messages.fields import OWNER_HASH
 from streamclf.messages.parsing import Message
 from streamclf.records import Document, Edit, Label
 
@@ -21,6 +22,8 @@ def encode(record: Document | Label | Edit, multi_label: bool) -> bytes:
         message["time"] = record.time
     if record.labelled_by is not None:
         message["labelled_by"] = record.labelled_by
+    if record.owner is not None:
+        message[OWNER_HASH] = record.owner
     for pairs in (record.metadata, record.fields):
         for field in dict(pairs):
             values = [value for name, value in pairs if name == field]

@@ -18,7 +18,7 @@ from streamclf.messages.values import (
     joined_key,
     metadata_values,
 )
-from streamclf.records import Document, Edit, Fields, Label, Labels, Metadata
+from streamclf.records import NOBODY, Document, Edit, Fields, Label, Labels, Metadata, owner_hash
 
 TimeReader = Callable[[object], float | None]
 
@@ -26,6 +26,8 @@ TimeReader = Callable[[object], float | None]
 _VERDICT = "answer"
 _TURNED_DOWN = ("reject", "ignore")
 _MAX_LABELLER_LENGTH = 250
+OWNER_HASH = "owner_hash"
+"""The field in which `feed` and `labels export` pass a document's owner on."""
 
 
 class FieldReader:
@@ -50,6 +52,7 @@ class FieldReader:
         self.id_fields = settings.id_fields or ("id",)
         self._time_field = settings.time_field or "time"
         self._labeller_field = settings.labelled_by_field or "labelled_by"
+        self._owner_field = settings.owner_field
         self._feature_fields = settings.feature_fields
         self._metadata_fields = settings.metadata_fields
         self._reads_verdict = _VERDICT not in settings.names()
@@ -69,6 +72,7 @@ class FieldReader:
             self._time(message),
             self._labeller(message),
             self._metadata(message) if self._metadata_fields else (),
+            self._owner(message, missing=NOBODY),
         )
 
     def label(self, message: Message, default_id: str, key_id: str = "") -> Label:
@@ -96,9 +100,14 @@ class FieldReader:
             self._label_reader.read(message.get("predicted")),
             self._labeller(message),
             metadata=self._metadata(message),
+            owner=self._owner(message),
         )
 
     def edit(self, message: Message, key_id: str = "") -> Edit | None:
+        if field := self.owner_to_forget(message):
+            if (owner := owner_hash(as_text(message[field], "id"))) == NOBODY:
+                raise UnreadableError("bad_edit", f"Its {field!r} is empty.")
+            return Edit("forget", owner=owner, yes=True)
         if message.get("forget") is True or message.get("retract") is True:
             if not (id := self._id(message) or self._whole_key(message) or key_id):
                 key = " and ".join(map(repr, self.id_fields))
@@ -119,6 +128,14 @@ class FieldReader:
         except ValueError as error:
             raise UnreadableError("bad_edit", f"Its edit cannot be read: {error}") from None
 
+    def owner_to_forget(self, message: Message) -> str | None:
+        """The owner's field, if the message is a `forget` that holds nothing else to go by."""
+        if message.get("forget") is not True:
+            return None
+        rest = message.keys() - {"forget", "time", "labelled_by"}
+        names = {"owner", self._owner_field}.difference(self.id_fields)
+        return rest.pop() if len(rest) == 1 and rest <= names else None
+
     def documents(
         self, messages: Sequence[Message], texts: list[str], default_ids: Iterable[str]
     ) -> list[Document]:
@@ -131,7 +148,8 @@ class FieldReader:
         elif not all(ids := self._ids_of(messages)):
             ids = [own or default for own, default in zip(ids, default_ids, strict=False)]
         labels = self._labels_of(messages, present)
-        return list(map(Document, ids, texts, labels, *self._rest_of(messages, present)))
+        rest = *self._rest_of(messages, present), self._owners_of(messages, present, NOBODY)
+        return list(map(Document, ids, texts, labels, *rest))
 
     def labels(self, messages: Sequence[Message], present: set[str]) -> list[Label] | None:
         """Read many messages as `label` does, or return None unless all have ids and labels.
@@ -146,7 +164,8 @@ class FieldReader:
         predicted = served if "predicted" in present else repeat(None)
         fields, times, by, metadata = self._rest_of(messages, present)
         rest = texts, fields, times, predicted, by, repeat(None), metadata
-        return list(map(Label, ids, cast(list[Labels], labels), *rest))
+        owners = self._owners_of(messages, present, None)
+        return list(map(Label, ids, cast(list[Labels], labels), *rest, owners))
 
     def _ids_of(self, messages: Sequence[Message]) -> list[str]:
         ids = column(messages, self.id_fields[0])
@@ -175,6 +194,25 @@ class FieldReader:
             map(self._time, messages) if has_times else repeat(None),
             map(self._labeller, messages) if self._labeller_field in present else repeat(None),
             map(self._metadata, messages) if self._metadata_fields else repeat(()),
+        )
+
+    def _owners_of(
+        self, messages: Sequence[Message], present: set[str], missing: str | None
+    ) -> Iterable[str | None]:
+        if self._owner_field or OWNER_HASH in present:
+            return map(self._owner, messages, repeat(missing))
+        return repeat(None)
+
+    def _owner(self, message: Message, missing: str | None = None) -> str | None:
+        """`missing` is for a message without the --owner-field. An object or a list is unknown."""
+        if self._owner_field in message:
+            value = message[self._owner_field]
+        elif not (value := message.get(OWNER_HASH)):
+            return missing if self._owner_field else None
+        return (
+            owner_hash(as_text(value, "id"))
+            if isinstance(value, str | int | float | None)
+            else None
         )
 
     def _labeller(self, message: Message) -> str | None:

@@ -55,6 +55,10 @@ class MessageSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defa
     labelled_by_field: Annotated[
         str | None, Meta(description="The field or column with the labeller, if not 'labelled_by'.")
     ] = None
+    owner_field: Annotated[
+        str | None,
+        Meta(description="The field or column with the customer, for `forget --owner`."),
+    ] = None
     where: Annotated[
         tuple[str, ...],
         Meta(
@@ -94,12 +98,14 @@ class MessageSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defa
             label_map=self.label_map,
             max_document_bytes=self.max_document_bytes,
             metadata_fields=self.metadata_fields,
+            owner_field=self.owner_field,
         )
 
     def names(self) -> list[str]:
         """Every field that these settings give a role."""
         labels = (*self.label_fields, *self.class_columns)
         others = *_as_tuple(self.time_field), *_as_tuple(self.labelled_by_field)
+        others += _as_tuple(self.owner_field)
         return [*self.text_fields, *self.feature_fields, *labels, *self.id_fields, *others]
 
 

@@ -35,6 +35,26 @@ def test_no_card_reaches_the_model_topic_or_the_rejected_topic(deployment):
     assert not leaks(deployment.folder)
 
 
+def test_a_mask_that_comes_between_a_crash_and_its_recovery_changes_nothing_published(
+    deployment, streamclf
+):
+    deployment.create("documents", "labels", "predictions")
+    flags = *LIGHT, "--checkpoint-every=1h"
+    deployment.send("documents", with_cards(20))
+    deployment.run(*flags, "--mask=none", forked=True).reaches("model_version", 20).stop()
+    deployment.send("documents", with_cards(20, "late"))
+    service = deployment.run(*flags, forked=True)
+    published = deployment.read("predictions", 40)
+    service.kill()
+
+    streamclf("rebuild", "--state", deployment.state, "--mask=card")
+    deployment.send("documents", with_cards(1, "last"))
+    deployment.run(*flags, forked=True).reaches("model_version", 41).stop()
+    *earlier, last = deployment.read("predictions", 41)
+    assert (earlier, last["id"], last["model_version"]) == (published, "last0", 40)
+    assert not leaks(deployment.state)
+
+
 @pytest.mark.parametrize("whole", [False, True], ids=["masked", "with --include-document"])
 def test_a_reviewed_document_stays_whole_only_if_it_is_passed_through(deployment, whole):
     deployment.create("documents", "labels", "review", "to.bug", "predictions")

@@ -8,14 +8,15 @@ import pytest
 
 from streamclf import Classifier, KeptExamples
 from streamclf.errors import EditError, SettingsError
-from streamclf.records import Document
+from streamclf.records import Document, Edit
 from streamclf.settings import LabelSettings, ModelSettings, PipelineSettings
 from streamclf.state import load_scorer
+from streamclf.task.task import Task
 from tests.http.clients import Served
 from tests.kafka.deployment import LIGHT, write_corpus
 from tests.state.test_erasure import contents_of
 from tests.state.test_released import RELEASED
-from tests.streams import SMALL, Script, tickets, ticking
+from tests.streams import SMALL, CrashError, Script, tickets, ticking
 from tests.task.test_rebuild import PROBES, scores
 from tests.teaching.stand_in import StandIn
 
@@ -115,6 +116,45 @@ def test_rebuild_with_a_mask_cleans_a_state_as_if_it_had_always_masked(tmp_path_
     assert texts[0] == texts[1]
     assert scores(load_scorer(old).answer(PROBES)) == scores(load_scorer(new).answer(PROBES))
     assert KeptExamples(old).forget("w", "t3").documents == 1
+
+
+@pytest.mark.parametrize("crash_in", [3, 4, 5, 6])
+def test_recovery_repeats_the_answers_around_a_live_change_of_the_mask(
+    tmp_path, monkeypatch, crash_in
+):
+    def as_sent():
+        documents, switch = documents_with_cards(60), Edit("rebuild", settings={"mask": "card"})
+        return ticking([*documents[:25], switch, *documents[25:], None, None])
+
+    script = Script(as_sent(), 10)
+    script.crash_in, script.crash_after_publishing = crash_in, True
+    with pytest.raises(CrashError):
+        script.run(tmp_path, settings=UNMASKED)
+    repeated, end_batch, unanswered = [], Task.end_batch, 60 - len(script.predictions)
+
+    def noting_answers(task, batch, output):
+        repeated.extend(output.predictions)
+        end_batch(task, batch, output)
+
+    monkeypatch.setattr(Task, "end_batch", noting_answers)
+    script.timed = as_sent()
+    script.run(tmp_path)
+    assert len(repeated) > unanswered  # It goes back to the last checkpoint.
+    assert repeated == script.predictions[-len(repeated) :]
+    assert not leaks(tmp_path)
+
+
+def test_a_mask_that_comes_between_a_crash_and_its_recovery_loses_no_request(streamclf, tmp_path):
+    with Served(tmp_path, *LIGHT) as served:
+        served.start("--mask=none", "--checkpoint-every=1h")
+        served.post("/documents", with_cards(20))
+        before = served.request("GET", "/documents/t3").body
+        served.process.kill()
+        assert "requests.log" in leaks(served.state)
+        streamclf("rebuild", "--state", served.state, "--mask=card")
+        assert served.start().version() == 20
+        assert served.request("GET", "/documents/t3").body == before
+        assert not leaks(served.state)
 
 
 def test_rebuild_with_a_mask_does_not_keep_a_base_model_that_learned_cards(tmp_path):

@@ -17,8 +17,9 @@ def cell_readers(
     fields: MessageSettings, sample: Callable[[str], Sequence[str]]
 ) -> dict[str, Callable[[str], str | None]]:
     """A parser for each column that is used, fitted to a sample of its cells."""
+    others = filter(None, (*fields.metadata_fields, fields.owner_field))
     return {
-        **{name: _name_reader(sample(name), _MISSING) for name in fields.metadata_fields},
+        **{name: _name_reader(sample(name), _MISSING) for name in others},
         **dict.fromkeys(fields.text_fields, str.strip),
         **{name: _feature_reader(sample(name)) for name in fields.feature_fields},
         **{name: _name_reader(sample(name), ()) for name in fields.id_fields},

@@ -5,6 +5,7 @@ import shlex
 from msgspec.structs import replace
 
 from streamclf.messages import MessageSettings
+from streamclf.messages.fields import OWNER_HASH
 from streamclf_connectors.corpus.context import ReadContext
 from streamclf_connectors.corpus.file import File, FileError
 from streamclf_connectors.corpus.schema.columns import Columns, name_key
@@ -54,7 +55,14 @@ class Roles:
             chosen = self._with_sentences(chosen)
             self._check_named(chosen, self._only_file and self._file.whole)
             unused = set(self._columns.names) - {*context.named, *chosen.text_fields, "id", "time"}
-            unused -= {"labelled_by", "retract", "forget", "edit", *chosen.metadata_fields}
+            unused -= {
+                "labelled_by",
+                "retract",
+                "forget",
+                "edit",
+                OWNER_HASH,
+                *chosen.metadata_fields,
+            }
             if unused and self._lacks_label(chosen):
                 self._report("No field is clearly the label.", "--label-field")
             self._log(chosen)
@@ -124,6 +132,7 @@ class Roles:
             self._report(f"There is no column {wanted}.", "--text-field", stop=True)
         flags = {"--text-field": asked.text_fields, "--feature-field": asked.feature_fields}
         flags |= {"--id-field": asked.id_fields, "--time-field": (asked.time_field or "",)}
+        flags |= {"--owner-field": (asked.owner_field or "",)}
         flags |= {"--where": tuple(self._context.where.fields)}
         if self._context.settings.labels:
             flags |= {"--label-field": asked.label_fields, "--class-column": asked.class_columns}
