@@ -1,13 +1,18 @@
 """What flows through the pipeline: documents and labels in, predictions and rejections out."""
 
+import hashlib
+import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, get_args
 
 from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec.structs import force_setattr
 
 from streamclf.errors import SettingsError
 
 _LONGEST_NAME = 250
+OWNER_PREFIX = "owner#"
+_OWNER_HASH = re.compile(OWNER_PREFIX + "[0-9a-f]{24}")
 
 Labels = tuple[str, ...]
 """The classes of one document: exactly one, or with multi-label data any number, sorted."""
@@ -37,6 +42,20 @@ class Document(Struct, gc=False):
     """When the document says it was written, in seconds since the epoch."""
     labelled_by: str | None = None
     metadata: Metadata = ()
+    owner: str | None = None
+    """The `owner_hash` of the customer whose document this is. None if that is not known."""
+
+
+def owner_hash(value: str) -> str:
+    """What stands for an owner everywhere, so that the value is never written. A hash stays."""
+    if _OWNER_HASH.fullmatch(value):
+        return value
+    digest = hashlib.sha256(value.strip().encode(errors="replace")).hexdigest()
+    return OWNER_PREFIX + digest[:24]
+
+
+NOBODY = owner_hash("")
+"""The owner of a document whose --owner-field is empty."""
 
 
 def without_labels(documents: Iterable[Document]) -> list[Document]:
@@ -71,6 +90,7 @@ class Label(Struct, gc=False):
     shown: Shown | None = None
     """If given, the label is dropped when the text, or the label that it replaces, has changed."""
     metadata: Metadata = ()
+    owner: str | None = None
 
 
 class Edit(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -98,14 +118,20 @@ class Edit(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     settings: dict[str, Any] = {}
     """The model settings that a rebuild changes."""
     without_base: bool = False
+    owner: str | None = None
+    """Whose documents to forget. It is replaced by its `owner_hash`."""
 
     def __post_init__(self) -> None:
+        if self.owner is not None:
+            force_setattr(self, "owner", owner_hash(self.owner))
+            if self.action != "forget" or self.ids or self.owner == NOBODY:
+                raise SettingsError("--owner takes a value, and goes with `forget` and no ids.")
         if self.action == "undo":
             if not (self.ids or self.has_filter):
                 raise SettingsError("Give ids, --by, --class, --since or --until.")
         elif self.action == "forget":
-            if not self.ids or self.has_filter:
-                raise SettingsError("Give the ids of the documents to forget.")
+            if not (self.ids or self.owner) or self.has_filter:
+                raise SettingsError("Give the ids of the documents to forget, or --owner.")
         elif self.action == "rebuild":
             if self.ids or self.has_filter:
                 raise SettingsError("A rebuild is of all the kept examples.")

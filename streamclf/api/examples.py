@@ -62,7 +62,7 @@ class KeptExamples:
         for entry in kept_examples(self._directory):
             last, text = entry.history[-1], entry.text or ""
             example = Document(entry.id, text, last.labels, entry.fields, last.time, last.by)
-            example.metadata = entry.metadata
+            example.metadata, example.owner = entry.metadata, entry.owner
             yield encode(example, multi_label) + b"\n"
 
     def undo(
@@ -80,12 +80,15 @@ class KeptExamples:
         start, end = (None if each is None else _seconds(each) for each in (since, until))
         return self.apply(Edit("undo", _ids(ids), by, name, None, start, end, dry_run, yes))
 
-    def forget(self, *ids: Name, dry_run: bool = False, yes: bool = False) -> EditResult:
-        """Erase documents, and what was learned from them.
+    def forget(
+        self, *ids: Name, owner: Name | None = None, dry_run: bool = False, yes: bool = False
+    ) -> EditResult:
+        """Erase documents, by id or all of one owner, and what was learned from them.
 
-        If the base model may hold one, it erases all else and then raises `IncompleteErasureError`.
+        If any may remain, it erases all else and then raises `IncompleteErasureError`.
         """
-        return self.apply(Edit("forget", _ids(ids), dry_run=dry_run, yes=yes))
+        whose = None if owner is None else _ids((owner,))[0]
+        return self.apply(Edit("forget", _ids(ids), dry_run=dry_run, yes=yes, owner=whose))
 
     def rename_class(self, old: Name, new: Name, *, dry_run: bool = False) -> EditResult:
         """Rename a class, or merge it into one that exists. Labels under the old name land."""

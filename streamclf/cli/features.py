@@ -61,6 +61,11 @@ def with_features(
     messages: MessageSettings, learned: Sequence[str], review: ReviewSettings
 ) -> MessageSettings:
     """Read the fields that `review` names and, unless the user names others, the `learned` ones."""
+    if messages.owner_field and messages.owner_field == review.segment_field:
+        raise SettingsError(
+            "--segment-field is the --owner-field, but no `forget` takes a segment's name out of "
+            "the figures. Segment by another field."
+        )
     messages = messages.keeping(*review.metadata_fields)
     if messages.feature_fields or not learned:
         return messages

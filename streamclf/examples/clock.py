@@ -1,6 +1,6 @@
 """The stream's time, worked out from its records' times so that no single one can move it."""
 
-from collections.abc import Sequence
+from collections.abc import Container
 
 from msgspec import Struct
 
@@ -42,7 +42,7 @@ class Clock(Struct):
         others, self.recent = self.recent, []
         return self._confirm(time, limit, others)
 
-    def forget(self, ids: Sequence[str]) -> None:
+    def forget(self, ids: Container[str]) -> None:
         """Keep the times of these ids, but not the ids."""
         self.recent = [("" if id in ids else id, time) for id, time in self.recent]
 

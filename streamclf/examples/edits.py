@@ -8,7 +8,15 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from streamclf.examples.catalogue import ClassLimit, nearest_class
-from streamclf.examples.entries import EARLY, LABELLED, Entry, Labelling, Retraction, Served
+from streamclf.examples.entries import (
+    EARLY,
+    LABELLED,
+    UNKNOWN_OWNER,
+    Entry,
+    Labelling,
+    Retraction,
+    Served,
+)
 from streamclf.examples.fingerprints import id_hash
 from streamclf.examples.ledger import Ledger
 from streamclf.records import Edit, EditResult, Labels
@@ -49,8 +57,10 @@ def apply_edit(edit: Edit, ledger: Ledger, room: ClassLimit, base: BaseModel | N
     if edit.action == "undo" and edit.name is not None:
         edit = replace(edit, name=ledger.classes.present(edit.name))
     removed, rebuilt, unmatched = 0, 0, dict.fromkeys(edit.ids)
+    keys, forgotten = (edit.owner,) if edit.owner else edit.ids, set(edit.ids)
     for entry, history in _changes(edit, ledger):
         unmatched.pop(entry.id, None)
+        forgotten.update([entry.id] if edit.owner else ())
         if entry.kind == LABELLED:
             result.examples += 1
             rebuilt += entry.training_order >= cursors.base_model_end
@@ -62,12 +72,13 @@ def apply_edit(edit: Edit, ledger: Ledger, room: ClassLimit, base: BaseModel | N
             result.documents += 1
     # Earlier models may hold a document that the store has lost since its label was taken back.
     taken_back = ledger.schedule.taken_back
-    in_earlier = edit.action == "forget" and not set(map(id_hash, edit.ids)).isdisjoint(
+    in_earlier = edit.action == "forget" and not set(map(id_hash, keys)).isdisjoint(
         taken_back or ()
     )
+    may_be_in_earlier = taken_back is None or (edit.owner and id_hash(UNKNOWN_OWNER) in taken_back)
     result.unmatched = [id[:_LONGEST_NAMED] for id in islice(unmatched, _MOST_NAMED)]
     if edit.action == "forget":
-        result.in_base = sum(map(may_be_in_base, set(edit.ids)))
+        result.in_base = sum(map(may_be_in_base, set(keys)))
     else:
         result.in_base += sum(map(may_be_in_base, unmatched))
     known = edit.name in classes and edit.name not in ledger.classes.renamed
@@ -93,17 +104,36 @@ def apply_edit(edit: Edit, ledger: Ledger, room: ClassLimit, base: BaseModel | N
     elif not edit.dry_run:
         _change(edit, ledger)
         if edit.action == "forget":
-            ledger.note_erasure(edit.ids, removed_any=bool(result.examples or result.documents))
-            if result.examples or in_earlier or taken_back is None:
+            ledger.note_erasure(forgotten, removed_any=bool(result.examples or result.documents))
+            if result.examples or in_earlier or may_be_in_earlier:
                 ledger.schedule.edit(erases=True)
         elif rebuilt or whole_class or edit.action == "rename":
             ledger.schedule.edit()
-    if edit.action == "forget" and result.in_base and not result.refusal:
+    if edit.owner:
+        _add_what_may_remain(result, ledger, may_be_in_base(UNKNOWN_OWNER))
+    elif edit.action == "forget" and result.in_base and not result.refusal:
         result.remains = (
             f"The base model may have learned {result.in_base:,} of these documents, and would "
             f"then keep their words. {_DROP_BASE}"
         )
     return result
+
+
+def _add_what_may_remain(result: EditResult, ledger: Ledger, unknown_in_base: bool) -> None:
+    """Say where documents of a forgotten owner may still be."""
+    cursors, doubts = ledger.cursors, []
+    firsts = cursors.first_waiting, cursors.first_unlearned
+    if unknown := ledger.store.count_of_unknown_owner(cursors.end, *firsts):
+        doubts.append(
+            "Kept documents that came without --owner-field, and may be this owner's: "
+            f"{unknown:,}. Send them again with that field, or forget this owner's by id."
+        )
+    if result.in_base or unknown_in_base:
+        doubts.append(f"The base model may have learned documents of this owner. {_DROP_BASE}")
+    if result.refusal:
+        result.refusal = " ".join([result.refusal, *doubts])
+    else:
+        result.remains = " ".join(doubts) or None
 
 
 def shuffle(ledger: Ledger, first_in_order: int, seed: int) -> None:
@@ -124,7 +154,7 @@ def _change(edit: Edit, ledger: Ledger) -> None:
             retraction = Retraction(edit.sent_by, edit.sent_at, cursors.end)
             entry.retractions = entry.retractions_with(retraction)
         if entry.kind == LABELLED and not history and edit.action != "forget":
-            ledger.schedule.take_back(entry.id)
+            ledger.schedule.take_back(entry.erasure_keys)
         if edit.action == "forget":
             ledger.remove(entry)
         elif history:
@@ -155,6 +185,8 @@ def _changes(edit: Edit, ledger: Ledger) -> Iterator[tuple[Entry, History]]:
         entries: Iterator[Entry] = chain.from_iterable(
             map(ledger.store.with_id, dict.fromkeys(edit.ids))
         )
+    elif edit.owner:
+        entries = ledger.store.owned_by(edit.owner, ledger.cursors.end)
     else:
         entries = ledger.store.labelled(ledger.cursors.end, edit.by or edit.name, edit.since)
     for entry in entries:
@@ -215,6 +247,8 @@ def _renamed(labels: Labels, edit: Edit) -> Labels:
 
 
 def _no_match(edit: Edit, classes: Mapping[str, int], known: bool, has_base: bool) -> str:
+    if edit.owner:
+        return "No kept document has this owner."
     if edit.name is not None and not known:
         others = classes.keys() - {edit.name}
         return f"There is no class {edit.name!r}.{nearest_class(edit.name, others)}"

@@ -13,6 +13,9 @@ ASSUMED = "(assumed)"
 UNNAMED = "(unnamed)"
 """Who is said to have given a label that came with no labeller."""
 
+UNKNOWN_OWNER = "(unknown owner)"
+"""The erasure key of a document that may be anybody's."""
+
 _LONGEST_HISTORY = 16
 
 
@@ -103,6 +106,7 @@ class Entry(Struct, array_like=True, gc=False):
     envelope: bytes = b""
     """The source's bytes for a document that was marked for review, until its first label."""
     metadata: Metadata = ()
+    owner: str | None = None
 
     @property
     def kind(self) -> int:
@@ -111,6 +115,11 @@ class Entry(Struct, array_like=True, gc=False):
     @property
     def labels(self) -> Labels | None:
         return self.history[-1].labels if self.history else None
+
+    @property
+    def erasure_keys(self) -> tuple[str, str]:
+        """What a `forget` may name this entry by."""
+        return self.id, self.owner or UNKNOWN_OWNER
 
     def to_document(self, labels: Labels | None = None) -> Document:
         """The document for a model to answer, and to learn if it is given labels."""

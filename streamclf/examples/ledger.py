@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -205,7 +205,7 @@ class Ledger:
         previous, self.cursors.last_label = self.cursors.last_label, self.cursors.end
         return previous
 
-    def note_erasure(self, ids: Sequence[str], removed_any: bool) -> None:
+    def note_erasure(self, ids: Container[str], removed_any: bool) -> None:
         self.cursors.end += not removed_any  # Every erasure has a sequence number.
         self.cursors.last_forget = self.cursors.end - 1
         self.clock.forget(ids)

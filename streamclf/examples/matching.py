@@ -16,7 +16,7 @@ from streamclf.examples.similarity import unrelated
 from streamclf.examples.step import FirstLabel, Step
 from streamclf.examples.switching import request_rebuild
 from streamclf.ports import NO_TIME
-from streamclf.records import Document, Edit, Label, Labels, Shown
+from streamclf.records import NOBODY, Document, Edit, Label, Labels, Shown
 from streamclf.settings import PipelineSettings
 
 
@@ -116,6 +116,8 @@ class Matcher:
             resent = known.history and own and document.labels == known.attached
             self._new(document, known.history[-1] if resent else own, known)
         else:
+            if (owner := _owner(document, known)) != known.owner:
+                self._ledger.amend(known, known := replace(known, owner=owner))
             self._repeated(document, own, known)
 
     def _repeated(self, document: Document, own: Labelling | None, known: Entry) -> None:
@@ -138,6 +140,8 @@ class Matcher:
         if label.shown and not _is_as_shown(known, label.shown, labelling.labels):
             self.step.events["overruled_labels"] += 1
         elif known is not None and known.kind != EARLY and label.text in (None, known.text):
+            if label.owner and not known.owner:
+                self._ledger.amend(known, known := replace(known, owner=label.owner))
             self._relabel(known, labelling, known.attached, label.predicted)
         elif label.text is not None:
             self._direct(label, label.text, labelling, known)
@@ -147,7 +151,7 @@ class Matcher:
             self.step.events["corrections"] += known is not None
             history = known.history_with(labelling) if known else (labelling,)
             entry = Entry(label.id, None, (), history, predicted=label.predicted)
-            entry.metadata = label.metadata
+            entry.metadata, entry.owner = label.metadata, _owner(label, known)
             self._ledger.put(entry, known)
 
     def _new(
@@ -161,7 +165,7 @@ class Matcher:
         step, id, text, fields = self.step, document.id, document.text, document.fields
         envelope = self.envelopes[self._index] if self.envelopes else b""
         entry = Entry(id, text, fields)
-        entry.metadata = document.metadata
+        entry.metadata, entry.owner = document.metadata, _owner(document, known)
         if labelling is not None and self._admits(id, labelling.labels):
             history = (*earlier, labelling)
             if known is not None:
@@ -197,6 +201,7 @@ class Matcher:
                     self._end_review(known, labelling)
             entry = Entry(label.id, text, label.fields, (labelling,))
             entry.metadata = label.metadata or (known.metadata if known else ())
+            entry.owner = _owner(label, known)
             self._score(self._learn(entry, known), Entry(label.id, text), label.predicted)
 
     def _relabel(
@@ -363,6 +368,14 @@ class Matcher:
         if refusal := self._classes.refusal(id, labels) or self.room.refusal(id, labels, freed):
             self.step.rejected.append(self._host.refuse(self._index, *refusal))
         return not refusal
+
+
+def _owner(record: Document | Label, known: Entry | None) -> str | None:
+    """The record's owner, or if it names none, that of the entry with its id."""
+    if record.owner not in (None, NOBODY) or not (known and known.owner):
+        return record.owner
+    may_be_anybodys = record.owner is None and unrelated(known.text or "", record.text or "")
+    return None if may_be_anybodys and known.text and record.text else known.owner
 
 
 def _is_as_shown(known: Entry | None, shown: Shown, labels: Labels) -> bool:

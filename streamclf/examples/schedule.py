@@ -1,5 +1,7 @@
 """Whether the model needs a rebuild, and what the rebuilds so far have left behind."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 from streamclf.examples.fingerprints import after_change, after_lesson, id_hash
@@ -53,7 +55,7 @@ class Schedule(Struct):
     clean_before: int = 0
     """The serving model holds no document that was forgotten before this entry's number."""
     taken_back: set[int] | None = set()
-    """The hashed ids of former examples that earlier models may hold. None stands for any id."""
+    """The hashed erasure keys of former examples that earlier models may hold. None means any."""
     fingerprint: int = 0
     base_fingerprint: int = 0
     """The fingerprints of what the serving model and the base model have learned."""
@@ -120,10 +122,10 @@ class Schedule(Struct):
     def edit(self, erases: bool = False) -> None:
         self.due, self.edited, self.erases = True, True, self.erases or erases
 
-    def take_back(self, id: str) -> None:
+    def take_back(self, keys: Iterable[str]) -> None:
         """Note a document that has lost its last label, in case it is forgotten later."""
         if self.taken_back is not None:
-            self.taken_back.add(id_hash(id))
+            self.taken_back.update(map(id_hash, keys))
             if len(self.taken_back) > _MOST_TAKEN_BACK:
                 self.taken_back = None
 

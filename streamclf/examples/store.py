@@ -23,7 +23,7 @@ from streamclf.errors import StateError
 from streamclf.examples.database import PAUSE, Database, damaged, insert
 from streamclf.examples.entries import Entry
 from streamclf.kernels.jit import Ints
-from streamclf.records import Fields, Labels
+from streamclf.records import NOBODY, OWNER_PREFIX, Fields, Labels
 
 NEVER = 1 << 62
 """A number that no entry reaches."""
@@ -56,6 +56,8 @@ _encode = msgspec.msgpack.Encoder().encode
 _encode_into = msgspec.msgpack.Encoder().encode_into
 _decode_entry = msgspec.msgpack.Decoder(Entry).decode
 _decode_content = msgspec.msgpack.Decoder(tuple[str, Fields]).decode
+_START_OF_AN_OWNER = _encode(NOBODY)[: 1 + len(OWNER_PREFIX)]
+"""The length and the prefix, which every owner's hash has."""
 
 
 class Queued(NamedTuple):
@@ -154,6 +156,22 @@ class Store:
         for first, stop in self._ranges(0, end):
             for row in self._all(query, first, stop, -np.inf if since is None else since, wanted):
                 yield _decode_entry(self._verified(*row))
+
+    def owned_by(self, owner: str, end: int) -> Iterator[Entry]:
+        """The entries of an owner that have not died, with their texts left empty."""
+        query = """SELECT checksum, data FROM entries WHERE number >= ? AND number < ?
+            AND died IS NULL AND instr(data, ?)"""
+        for span in self._ranges(0, end):
+            rows = self._all(query, *span, _encode(owner))
+            entries = (_decode_entry(self._verified(*row)) for row in rows)
+            yield from (entry for entry in entries if entry.owner == owner)
+
+    def count_of_unknown_owner(self, end: int, first_waiting: int, first_example: int) -> int:
+        """How many documents from these expiry orders on were stored with no owner field."""
+        query = """SELECT count(*) FROM entries WHERE number >= ? AND number < ? AND died IS NULL
+            AND document IS NOT NULL AND turn >= iif(example, ?, ?) AND NOT instr(data, ?)"""
+        arguments = first_example, first_waiting, _START_OF_AN_OWNER
+        return sum(self._all(query, *span, *arguments)[0][0] for span in self._ranges(0, end))
 
     def latest_labels(self, count: int) -> list[Labels]:
         query = """SELECT checksum, data FROM entries WHERE example = 1 AND died IS NULL

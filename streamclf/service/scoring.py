@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from streamclf.evaluation import Answered, Evaluation, Figures
+from streamclf.messages.masking import Masker
 from streamclf.pipeline import WATCH_EVERY
 from streamclf.ports import Batch, Output, Sink
 from streamclf.records import Document, Record, Rejected
@@ -38,6 +39,7 @@ def score(
 
 def answer(scorer: Scorer, records: Sequence[Record], explain: bool) -> tuple[Output, Answered]:
     """Answer the documents among these records, and learn nothing."""
+    Masker(scorer.model.settings.mask).apply(records)
     documents = {index: each for index, each in enumerate(records) if isinstance(each, Document)}
     predictions, answered = scorer.reviewed(scorer.answers(list(documents.values()), explain))
     return Output(predictions, reportable(records), [], list(documents)), answered

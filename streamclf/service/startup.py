@@ -10,6 +10,7 @@ from pathlib import Path
 
 from streamclf.errors import PortInUseError
 from streamclf.kernels.arrays import return_freed_memory
+from streamclf.messages.masking import Masker
 from streamclf.model.model import Model
 from streamclf.model.review import ReviewGate
 from streamclf.records import Document
@@ -59,6 +60,7 @@ def warm_up(settings: ModelSettings) -> None:
     # Text that is not ASCII has a kernel of its own.
     for words in (["one", "two"] * 300, ["três"] * 50):
         scorer.learn([Document(word, word, (word,)) for word in words], {})
+    Masker(settings.mask).text("1")
     MODEL.write(scorer.snapshot(), io.BytesIO())
 
 

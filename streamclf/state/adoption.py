@@ -134,7 +134,8 @@ def _ids_learned_by(own: SavedModel, base: Base, ledger: Ledger) -> IdSet | None
         return None
     ids = IdSet([*base.ids.hashes().tolist(), *ledger.schedule.taken_back])
     for entries in store.in_parts(store.examples(cursors.end, cursors.first_unlearned, 0, 0)):
-        ids.add(entry.id for entry in entries if (entry.document or 0) < own.end)
+        earlier = (entry for entry in entries if (entry.document or 0) < own.end)
+        ids.add(key for entry in earlier for key in entry.erasure_keys)
     return ids
 
 
@@ -183,11 +184,12 @@ def _copy_example(theirs: Entry, ledger: Ledger) -> int:
     )
     ledger.schedule.require(history[-1].labels != theirs.labels)
     entry = Entry(theirs.id, theirs.text, theirs.fields, history, theirs.attached)
-    entry.metadata = theirs.metadata
+    entry.metadata, entry.owner = theirs.metadata, theirs.owner
     entry.only_learned, entry.displaced = theirs.only_learned, theirs.displaced or known is not None
     is_same = known and known.kind == LABELLED and known.text == theirs.text
     if known and is_same and known.training_order < cursors.base_model_end and not theirs.displaced:
         ledger.remove(known)
+        entry.owner = entry.owner or known.owner
         entry.served, entry.judged, entry.displaced = known.served, known.judged, False
         entry.history = tuple(replace(each, sequence=cursors.end) for each in history)
     ledger.put(entry)

@@ -27,7 +27,7 @@ _IDS = "ids"
 
 
 class IdSet:
-    """Document ids, at four bytes each. The set may claim an id that it lacks, but misses none."""
+    """Ids and owners, at four bytes each. The set may claim one that it lacks, but misses none."""
 
     def __init__(self, hashes: Iterable[int] = ()) -> None:
         self._sorted = np.zeros(0, np.uint32)
@@ -47,7 +47,9 @@ class IdSet:
         """The hashes in order, in an array that never changes."""
         if self._unsorted:
             new = np.array(sorted(self._unsorted), np.uint32)
-            self._sorted = np.insert(self._sorted, self._sorted.searchsorted(new), new)
+            places = self._sorted.searchsorted(new)
+            lacks = places == self._sorted.searchsorted(new, "right")  # An owner comes many times.
+            self._sorted = np.insert(self._sorted, places[lacks], new[lacks])
             self._unsorted = set()
         return self._sorted
 
@@ -96,7 +98,7 @@ class Base:
         return after_change(0, self._schedule.described) if self._schedule.described else 0
 
     def may_hold(self, id: str) -> bool:
-        """Whether the base model may have learned a document with this id."""
+        """Whether the base model may have learned a document with this id or owner."""
         return self.examples > 0 and (self.ids is None or id in self.ids)
 
     def to_save(self) -> Scorer | None:
@@ -154,7 +156,7 @@ class Base:
                     self.scorer = student.scorer
                     self._schedule.base_learned(student.fingerprint)
                     if self.ids is not None:
-                        self.ids.add(entry.id for entry in own)
+                        self.ids.add(key for entry in own for key in entry.erasure_keys)
             is_more = len(rows) == _EXPIRED_AT_ONCE
             self._ledger.drop_expired(rows[-1].expiry_order + 1 if is_more else stop)
             most -= _EXPIRED_AT_ONCE

@@ -44,7 +44,8 @@ class Notices:
     def take(self, step: Step, only_mistakes_labelled: bool) -> None:
         """An edit by id is not logged, since there may be many, and an id may need erasing."""
         for edit, result in (each for each in step.edits if not each[0].dry_run):
-            if edit.action == "forget" and result.in_base and self._timers["forget"].due():
+            is_doubtful = result.in_base or result.remains or (edit.owner and result.refusal)
+            if edit.action == "forget" and is_doubtful and self._timers["forget"].due():
                 log.warning("An erasure is incomplete. %s", result.remains or result.refusal)
             elif (edit.has_filter or edit.action == "rebuild") and result.refusal:
                 log.warning("An edit (%s) was refused. %s", edit.action, result.refusal)

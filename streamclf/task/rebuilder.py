@@ -12,8 +12,10 @@ from streamclf.errors import EditError, SettingsError
 from streamclf.examples.edits import shuffle
 from streamclf.examples.entries import LABELLED
 from streamclf.examples.ledger import Ledger
+from streamclf.examples.remasking import remask
 from streamclf.examples.schedule import Plan
 from streamclf.examples.switching import check_switch
+from streamclf.messages.masking import Masker
 from streamclf.ports import Batch, RebuildEvents
 from streamclf.settings import ModelSettings
 from streamclf.task.base import Base, IdSet
@@ -96,7 +98,10 @@ class Rebuilder:
             self._schedule.give_up_switch(events.failure)
         if events.switched:
             log.info("Rebuilding the model from the kept examples alone, with the new settings.")
-            self.drop_base(msgspec.convert(events.switched, ModelSettings), live=True)
+            settings = msgspec.convert(events.switched, ModelSettings)
+            if settings.mask != self._base.settings.mask and (masker := Masker(settings.mask)):
+                remask(self._ledger, masker)
+            self.drop_base(settings, live=True)
             self._saved.make_due()
         self._teach_base()
         if events.started:

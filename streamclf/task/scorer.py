@@ -8,7 +8,6 @@ import msgspec
 
 from streamclf.evaluation import Answered, Evaluation, ModelStatus
 from streamclf.kernels.jit import Bytes
-from streamclf.messages.masking import Masker
 from streamclf.model.model import Model
 from streamclf.model.predictions import Answers
 from streamclf.model.review import Given, ReviewGate
@@ -41,7 +40,6 @@ class Scorer:
     def answers(self, documents: Sequence[Document], explain: bool = False) -> Answers:
         """Labels are ignored, and nothing is learned."""
         unlabelled = without_labels(documents)
-        Masker(self.model.settings.mask).apply(unlabelled)
         answers = self.model.process(unlabelled, explain=explain, review=self.gate.settings)
         return apply_policies(answers, unlabelled, self.gate.settings)
 

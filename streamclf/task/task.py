@@ -73,8 +73,8 @@ class Task:
 
     @property
     def mask(self) -> Sequence[str]:
-        """The kinds that are masked in whatever comes in."""
-        return self.model.settings.mask
+        """What is masked in whatever comes in. A new mask does not wait for its model."""
+        return self.base.settings.mask
 
     def class_limit(self) -> ClassLimit:
         return ClassLimit(self.model.examples, self.model.settings.max_classes)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
+from streamclf.messages.masking import Masker
 from streamclf.records import Document, Prediction
 from streamclf.task.scorer import Scorer
 from streamclf_connectors.http.shared_model import SharedModel
@@ -48,6 +49,7 @@ class Answerer:
         singles = [self._singles.popleft() for _ in range(min(len(self._singles), _MOST_TOGETHER))]
         questions = [own, *(each for each in singles if each is not own)]
         documents = [document for each in questions for document in each.documents]
+        Masker(scorer.model.settings.mask).apply(documents)
         predictions = iter(scorer.answer(documents, self._explain))
         for each in questions:
             each.predictions = list(islice(predictions, len(each.documents)))

@@ -78,9 +78,10 @@ class MessageRoutes:
 
         def look(task: Task) -> None:
             for edit, answer in forgets:
-                if any(map(task.base.may_hold, edit.ids)):
+                if any(map(task.base.may_hold, [edit.owner] if edit.owner else edit.ids)):
                     answer.status = "incomplete"
-                elif not task.base.examples:  # Or the document may yet expire into the base.
+                # Or the document may yet expire into the base, or have come without its owner.
+                elif not (task.base.examples or edit.owner):
                     answer.status = "accepted"
 
         for _, answer in forgets:

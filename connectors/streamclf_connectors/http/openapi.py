@@ -47,7 +47,7 @@ class DocumentMessage(Struct):
 
 
 class LabelMessage(Struct):
-    """A label with an id or a text; an id with `retract` or `forget`; or an `edit` alone."""
+    """A label with an id or a text; `retract` or `forget` with an id or an owner; or an `edit`."""
 
     id: Scalar | None = None
     label: Scalar | None = None
@@ -56,6 +56,7 @@ class LabelMessage(Struct):
     labelled_by: str | None = None
     retract: bool = False
     forget: bool = False
+    owner: Scalar | None = None
     edit: Edit | None = None
 
 

@@ -52,6 +52,7 @@ def score(
     health = ProcessHealth(probes)
     health.stop_on_signals()  # Before the slow imports, which a SIGTERM may well interrupt.
 
+    from streamclf.messages.masking import Masker
     from streamclf.service.runtime import ServiceRuntime
     from streamclf.service.startup import tune_process
     from streamclf.task.scorer import Scorer
@@ -78,6 +79,7 @@ def score(
         )
         # The first answer loads the kernels and sizes the tables. No document should wait for that.
         scorer.answer([Document("", "warm up, not only in ASCII: café")], scoring.explain)
+        Masker(scorer.model.settings.mask).text("1")
         id_from_key = theirs.id_from_key or records.id_from_key
         ours = replace(theirs.messages, **messages.chosen())
         ours = ours.keeping(*scorer.gate.settings.metadata_fields)
