@@ -8,6 +8,7 @@ from msgspec import UNSET, Struct
 
 from streamclf.evaluation.classes import MAX_CONFUSIONS, confused_pairs
 from streamclf.records import Document, Label, Labels, Prediction, Record
+from streamclf.text.html import visible_text
 
 _EXCERPT = 400
 _MOST_WAITING = 100_000
@@ -67,7 +68,7 @@ class Examples:
         by_id = {prediction.id: prediction for prediction in predictions}
         for record in records:
             if isinstance(record, Document) and record.id in by_id:
-                self._waiting[record.id] = record.text[:_EXCERPT], by_id[record.id]
+                self._waiting[record.id] = visible_text(record.text)[:_EXCERPT], by_id[record.id]
                 if len(self._waiting) > _MOST_WAITING:
                     self._waiting.popitem(last=False)
             if not isinstance(record, Document | Label):

@@ -227,4 +227,4 @@ def test_schemathesis_finds_no_server_error_and_no_undescribed_answer(api, tmp_p
     ]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 13" in done.stdout
+    assert f"Tested: {len(api.request('GET', '/openapi.json').body['paths'])}" in done.stdout

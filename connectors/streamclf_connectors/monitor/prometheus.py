@@ -74,7 +74,7 @@ def _service(status: ProcessStatus) -> Iterator[Metric]:
     yield _gauge("new_subjects", "Groups of documents that are like no class.", status.new_subjects)
     sent = status.model_time
     yield _gauge("model_published_timestamp_seconds", "When a scorer's model was sent.", sent)
-    yield _gauge("model_age_seconds", "How long ago that was.", sent and time.time() - sent)
+    yield _gauge("model_age_seconds", "The age of a scorer's model.", sent and time.time() - sent)
 
 
 def _answers(figures: Figures, answering: bool) -> Iterator[Metric]:
@@ -82,7 +82,9 @@ def _answers(figures: Figures, answering: bool) -> Iterator[Metric]:
     yield _counter("documents", "Documents answered.", figures.documents if answering else 0)
     if answering:
         yield _counter("reviews", "Predictions marked for review.", figures.reviews)
-        yield _counter("review_reasons", "The same, by reason.", figures.review_reasons, "reason")
+        yield _counter(
+            "review_reasons", "Marked answers, by reason.", figures.review_reasons, "reason"
+        )
         yield _histogram("confidence_ratio", "The confidence of predictions.", figures.confidence)
 
 
@@ -121,7 +123,7 @@ def _estimates(traffic: TrafficFigures, limit: int) -> Iterator[Metric]:
     yield _gauge("novel_ratio", "Share of the latest documents that are novel.", now.novel_share)
     yield _gauge(
         "excess_novel_ratio",
-        "The least share of them that must be unlike the examples.",
+        "The least share of the latest documents that must be unlike the examples.",
         traffic.excess_novel_share,
     )
     yield _gauge("predicted_class_ratio", "Share of the latest answers.", shares, "class")
@@ -169,7 +171,9 @@ def _confidence(figures: Figures) -> Iterator[Metric]:
         "The estimated precision of the latest answers without review.",
         figures.rolling_automatic_precision,
     )
-    yield _gauge("target_precision_ratio", "The target for that.", figures.status.target_precision)
+    yield _gauge(
+        "target_precision_ratio", "The --target-precision.", figures.status.target_precision
+    )
     yield _gauge(
         "class_under_check",
         "1 for each class whose answers labels have contradicted.",
@@ -193,8 +197,8 @@ def _rules(figures: Figures, answering: bool) -> Iterator[Metric]:
     precision = {each.name: each.precision for each in figures.rules}
     labelled = {each.name: each.labelled for each in figures.rules}
     yield _counter("rule_matches", "Documents that a rule decided on.", matches, "rule")
-    yield _counter("rule_labelled", "Those of them that got a label.", labelled, "rule")
-    yield _gauge("rule_precision_ratio", "Precision over those labels.", precision, "rule")
+    yield _counter("rule_labelled", "A rule's documents that got a label.", labelled, "rule")
+    yield _gauge("rule_precision_ratio", "A rule's precision, by its labels.", precision, "rule")
 
 
 def _segments(figures: Figures) -> Iterator[Metric]:
@@ -204,8 +208,12 @@ def _segments(figures: Figures) -> Iterator[Metric]:
     yield _counter("segment_documents", "The model's answers.", of_each("documents"), "segment")
     for name, figure, meaning in (
         ("review", "rolling_review_share", "Share of a segment's latest documents for review."),
-        ("automatic_precision", "rolling_automatic_precision", "The precision of the others."),
-        ("review_threshold", "review_threshold", "The confidence that needs no review there."),
+        (
+            "automatic_precision",
+            "rolling_automatic_precision",
+            "A segment's precision where unmarked.",
+        ),
+        ("review_threshold", "review_threshold", "The confidence that a segment needs."),
     ):
         yield _gauge(f"segment_{name}_ratio", meaning, of_each(figure), "segment")
 
