@@ -98,7 +98,7 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
         option(
             "What is replaced by a placeholder before a text is stored or learned: any of "
             "card,iban,email,phone, or none.",
-            "KINDS",
+            "KIND,...",
         ),
     ] = DEFAULT_MASK
     encoder_files: TransformerFiles | None = None

@@ -112,6 +112,8 @@ class Setting:
     def _words(self, value: object) -> list[str]:
         if isinstance(value, dict):
             return [f"{key}={each}" for key, each in value.items()]
+        if isinstance(value, tuple) and self.metavar.endswith(",..."):
+            return [",".join(value)]
         if isinstance(value, tuple):
             return [str(each) for each in value]
         if self.metavar == "DURATION" and isinstance(value, int | float):

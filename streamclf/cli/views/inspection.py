@@ -128,7 +128,7 @@ def _overview(found: Inspection) -> RenderableType:
     rows = {
         "Learned": f"{count(found.model_version, 'example')}, {count(len(found.classes), 'class')}"
         f", {count(found.terms, 'term')}",
-        "Settings": " ".join(flag.replace(" ", "=").replace("=--mask=", ",") for flag in flags),
+        "Settings": " ".join(flag.replace(" ", "=") for flag in flags),
         "Fields": ", ".join(found.feature_fields),
     }
     if found.review_threshold is not None:

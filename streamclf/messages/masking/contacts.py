@@ -13,16 +13,18 @@ DOMAIN = re.compile(
     rf"(?:@|\uff20|&#0?64;|%40)(?:[{_LETTERS}0-9-]{{1,63}}+\.){{1,8}}[{_LETTERS}]{{2,63}}"
 )
 
-_REGIONS = "US", "GB", "DE", "FR", "IN", "CN", "JP", "BR", "ES", "IT", "NL", "AU"
+_WITH_A_ZERO = "GB", "DE", "FR", "IN", "CN", "JP", "BR", "IT", "NL", "AU"
+_WITHOUT = "US", "IN", "CN", "BR", "ES", "IT"
 """A number without a country code is read as one of these countries would write it."""
-DIGITS = re.compile(
-    r"(?:\((?=\+?\d{1,5}\)))?[+\uff0b]?\d"
-    r"(?:(?:[ \xa0\u202f()./\u2010-\u2013-]|&nbsp;){0,3}+\d){7,40}+"
-)
+DIGITS = re.compile(r"\d(?:(?:[ \xa0\u202f()./\u2010-\u2013-]|&nbsp;){0,3}+\d){7,40}+")
+_OPENING = re.compile(r"(?:\((?=\+?\d{1,5}\)))?[+\uff0b]?\d")
+_GLUED = re.compile(r"(?<=[a-zA-Z_])(?<!(?i:tel|fax))\d")
+"""Digits that go on from a word are part of a name or a code."""
+_MOST_DIGITS = 15
 _HARD_SPACE, _CHARACTER = re.compile("&nbsp;|\u202f"), re.compile("&nbsp;|.")
 _DATE_OR_AMOUNT = re.compile(
     r"\b(?:(?:19|20)\d\d([./-])[01]?\d\1[0-3]?\d|[0-3]?\d([./-])[0-3]?\d\2(?:19|20)\d\d)\b"
-    r"|^[1-9]\d{0,2}(?:\.\d{3})+$|^\d+\.\d+$"
+    r"|^[1-9]\d{0,2}(?:\.\d{3})+$|^\d+\.\d+$|^\d{1,3}(?:\.\d{1,3}){3}$"
 )
 _CUE = re.compile(r"(?i)(?:call|phone|\btel|mobil|\bcell|\bfax|whatsapp|电话|電話|手机)[^\d\]]*\Z")
 _LONGEST_CUE = 30
@@ -42,17 +44,26 @@ def phones_at(text: str, at: int) -> Iterator[Span]:
     """
     from phonenumbers import Leniency, PhoneNumberMatcher  # Imported late: few ask for it.
 
-    found = DIGITS.match(text, at)
-    assert found
-    written = _HARD_SPACE.sub(" ", found[0])
-    places = [*(at + each.start() for each in _CHARACTER.finditer(found[0])), found.end()]
-    written = _DATE_OR_AMOUNT.sub(lambda other: ";" * len(other[0]), written)
-    has_cue = written[0] == "0" or _CUE.search(text, max(0, at - _LONGEST_CUE), at)
-    if written.isdecimal() and not has_cue:
+    digits = DIGITS.match(text, at)
+    assert digits
+    start = next(
+        each
+        for each in range(max(0, at - 2), at + 1)
+        if (opening := _OPENING.match(text, each)) and opening.end() == at + 1
+    )
+    whole = text[start : digits.end()]
+    if _GLUED.match(text, start) or (whole.isdecimal() and len(whole) > _MOST_DIGITS):
         return
-    leniency = Leniency.VALID if has_cue or "+" in written else Leniency.STRICT_GROUPING
-    for region in _REGIONS:
-        matches = PhoneNumberMatcher(written, region, leniency)
+    written = _DATE_OR_AMOUNT.sub(lambda other: ";" * len(other[0]), _HARD_SPACE.sub(" ", whole))
+    has_code, has_zero = "+" in whole or "\uff0b" in whole, text[at] == "0"
+    is_sure = has_code or has_zero or _CUE.search(text, max(0, at - _LONGEST_CUE), at)
+    if (written.isdecimal() and not is_sure) or not DIGITS.search(written):
+        return
+    leniency = Leniency.VALID if is_sure else Leniency.STRICT_GROUPING
+    places = [*(start + each.start() for each in _CHARACTER.finditer(whole)), digits.end()]
+    for region in ("US",) if has_code else _WITH_A_ZERO if has_zero else _WITHOUT:
+        valid = PhoneNumberMatcher(written, region, leniency)
+        matches = (each for each in valid if is_sure or not each.raw_string.isdecimal())
         yield from (spans := [(places[each.start], places[each.end]) for each in matches])
-        if spans == [found.span()]:
+        if spans == [(start, digits.end())]:
             return
