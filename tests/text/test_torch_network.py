@@ -68,9 +68,9 @@ def test_a_static_model_gives_the_librarys_vectors(library, small, tmp_path):
     table = StaticEmbedding(Tokenizer.from_file(str(small / "tokenizer.json")), embedding_dim=40)
     theirs = library.SentenceTransformer(modules=[table])
     theirs.save(str(tmp_path / "static"), create_model_card=False)
-    ours = load_transformer(str(tmp_path / "static")).encode([*MANY, ""])
-    assert_same_to_a_step(ours[:-1], theirs.encode(MANY))
-    assert not ours[-1].any()
+    ours = load_transformer(str(tmp_path / "static"))
+    assert_same_to_a_step(ours.encode(MANY), theirs.encode(MANY))
+    assert not ours.encode([""]).any()
 
 
 def test_a_vector_does_not_depend_on_the_batch(library):
