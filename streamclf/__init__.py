@@ -6,15 +6,18 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from streamclf.api.classifier import Classifier
     from streamclf.api.compare import compare
+    from streamclf.api.discover import discover, suggest
     from streamclf.api.estimator import SklearnClassifier as SklearnClassifier
     from streamclf.api.examples import KeptExamples
 
-__all__ = ["Classifier", "KeptExamples", "compare"]
+__all__ = ["Classifier", "KeptExamples", "compare", "discover", "suggest"]
 
 _MODULES = {
     "Classifier": "streamclf.api.classifier",
     "KeptExamples": "streamclf.api.examples",
     "compare": "streamclf.api.compare",
+    "discover": "streamclf.api.discover",
+    "suggest": "streamclf.api.discover",
     "SklearnClassifier": "streamclf.api.estimator",
 }
 

@@ -20,6 +20,14 @@ KEEP_EXAMPLES = 1024
 
 STATIC, NO_ENCODER = "static", "none"
 MASKS, DEFAULT_MASK, NO_MASK = ("card", "iban", "email", "phone"), ("card", "iban"), ("none",)
+Mask = Annotated[
+    tuple[str, ...] | str,
+    option(
+        "What is replaced by a placeholder before a text is stored or learned: any of "
+        "card,iban,email,phone, or none.",
+        "KINDS",
+    ),
+]
 
 
 LearnerSpec = str
@@ -93,14 +101,7 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     ] = 1000
     max_terms: Annotated[int, option("The most terms in the vocabulary.", ge=16)] = 500_000
     max_memory: Annotated[int, option("Megabytes for the learners' weights.", ge=1)] = 96
-    mask: Annotated[
-        tuple[str, ...] | str,
-        option(
-            "What is replaced by a placeholder before a text is stored or learned: any of "
-            "card,iban,email,phone, or none.",
-            "KIND,...",
-        ),
-    ] = DEFAULT_MASK
+    mask: Mask = DEFAULT_MASK
     encoder_files: TransformerFiles | None = None
     """A model fills this in, so that a rebuild from its settings reads the same files."""
 

@@ -22,20 +22,23 @@ STANDARD_OUTPUT = Path("-")
 _REDIRECTED = Path("/dev/stdout")
 
 
-def check_outputs(outputs: Mapping[str, Path | None], corpus: Corpus, state: Path | None) -> None:
+def check_outputs(
+    outputs: Mapping[str, Path | None], corpus: Corpus | None, state: Path | None
+) -> None:
     """Refuse, before any work is done, what would destroy a file or fail at the very end."""
+    is_input = corpus.holds if corpus else lambda _: False
     named = {flag: path for flag, path in outputs.items() if path and not path.is_char_device()}
     for (flag, path), (other_flag, other) in combinations(named.items(), 2):
         if _same(path, other):
             place = "standard output" if path == STANDARD_OUTPUT else path
             raise SettingsError(f"{flag} and {other_flag} would both go to {place}. Move one.")
-    if state and corpus.holds(state / HEAD):
+    if state and is_input(state / HEAD):
         raise SettingsError(f"--state {state} lies in the input. Give a directory outside it.")
     for flag, path in named.items():
         if path == STANDARD_OUTPUT:
-            if _REDIRECTED.is_file() and corpus.holds(_REDIRECTED):
+            if _REDIRECTED.is_file() and is_input(_REDIRECTED):
                 raise SettingsError("Standard output leads into the input. Send it elsewhere.")
-        elif corpus.holds(path) or _is_config(path) or (state and _is_saved_in(state, path)):
+        elif is_input(path) or _is_config(path) or (state and _is_saved_in(state, path)):
             raise SettingsError(f"{flag} {path} would write into an input. Give another path.")
         elif path.is_dir():
             raise SettingsError(f"{flag} {path} is a folder. Give the name of a file.")

@@ -17,7 +17,7 @@ from streamclf.kernels.jit import Doubles, Floats, Ints
 _SMOOTHINGS = 6
 _MOST_IN_TREE = 2500
 """Ward's method needs the square of this in memory and time, during which it holds the GIL."""
-_MOST_CHOSEN, _CUTS_TRIED = 500, 60
+_MOST_CHOSEN, _LEAST_MEAN_SIZE, _CUTS_TRIED = 500, 10, 60
 
 
 def cluster(points: Points, count: int | None) -> Ints:
@@ -30,7 +30,8 @@ def cluster(points: Points, count: int | None) -> Ints:
         smooth = unit(links @ smooth)
     leaves = smooth[sample(len(smooth), _MOST_IN_TREE)]
     tree, nearest_leaf = _tree(leaves), _nearest(smooth, leaves)
-    counts = np.geomspace(1, min(len(leaves), _MOST_CHOSEN), _CUTS_TRIED).astype(int)
+    most = np.clip(len(smooth) // _LEAST_MEAN_SIZE, 1, _MOST_CHOSEN)
+    counts = np.geomspace(1, most, _CUTS_TRIED).astype(int)
     cuts = (_cut(tree, each)[nearest_leaf] for each in ([count] if count else np.unique(counts)))
     best = min(cuts, key=lambda each: _code_length(links, each))
     centres, _ = kmeans(smooth, membership(best) @ smooth, check_finite=False)

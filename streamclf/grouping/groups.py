@@ -14,18 +14,18 @@ from streamclf.kernels.jit import Ints
 _MOST_CLUSTERED = 8000
 """Any further texts join the group with the nearest centre."""
 _PLACED_AT_ONCE = 2048
-_TYPICAL = 20
+_TYPICAL, _TYPICAL_SHARE = 20, 0.8
+"""Typical texts are spread over this share of a group: the very nearest would teach little."""
 
 
 class Group(Struct):
     """Texts on one subject. A text is known by its place among those that were given."""
 
     name: str
-    description: str
     terms: list[str]
     members: Ints
     typical: list[int]
-    """Distinct texts near the group's centre, the nearest first."""
+    """Distinct texts from the group's centre outwards."""
     family: int
     """A number that related groups share."""
 
@@ -55,11 +55,9 @@ def group_texts(
         rows, members = np.flatnonzero(found == number), np.flatnonzero(clusters == number)
         centre = centres.rows(slice(number, number + 1))
         [order], _ = centre.nearest(points.rows(rows), len(rows))
-        typical = _distinct(sampled[rows[order]], texts)
+        typical = _typical(sampled[rows[order]], texts)
         scores = terms.telling(rows, centre.meaning[0])
-        groups.append(
-            Group(draft_name(scores), ", ".join(scores), [*scores], members, typical, family)
-        )
+        groups.append(Group(draft_name(scores), [*scores], members, typical, family))
     groups.sort(key=lambda group: -len(group.members))
     for group, name in zip(groups, make_distinct(each.name for each in groups), strict=True):
         group.name = name
@@ -73,8 +71,10 @@ def _centres(points: Points, clusters: Ints) -> Points:
     return Points(unit(mean @ points.meaning), words)
 
 
-def _distinct(rows: Ints, texts: Sequence[str]) -> list[int]:
+def _typical(rows: Ints, texts: Sequence[str]) -> list[int]:
     first: dict[str, int] = {}
     for row in rows.tolist():
         first.setdefault(texts[row].casefold(), row)
-    return [*first.values()][:_TYPICAL]
+    nearer = [*first.values()][: max(_TYPICAL, round(_TYPICAL_SHARE * len(first)))]
+    places = np.linspace(0, len(nearer) - 1, min(_TYPICAL, len(nearer))).round()
+    return [nearer[int(place)] for place in places]

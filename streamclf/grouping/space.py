@@ -19,7 +19,7 @@ from streamclf.text.vocabulary import Vocabulary
 _OPENING = 2000
 _PAIRED_CHARACTERS = 200
 _WEIGHT_OF_WORDS = np.float32(0.5)
-_FEWEST_NEIGHBOURS = 3
+_FEWEST_NEIGHBOURS = 8
 _ROWS_AT_ONCE = 128
 
 
@@ -54,7 +54,7 @@ class Points(NamedTuple):
     def graph(self) -> csr_array:
         """Each row's similarity to itself and its nearest, whose number grows with the rows'."""
         size = len(self.meaning)
-        count = min(size, 1 + max(_FEWEST_NEIGHBOURS, round(size ** (1 / 3))))
+        count = 1 + min(size // 2, max(_FEWEST_NEIGHBOURS, round(size ** (1 / 3))))
         places, similarities = self.nearest(self, count)
         starts = np.arange(size + 1) * count
         return csr_array((similarities.clip(0).ravel(), places.ravel(), starts), (size, size))

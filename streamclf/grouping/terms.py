@@ -13,6 +13,8 @@ _FEWEST_TEXTS = 2
 """So the words of one person alone never become a name."""
 _FEEBLE = 0.15
 """A term with less than this share of the best term's score stays out of a name."""
+_LEAST_LIFT = 2.5
+"""A term, and each word of a pair, is this many times as common in the group as in all."""
 _SLIGHT, _STEM = 0.01, 4
 
 
@@ -27,9 +29,10 @@ class Terms:
         """The words and pairs that set these rows apart and mean what they mean, with scores."""
         vocabulary = self._space.vocabulary
         terms, texts = np.unique(self._rows[rows].indices, return_counts=True)
-        usable = vocabulary.readable(terms) & (texts >= _FEWEST_TEXTS)
-        terms, shares = terms[usable], texts[usable] / len(rows)
-        divergences = shares * (np.log(shares / self._shares[terms]) + _SLIGHT)
+        lifts = texts / len(rows) / self._shares[terms]
+        stands_out = lifts >= min(_LEAST_LIFT, (self._rows.shape[0] / len(rows)) ** 0.5) - _SLIGHT
+        usable = vocabulary.readable(terms) & (texts >= _FEWEST_TEXTS) & stands_out
+        terms, divergences = terms[usable], texts[usable] * (np.log(lifts[usable]) + _SLIGHT)
         best = np.argsort(-divergences, kind="stable")[:_TRIED]
         names = [" ".join(vocabulary.name(term).split()) for term in terms[best]]
         # The phrasing that a group shares stands out too, but its vector is far from the centre.
@@ -37,7 +40,8 @@ class Terms:
         found: dict[str, float] = {}
         for score, term in sorted(zip(scores.tolist(), names, strict=True), reverse=True):
             is_new = not any(_overlap(term, each) for each in found)
-            if score > 0 and is_new and _is_words(term) and len(found) < _TERMS:
+            is_telling = score > 0 and set(term.split()).issubset(names) and _is_words(term)
+            if is_telling and is_new and len(found) < _TERMS:
                 found[term] = score
         return found
 

@@ -1,8 +1,9 @@
-"""Reads the file that lists the allowed classes."""
+"""Reads and writes the file that lists the allowed classes."""
 
 import json
 import tomllib
 import unicodedata
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -28,6 +29,16 @@ def read_classes(path: Path) -> dict[str, str]:
     if not classes:
         raise SettingsError(f"--classes {path} lists no class.")
     return classes
+
+
+def classes_file(classes: dict[str, str], suffix: str) -> str:
+    """The content that `read_classes` reads back from a file with this suffix."""
+    quoted = partial(json.dumps, ensure_ascii=False)
+    if suffix.lower() == ".json":
+        return quoted(classes, indent=2) + "\n"
+    if suffix.lower() == ".toml":
+        return "".join(f"{quoted(name)} = {quoted(about)}\n" for name, about in classes.items())
+    return "".join(f"{name}: {' '.join(about.split())}\n" for name, about in classes.items())
 
 
 def class_name(text: str) -> str:

@@ -47,7 +47,7 @@ class Prompt(NamedTuple):
 
     def read(self, answer: str) -> Labels | None:
         """The classes that the answer names, or None unless it names allowed classes alone."""
-        answer = _WRAPPING.sub("", answer).strip()
+        answer = unwrapped(answer)
         try:
             given = msgspec.json.decode(answer, type=_Answer).label
         except (ValueError, RecursionError):
@@ -58,6 +58,11 @@ class Prompt(NamedTuple):
         if None in found or (len(found) != 1 and not self.multi_label):
             return None
         return tuple(sorted(filter(None, found)))
+
+
+def unwrapped(answer: str) -> str:
+    """The answer without the reasoning before it, and without fences."""
+    return _WRAPPING.sub("", answer).strip()
 
 
 class _Answer(msgspec.Struct):

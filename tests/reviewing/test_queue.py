@@ -135,6 +135,6 @@ def test_wrong_labels_are_doubted_until_a_second_person_confirms_them(service):
 
 def test_2000_labels_in_this_order_leave_12_percent_fewer_errors_than_at_random(corpora):
     pool, test = train_and_test(corpora, "banking77")
-    at_random, ranked = (errors_after(pool, test, 2000, order, seed=0) for order in (False, True))
+    at_random, ranked = (errors_after(pool, test, 2000, order, 0) for order in ("random", "page"))
     print(f"{at_random:.2%} at random, {ranked:.2%} in order")
     assert ranked <= 0.88 * at_random

@@ -110,10 +110,15 @@ def live_page_tag() -> str:
 
 def render(view: View | None) -> bytes:
     """One self-contained file that shows this view, or given none, keeps asking its server."""
+    return self_contained("page", _SCRIPTS, view)
+
+
+def self_contained(page_name: str, script_names: Sequence[str], view: object) -> bytes:
+    """A page of the assets, with its style, Plotly, these scripts and their data."""
     plotly = files("plotly") / "package_data" / "plotly.min.js"
-    scripts = [plotly.read_text("utf-8"), *(asset(f"{name}.js") for name in _SCRIPTS)]
-    page = Template(asset("page.html")).substitute(
-        style=theme() + asset("page.css"),
+    scripts = [plotly.read_text("utf-8"), *(asset(f"{name}.js") for name in script_names)]
+    page = Template(asset(f"{page_name}.html")).substitute(
+        style=theme() + asset(f"{page_name}.css"),
         # With every `<` escaped, no class name can close the element that holds it.
         view=msgspec.json.encode(view).decode().replace("<", r"\u003c"),
         scripts="\n".join(f"<script>{script}</script>" for script in scripts),

@@ -12,7 +12,7 @@ function forgetGroups() {
   groups = [];
 }
 
-const drawNewSubjects = (count) => setText("new-subjects", count ? `${count} new` : "");
+const drawNewSubjects = (count) => setText("new-subjects", ...(count ? [String(count), element("span", { className: "wide" }, " new")] : []));
 const tickedMembers = () => shownGroup.documents.filter((_, at) => byId("members").children[at].querySelector("input").checked);
 
 function showNoGroup(title, text) {
@@ -50,7 +50,7 @@ function drawGroup(group) {
   showPanel("groups");
   byId("skip").disabled = false;
   setText("group-title", isolated(name), " ", is_new && element("span", { className: "tag new" }, "New subject"));
-  setText("group-about", `${documents.length < size ? `The ${documents.length} most typical of ` : ""}${counted(size, "document")}. Untick those that do not belong.`);
+  setText("group-about", `${counted(size, "document")}${documents.length < size ? `, of which these ${documents.length} are typical` : ""}. Untick those that do not belong.`);
   setText("members", ...documents.map(({ text }) =>
     element("li", {}, element("label", {}, element("input", { type: "checkbox", checked: true, onchange: drawGroupChoices }), element("span", { className: "prose" }, ...highlighted(text, terms, true))))));
   setText("group-count", counted(groups.length, "group"));
