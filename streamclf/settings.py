@@ -25,7 +25,7 @@ Mask = Annotated[
     option(
         "What is replaced by a placeholder before a text is stored or learned: any of "
         "card,iban,email,phone, or none.",
-        "KINDS",
+        "KIND,...",
     ),
 ]
 

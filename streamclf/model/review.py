@@ -46,7 +46,7 @@ class ReviewGateState(Struct, frozen=True):
     surplus: list[float]
     counts: list[int]
     by_class: dict[str, bytes] = {}
-    confident: list[float] = field(default_factory=lambda: [0.0] * 3)
+    confident: list[float] = field(default_factory=lambda: [0.0] * 4)
     suspicion: dict[str, list[float]] = {}
     audits: list[float] | None = None
     """With None, every label of the histories counts as an audit."""
@@ -102,12 +102,15 @@ class Evidence(NamedTuple):
     trusted: Flags
     in_doubt: Flags
     """The labels before this one mostly agreed with the model, or strongly contradicted it."""
+    by_teacher: Flags
+    """The row has a teacher's label, whether or not that is evidence."""
 
     @classmethod
     def of(cls, answers: Answers, traffic: Flags, labelled: Flags, right: Flags) -> Self:
         """The evidence on the first of some answers, with no corrections among them."""
         columns = answers.fair, answers.repeats, answers.trusted, answers.in_doubt
         fair, *facts = (column[: len(right)] for column in columns)
+        facts.append(np.zeros_like(fair))  # None is by a teacher.
         return cls(traffic, labelled, fair.copy(), ~fair, right, np.zeros_like(fair), *facts)
 
 
@@ -341,6 +344,8 @@ def _mark(
         plenty = audits.is_plenty(threshold.labelled_share(histories))
         usual = least_share if plenty else audits.usual_share(counters, least_share)
         raised = audits.raised_share(suspicion, plenty)
+        if raised < 1 and threshold.is_judged_by_teacher(histories):
+            raised = 0.0  # A single contradiction is too often the teacher's own mistake.
         if classes.targets[at] == class_precision.NO_TARGET:
             passed = threshold.passes(histories, confidence)
         else:
@@ -356,6 +361,7 @@ def _mark(
 
         traffic, right = evidence.traffic[row], evidence.right[row]
         labelled = evidence.labelled[row]
+        threshold.note_judge(histories, evidence.by_teacher[row], labelled)
         tested, documents = labelled and evidence.fair[row], traffic * stands_for
         counters[audits.ANSWERS] += documents
         if tested or traffic:

@@ -35,7 +35,9 @@ _DEVIATIONS = 0.55
 _MADE_UP_WITHIN, _MOST_MADE_UP = 1500, 0.5
 """Errors are made up for over about so many answers, out of this share of the allowed ones."""
 ANSWERS, LABELS, _FIRST = range(3)
-_OWED = 2
+_OWED, _JUDGE = 2, 3
+_NO_TEACHER, _TEACHER, _PEOPLE = range(3)
+"""Whose labels judge a model that has learned from a teacher."""
 
 
 class Histories(NamedTuple):
@@ -48,13 +50,14 @@ class Histories(NamedTuple):
     counts: Ints
     """The answers seen, the labels seen, and the first bin that passes."""
     confident: Doubles
-    """Of the answers that passed: the recent ones, their labels, and the errors to make up for."""
+    """Of the answers that passed: the recent ones, their labels, and the errors to make up for.
+    Then comes the judge."""
 
     @classmethod
     def empty(cls) -> Self:
         labels, surplus = np.zeros((2, 2, _BANDS))
         return cls(
-            np.zeros((2, _BINS)), labels, surplus, np.zeros((2, 3), np.int64), np.zeros((1, 3))
+            np.zeros((2, _BINS)), labels, surplus, np.zeros((2, 3), np.int64), np.zeros((1, 4))
         )
 
     @property
@@ -92,6 +95,19 @@ def count_confident(histories: Histories, documents: float, labelled: bool) -> N
     confident[ANSWERS] = kept * confident[ANSWERS] + documents
     confident[LABELS] = kept * confident[LABELS] + labelled
     confident[_OWED] *= max(0.0, 1 - documents / _MADE_UP_WITHIN)
+
+
+@leaf
+def note_judge(histories: Histories, by_teacher: bool, is_evidence: bool) -> None:
+    """Follow who judges the answers, from the teacher's first label on."""
+    if by_teacher or (is_evidence and histories.confident[0, _JUDGE] != _NO_TEACHER):
+        histories.confident[0, _JUDGE] = _TEACHER if by_teacher and is_evidence else _PEOPLE
+
+
+@leaf
+def is_judged_by_teacher(histories: Histories) -> bool:
+    """Whether the evidence is a teacher's labels, a share of which are its own mistakes."""
+    return bool(histories.confident[0, _JUDGE] == _TEACHER)
 
 
 @leaf
@@ -150,7 +166,8 @@ def _fade_labels(histories: Histories, line: int) -> None:
 @leaf
 def _excess(histories: Histories, line: int, band: int, modesty: float) -> float:
     """How much more often than they claim the answers in a band are right."""
-    prior = modesty * _admitted_error(band) - _PRIOR_SHORTFALL
+    shortfall = 0.0 if is_judged_by_teacher(histories) else _PRIOR_SHORTFALL
+    prior = modesty * _admitted_error(band) - shortfall
     surplus = histories.surplus[line, band] + _PRIOR_LABELS * prior
     return float(surplus / (histories.labels[line, band] + _PRIOR_LABELS))
 
@@ -174,6 +191,21 @@ def _admitted_error(band: int) -> float:
 
 
 @leaf
+def _part_of_top_errors(traffic: Doubles, place: int) -> float:
+    """How much of the top band's unexpected errors falls on one of its bins, against the mean.
+
+    A model is sure of what a teacher says consistently, so most of its traffic is in that band.
+    Were the errors spread evenly, all of the band would pass or none. They are taken to grow as
+    the square root of the error that a bin admits to.
+    """
+    total = weighted = 0.0
+    for other in range(_BINS - _BINS_A_BAND, _BINS):
+        total += traffic[other] + _PRIOR_TRAFFIC
+        weighted += (traffic[other] + _PRIOR_TRAFFIC) * math.sqrt(_BINS - other - 0.5)
+    return math.sqrt(_BINS - place - 0.5) * total / weighted
+
+
+@leaf
 def _first_to_pass(histories: Histories, line: int, target: float) -> int:
     traffic, labels = histories.traffic[line], histories.labels[line]
     # The errors among labelled answers are known, so only the others call for a margin.
@@ -187,7 +219,10 @@ def _first_to_pass(histories: Histories, line: int, target: float) -> int:
     for place in range(_BINS - 1, lowest - 1, -1):
         band, share = place // _BINS_A_BAND, traffic[place] + _PRIOR_TRAFFIC
         evidence = labels[band] + _PRIOR_LABELS
-        accuracy = (place + 0.5) / _BINS + _excess(histories, line, band, modesty)
+        excess = _excess(histories, line, band, modesty)
+        if band == _BANDS - 1 and excess < 0 and histories.confident[0, _JUDGE] == _PEOPLE:
+            excess *= _part_of_top_errors(traffic, place)
+        accuracy = (place + 0.5) / _BINS + excess
         total += share
         right += share * accuracy
         in_band += share

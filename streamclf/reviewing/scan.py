@@ -150,9 +150,3 @@ def entries_between(
         *(first, stop, *condition.arguments),
     )
     return [msgspec.msgpack.decode(data, type=Entry) for (data,) in rows], stop
-
-
-def kept_documents(task: Task, numbers: Sequence[int]) -> set[int]:
-    """Those of the documents with these numbers whose texts have not been deleted."""
-    query = f"SELECT number FROM documents WHERE number IN ({','.join(map(str, numbers))})"
-    return {number for (number,) in task.ledger.store.database.all(query)}

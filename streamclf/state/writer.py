@@ -11,6 +11,7 @@ from streamclf.examples.store import Store
 from streamclf.state import checkpoints
 from streamclf.state.checkpoints import Checkpoint, SavedModel
 from streamclf.state.formats import MODEL, replacing
+from streamclf.state.teacher_file import drop_stale_answers
 from streamclf.task.scorer import ModelCopy
 
 
@@ -55,6 +56,8 @@ class CheckpointWriter:
                 self._commit(self._directory, checkpoint, copies)
             ledger = checkpoint.ledger
             self._store.erase(ledger.garbage(), ledger.cursors.end, ledger.cursors.last_forget)
+            if self._directory:
+                drop_stale_answers(self._directory, self._store, ledger.cursors.end)
             self.erased_before = min(ledger.erased_before(), self._store.zeroed_before)
         except OSError as error:
             return StateError(

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from streamclf.evaluation import Answered, Outcomes
 from streamclf.examples.entries import Served
-from streamclf.examples.labellers import Labellers
+from streamclf.examples.labellers import TEACHER, Labellers
 from streamclf.examples.step import Step
 from streamclf.kernels.jit import Bytes, Flags, Ints
 from streamclf.model.predictions import ALL, NOVEL, RULE, UNMARKED, Answers, Rows
@@ -61,6 +61,7 @@ def judge(
     evidence = _evidence(answers, traffic, _flags(scored, size), right, step.corrections)
     # An answer that was served before its label came is a fair test, whatever the labels' order.
     evidence.fair[late] = True
+    evidence.by_teacher[[row for row, by in step.labellers.items() if by == TEACHER]] = True
     evidence.in_run[list(step.confirmations)] = False  # Their rows have no label for the model.
     marks = gate.mark(given, evidence, sampled=learn_only)
     _restore_served(marks, step)

@@ -10,13 +10,15 @@ from streamclf.service.request_log import entries_applied
 from streamclf.settings import PipelineSettings
 from streamclf.state import State
 from streamclf.task.task import Task
+from streamclf.teaching.prompt import prompt_for
 from streamclf.teaching.teacher import Result, Teacher
+from streamclf.timer import Timer
 
-_MOST_FAILURES = 6
+_MOST_FAILURES, _SAVE_EVERY = 6, 20.0
 
 
 class Archive:
-    """A classroom whose labels are learned at once, and saved when the teaching ends."""
+    """A classroom whose labels are learned at once, and saved at intervals."""
 
     sends_durably = False
 
@@ -28,8 +30,7 @@ class Archive:
             )
         self._state, self._pipeline = state, Pipeline(state, rules)
         state.go_live(rules)
-        task = state.task
-        if len(task.classes.offered(task.model.classes)) < 2 - task.model.settings.multi_label:
+        if not prompt_for(state.task).has_choice:
             raise SettingsError("The teacher has no classes to choose from. Give --classes.")
 
     async def read(self, job: Callable[[Task], Result]) -> Result:
@@ -43,13 +44,19 @@ class Archive:
 
     async def teach(self, teacher: Teacher) -> None:
         """Go on until the documents or the budget run out, or the teacher keeps failing."""
+        saving = Timer(_SAVE_EVERY)
         try:
             while not teacher.is_idle:
                 await teacher.step(self)
                 fault = teacher.pacing.fault
                 if fault and (fault.lasting or teacher.pacing.failures >= _MOST_FAILURES):
                     raise fault
+                if saving.due():
+                    self._save(teacher)
         finally:
-            self._state.checkpoint()
-            teacher.note_deliveries()
+            self._save(teacher)
             await teacher.close()
+
+    def _save(self, teacher: Teacher) -> None:
+        self._state.checkpoint()
+        teacher.note_deliveries()

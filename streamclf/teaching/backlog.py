@@ -12,7 +12,7 @@ from streamclf.task.task import Task
 
 _ALWAYS: tuple[ReviewReason, ...] = ("unsure", "novel")
 _UNATTENDED = tuple(reason for reason in get_args(ReviewReason) if reason != "rule")
-_ENTRIES_A_STEP = 128
+_ENTRIES_A_STEP, _READ_AHEAD = 128, 4096
 
 IsOpen = Callable[[Entry], bool]
 """Whether the teacher has yet to deal with a document."""
@@ -20,6 +20,9 @@ IsOpen = Callable[[Entry], bool]
 
 class Backlog(Protocol):
     """Call its methods only in a turn with the task."""
+
+    includes_undone: bool
+    """Whether a label that was undone may be asked for again, once the classes have changed."""
 
     def take(self, task: Task, count: int, is_open: IsOpen) -> list[Entry]:
         """The next waiting documents, after a short search. None is given twice."""
@@ -34,10 +37,13 @@ class Marked:
     So what a spent budget or an outage leaves behind does not hold up today's documents.
     """
 
+    includes_undone = False
+
     def __init__(self) -> None:
         self._unread: list[tuple[int, int]] = []
         """Ranges of the entries' numbers, the oldest first."""
         self._found: list[Entry] = []
+        """The ids and versions of marked documents, the newest first."""
         self._end, self._reasons = 0, _ALWAYS
 
     def take(self, task: Task, count: int, is_open: IsOpen) -> list[Entry]:
@@ -46,8 +52,11 @@ class Marked:
         if len(reasons) > len(self._reasons):  # What was left for people is the teacher's now.
             self._unread, self._found, self._end = [], [], 0
         self._reasons = reasons
-        if len(self._found) < count:
-            self._found += filter(is_open, self._read(task))
+        # A learner must read ahead, to judge documents before the labels change its model.
+        if len(self._found) < _READ_AHEAD:
+            found = filter(is_open, self._read(task))
+            self._found += (Entry(each.id, "", document=each.document) for each in found)
+            self._found.sort(key=lambda each: each.document or 0, reverse=True)
         taken, self._found = self._found[:count], self._found[count:]
         return taken
 
@@ -66,7 +75,7 @@ class Marked:
             self._unread.append((first, start))
         marked = Condition("1") if task.rules.learn_only else mentions(self._reasons)
         waiting = Condition(f"NOT example AND {marked.sql}", marked.arguments)
-        entries = entries_between(task, start, stop, waiting, _ENTRIES_A_STEP)[0][::-1]
+        entries = entries_between(task, start, stop, waiting, _ENTRIES_A_STEP)[0]
         if task.rules.learn_only:  # A learner has no served answers, so it answers for itself.
             entries = task.ledger.store.numbered([each.sequence for each in entries])
             documents = [each.to_document() for each in entries]
@@ -80,6 +89,8 @@ class Marked:
 
 class MostUseful:
     """All of an archive's waiting documents, in the order of what a label is worth."""
+
+    includes_undone = True
 
     def __init__(self) -> None:
         self._ranking = Ranking("waiting")
@@ -96,7 +107,7 @@ class MostUseful:
             self._taken.add(best.id)
             if (entry := live_entry(task, best.id)) and entry.kind == WAITING and is_open(entry):
                 found.append(entry)
-        self._is_searching = bool(found) or self._ranking.is_searching(task)
+        self._is_searching = len(found) == count or self._ranking.is_searching(task)
         return found
 
     def is_searching(self, task: Task) -> bool:

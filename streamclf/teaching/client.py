@@ -4,24 +4,27 @@ import asyncio
 import time
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 import openai
 from msgspec import Struct
 
 from streamclf.errors import StreamclfError
-from streamclf.teaching.prompt import LONGEST_TEXT, Prompt
 from streamclf.teaching.settings import LONGEST_PERIOD, TeacherSettings
 
 TIMEOUT = 60.0
+LONGEST_TEXT = 4000
+"""The characters of a document that are sent."""
 
 _REFUSED_REQUEST = 400, 413, 422
+_MOST_REFUSALS = 4
+"""More refusals in a row are the server's fault, and not the documents'."""
 _REMEDIES = {
     401: "It does not accept the key. Check --teacher-key.",
     403: "The key may not use this model. Check --teacher-key and --teacher-model.",
     404: "It has no such model or path. Check --teacher-model, and that --teacher-url ends in /v1.",
-    **dict.fromkeys(_REFUSED_REQUEST, "It refuses the request. Check --teacher-model."),
+    **dict.fromkeys(_REFUSED_REQUEST, "It refuses. Check --teacher-model, and the account."),
     **dict.fromkeys((301, 302, 307, 308), "Give --teacher-url the address that it redirects to."),
 }
 
@@ -33,6 +36,15 @@ class TeacherError(StreamclfError):
         """A `lasting` fault needs a change of the settings."""
         super().__init__(cause)
         self.retry_after, self.lasting = retry_after, lasting
+
+
+class Request(Protocol):
+    """What the server is asked to do with a text."""
+
+    def instructions(self) -> str: ...
+
+    def schema(self) -> dict[str, Any]:
+        """The JSON Schema of an answer."""
 
 
 class Reply(NamedTuple):
@@ -74,19 +86,21 @@ class TeacherClient:
             max_retries=0,
             http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False),
         )
-        self._constrained, self._has_answered = True, False
+        self._constrained, self._has_answered, self._refusals = True, False, 0
 
     async def close(self) -> None:
         await self._client.close()
 
-    async def ask(self, prompt: Prompt, text: str) -> Reply:
+    async def ask(self, prompt: Request, text: str) -> Reply:
         """The reply is empty if the server refuses this very document."""
         try:
             async with asyncio.timeout(TIMEOUT):
                 completion = msgspec.json.decode(await self._post(prompt, text), type=_Completion)
         except openai.APIStatusError as error:
             if error.status_code in _REFUSED_REQUEST and self._has_answered:
-                return Reply("", {})
+                self._refusals += 1
+                if self._refusals <= _MOST_REFUSALS:
+                    return Reply("", {})
             raise self._failure(error) from None
         except (TimeoutError, openai.APITimeoutError):
             raise self._error(f"gave no answer within {TIMEOUT:g} s.") from None
@@ -94,11 +108,11 @@ class TeacherClient:
             raise self._error("cannot be reached.") from None
         except (ValueError, RecursionError):
             raise self._error("answered with no chat completion. Check --teacher-url.") from None
-        self._has_answered, usage = True, completion.usage or _Usage()
+        self._has_answered, self._refusals, usage = True, 0, completion.usage or _Usage()
         tokens = {"prompt": usage.prompt_tokens or 0, "completion": usage.completion_tokens or 0}
         return Reply("".join(each.message.content or "" for each in completion.choices[:1]), tokens)
 
-    async def _post(self, prompt: Prompt, text: str) -> bytes:
+    async def _post(self, prompt: Request, text: str) -> bytes:
         schema = {"name": "label", "strict": True, "schema": prompt.schema()}
         constraints: dict[str, Any] = {
             "temperature": 0,
@@ -112,11 +126,11 @@ class TeacherClient:
             ],
             **(constraints if self._constrained else {}),
         )
-        return response.content
+        return bytes(response.content)
 
     def _failure(self, error: openai.APIStatusError) -> TeacherError:
         code, remedy = error.status_code, _REMEDIES.get(error.status_code)
-        if code in _REFUSED_REQUEST:
+        if code in _REFUSED_REQUEST and not self._has_answered:
             # Some servers take no schema, and some models no temperature, so try the other way.
             self._constrained = not self._constrained
             remedy = remedy if self._constrained else None

@@ -19,7 +19,7 @@ class TrackRecord(Struct, frozen=True):
     """The answers that were changed before they became labels."""
     checked: int
     wrong: int
-    """The answers that a person has labelled too, and those of them that the person changed."""
+    """The answers that a person has labelled too, and those that differ from that label."""
     confusions: list[Confusion]
     """The commonest first."""
 

@@ -14,26 +14,27 @@ from typing import NamedTuple
 
 from xxhash import xxh32_intdigest
 
-from streamclf.errors import StateError
 from streamclf.examples.entries import Entry
 from streamclf.records import Labels
+from streamclf.state.teacher_file import TEACHER_FILE, unusable
 from streamclf.teaching.figures import Confusion, TrackRecord
+from streamclf.teaching.prompt import Prompt
 from streamclf.teaching.settings import LONGEST_PERIOD, Budget
-
-NOTEBOOK = "teacher.db"
 
 _CONFUSIONS_SHOWN = 10
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 PRAGMA secure_delete = ON;
+BEGIN;
 CREATE TABLE IF NOT EXISTS requests (number INTEGER PRIMARY KEY, time REAL);
 CREATE INDEX IF NOT EXISTS by_time ON requests (time);
 CREATE TABLE IF NOT EXISTS answers (
-    document INTEGER PRIMARY KEY, checksum INTEGER, model TEXT, said TEXT, labels TEXT,
-    delivered INTEGER, truth TEXT
+    document INTEGER PRIMARY KEY, checksum INTEGER, model TEXT, prompt INTEGER, said TEXT,
+    labels TEXT, delivered INTEGER, truth TEXT
 );
 CREATE INDEX IF NOT EXISTS checked ON answers (said, truth) WHERE truth IS NOT NULL;
+COMMIT;
 """
 
 
@@ -43,21 +44,22 @@ class Noted(NamedTuple):
     labels: Labels | None
     """None if the answer was unusable."""
     delivered: bool
+    is_current: bool
+    """The classes and their descriptions were as they are now."""
 
 
 class Notebook:
     """Each change is written at once, so that a kill loses neither a request nor an answer."""
 
     def __init__(self, directory: Path, model: str, budget: Budget) -> None:
-        """The answers of any other model are dropped: its habits are not this model's."""
-        path, self._model, self._budget = directory / NOTEBOOK, model, budget
+        path, self._model, self._budget = directory / TEACHER_FILE, model, budget
+        self._has_answered = False
         try:
             path.touch(mode=0o600)
             self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
             self._db.executescript(_SCHEMA)
-            self._db.execute("DELETE FROM answers WHERE model != ?", [model])
         except (OSError, sqlite3.Error) as error:
-            raise _unusable(path, error) from error
+            raise unusable(path, error) from error
 
     def close(self) -> None:
         self._db.close()
@@ -74,15 +76,24 @@ class Notebook:
         self._db.execute(f"INSERT INTO requests (time) VALUES (max(?, ({latest})))", [now])
         self._db.execute("DELETE FROM requests WHERE time < ?", [now - LONGEST_PERIOD])
 
-    def noted(self, entry: Entry) -> Noted | None:
-        query = "SELECT labels, delivered FROM answers WHERE document = ? AND checksum = ?"
-        row = self._db.execute(query, _key(entry)).fetchone()
-        return Noted(_labels(row[0]) if row[0] else None, bool(row[1])) if row else None
+    def noted(self, entry: Entry, prompt: Prompt) -> Noted | None:
+        query = """SELECT labels, delivered, prompt = ? FROM answers
+            WHERE model = ? AND document = ? AND checksum = ?"""
+        row = self._db.execute(query, [prompt.checksum, self._model, *_key(entry)]).fetchone()
+        return Noted(_labels(row[0]) if row[0] else None, *map(bool, row[1:])) if row else None
 
-    def note(self, entry: Entry, said: Labels | None, labels: Labels | None) -> None:
-        """Keep what the teacher said, and the label that was made of it."""
-        row = *_key(entry), self._model, _text(said), _text(labels), labels is None
-        self._db.execute("REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?, NULL)", row)
+    def note(
+        self, entry: Entry, prompt: Prompt, said: Labels | None, labels: Labels | None
+    ) -> None:
+        """Keep what the teacher said, and the label that was made of it.
+
+        A model's first answer drops those of any other model, whose habits are not its own.
+        """
+        if not self._has_answered:
+            self._db.execute("DELETE FROM answers WHERE model != ?", [self._model])
+            self._has_answered = True
+        row = *_key(entry), self._model, prompt.checksum, _text(said), _text(labels)
+        self._db.execute("REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?, 0, NULL)", row)
 
     def note_deliveries(self, documents: Iterable[int | None]) -> None:
         self._db.executemany("UPDATE answers SET delivered = 1 WHERE document = ?", zip(documents))
@@ -91,13 +102,6 @@ class Notebook:
         """Set the label that a person has given each of these documents, if any."""
         query = "UPDATE answers SET truth = ?2 WHERE document = ?1 AND truth IS NOT ?2"
         self._db.executemany(query, ((document, _text(truth)) for document, truth in truths))
-
-    def documents(self, after: int, count: int) -> list[int]:
-        query = "SELECT document FROM answers WHERE document > ? ORDER BY document LIMIT ?"
-        return [document for (document,) in self._db.execute(query, [after, count])]
-
-    def drop(self, documents: Iterable[int]) -> None:
-        self._db.executemany("DELETE FROM answers WHERE document = ?", zip(documents))
 
     def checks(self) -> Counter[tuple[Labels, Labels]]:
         return _checks(self._db)
@@ -108,13 +112,13 @@ class Notebook:
 
 def read_track_record(directory: Path, renamed: dict[str, str]) -> TrackRecord | None:
     """The record in a state that a service may hold, or None if it has had no teacher."""
-    if not (path := directory / NOTEBOOK).exists():
+    if not (path := directory / TEACHER_FILE).exists():
         return None
     try:
         with closing(sqlite3.connect(path)) as db:
             return _track_record(db, renamed)
     except sqlite3.Error as error:
-        raise _unusable(path, error) from error
+        raise unusable(path, error) from error
 
 
 def _checks(db: sqlite3.Connection) -> Counter[tuple[Labels, Labels]]:
@@ -149,10 +153,3 @@ def _text(labels: Labels | None) -> str | None:
 
 def _labels(text: str) -> Labels:
     return tuple(json.loads(text))
-
-
-def _unusable(path: Path, error: Exception) -> StateError:
-    return StateError(
-        f"Cannot use {path}: {error}. Deleting it loses only the teacher's record and the "
-        "count of its requests."
-    )

@@ -39,7 +39,7 @@ class Pacing:
         pause = _LONGEST_PAUSE if error.lasting else min(pause, _LONGEST_PAUSE)
         self._resume_at = max(self._resume_at, now + max(pause, error.retry_after))
         self.fault, self._is_working = error, False
-        if (error.lasting or self.failures > 1) and self._told != str(error):
+        if (error.lasting or error.retry_after or self.failures > 1) and self._told != str(error):
             self._told = str(error)
             level = logging.ERROR if error.lasting else logging.WARNING
             log.log(level, "%s Its documents wait.", error)

@@ -2,26 +2,36 @@
 
 import re
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import msgspec
+from xxhash import xxh32_intdigest
 
 from streamclf.messages.classes import class_name
 from streamclf.records import Labels
-
-LONGEST_TEXT = 4000
-"""The characters of a document that are sent."""
+from streamclf.task.task import Task
 
 _WRAPPING = re.compile(r"\A.*</think>|```(?:json)?", re.DOTALL)
 _SEPARATORS = re.compile(r"[\s_-]+")
 
 
-class Prompt(NamedTuple):
+@dataclass(frozen=True)
+class Prompt:
     """The question that is put about every document."""
 
     classes: dict[str, str]
     """The allowed classes, with their descriptions."""
     multi_label: bool
+
+    @property
+    def has_choice(self) -> bool:
+        return len(self.classes) >= (1 if self.multi_label else 2)
+
+    @cached_property
+    def checksum(self) -> int:
+        return xxh32_intdigest(msgspec.json.encode(self.classes, order="sorted"))
 
     def instructions(self) -> str:
         task = (
@@ -63,6 +73,10 @@ class Prompt(NamedTuple):
 def unwrapped(answer: str) -> str:
     """The answer without the reasoning before it, and without fences."""
     return _WRAPPING.sub("", answer).strip()
+
+
+def prompt_for(task: Task) -> Prompt:
+    return Prompt(task.classes.offered(task.model.classes), task.model.settings.multi_label)
 
 
 class _Answer(msgspec.Struct):

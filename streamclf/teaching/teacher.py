@@ -8,22 +8,24 @@ from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
 from streamclf.errors import StreamclfError
 from streamclf.examples.entries import WAITING, Entry
 from streamclf.examples.labellers import TEACHER
-from streamclf.records import Document, Label, Labels, Shown
+from streamclf.records import Label, Labels, Shown
 from streamclf.reviewing.documents import is_ruled, live_entry, shown_text
 from streamclf.task.task import Task
-from streamclf.teaching.backlog import Backlog
+from streamclf.teaching.backlog import Backlog, IsOpen
 from streamclf.teaching.client import TeacherClient, TeacherError
 from streamclf.teaching.figures import TeacherFigures, TrackRecord
 from streamclf.teaching.habits import Habits
 from streamclf.teaching.notebook import Notebook
 from streamclf.teaching.pacing import Pacing
-from streamclf.teaching.prompt import Prompt
+from streamclf.teaching.prompt import Prompt, prompt_for
+from streamclf.teaching.second_opinion import SecondOpinion
 from streamclf.teaching.settings import TeacherSettings
 from streamclf.timer import Timer
 
@@ -55,7 +57,8 @@ class Classroom(Protocol):
 class _Question(NamedTuple):
     entry: Entry
     prompt: Prompt
-    chances: dict[str, float]
+    support: dict[str, float]
+    """The second opinion."""
 
 
 class Teacher:
@@ -68,6 +71,8 @@ class Teacher:
         self._client, self._habits = TeacherClient(settings), Habits(self._notebook)
         self.pacing = Pacing()
         self._new_backlog, self._backlog = backlog, backlog()
+        self._opinion: SecondOpinion | None = None
+        self._generation = 0
         self._task: Callable[[], Task | None] = lambda: None
         self._asking: dict[asyncio.Task[None], int | None] = {}
         """The requests under way, with their documents' numbers."""
@@ -78,7 +83,7 @@ class Teacher:
         self._requests = Counter(labelled=0, unusable=0, failed=0)
         self._tokens = Counter(prompt=0, completion=0)
         self._record, self._reviewing = TrackRecord(0, 0, 0, 0, []), Timer(_REVIEW_EVERY)
-        self._is_searching, self._has_classes = True, True
+        self._is_searching = self._has_classes = True
         self.figures = self._figures()
 
     @property
@@ -118,58 +123,60 @@ class Teacher:
         self._notebook.close()
 
     def _questions(self, task: Task, room: int) -> list[_Question]:
-        is_behind = self._follow(task)
-        prompt = Prompt(task.classes.offered(task.model.classes), task.model.settings.multi_label)
-        had_classes, self._has_classes = (
-            self._has_classes,
-            len(prompt.classes) > (not prompt.multi_label),
-        )
-        if had_classes and not self._has_classes:
-            log.warning("The teacher has no classes to choose from. Give --classes.")
-        if room <= 0 or not self._has_classes:
-            self._is_searching &= self._has_classes
-            return []
-        is_open = partial(self._is_open, task)
-        chosen = self._backlog.take(task, room, is_open)
-        chosen += [self._again.popleft() for _ in range(min(room - len(chosen), len(self._again)))]
-        self._is_searching = is_behind or self._backlog.is_searching(task)
-        # Since it was found, a document may have been labelled, replaced or forgotten.
-        present = filter(None, (live_entry(task, id) for id in {each.id: None for each in chosen}))
-        versions = {each.document for each in chosen}
-        entries = [
-            e for e in present if e.kind == WAITING and e.document in versions and is_open(e)
-        ]
-        documents = [Document(each.id, each.text or "", None, each.fields) for each in entries]
-        chances = task.model.probabilities(documents)
-        return [_Question(e, prompt, its) for e, its in zip(entries, chances, strict=True)]
-
-    def _follow(self, task: Task) -> bool:
-        """Keep the habits and the figures up with the task. Returns whether they are behind."""
-        if is_new := self._task() is not task:  # A recovery may have numbered entries anew.
-            self._task, self._backlog = weakref.ref(task), self._new_backlog()
-            self._habits.start_again()
-        is_behind = self._habits.follow(task)
-        if is_new or self._reviewing.due():
-            self._habits.sweep(task)
+        opinion, prompt = self._second_opinion(task), prompt_for(task)
+        is_behind = self._habits.follow(task) | opinion.follow(task)
+        if self._reviewing.due():
+            self._habits.recount(task)
             self._record = self._notebook.track_record(task.classes.renamed)
-        return is_behind
+        if self._has_classes and not prompt.has_choice:
+            log.warning("The teacher has no classes to choose from. Give --classes.")
+        self._has_classes = prompt.has_choice
+        if room <= 0 or not prompt.has_choice or not opinion.is_ready:
+            self._is_searching = prompt.has_choice and (self._is_searching or is_behind)
+            return []
+        entries = self._next_entries(task, room, partial(self._is_open, task, prompt))
+        self._is_searching = is_behind or self._backlog.is_searching(task)
+        return list(map(_Question, entries, repeat(prompt), opinion.support(entries)))
 
-    def _is_open(self, task: Task, entry: Entry) -> bool:
-        """A label that was undone is not given again, unless its class has been split.
+    def _second_opinion(self, task: Task) -> SecondOpinion:
+        """Start afresh after a recovery, which may number entries anew, and after a rebuild."""
+        if self._task() is not task:
+            self._task, self._backlog = weakref.ref(task), self._new_backlog()
+            self._habits, self._opinion = Habits(self._notebook), None
+        generation = task.ledger.schedule.generation
+        if self._opinion is None or generation != self._generation:
+            self._opinion, self._generation = SecondOpinion(task), generation
+        return self._opinion
 
-        What a rule has answered, or has sent to review, is for people alone to label.
-        """
+    def _next_entries(self, task: Task, room: int, is_open: IsOpen) -> list[Entry]:
+        """New documents come before failed ones, so that no document can block the rest."""
+        # A first failure is tried again at once, which tells the server's fault from the text's.
+        chosen = [self._again.pop()] if self._again and self.pacing.failures == 1 else []
+        chosen += self._backlog.take(task, room - len(chosen), is_open)
+        chosen += [self._again.popleft() for _ in range(min(room - len(chosen), len(self._again)))]
+        # Since it was found, a document may have been labelled, replaced or forgotten.
+        versions = {each.id: each.document for each in chosen}
+        present = filter(None, (live_entry(task, id) for id in versions))
+        waiting = (e for e in present if e.kind == WAITING and e.document == versions[e.id])
+        return list(filter(is_open, waiting))
+
+    def _is_open(self, task: Task, prompt: Prompt, entry: Entry) -> bool:
+        """What a rule has answered, or has sent to review, is for people alone to label."""
         if entry.document in self._asking.values() or is_ruled(task, entry):
             return False
-        noted = self._notebook.noted(entry)
-        if noted is None or not noted.delivered:
+        if (noted := self._notebook.noted(entry, prompt)) is None:
             return True
-        return bool(task.classes.successors(noted.labels or ()))
+        if noted.labels is None:
+            return not noted.is_current
+        if not noted.delivered or task.classes.successors(noted.labels):
+            return True
+        return self._backlog.includes_undone and not noted.is_current
 
     async def _deal_with(self, question: _Question, classroom: Classroom) -> None:
-        entry, noted = question.entry, self._notebook.noted(question.entry)
+        entry, noted = question.entry, self._notebook.noted(question.entry, question.prompt)
         try:
-            labels = noted.labels if noted and not noted.delivered else await self._ask(question)
+            is_paid_for = noted and noted.is_current and not noted.delivered
+            labels = noted.labels if noted and is_paid_for else await self._ask(question)
             if labels is not None:
                 shown = Shown(entry.document or 0)
                 await classroom.send(
@@ -191,18 +198,18 @@ class Teacher:
         self._attempts.pop(entry.document, None)
 
     async def _ask(self, question: _Question) -> Labels | None:
-        entry, prompt, chances = question
+        entry, prompt, support = question
         self._notebook.spend()
         reply = await self._client.ask(prompt, shown_text(entry))
         self.pacing.succeeded()
         said = prompt.read(reply.text)
-        labels = None if said is None else self._habits.mend(said, chances, prompt.classes)
-        self._notebook.note(entry, said, labels)
+        labels = None if said is None else self._habits.mend(said, support, prompt.classes)
+        self._notebook.note(entry, prompt, said, labels)
         self._requests["unusable" if said is None else "labelled"] += 1
         self._tokens.update(reply.tokens)
         return labels
 
     def _figures(self) -> TeacherFigures:
-        fault = self.pacing.fault and str(self.pacing.fault)
+        fault = str(self.pacing.fault) if self.pacing.fault else None
         left = self._notebook.budget_left()
         return TeacherFigures(dict(self._requests), dict(self._tokens), left, fault, self._record)

@@ -14,6 +14,7 @@ import pytest
 
 from deploy.kafka.broker import free_ports
 from tests.kafka.process import DEADLINE, Process
+from tests.teaching.stand_in import StandIn
 
 PAGES = sorted((Path(__file__).parents[2] / "docs" / "guide").glob("*.md"))
 STEP = re.compile(r"^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.MULTILINE | re.DOTALL)
@@ -27,12 +28,13 @@ pytestmark = pytest.mark.skipif(
 class Reader:
     """Types a page's commands, with each service in the background on free ports."""
 
-    def __init__(self, broker=None):
+    def __init__(self, broker=None, teacher=None):
         self._api_port, self._metrics_port = free_ports(2)
         self._addresses = {
             "localhost:8464": f"127.0.0.1:{self._api_port}",
             "localhost:9464": f"127.0.0.1:{self._metrics_port}",
             "localhost:9092": broker,
+            "localhost:8080": teacher,
         }
         self._services = []
         self._variables = ""
@@ -97,8 +99,9 @@ def directory(after_the_first_page, tmp_path, monkeypatch):
 
 
 def test_the_pages_without_kafka_work_in_their_order(directory):
-    reader = Reader()
-    assert sum(reader.follow(page) for page in PAGES[1:] if "kafka" not in page.name)
+    with StandIn(lambda text: "billing" if "charged" in text else "delivery") as teacher:
+        reader = Reader(teacher=f"127.0.0.1:{teacher.server_port}")
+        assert sum(reader.follow(page) for page in PAGES[1:] if "kafka" not in page.name)
 
 
 def test_the_page_on_kafka_works_on_a_real_broker(directory, broker):

@@ -242,7 +242,7 @@ def _teacher(teacher: TeacherFigures) -> Iterator[Metric]:
     yield _gauge("teacher_checked", "The teacher's answers that people checked.", record.checked)
     yield _gauge(
         "teacher_error_ratio",
-        "Share of those that people changed.",
+        "Share of those that people disagreed with.",
         record.wrong / record.checked if record.checked else None,
     )
 

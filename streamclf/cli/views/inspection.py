@@ -145,7 +145,7 @@ def _overview(found: Inspection) -> RenderableType:
         if record := state.teacher:
             rows["Teacher"] = (
                 f"{count(record.answers, 'answer')}, {record.mended:,} mended; "
-                f"people checked {record.checked:,} and changed {record.wrong:,}"
+                f"people checked {record.checked:,} and disagreed with {record.wrong:,}"
             )
         if state.erasing_since:
             rows["Erasing"] = f"under way since {state.erasing_since:%F %T %Z}"

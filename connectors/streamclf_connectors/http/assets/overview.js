@@ -41,7 +41,7 @@ function drawCounts({ waiting, labellers, classes }) {
 }
 
 function drawTeacher(record) {
-  setText("teacher-summary", record && `People checked ${record.checked.toLocaleString()} of the teacher's ${counted(record.answers, "answer")}, and changed ${record.wrong.toLocaleString()}`);
+  setText("teacher-summary", record && `People checked ${record.checked.toLocaleString()} of the teacher's ${counted(record.answers, "answer")}, and disagreed with ${record.wrong.toLocaleString()}`);
   fillTable("by-confusion", (record?.confusions ?? []).map(({ said, truth, count }) =>
     tableRow(said, { label: said, by: "(teacher)" }, element("td", {}, isolated(truth)), cell(count))));
 }

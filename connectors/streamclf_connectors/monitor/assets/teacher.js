@@ -8,7 +8,7 @@ function showTeacher({ teacher, figures }) {
   fill("teacher-note", `${whole(teacher.budget_left)} requests left, ${whole(tokens.prompt + tokens.completion)} tokens since the start`);
   fill("teacher-record",
     element("p", {}, `${counted(record.answers, "answer", "answers")}, of which ${whole(record.mended)} were mended. ` +
-      `People checked ${whole(record.checked)} and changed ${whole(record.wrong)}.`),
+      `People checked ${whole(record.checked)} and disagreed with ${whole(record.wrong)}.`),
     element("ul", {}, ...record.confusions.map(({ said, truth, count }) => (
       element("li", {}, `${whole(count)} × `, named(said), " was really ", named(truth))
     ))));
