@@ -237,9 +237,11 @@ class Prediction(Struct, gc=False):
     labels: Labels | UnsetType = UNSET
     """With multi-label data, every class chosen. `label` is then the likeliest of them."""
     terms: dict[str, float] | UnsetType = UNSET
-    """When explaining, the terms that pushed hardest towards `label`."""
+    """When explaining, the terms that most favour `label` over its runner-up."""
     neighbours: list[str] | UnsetType = UNSET
     """When explaining, the ids of the most similar examples."""
+    neighbour_labels: list[Labels] | UnsetType = UNSET
+    """When explaining, the classes of each of the `neighbours`."""
     rule: str | UnsetType = UNSET
     """The name of the rule that gave the class, or that forced review."""
 

@@ -154,17 +154,15 @@ class Classifier(base.MiniBatchClassifier):
 
     def explain_one(self, x: Text) -> dict[str, Any]:
         """The prediction as the service would publish it, with the reasons for it."""
-        # Spot checks are drawn by id, so a document that has none needs one of its own.
-        document = self._document(x, repr(x))
-        with self._lock.held:
-            (prediction,) = self._buffer.flushed().answer([document], explain=True)
-        found: dict[str, Any] = msgspec.to_builtins(prediction)
-        del found["id"]
-        found["label"] = self._given.get(found["label"], found["label"])
-        found["scores"] = self._by_label(prediction.scores)
-        if self.multi_label:
-            found["labels"] = self._answer(found["labels"])
-        return found
+        return self._messages([x], explain=True)[0]
+
+    def explain_many(self, X: Iterable[Text]) -> Any:  # noqa: N803
+        """A list of dicts like `explain_one`'s, or for pandas a DataFrame."""
+        return shaped_like(X, "DataFrame", self._messages(rows_of(X), explain=True))
+
+    def answer_many(self, X: Iterable[Text]) -> Any:  # noqa: N803
+        """Like `explain_many`, with `confidence` and `review`, but faster and without reasons."""
+        return shaped_like(X, "DataFrame", self._messages(rows_of(X), explain=False))
 
     def check_classes(self) -> None:
         """Raise if `miss_cost` or `class_precision` names a class that it has not learned."""
@@ -229,6 +227,23 @@ class Classifier(base.MiniBatchClassifier):
             except SettingsError as error:
                 warnings.warn(str(error), stacklevel=3)
 
+    def _messages(self, texts: list[Text], explain: bool) -> list[dict[str, Any]]:
+        """The predictions as dicts, without ids, and with the labels as they were given."""
+        # Spot checks are drawn by id, so a document that has none needs one of its own.
+        self._masker.apply(documents := [self._read(x, repr(x)) for x in texts])
+        with self._lock.held:
+            predictions = self._buffer.flushed().answer(documents, explain)
+        messages: list[dict[str, Any]] = msgspec.to_builtins(predictions)
+        for found in messages:
+            del found["id"]
+            found["label"] = self._given.get(found["label"], found["label"])
+            found["scores"] = self._by_label(found["scores"])
+            if self.multi_label:
+                found["labels"] = self._as_given(found["labels"])
+            if explain:
+                found["neighbour_labels"] = list(map(self._as_given, found["neighbour_labels"]))
+        return messages
+
     def _documents(self, texts: list[Text]) -> list[Document]:
         """One without an id is known by the number of examples before it."""
         numbered = enumerate(texts, self._buffer.version)
@@ -253,8 +268,11 @@ class Classifier(base.MiniBatchClassifier):
 
     def _answer(self, names: Labels | None) -> Any:
         if self.multi_label:
-            return [self._given.get(name, name) for name in names or ()]
+            return self._as_given(names or ())
         return self._given.get(names[0], names[0]) if names else None
+
+    def _as_given(self, names: Labels) -> list[Any]:
+        return [self._given.get(name, name) for name in names]
 
     def _by_label(self, scores: dict[str, float]) -> dict[Any, float]:
         return {self._given.get(name, name): score for name, score in scores.items()}

@@ -38,6 +38,15 @@ class Targets(NamedTuple):
     """The rows that are earlier examples, given again. Their scores are not used."""
 
 
+class Neighbours(NamedTuple):
+    """The stored examples that are most like the rows of a block."""
+
+    places: Ints
+    """Row by rank, nearest first: the example's place in `ids` and `truth`, or -1 for none."""
+    ids: Sequence[str]
+    truth: Flags
+
+
 class LearnerSettings(Struct, frozen=True, forbid_unknown_fields=True):
     subwords: bool = False
     """Read word pairs and character 4-grams as well as words."""
@@ -58,6 +67,8 @@ class Learner(ABC, Generic[S]):
     """The learner's relative weight in an ensemble, until fair tests have given evidence."""
     one_shot: ClassVar[bool] = False
     """Whether the learner can recognise a class from a single text, such as a description."""
+    finds_neighbours: ClassVar[bool] = False
+    """Whether the learner answers by the stored examples that `neighbours` returns."""
     reads_text: ClassVar[bool] = False
     """Whether the learner may need a document's text, and not just the vectors."""
     truncates: ClassVar[bool] = True
@@ -99,9 +110,9 @@ class Learner(ABC, Generic[S]):
     def restore(self, snapshot: Snapshot) -> None:
         """Load a snapshot, whose arrays the learner may keep and change."""
 
-    def neighbours(self, block: Block) -> list[str]:
-        """Return the ids of the stored examples, if any, most like the block's first row."""
-        return []
+    def neighbours(self, block: Block, most: int) -> Neighbours | None:
+        """Return the examples most like each unlabelled row, if the learner stores examples."""
+        return None
 
     def describe(self, term_name: Callable[[int], str], classes: Sequence[str]) -> list[str]:
         """Return lines that show what the learner has learned, if that is readable."""

@@ -21,7 +21,7 @@ from streamclf.kernels.byte_lanes import MASK_WIDTH, QUERIES, between, dot_queri
 from streamclf.kernels.intrinsics import popcount, prefetch
 from streamclf.kernels.jit import Bytes, Flags, Floats, Hashes, Ints, kernel, leaf
 from streamclf.kernels.top_k import LEFT_OUT, Room, ranked, room_to_select, smallest
-from streamclf.learners.base import DenseLearner, DenseSettings, Targets, find_example
+from streamclf.learners.base import DenseLearner, DenseSettings, Neighbours, Targets, find_example
 from streamclf.records import Snapshot
 from streamclf.text.block import Block
 from streamclf.text.embeddings import STATIC_WIDTH, UNIT, Embeddings, cosine
@@ -67,6 +67,7 @@ class DenseNeighbours(DenseLearner[DenseNeighboursSettings]):
     Settings = DenseNeighboursSettings
     multi_label = True
     one_shot = True
+    finds_neighbours = True
     prior_weight = 2.5
 
     def __init__(self, settings: DenseNeighboursSettings) -> None:
@@ -111,11 +112,15 @@ class DenseNeighbours(DenseLearner[DenseNeighboursSettings]):
             if slot >= 0:
                 self._ids[slot] = id
 
-    def neighbours(self, block: Block) -> list[str]:
+    def neighbours(self, block: Block, most: int) -> Neighbours:
         exact, embeddings = self.reads_transformer(block), self.embeddings(block)
-        scratch = _scratch(self._window, exact)
-        slots, cosines = _nearest(self._window, self.settings.k, exact, embeddings, 0, scratch)
-        return [self._ids[slot] for slot in slots[np.lexsort((-slots, -cosines))]]
+        scratch, places = _scratch(self._window, exact), np.full((len(block), most), -1)
+        for row in range(len(block)):
+            slots, cosines = _nearest(
+                self._window, self.settings.k, exact, embeddings, row, scratch
+            )
+            places[row, : len(slots)] = slots[np.lexsort((-slots, -cosines))][:most]
+        return Neighbours(places, self._ids, self._window.truth)
 
     def snapshot(self, scoring_only: bool) -> Snapshot:
         window, used = self._window, self._window.counts[_USED]

@@ -19,7 +19,7 @@ from streamclf.kernels.intrinsics import prefetch
 from streamclf.kernels.jit import Flags, Floats, Hashes, Indices, Ints, kernel, leaf
 from streamclf.kernels.sparse_table import Table
 from streamclf.kernels.top_k import Room, heaviest, ranked, room_to_select
-from streamclf.learners.base import Count, Learner, LearnerSettings, Targets, violations
+from streamclf.learners.base import Count, Learner, LearnerSettings, Neighbours, Targets, violations
 from streamclf.records import Snapshot
 from streamclf.text.block import Block
 from streamclf.text.vectors import Vectors, longest_row, row_of
@@ -70,6 +70,7 @@ class NearestNeighbours(Learner[NearestNeighboursSettings]):
     Settings = NearestNeighboursSettings
     multi_label = True
     rehearses = True
+    finds_neighbours = True
     prior_weight = 0.25
 
     def __init__(self, settings: NearestNeighboursSettings) -> None:
@@ -110,12 +111,13 @@ class NearestNeighbours(Learner[NearestNeighboursSettings]):
         )
         self._ids += compress(block.ids, stored.tolist())
 
-    def neighbours(self, block: Block) -> list[str]:
+    def neighbours(self, block: Block, most: int) -> Neighbours:
         self._index.reserve(block.terms, 0, 1)
-        count, (terms, values) = len(self._ids), row_of(self.vectors(block), 0)
-        index, scratch = self._index.arena, _scratch(count, len(terms))
-        nearest, _ = _nearest(index, self._examples, count, self._rule, terms, values, scratch)
-        return [self._ids[example] for example in nearest]
+        places, index = np.full((len(block), most), -1), self._index.arena
+        _list_nearest(
+            index, self._examples, len(self._ids), self._rule, self.vectors(block), places
+        )
+        return Neighbours(places, self._ids, self._examples.truth)
 
     def keep(self, kept: Flags) -> None:
         self._index.keep(kept)
@@ -176,6 +178,18 @@ def _predict_then_learn(
                 examples.truth[count, label] = targets.truth[row, label]
             examples.fingerprints[count] = fingerprints[row]
             count += 1
+
+
+@kernel
+def _list_nearest(
+    index: Arena, examples: _Examples, count: int, rule: _Parameters, vectors: Vectors, out: Ints
+) -> None:
+    scratch = _scratch(count, longest_row(vectors))
+    for row in range(len(out)):
+        terms, values = row_of(vectors, row)
+        nearest, _ = _nearest(index, examples, count, rule, terms, values, scratch)
+        for rank, example in enumerate(nearest[: out.shape[1]]):
+            out[row, rank] = example
 
 
 @kernel

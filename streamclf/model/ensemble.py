@@ -59,7 +59,7 @@ class Ensemble:
         }
         self._learners = [*self.members.values()]
         self.reads_text = any(learner.reads_text for learner in self._learners)
-        self._multi_label, self._encoders = multi_label, encoders
+        self.multi_label, self._encoders = multi_label, encoders
         self._early = len(self.members) - len(late)
         """The number of leading members that do without the transformer."""
         self._start_combiners(one_shot_factor=1)
@@ -115,7 +115,7 @@ class Ensemble:
             combined = self._combiner.predict_then_learn(scores, targets, block, weights)
         best, columns = np.empty((members + 1, rows), np.int64), self._columns
         best_columns(scores, combined.probabilities, targets.known, best)
-        if self._multi_label:
+        if self.multi_label:
             choices = claimed_sets(columns.classes, scores, combined.probabilities, targets.known)
         else:
             choices = Choices(columns.singletons, best)
@@ -164,21 +164,30 @@ class Ensemble:
             column_of[name] for name in untaught if name in column_of and not seen[name]
         )
 
-    def raw_scores(self, block: Block) -> Doubles:
-        """The first stage's raw scores for unlabelled rows, summed as its combiner weighs them."""
+    def raw_scores(self, block: Block, skip_neighbours: bool = False) -> Doubles:
+        """The first stage's raw scores for unlabelled rows, summed as its combiner weighs them.
+
+        `skip_neighbours` leaves out the learners that find neighbours, unless there is no other.
+        """
         targets, scales = self._columns.targets(block), (self._first_stage or self._combiner).scales
+        stage = range(len(scales))
+        others = [at for at in stage if not self._learners[at].finds_neighbours]
+        asked = others if skip_neighbours and others else list(stage)
         scores = np.zeros((len(scales), *targets.truth.shape), np.float32)
-        self._score(range(len(scales)), block, targets, None, scores)
-        return np.asarray((scores * scales[:, None, None]).sum(axis=0))
+        self._score(asked, block, targets, None, scores)
+        total = np.zeros(targets.truth.shape)
+        for at in asked:
+            total += scores[at] * scales[at]
+        return total
 
     def fresh(self) -> Self:
         """Return an untrained ensemble with the same settings."""
-        return type(self)(self.members, self._multi_label, self._reservoir.size, self._encoders)
+        return type(self)(self.members, self.multi_label, self._reservoir.size, self._encoders)
 
     def rename(self, names: Mapping[str, str]) -> None:
         """Rename classes, keeping what was learned. No two classes may get the same name."""
         renamed = [names.get(name, name) for name in self.classes]
-        self._columns = ClassColumns(renamed, self._multi_label)
+        self._columns = ClassColumns(renamed, self.multi_label)
 
     def keep(self, kept: Flags) -> None:
         parts: list[Reservoir | Learner[Any]] = [self._reservoir, *self._learners]
@@ -205,7 +214,7 @@ class Ensemble:
     def restored(self, snapshot: Snapshot) -> Self:
         """Return an ensemble with the same settings that takes over the snapshot's arrays."""
         ensemble = self.fresh()
-        ensemble._columns = ClassColumns(snapshot["classes"], self._multi_label)
+        ensemble._columns = ClassColumns(snapshot["classes"], self.multi_label)
         ensemble._combiner.restore(snapshot["combiner"])
         if ensemble._first_stage:
             ensemble._first_stage.restore(snapshot["first_stage"])
@@ -225,8 +234,8 @@ class Ensemble:
             each.prior_weight * (one_shot_factor if each.one_shot else 1) for each in self._learners
         ]
         early, late = priors[: self._early], priors[self._early :]
-        self._first_stage = Combiner(early, self._multi_label) if early and late else None
-        self._combiner = Combiner(early + [_TRANSFORMER * each for each in late], self._multi_label)
+        self._first_stage = Combiner(early, self.multi_label) if early and late else None
+        self._combiner = Combiner(early + [_TRANSFORMER * each for each in late], self.multi_label)
 
     def _teach(self, block: Block, rehearsals: int) -> None:
         """Teach the members a block, and leave the combiner alone."""
@@ -236,7 +245,12 @@ class Ensemble:
         self._score(range(len(scores)), block, targets, longer, scores)
 
     def _score(
-        self, which: range, block: Block, targets: Targets, longer: Interleaved | None, out: Floats
+        self,
+        which: Sequence[int],
+        block: Block,
+        targets: Targets,
+        longer: Interleaved | None,
+        out: Floats,
     ) -> None:
         """Run these members over the block. `out` is member by row by class."""
         if len(block.rich.terms) >= _WORTH_A_THREAD:

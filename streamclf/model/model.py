@@ -6,7 +6,7 @@ else.
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
-from itertools import accumulate
+from itertools import accumulate, compress
 from operator import call
 from types import MappingProxyType
 from typing import Self
@@ -23,11 +23,13 @@ from streamclf.model.bounds import Bounds
 from streamclf.model.descriptions import as_examples
 from streamclf.model.drift.challengers import Challengers
 from streamclf.model.ensemble import Ensemble, Members
-from streamclf.model.explain import explain_row, strongest_terms
+from streamclf.model.explain import Reasons, deciding_terms, nearest_examples, strongest_terms
 from streamclf.model.features import Extracted, Features
 from streamclf.model.predictions import Answers, flatten_if_unsure
-from streamclf.records import Document, Labels, Snapshot
+from streamclf.model.scores import Scores
+from streamclf.records import Document, Labels, Snapshot, without_labels
 from streamclf.settings import NO_ENCODER, ModelSettings, ReviewSettings
+from streamclf.text.block import Block
 
 _LONGEST_BLOCK = 512
 _MOST_SCORES = 1 << 16
@@ -176,8 +178,10 @@ class Model:
         self, document: Document, classes: Sequence[str]
     ) -> tuple[dict[str, dict[str, float]], list[str]]:
         """The terms that favour each of these classes, and the ids of the nearest examples."""
-        block = self._features.extract_unlabelled([document]).block
-        return explain_row(block, classes, self._challengers.leader, self._features)
+        block = self._features.extract_unlabelled([document] * max(1, len(classes))).block
+        scored = self._challengers.leader.predict_then_learn(block)
+        reasons = self._reasons(block, [*classes] or [None], scored)
+        return dict(zip(classes, reasons.terms, strict=False)), reasons.neighbours[0]
 
     def strongest_terms(self, count: int) -> dict[str, list[str]]:
         return strongest_terms(self._challengers.leader, self._features, count)
@@ -297,8 +301,10 @@ class Model:
         for row, wrong in corrections.items():
             retracted[row] = wrong
         checks = self._bounds.plan(documents, self.version)
-        longest = 1 if explain else _longest_block(len(self.examples))
-        spans = _spans([*checks, len(labelled)], longest)
+        cuts = [*checks, len(labelled)]
+        if explain:  # An example changes the reasons for the rows after it.
+            cuts = sorted([*cuts, *compress(range(1, len(labelled)), labelled)])
+        spans = _spans(cuts, _longest_block(len(self.examples)))
 
         def extract(span: tuple[int, int]) -> Extracted:
             rows = slice(*span)
@@ -309,8 +315,9 @@ class Model:
         blocks = Prefetcher(extract, spans)
         try:
             for start, stop in spans:
-                if explain:
-                    self._explain(documents[start], answers, review)
+                if explain and labelled[stop - 1]:
+                    bare = without_labels(documents[start:stop])
+                    answers.add_reasons(self.process(bare, explain=True, review=review).explained)
                 extracted, due = next(blocks), stop in checks
                 block = extracted.block
                 # Vectorizing changes the vocabulary, so it cannot run ahead of a pruning.
@@ -321,6 +328,9 @@ class Model:
                     block, versions[start : stop + 1], extracted.alarms
                 )
                 answers.add(first + start, self.version, extracted, parts, review)
+                if explain and not labelled[stop - 1]:
+                    best = answers.names.decode(answers.likeliest[first + start : first + stop])
+                    answers.add_reasons(self._reasons(block, best, parts[0]))
                 self.version = versions[stop]
                 if may_prune:
                     self._bounds.prune(self._features.vocabulary, self._challengers)
@@ -329,12 +339,11 @@ class Model:
         finally:
             blocks.close()
 
-    def _explain(self, document: Document, answers: Answers, review: ReviewSettings) -> None:
-        """Append the reasons for the answer that the document is about to get."""
-        [label] = self.process([msgspec.structs.replace(document, labels=None)], review=review).best
-        terms, neighbours = self.explain(document, [] if label is None else [label])
-        answers.terms.append(terms.get(label or "", {}))
-        answers.neighbours.append(neighbours)
+    def _reasons(self, block: Block, classes: Sequence[str | None], scored: Scores) -> Reasons:
+        """The reasons for giving these classes to the rows of an unlabelled block."""
+        leader, probabilities = self._challengers.leader, scored.combined.probabilities
+        terms = deciding_terms(block, classes, probabilities, leader, self._features)
+        return Reasons(terms, *nearest_examples(block, leader))
 
 
 @cache

@@ -11,6 +11,7 @@ from streamclf.kernels.codes import Codes
 from streamclf.kernels.jit import Bytes, Doubles, Flags, Floats, Ints, leaf
 from streamclf.model.combiner import Combined
 from streamclf.model.decisions import decide
+from streamclf.model.explain import Reasons
 from streamclf.model.features import Extracted
 from streamclf.model.novelty import ALIEN, UNUSUAL
 from streamclf.model.scores import Scores
@@ -64,8 +65,7 @@ class Answers:
         """Whether the labels before the document mostly agreed with the model."""
         self.in_doubt = np.empty(rows, np.bool_)
         """Whether the labels before the document strongly contradicted the model."""
-        self.terms: list[dict[str, float]] = []
-        self.neighbours: list[list[str]] = []
+        self.explained = Reasons([], [], [])
         """The deciding terms and the nearest examples. Empty unless the answers were explained."""
         self.drifts: list[tuple[int, Drift]] = []
         """The row after which each drift was noticed."""
@@ -148,6 +148,12 @@ class Answers:
             if scored.drift:
                 self.drifts.append((at - 1, scored.drift))
 
+    def add_reasons(self, reasons: Reasons) -> None:
+        """Append the reasons for the next rows."""
+        self.explained.terms.extend(reasons.terms)
+        self.explained.neighbours.extend(reasons.neighbours)
+        self.explained.neighbour_labels.extend(reasons.neighbour_labels)
+
     def overrule(self, rules: Sequence[Rule | None]) -> None:
         """Give each document its rule's class, or mark the model's answer if the rule has none."""
         self.rules = [rule.name if rule else None for rule in rules]
@@ -158,8 +164,8 @@ class Answers:
                 self.confidences[row], self.reasons[row] = 1, UNMARKED
                 self._ranked[row], self._probabilities[row] = self.likeliest[row], 1
                 self._more_scores.pop(row, None)
-                if self.terms:
-                    self.terms[row] = {}
+                if self.explained.terms:
+                    self.explained.terms[row] = {}
             elif rule:
                 self.reasons[row] = RULE
 
@@ -186,6 +192,7 @@ class Answers:
         unset: Iterable[UnsetType] = repeat(UNSET)
         numbers = self._numbers(rows)
         chosen = self.labels(self.choices[-1, rows]) if self.multi_label else None
+        terms, neighbours, neighbour_labels = self.explained
         return list(
             map(
                 Prediction,
@@ -198,8 +205,9 @@ class Answers:
                 self.novelty[rows].tolist(),
                 map(REVIEW_REASONS.__getitem__, reasons.tolist()),
                 unset if chosen is None else [labels or () for labels in chosen],
-                map(self.terms.__getitem__, numbers) if self.terms else unset,
-                map(self.neighbours.__getitem__, numbers) if self.neighbours else unset,
+                map(terms.__getitem__, numbers) if terms else unset,
+                map(neighbours.__getitem__, numbers) if terms else unset,
+                map(neighbour_labels.__getitem__, numbers) if terms else unset,
                 [self.rules[row] or UNSET for row in numbers] if self.rules else unset,
             )
         )

@@ -44,6 +44,11 @@ class EncodedTexts(NamedTuple):
         content = bytearray().join([*encoded, _PADDING])
         return cls(np.frombuffer(content, np.uint8), np.frombuffer(spans, _SPAN), all_ascii)
 
+    @classmethod
+    def blank(cls, rows: int) -> Self:
+        """Rows with no bytes, none of them marked as ASCII."""
+        return cls(np.zeros(MASK_WIDTH, np.uint8), np.zeros(rows, _SPAN), False)
+
     def text(self, row: int) -> str:
         start, stop, *_ = self.spans.item(row)
         return str(self.content.data[start:stop], "utf-8", "surrogatepass")

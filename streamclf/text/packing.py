@@ -59,6 +59,12 @@ def pack(documents: Sequence[Document], texts: EncodedTexts | None = None) -> Pa
     )
 
 
+def pack_normalized(texts: Pieces) -> PackedText:
+    """Pack texts that are normalized already, and have no fields."""
+    rows = len(texts.starts)
+    return PackedText(EncodedTexts.blank(rows), texts, _NO_PIECES, np.zeros(rows + 1, np.int64))
+
+
 @leaf
 def size_of(packed: PackedText, row: int) -> int:
     """Return an upper bound on the row's characters."""

@@ -8,6 +8,7 @@ from streamclf.kernels.arrays import with_ample_room
 from streamclf.kernels.intrinsics import prefetch
 from streamclf.kernels.jit import Flags, Floats, Hashes, Indices, Ints, Records, leaf
 from streamclf.records import Snapshot
+from streamclf.text.normalizing import Pieces
 from streamclf.text.tokens import GRAM, LENGTH, home_slot
 
 UNKNOWN = 0xFFFFFFFF
@@ -66,6 +67,12 @@ class Vocabulary:
         letters = self.store.letters[stops[term - 1] if term else 0 : stops[term]]
         name = letters.tobytes().decode("utf-32-le", "replace")
         return f"…{name}…" if self.store.entries[term]["kind"] == GRAM else name
+
+    def spellings(self, terms: Indices) -> Pieces:
+        """The terms' characters, for kernels."""
+        stops = self.store.entries["name_stop"]
+        starts = np.where(terms, stops[terms.astype(np.int64) - 1], 0)
+        return Pieces(self.store.letters, starts.astype(np.int64), stops[terms].astype(np.int64))
 
     def readable(self, terms: Indices) -> Flags:
         """Which of these terms mean something to a person: all but 4-grams and lengths."""

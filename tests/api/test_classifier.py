@@ -157,6 +157,20 @@ def test_reasons_name_the_deciding_terms():
     assert all("login3" in TEXTS[int(each)].split() for each in prediction["neighbours"])
 
 
+def test_a_batch_gets_the_predictions_of_its_documents_one_at_a_time():
+    model = Classifier()
+    model.learn_many(TEXTS, [label == "login" for label in LABELS])
+    texts = [*UNSEEN, "Völlig unbekannte Wörter"]
+    explained, answers = model.explain_many(texts), model.answer_many(texts)
+    assert explained == list(map(model.explain_one, texts))
+    assert explained[0]["neighbour_labels"][0] in ([True], [False])
+    for each in explained:
+        del each["terms"], each["neighbours"], each["neighbour_labels"]
+    assert answers == explained
+    frame = model.answer_many(pd.Series(texts, index=range(7, 7 + len(texts))))
+    assert frame["review"].to_dict() == {at: each["review"] for at, each in enumerate(answers, 7)}
+
+
 def test_multi_label_data_come_as_any_collection_and_go_as_a_list():
     model = Classifier(multi_label=True)
     texts = ["wheat price", "oil price", "wheat and oil", "weather today", "unknown"]

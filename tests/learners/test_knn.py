@@ -18,7 +18,8 @@ def taught(settings, rows):
 
 
 def neighbours(driver, vector):
-    return driver.learner.neighbours(driver.block([Row(vector)]))
+    found = driver.learner.neighbours(driver.block([Row(vector)]), most=5)
+    return [found.ids[place] for place in found.places[0] if place >= 0]
 
 
 @pytest.mark.parametrize(

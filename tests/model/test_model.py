@@ -98,7 +98,7 @@ def test_explaining_changes_no_answer():
         Model(ModelSettings()).process(topical(200), explain=explain).predictions()
         for explain in (False, True)
     )
-    bare = {"terms": msgspec.UNSET, "neighbours": msgspec.UNSET}
+    bare = dict.fromkeys(["terms", "neighbours", "neighbour_labels"], msgspec.UNSET)
     assert [msgspec.structs.replace(each, **bare) for each in explained] == plain
 
 

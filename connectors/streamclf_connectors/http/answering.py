@@ -14,6 +14,7 @@ from streamclf_connectors.http.slices import slices
 _MOST_TOGETHER, _LONGEST_TOGETHER = 64, 4000
 _SLICE_SCALE = 16
 """A part of a list is so many times longer than one that is learned. It takes about 6 ms."""
+_EXPLAINED_SCALE = 3
 
 
 @dataclass
@@ -34,10 +35,10 @@ class Answerer:
 
     async def answer(self, documents: list[Document]) -> list[Prediction]:
         predictions: list[Prediction] = []
-        for part in slices(documents, 0 if self._explain else _SLICE_SCALE):
+        for part in slices(documents, _EXPLAINED_SCALE if self._explain else _SLICE_SCALE):
             question = _Question(documents[part])
             first, *others = question.documents
-            if not (others or self._explain) and len(first.text) <= _LONGEST_TOGETHER:
+            if not others and len(first.text) <= _LONGEST_TOGETHER:
                 self._singles.append(question)
             await self._shared.with_scorer(partial(self._answer, question))
             predictions += question.predictions or ()

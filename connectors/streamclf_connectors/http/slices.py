@@ -10,7 +10,7 @@ _COST_OF_A_RECORD = 300
 
 
 def slices(records: Sequence[Document | Label | Edit], scale: int = 1) -> Iterator[slice]:
-    """`scale` makes the parts so many times longer. With 0, each is one record."""
+    """`scale` makes the parts so many times longer."""
     start = cost = 0
     for stop, record in enumerate(records, 1):
         cost += _COST_OF_A_RECORD + (0 if isinstance(record, Edit) else len(record.text or ""))

@@ -11,6 +11,7 @@ from streamclf_connectors.kafka.schemas.registry import Registry
 from streamclf_connectors.kafka.settings import OutputSettings
 
 _TEXTS = {"type": "array", "items": "string"}
+_LABEL_SETS = {"type": "array", "items": _TEXTS}
 _WEIGHTS = {"type": "map", "values": "double"}
 PREDICTION_SCHEMA: dict[str, Any] = {
     "type": "record",
@@ -31,6 +32,7 @@ PREDICTION_SCHEMA: dict[str, Any] = {
         {"name": "review_reason", "type": ["null", "string"], "default": None},
         {"name": "decided_by", "type": ["null", "string"], "default": None},
         {"name": "rule", "type": ["null", "string"], "default": None},
+        {"name": "neighbour_labels", "type": ["null", _LABEL_SETS], "default": None},
     ],
 }
 
