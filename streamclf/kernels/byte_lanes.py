@@ -83,7 +83,7 @@ def _dot_queries(_context: Any, array: Any, at: Any, queries: Any, width: Any) -
         values, start, lines, count = arguments
         whole = ir.IntType(32)
         wide, half = ir.VectorType(whole, DOT_WIDTH), ir.VectorType(whole, DOT_WIDTH // 2)
-        sums = [cgutils.alloca_once_value(builder, half(None)) for _ in range(QUERIES)]
+        sums = [cgutils.alloca_once_value(builder, half(None)) for _ in range(QUERIES)]  # type: ignore[no-untyped-call]
 
         def widened(kind: Any, source: Any, place: Any) -> Any:
             narrow = ir.VectorType(ir.IntType(kind.dtype.bitwidth), DOT_WIDTH)
@@ -104,7 +104,8 @@ def _dot_queries(_context: Any, array: Any, at: Any, queries: Any, width: Any) -
         totals = [_call(builder, name, whole, builder.load(total)) for total in sums]
         return context.make_tuple(builder, signature.return_type, totals)
 
-    return types.UniTuple(types.int32, QUERIES)(array, types.intp, queries, types.intp), generate
+    dots = types.UniTuple(types.int32, QUERIES)  # type: ignore[no-untyped-call]
+    return dots(array, types.intp, queries, types.intp), generate
 
 
 def _eight_bytes(_context: Any, array: Any, at: Any) -> Any:
