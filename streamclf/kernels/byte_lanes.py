@@ -10,7 +10,6 @@ from typing import Any, cast
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -83,25 +82,33 @@ def _dot_queries(_context: Any, array: Any, at: Any, queries: Any, width: Any) -
         values, start, lines, count = arguments
         whole = ir.IntType(32)
         wide, half = ir.VectorType(whole, DOT_WIDTH), ir.VectorType(whole, DOT_WIDTH // 2)
-        sums = [cgutils.alloca_once_value(builder, half(None)) for _ in range(QUERIES)]  # type: ignore[no-untyped-call]
 
         def widened(kind: Any, source: Any, place: Any) -> Any:
             narrow = ir.VectorType(ir.IntType(kind.dtype.bitwidth), DOT_WIDTH)
             return builder.sext(_load(context, builder, narrow, kind, source, place), wide)
 
-        with cgutils.for_range_slice(builder, _WORD(0), count, _WORD(DOT_WIDTH)) as (step, _):
-            own = widened(array, values, builder.add(start, step))
-            for line, total in enumerate(sums):
-                place = builder.add(builder.mul(count, _WORD(line)), step)
-                products = builder.mul(own, widened(queries, lines, place))
-                # Adding neighbouring products is one instruction with the multiplication.
-                evens, odds = (
-                    builder.shuffle_vector(products, products, half([*range(first, DOT_WIDTH, 2)]))
-                    for first in (0, 1)
-                )
-                builder.store(builder.add(builder.load(total), builder.add(evens, odds)), total)
+        before, loop, after = builder.block, *map(builder.append_basic_block, ("loop", "after"))
+        builder.branch(loop)
+        builder.position_at_end(loop)
+        step, sums = builder.phi(_WORD), [builder.phi(half) for _ in range(QUERIES)]
+        own, added = widened(array, values, builder.add(start, step)), []
+        for line, total in enumerate(sums):
+            place = builder.add(builder.mul(count, _WORD(line)), step)
+            products = builder.mul(own, widened(queries, lines, place))
+            # Adding neighbouring products is one instruction with the multiplication.
+            evens, odds = (
+                builder.shuffle_vector(products, products, half([*range(first, DOT_WIDTH, 2)]))
+                for first in (0, 1)
+            )
+            added.append(builder.add(total, builder.add(evens, odds)))
+        onward = builder.add(step, _WORD(DOT_WIDTH))
+        for phi, later in zip([step, *sums], [onward, *added], strict=True):
+            phi.add_incoming(phi.type(None), before)
+            phi.add_incoming(later, builder.block)
+        builder.cbranch(builder.icmp_signed("<", onward, count), loop, after)
+        builder.position_at_end(after)
         name = f"llvm.vector.reduce.add.v{half.count}i32"
-        totals = [_call(builder, name, whole, builder.load(total)) for total in sums]
+        totals = [_call(builder, name, whole, total) for total in added]
         return context.make_tuple(builder, signature.return_type, totals)
 
     dots = types.UniTuple(types.int32, QUERIES)  # type: ignore[no-untyped-call]
@@ -135,7 +142,7 @@ dot_bytes = cast(Callable[[Bytes, Any, Hashes, Any], np.uint64], intrinsic(_dot_
 
 dot_queries = cast(Callable[[Any, Any, Any, Any], tuple[np.int32, ...]], intrinsic(_dot_queries))
 """`dot_queries(array, at, queries, width)` is `queries @ array.flat[at : at + width]`, for 8 lines
-of 16-bit integers and an array of 8-bit ones. The width is a multiple of 32."""
+of 16-bit integers and an array of 8-bit ones. The width is a positive multiple of 32."""
 
 eight_bytes = cast(Callable[[Bytes, Any], np.uint64], intrinsic(_eight_bytes))
 """`eight_bytes(array, at)` is `array[at : at + 8]` as one big-endian number."""
