@@ -19,6 +19,7 @@ from deploy.kafka.broker import free_ports
 from tests.kafka.deployment import messages
 from tests.kafka.process import Process
 from tests.monitor.scraping import eventually, fetch, program, promtool
+from tests.teaching.stand_in import StandIn
 
 ROOT = Path(__file__).parents[2]
 PROMETHEUS = ROOT / "deploy" / "prometheus"
@@ -81,12 +82,14 @@ def test_prometheus_watches_the_service_through_a_drift(services, deployment, tm
         assert all(map(math.isfinite, values)), expression
         return values
 
-    # The volume is a folder of the test's, and all else is as the file gives it.
+    # The volume is a folder of the test's, and the other settings are as the file gives them.
     run, feed = services["streamclf"], services["feed"]
     [state] = [volume["target"] for volume in run["volumes"] if volume["source"] == "state"]
     assert state in run["command"]
     arguments = [deployment.state if word == state else word for word in run["command"]]
     deployment.state.mkdir()
+    # The dashboard's row on the teacher needs one. With no budget, it adds no label to the feed's.
+    arguments += [*deployment.enter_context(StandIn(str)).flags, "--teacher-budget", "0/h"]
     service = Process(arguments, service_port, tmp_path / "run.log", run["environment"] | here)
     deployment.callback(service.kill)
 
