@@ -166,8 +166,7 @@ def _fade_labels(histories: Histories, line: int) -> None:
 @leaf
 def _excess(histories: Histories, line: int, band: int, modesty: float) -> float:
     """How much more often than they claim the answers in a band are right."""
-    shortfall = 0.0 if is_judged_by_teacher(histories) else _PRIOR_SHORTFALL
-    prior = modesty * _admitted_error(band) - shortfall
+    prior = modesty * _admitted_error(band) - _PRIOR_SHORTFALL
     surplus = histories.surplus[line, band] + _PRIOR_LABELS * prior
     return float(surplus / (histories.labels[line, band] + _PRIOR_LABELS))
 
