@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-BENCHMARKS ?= peers single startup scaling labels patterns closed_loop learners encoders markup masking memory crowded rebuild http_api search review_order discover broker replicas failover
+BENCHMARKS ?= peers scoring interfaces single startup scaling labels patterns closed_loop learners encoders markup masking memory crowded rebuild http_api search review_order discover broker replicas failover
 CHAOS_KILLS ?= 1000
 
 .PHONY: demo test test-all lint kafka chaos bench pins

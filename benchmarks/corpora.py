@@ -3,6 +3,7 @@
 import lzma
 import os
 import shutil
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 from string import ascii_letters, ascii_lowercase, ascii_uppercase
@@ -53,6 +54,11 @@ def head(path: Path, lines: int) -> Path:
 
 def read(path: Path) -> list[dict[str, Any]]:
     return msgspec.json.Decoder(dict[str, Any]).decode_lines(path.read_bytes())
+
+
+def write(path: Path, messages: Iterable[dict[str, Any]]) -> Path:
+    path.write_bytes(msgspec.json.Encoder().encode_lines(messages))
+    return path
 
 
 def labels_in(path: Path) -> dict[str, str | None]:

@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from benchmarks import corpora, frozen
-from benchmarks.contenders import ACCURATE_WABBIT, CONTENDERS, DEFAULT, words_by_pattern
+from benchmarks.contenders import ACCURATE_WABBIT, CONTENDERS, DEFAULT, linear_svm
 from benchmarks.label_patterns import Split, patterns
 from benchmarks.tables import print_table
 from streamclf.records import Document
@@ -35,16 +35,8 @@ def online(contender: str) -> Answering:
     return answer
 
 
-def linear_svm(taught: list[Document], test: list[Document], folder: Path) -> list[str | None]:
-    from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.pipeline import make_pipeline
-    from sklearn.svm import LinearSVC
-
-    tf_idf = TfidfVectorizer(
-        analyzer=lambda text: words_by_pattern(text).split(), sublinear_tf=True
-    )
-    model = make_pipeline(tf_idf, LinearSVC(random_state=0))
-    model.fit([each.text for each in taught], list(map(_label, taught)))
+def fitted_svm(taught: list[Document], test: list[Document], folder: Path) -> list[str | None]:
+    model = linear_svm([{"text": each.text, "label": _label(each)} for each in taught])
     return list(model.predict([each.text for each in test]))
 
 
@@ -59,7 +51,7 @@ def _label(document: Document) -> str:
 
 def errors(taught: list[Document], test: list[Document], folder: Path) -> str:
     rates = []
-    for answer in (online(DEFAULT), online(ACCURATE_WABBIT), linear_svm, frozen_encoder):
+    for answer in (online(DEFAULT), online(ACCURATE_WABBIT), fitted_svm, frozen_encoder):
         pairs = zip(answer(taught, test, folder), test, strict=True)
         rates.append(sum(given != _label(each) for given, each in pairs) / len(test))
     return " / ".join(f"{100 * rate:.1f}" for rate in rates)

@@ -18,7 +18,9 @@ from benchmarks.contenders import (
     PERCEPTRON,
     QUICK_WABBIT,
     RIVER,
+    SLOW,
 )
+from benchmarks.picture import draw, picture_option
 from benchmarks.tables import print_machine, print_table
 from benchmarks.trial import Pass, trial
 
@@ -65,7 +67,7 @@ def race_on(stream: Path, entrants: list[Entrant], passes: int) -> dict[Entrant,
         for number in range(1, passes + 1):
             click.echo(f"{stream.stem}, pass {number}", err=True)
             for entrant, make_pass in trials.items():
-                if entrant.contender != RIVER or number == passes:
+                if entrant.contender not in SLOW or number == passes:
                     made[entrant].append(make_pass(stream))
     documents = len(corpora.labels_in(stream))
     return {
@@ -111,8 +113,11 @@ def print_speed(title: str, results: dict[str, list[Result]], streams: tuple[str
 @click.command(help=__doc__)
 @click.option("--stream", "streams", multiple=True, default=STREAMS, show_default=True)
 @click.option("--without", multiple=True, type=click.Choice(list(CONTENDERS)))
-@click.option("--passes", default=5, show_default=True, help="River, being slow, makes one.")
-def main(streams: tuple[str, ...], without: tuple[str, ...], passes: int) -> None:
+@click.option("--passes", default=5, show_default=True, help="The slowest two make one.")
+@picture_option
+def main(
+    streams: tuple[str, ...], without: tuple[str, ...], passes: int, picture: Path | None
+) -> None:
     contenders = [contender for contender in CONTENDERS if contender not in without]
     entrants = [
         Entrant(each, cores)
@@ -147,6 +152,12 @@ def main(streams: tuple[str, ...], without: tuple[str, ...], passes: int) -> Non
             for contender, its in alone.items()
         ],
     )
+    if picture:
+        panels = {
+            stream: {name: (1e6 / its[at].rate, 100 * its[at].error) for name, its in alone.items()}
+            for at, stream in enumerate(streams)
+        }
+        draw(panels, picture)
 
 
 if __name__ == "__main__":

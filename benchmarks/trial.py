@@ -6,10 +6,12 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from statistics import median
+from timeit import timeit
 
 import msgspec
 
@@ -43,6 +45,15 @@ def trial(contender: str, predictions: Path, cores: int) -> Iterator[Callable[[P
             return msgspec.json.decode(line, type=Pass)
 
         yield make_pass
+
+
+def in_turns(jobs: Mapping[str, Callable[[], object]], passes: int) -> dict[str, float]:
+    """Each job's median seconds in this process, where the jobs take turns."""
+    rounds = [
+        {name: timeit(job, "gc.enable()", number=1) for name, job in jobs.items()}
+        for _ in range(passes)
+    ]
+    return {name: median(each[name] for each in rounds) for name in jobs}
 
 
 def hold_to_cores(cores: int) -> None:
