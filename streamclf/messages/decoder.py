@@ -138,6 +138,23 @@ class Decoder:
         except UnreadableError as error:
             return error.rejected(origin, raw)
 
+    def rows(
+        self,
+        messages: Sequence[Message],
+        raws: Sequence[bytes],
+        origins: Sequence[str],
+        default_ids: Sequence[str],
+    ) -> Sequence[Record]:
+        """Read many messages as `row` does, but faster."""
+
+        def read_others(_: list[Message], places: list[int], ids: list[str]) -> list[Record]:
+            return [self.row(messages[at], raws[at], origins[at], ids[at]) for at in places]
+
+        with suppress(ValueError, UnreadableError):
+            self._check_size(max(raws, key=len))
+            return self._by_columns(self._all_unnested([*messages]), default_ids, read_others)
+        return list(map(self.row, messages, raws, origins, default_ids))
+
     def _by_columns(
         self,
         messages: list[Message],

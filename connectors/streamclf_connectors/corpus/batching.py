@@ -5,10 +5,12 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 from streamclf.records import Record
 from streamclf_connectors.corpus.context import Located
+
+Item = TypeVar("Item")
 
 _BATCH_RECORDS = 4096
 _BATCH_BYTES = 4_000_000
@@ -46,16 +48,22 @@ def one_by_one(chunks: Iterable[Chunk]) -> Iterator[Located]:
 
 
 def in_chunks(located: Iterable[Located], live: bool) -> Iterator[Chunk]:
-    """Group records into chunks. If the input is `live`, no record waits for the next."""
+    return map(Chunk.of, in_groups(located, live))
+
+
+def in_groups(
+    items: Iterable[tuple[Item, str, bytes]], live: bool
+) -> Iterator[list[tuple[Item, str, bytes]]]:
+    """Group items, each with its origin and bytes. With `live`, none waits for the next."""
     held, size = [], 0
-    for item in located:
+    for item in items:
         held.append(item)
         size += len(item[2])
         if live or size >= _CHUNK_BYTES or len(held) == _CHUNK_RECORDS:
-            yield Chunk.of(held)
+            yield held
             held, size = [], 0
     if held:
-        yield Chunk.of(held)
+        yield held
 
 
 def full_batches(chunks: Iterable[Chunk]) -> Iterator[Chunk]:

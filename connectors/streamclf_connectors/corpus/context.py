@@ -64,6 +64,8 @@ class ReadContext:
     """The field that the latest file's labels came from."""
     text_fields: Sequence[str] = ()
     """The fields that the latest file's texts came from."""
+    live: bool = False
+    """Whether the input is a pipe, whose writer may be waiting for an answer."""
     _logged: set[str] = field(default_factory=set)
 
     @property

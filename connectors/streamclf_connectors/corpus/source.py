@@ -7,7 +7,7 @@ from streamclf.errors import StreamclfError
 from streamclf.messages.label_check import LabelCheck
 from streamclf.messages.masking import Masker
 from streamclf.ports import NO_TIME, Batch
-from streamclf.records import Edit, Record, Rejected
+from streamclf.records import Document, Edit, Record, Rejected
 from streamclf_connectors.corpus import order
 from streamclf_connectors.corpus.batching import (
     Chunk,
@@ -32,7 +32,7 @@ class Corpus:
     ) -> None:
         self._context, self._ordering, self._label_check = context, ordering, label_check
         self._timed, self._finder = timed, FileFinder(context.paths, context.settings)
-        self._progress = Progress()
+        context.live, self._progress = self._finder.live, Progress()
         self._file_names: set[str] = set()
         self._latest = Chunk.of([])
         self._located: list[Located] = []
@@ -84,12 +84,13 @@ class Corpus:
             located = order.shuffled(located, ordering.shuffle, self._progress)
         if ordering.sort_by_time:
             located = order.by_time(located, self._progress)
-        fraction = ordering.label_fraction if self._context.settings.labels else 0
-        if fraction < 1:
-            located = order.thinned(located, fraction)
+        if ordering.label_fraction < 1:
+            located = order.thinned(located, ordering.label_fraction)
         if ordering.label_delay:
             located = order.delayed(located, ordering.label_delay)
-        return chunks if located is as_read else in_chunks(located, self._finder.live)
+        if located is not as_read:
+            chunks = in_chunks(located, self._finder.live)
+        return chunks if self._context.settings.labels else map(_without_labels, chunks)
 
     def _without_filtered(self, located: Iterator[Located]) -> Iterator[Located]:
         """Count and drop the records that --where leaves out. Raise if no record is left."""
@@ -117,7 +118,7 @@ class Corpus:
                     continue
                 if kind != "reuters" and not file.is_binary and "utf" not in file.encoding.lower():
                     context.log_once(file, f"Reading it as {file.encoding} (--encoding).")
-                chunks = counted(file.name, read_chunks(kind, file, context, live))
+                chunks = counted(file.name, read_chunks(kind, file, context))
                 if file.folders:
                     for chunk in chunks:
                         folders.other_records += len(chunk.records)
@@ -131,6 +132,14 @@ class Corpus:
         self._label_check.warn_of_lookalikes()
         if context.settings.check_labels:
             self._label_check.finish(self.label_field)
+
+
+def _without_labels(chunk: Chunk) -> Chunk:
+    for record in chunk.records:
+        if not isinstance(record, Document):
+            return Chunk.of([*order.thinned(iter(chunk.located()), 0)])
+        record.labels = None
+    return chunk
 
 
 def _time_of(record: Record) -> float:

@@ -115,13 +115,14 @@ class _RowParser:
     def _feed(self) -> Iterator[str]:
         """Yield lines to the csv module, and keep a row's lines in case the row is broken."""
         taken, put_back, size = self._taken, self._put_back, 0
+        most, has_escapes = self._limit + 2, self._dialect["escapechar"]
         again = (put_back.popleft() for _ in range(len(put_back)))
         for line in chain(again, self._lines):
             size = size + len(line) if taken else len(line)
             taken.append(line)
-            if size > self._limit + 2:
+            if size > most:
                 raise csv.Error
-            yield ESCAPE.sub(_spelled_out, line) if self._dialect["escapechar"] else line
+            yield ESCAPE.sub(_spelled_out, line) if has_escapes else line
 
     def _reader(self) -> Iterator[list[str]]:
         quoting: Any = csv.QUOTE_NONE if self._quotes == "plain" else csv.QUOTE_MINIMAL
@@ -135,7 +136,7 @@ class _RowParser:
             cells: list[str] | UnreadableError
             try:
                 cells = next(reader)
-                if len(self._taken) > 1 and self._swallowed_rows():
+                if self._quotes == "in doubt" and self._swallowed_rows():
                     raise csv.Error
             except StopIteration:
                 return
@@ -155,7 +156,7 @@ class _RowParser:
     def _swallowed_rows(self) -> bool:
         """Whether two bare quotes have by chance made one cell out of whole rows."""
         tabs = {line.count("\t") for line in self._taken}
-        return self._quotes == "in doubt" and tabs == {self._width - 1} and self._width > 1
+        return len(self._taken) > 1 and tabs == {self._width - 1} and self._width > 1
 
     def _first_line_alone(self) -> list[str] | UnreadableError:
         self._put_back.extendleft(reversed(self._taken[1:]))

@@ -34,10 +34,10 @@ _REUTERS = re.compile(rb"\s*(<!DOCTYPE lewis[^>]*>\s*)?<REUTERS[ >]")
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*\[\s*"|\s*\[\s*\]\s*$')
 
 
-def read_chunks(kind: Format, file: File, context: ReadContext, live: bool) -> Iterator[Chunk]:
+def read_chunks(kind: Format, file: File, context: ReadContext) -> Iterator[Chunk]:
     if kind == "jsonl":  # Most input comes this way, so it is decoded many lines at a time.
         return json_files.read_lines(file, context)
-    return in_chunks(_READERS[kind](file, context), live)
+    return in_chunks(_READERS[kind](file, context), context.live)
 
 
 def format_of(file: File, context: ReadContext) -> Format:

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
 from typing import NamedTuple, TypeGuard
 
 from streamclf.messages import Message, UnreadableError
-from streamclf_connectors.corpus.context import Located, ReadContext, rejection
+from streamclf.records import Rejected
+from streamclf_connectors.corpus.batching import in_groups
+from streamclf_connectors.corpus.context import Located, ReadContext
 from streamclf_connectors.corpus.file import File, FileError
 from streamclf_connectors.corpus.schema import header
 from streamclf_connectors.corpus.schema.cells import cell_readers
@@ -37,19 +40,30 @@ def read_table(
 ) -> Iterator[Located]:
     """Yield a table's records. `rows` is the whole table, and `sample` a copy of its start."""
     filled = {number: cells for number, cells, _ in sample if _is_filled(cells)}
-    table, ids = None, file.ids()
-    for number, cells, raw in rows:
-        origin = f"{file.name}:{number}"
-        try:
-            if isinstance(cells, UnreadableError):
-                raise cells
-            if not any(map(str.strip, cells)):
-                continue
-            table = table or _Table(file, context, filled or {number: cells}, declared)
-            if number > table.start and not table.is_header(cells):
-                yield table.decode(table.message(cells), raw, origin, next(ids)), origin, raw
-        except UnreadableError as error:
-            yield rejection(error, origin, raw)
+    table: _Table | None = None
+
+    def messages() -> Iterator[tuple[Message | Rejected, str, bytes]]:
+        nonlocal table
+        for number, cells, raw in rows:
+            origin = f"{file.name}:{number}"
+            try:
+                if isinstance(cells, UnreadableError):
+                    raise cells
+                if not any(map(str.strip, cells)):
+                    continue
+                table = table or _Table(file, context, filled or {number: cells}, declared)
+                if number > table.start and not table.is_header(cells):
+                    yield table.message(cells), origin, raw
+            except UnreadableError as error:
+                yield error.rejected(origin, raw), origin, raw
+
+    ids = file.ids()
+    for group in in_groups(messages(), context.live):
+        for kind, run in groupby(group, lambda item: type(item[0])):
+            records, origins, raws = zip(*run, strict=True)
+            if table and kind is not Rejected:
+                records = (*table.decode(records, raws, origins, [*islice(ids, len(raws))]),)
+            yield from zip(records, origins, raws, strict=True)
 
 
 def _is_filled(cells: list[str] | UnreadableError) -> TypeGuard[list[str]]:
@@ -103,7 +117,7 @@ class _Table:
         labels = [at for name in fields.label_fields for at in places.get(name, ())]
         texts = [at for name in fields.text_fields for at in places.get(name, ())]
         self._essential = texts + labels if labels else []
-        self.decode = context.decoder(fields, columns, cells=True).row
+        self.decode = context.decoder(fields, columns, cells=True).rows
 
     def is_header(self, cells: list[str]) -> bool:
         """Whether a row repeats the header, as in files that were joined with `cat`."""
@@ -118,10 +132,9 @@ class _Table:
                 f"It has {len(cells)} cell(s), and the table has {self._width} columns. "
                 "Text that holds a delimiter or a line break must be in quotes.",
             )
-        essence = "".join([cells[at] for at in self._essential])
-        if self._essential and _TOTAL.fullmatch(essence):
+        if self._essential and _TOTAL.fullmatch("".join([cells[at] for at in self._essential])):
             raise UnreadableError("bad_row", "It has no text and no label, or holds only totals.")
-        message: Message = dict(zip(self._names, cells, strict=False)) | self._partition
+        message: Message = dict(zip(self._names, cells, strict=False), **self._partition)
         for name, read, places in self._readers:
             if len(places) == 1:
                 message[name] = read(message[name])
