@@ -31,7 +31,7 @@ class HeldOut:
 
     def add(self, documents: Sequence[Document]) -> Sequence[Prediction]:
         self._texts.update(_digest(each.text) for each in documents)
-        answers = self._scorer.answers(documents)
+        answers = self._scorer.answers(documents, by_learner=True)
         predictions, answered = self._scorer.reviewed(answers)
         truths, codes = [document.labels or () for document in documents], answers.label_sets
         *by_learner, served = answers.choices

@@ -65,6 +65,8 @@ class Learner(ABC, Generic[S]):
     """Whether new examples displace old knowledge, so that the learner needs rehearsal."""
     prior_weight: ClassVar[float] = 1.0
     """The learner's relative weight in an ensemble, until fair tests have given evidence."""
+    cheap: ClassVar[bool] = False
+    """Whether the learner is asked in an ensemble's first stage."""
     one_shot: ClassVar[bool] = False
     """Whether the learner can recognise a class from a single text, such as a description."""
     finds_neighbours: ClassVar[bool] = False

@@ -25,6 +25,7 @@ class Perceptron(TableLearner[PerceptronSettings]):
     Settings = PerceptronSettings
     multi_label = True
     rehearses = True
+    cheap = True
     prior_weight = 0.5
 
     def _run_kernel(self, vectors: Vectors, targets: Targets, scores: Floats) -> None:

@@ -30,6 +30,7 @@ _LEAST_WEIGHT = 1e-3
 """Above zero, so that a learner that stands alone always decides."""
 _SPREAD_MEMORY = 1000
 _REMEMBERED = 1024
+_TRUSTED = 0.5
 _TINY = 1e-9
 
 _STEP = np.dtype(
@@ -112,6 +113,10 @@ class Combiner:
         return trust(self._state.doubt)
 
     @property
+    def is_trusted(self) -> bool:
+        return self.trust > _TRUSTED
+
+    @property
     def in_doubt(self) -> bool:
         return is_in_doubt(self._state.doubt)
 
@@ -164,7 +169,10 @@ def _predict_then_learn(
             for label in range(known):
                 probabilities[label] += weight * signals[signal, label]
         _to_probabilities(probabilities, targets.multi_label)
-        out.trusted[row], out.in_doubt[row] = trust(state.doubt) > 0.5, is_in_doubt(state.doubt)
+        out.trusted[row], out.in_doubt[row] = (
+            trust(state.doubt) > _TRUSTED,
+            is_in_doubt(state.doubt),
+        )
         answer, out.confidences[row] = _answer(probabilities, targets.multi_label)
         if corrects[row]:
             _correct(state, fingerprints[row], row, targets)

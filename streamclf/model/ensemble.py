@@ -1,8 +1,4 @@
-"""An ensemble: several learners, and the combiner that makes one prediction from their scores.
-
-With a transformer there are two stages, each with a combiner. The first stage has the other
-learners, and answers where confident. Only the remaining rows wait for the transformer.
-"""
+"""An ensemble: several learners, in stages, whose scores are combined into one prediction."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -22,6 +18,7 @@ from streamclf.model.novelty import Novelty
 from streamclf.model.rehearsal.reservoir import Interleaved, Reservoir
 from streamclf.model.runs import REHEARSALS, Runs
 from streamclf.model.scores import Choices, Scores, best_columns, claimed_sets
+from streamclf.model.stages import Stage, plan_stages
 from streamclf.records import Snapshot
 from streamclf.text.block import Block
 from streamclf.text.encoders import Encoders
@@ -31,12 +28,8 @@ Members = Mapping[str, Learner[Any]]
 _REHEARSALS_IF_SUSPECT = 16
 """The number of earlier examples that follow each new example while labels are suspect."""
 _SUSPECT_BELOW = 0.1
-_CONFIDENT = 0.8
-"""The first stage answers from this confidence up."""
 _ONE_SHOT_IF_DESCRIBED = 20
 """With only descriptions to go by, a one-shot learner's first weight is multiplied by this."""
-_TRANSFORMER = 4
-"""The factor on the first weight of a learner that reads the transformer."""
 _FEW_EXAMPLES = 8
 _WORTH_A_THREAD = 1500
 """With fewer terms in a block, waking a second thread takes longer than it saves."""
@@ -46,9 +39,17 @@ class Ensemble:
     """Runs the learners over a block, with rehearsal, and combines their scores."""
 
     def __init__(
-        self, prototypes: Members, multi_label: bool, rehearsal: int, encoders: Encoders
+        self,
+        prototypes: Members,
+        multi_label: bool,
+        rehearsal: int,
+        encoders: Encoders,
+        cheap_first: bool,
     ) -> None:
-        """`rehearsal` is how many examples are kept to learn again."""
+        """`rehearsal` is how many examples are kept to learn again.
+
+        `cheap_first` lets the cheapest learners answer where they are confident.
+        """
         late = {
             name
             for name, each in prototypes.items()
@@ -60,14 +61,15 @@ class Ensemble:
         self._learners = [*self.members.values()]
         self.reads_text = any(learner.reads_text for learner in self._learners)
         self.multi_label, self._encoders = multi_label, encoders
-        self._early = len(self.members) - len(late)
-        """The number of leading members that do without the transformer."""
-        self._start_combiners(one_shot_factor=1)
+        self.cheap_first = cheap_first
+        light = len(self.members) - len(late)
+        self._plan_stages = partial(plan_stages, self._learners, light, cheap_first, multi_label)
+        self._stages = self._plan_stages()
         self._runs = Runs()
         subwords = any(learner.reads_subwords for learner in self._learners)
         self._reservoir = Reservoir(rehearsal, encoders.width, subwords)
         self._novelty = Novelty()
-        on_every_row = self._learners[: self._early or None]
+        on_every_row = (self._learners[place] for place in self._stages[0].asked)
         self._nearest = next(
             (each for each in on_every_row if isinstance(each, DenseNeighbours)), None
         )
@@ -99,21 +101,30 @@ class Ensemble:
     def in_doubt(self) -> bool:
         return self._combiner.in_doubt
 
-    def predict_then_learn(self, block: Block) -> Scores:
-        """Score each row, and then learn the row if labelled."""
+    @property
+    def _combiner(self) -> Combiner:
+        """The combiner of all the learners."""
+        return self._stages[-1].combiner
+
+    def predict_then_learn(self, block: Block, ask_all: bool = True) -> Scores:
+        """Score each row, and then learn the row if labelled.
+
+        Without `ask_all`, which is for unlabelled rows alone, the learners' own choices are left
+        out, and so is the work that only those need.
+        """
         targets = self._columns.targets(block)
         discounts = self._runs.discount(targets, block.corrects)
         weights, suspect = discounts.weights, self.is_suspicious
         rehearsals = _REHEARSALS_IF_SUSPECT * block.learn if suspect else discounts.rehearsals
         longer = self._reservoir.interleave(block, targets, rehearsals, not suspect)
-        members, (rows, classes) = len(self.members), targets.truth.shape
-        scores = np.zeros((members, rows, classes), np.float32)
-        self._score(range(self._early), block, targets, longer, scores)
-        if self._encoders.transformer:
-            combined = self._in_two_stages(block, targets, longer, weights, scores)
+        rows, classes = targets.truth.shape
+        scores = np.zeros((len(self.members), rows, classes), np.float32)
+        if ask_all:
+            combined = self._through_all_stages(block, targets, longer, weights, scores)
         else:
-            combined = self._combiner.predict_then_learn(scores, targets, block, weights)
-        best, columns = np.empty((members + 1, rows), np.int64), self._columns
+            combined, scores = self._until_confident(self._stages, block, scores), scores[:0]
+            combined.trusted[:], combined.in_doubt[:] = self._combiner.is_trusted, self.in_doubt
+        best, columns = np.empty((len(scores) + 1, rows), np.int64), self._columns
         best_columns(scores, combined.probabilities, targets.known, best)
         if self.multi_label:
             choices = claimed_sets(columns.classes, scores, combined.probabilities, targets.known)
@@ -130,7 +141,7 @@ class Ensemble:
     def learn_descriptions(self, block: Block) -> None:
         """Teach the members the classes' descriptions, and leave the combiner alone."""
         if not (before := len(self.classes)):
-            self._start_combiners(_ONE_SHOT_IF_DESCRIBED)
+            self._stages = self._plan_stages(_ONE_SHOT_IF_DESCRIBED)
         self._teach(block, rehearsals=0)
         self._untaught.update(range(before, len(self.classes)))
 
@@ -165,14 +176,18 @@ class Ensemble:
         )
 
     def raw_scores(self, block: Block, skip_neighbours: bool = False) -> Doubles:
-        """The first stage's raw scores for unlabelled rows, summed as its combiner weighs them.
+        """Raw scores for unlabelled rows, weighed as in the last stage without a transformer.
 
         `skip_neighbours` leaves out the learners that find neighbours, unless there is no other.
         """
-        targets, scales = self._columns.targets(block), (self._first_stage or self._combiner).scales
-        stage = range(len(scales))
+        last = [each for each in self._stages if not each.encodes] or self._stages
+        targets, scales, stage = (
+            self._columns.targets(block),
+            last[-1].combiner.scales,
+            last[-1].heard,
+        )
         others = [at for at in stage if not self._learners[at].finds_neighbours]
-        asked = others if skip_neighbours and others else list(stage)
+        asked = others if skip_neighbours and others else stage
         scores = np.zeros((len(scales), *targets.truth.shape), np.float32)
         self._score(asked, block, targets, None, scores)
         total = np.zeros(targets.truth.shape)
@@ -182,7 +197,9 @@ class Ensemble:
 
     def fresh(self) -> Self:
         """Return an untrained ensemble with the same settings."""
-        return type(self)(self.members, self.multi_label, self._reservoir.size, self._encoders)
+        return type(self)(
+            self.members, self.multi_label, self._reservoir.size, self._encoders, self.cheap_first
+        )
 
     def rename(self, names: Mapping[str, str]) -> None:
         """Rename classes, keeping what was learned. No two classes may get the same name."""
@@ -201,8 +218,7 @@ class Ensemble:
         members = in_parallel(lambda each: each.snapshot(scoring_only), self._learners)
         return {
             "classes": list(self.classes),
-            "combiner": self._combiner.snapshot(scoring_only),
-            "first_stage": self._first_stage and self._first_stage.snapshot(scoring_only),
+            **{stage.name: stage.combiner.snapshot(scoring_only) for stage in self._stages},
             "novelty": self._novelty.snapshot(),
             "untaught": sorted(self._untaught),
             "runs": self._runs.snapshot(),
@@ -215,9 +231,8 @@ class Ensemble:
         """Return an ensemble with the same settings that takes over the snapshot's arrays."""
         ensemble = self.fresh()
         ensemble._columns = ClassColumns(snapshot["classes"], self.multi_label)
-        ensemble._combiner.restore(snapshot["combiner"])
-        if ensemble._first_stage:
-            ensemble._first_stage.restore(snapshot["first_stage"])
+        for stage in ensemble._stages:
+            stage.combiner.restore(snapshot[stage.name])
         if ensemble._nearest:
             ensemble._novelty.restore(snapshot["novelty"])
         ensemble._untaught = set(snapshot["untaught"])
@@ -228,14 +243,6 @@ class Ensemble:
         for place, learner in enumerate(ensemble._learners):
             learner.restore(snapshot["members"].pop(str(place)))
         return ensemble
-
-    def _start_combiners(self, one_shot_factor: float) -> None:
-        priors = [
-            each.prior_weight * (one_shot_factor if each.one_shot else 1) for each in self._learners
-        ]
-        early, late = priors[: self._early], priors[self._early :]
-        self._first_stage = Combiner(early, self.multi_label) if early and late else None
-        self._combiner = Combiner(early + [_TRANSFORMER * each for each in late], self.multi_label)
 
     def _teach(self, block: Block, rehearsals: int) -> None:
         """Teach the members a block, and leave the combiner alone."""
@@ -259,7 +266,7 @@ class Ensemble:
             for place in which:
                 _run(self._learners, block, targets, longer, out, place)
 
-    def _in_two_stages(
+    def _through_all_stages(
         self,
         block: Block,
         targets: Targets,
@@ -267,24 +274,39 @@ class Ensemble:
         weights: Doubles,
         scores: Floats,
     ) -> Combined:
-        """Given the early members' scores, add the other members' scores and combine all.
+        """Ask every learner, and give each row the answer of the first confident stage.
 
-        An example is always encoded, but gets the answer that it would have got without a label.
+        The transformer encodes only the examples, and the rows that no earlier stage answers.
         """
-        first, confident = None, np.zeros(len(block), np.bool_)
-        if self._first_stage:
-            early = scores[: self._early]
-            first = self._first_stage.predict_then_learn(early, targets, block, weights)
-            confident = first.confidences >= _CONFIDENT
-        wanted = ~confident & ~block.learn & (targets.known > 0)
-        self._encoders.complete(block.embeddings, block.documents, wanted)
-        if longer:
-            longer.block.embeddings[longer.own_rows] = block.embeddings
-        self._score(range(self._early, len(scores)), block, targets, longer, scores)
-        combined = self._combiner.predict_then_learn(scores, targets, block, weights)
-        if first:
-            combined.probabilities[confident] = first.probabilities[confident]
-            combined.confidences[confident] = first.confidences[confident]
+        earlier: list[tuple[Flags, Combined]] = []
+        for stage in self._stages:
+            if stage.encodes:
+                wanted = ~block.learn & (targets.known > 0)
+                for confident, _ in earlier:
+                    wanted &= ~confident
+                self._encoders.complete(block.embeddings, block.documents, wanted)
+                if longer:
+                    longer.block.embeddings[longer.own_rows] = block.embeddings
+            self._score(stage.asked, block, targets, longer, scores)
+            combined = stage.combine(scores, targets, block, weights)
+            if stage is not self._stages[-1]:
+                earlier.append((combined.confidences >= stage.confident, combined))
+        for confident, answered in reversed(earlier):
+            np.copyto(combined.probabilities, answered.probabilities, where=confident[:, None])
+            np.copyto(combined.confidences, answered.confidences, where=confident)
+        return combined
+
+    def _until_confident(self, stages: Sequence[Stage], block: Block, scores: Floats) -> Combined:
+        """The same answers for unlabelled rows. A stage gets only the rows that are still open."""
+        (stage, *later), targets = stages, self._columns.targets(block)
+        if stage.encodes:
+            self._encoders.complete(block.embeddings, block.documents, targets.known > 0)
+        self._score(stage.asked, block, targets, None, scores)
+        combined = stage.combine(scores, targets, block, np.zeros(len(block)))
+        if later and (unsure := combined.confidences < stage.confident).any():
+            rest = self._until_confident(later, block.rows(unsure), scores.compress(unsure, axis=1))
+            combined.probabilities[unsure] = rest.probabilities
+            combined.confidences[unsure] = rest.confidences
         return combined
 
     def _only_described(self, best: Ints, targets: Targets) -> Flags:

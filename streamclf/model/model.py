@@ -4,7 +4,8 @@ The model is a function of its sequence of labelled examples and class descripti
 else.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from functools import cache, partial
 from itertools import accumulate, compress
 from operator import call
@@ -68,7 +69,11 @@ class Model:
         if transformer := self._features.encoders.transformer:
             self.settings = msgspec.structs.replace(settings, encoder_files=transformer.files)
         ensemble = Ensemble(
-            members, settings.multi_label, settings.rehearsal, self._features.encoders
+            members,
+            settings.multi_label,
+            settings.rehearsal,
+            self._features.encoders,
+            not saved or saved["cheap_first"],
         )
         self._bounds = Bounds(settings, all(learner.truncates for learner in members.values()))
         self._challengers = Challengers(ensemble, settings.drift, self._bounds.truncation_limit)
@@ -136,13 +141,17 @@ class Model:
         `stored` has each example's stored vector, and those that are out of date are overwritten.
         """
         self._admit(documents, corrections)
-        answers = Answers(
-            [document.id for document in documents],
-            self.learner_names,
-            self.settings.multi_label,
-            most_scores=min(review.top, max(3, len(self.examples))),
-        )
+        answers = self._blank_answers(documents, self.learner_names, review)
         self._process(documents, corrections, explain, review, answers, 0, stored)
+        return answers
+
+    def score(self, documents: Sequence[Document], review: ReviewSettings = _NO_COSTS) -> Answers:
+        """The answers of `process` to unlabelled documents, sooner, without each learner's own."""
+        if review.miss_cost:  # A costly class is looked for among the learners' own answers.
+            return self.process(documents, review=review)
+        answers = self._blank_answers(documents, (), review)
+        for first, extracted, scored in self._scored(documents):
+            answers.add(first, self.version, extracted, [scored], review)
         return answers
 
     def process_into(
@@ -164,10 +173,7 @@ class Model:
     def probabilities(self, documents: Sequence[Document]) -> list[dict[str, float]]:
         """The probability of every class, for each document. Nothing is learned."""
         found: list[dict[str, float]] = []
-        rows = _longest_block(len(self.examples))
-        for start in range(0, len(documents), rows):
-            extracted = self._features.extract_unlabelled(documents[start : start + rows])
-            scored = self._challengers.leader.predict_then_learn(extracted.block)
+        for _, extracted, scored in self._scored(documents):
             pairs = zip(scored.combined.probabilities, extracted.unfamiliar.tolist(), strict=True)
             for row, unfamiliar in pairs:
                 flatten_if_unsure(row, len(row), unfamiliar, self.settings.multi_label)
@@ -227,6 +233,7 @@ class Model:
             **features,
             "bounds": self._bounds.snapshot(),
             "scoring_only": scoring_only,
+            "cheap_first": leader.cheap_first,
             "learned": weights,
         }
 
@@ -255,6 +262,31 @@ class Model:
     @property
     def _members(self) -> Members:
         return self._challengers.leader.members
+
+    def _blank_answers(
+        self, documents: Sequence[Document], learners: Sequence[str], review: ReviewSettings
+    ) -> Answers:
+        ids, most_scores = (
+            [each.id for each in documents],
+            min(review.top, max(3, len(self.examples))),
+        )
+        return Answers(ids, learners, self.settings.multi_label, most_scores)
+
+    def _scored(self, documents: Sequence[Document]) -> Iterator[tuple[int, Extracted, Scores]]:
+        """Each block's first row, features and scores. Labels are ignored."""
+        spans = _spans([len(documents)], _longest_block(len(self.examples)))
+        blocks = Prefetcher(
+            lambda span: self._features.extract_unlabelled(documents[slice(*span)]), spans
+        )
+        with closing(blocks):
+            for first, _ in spans:
+                extracted = next(blocks)
+                blocks.prefetch()
+                yield (
+                    first,
+                    extracted,
+                    self._challengers.leader.predict_then_learn(extracted.block, ask_all=False),
+                )
 
     def _admit(self, documents: Sequence[Document], corrections: Mapping[int, Labels]) -> None:
         """Count the examples, or refuse them all before anything has changed."""

@@ -60,6 +60,7 @@ def model_2_to_3(content: Snapshot) -> Snapshot:
 def model_3_to_4(content: Snapshot) -> Snapshot:
     """Adds the confidences of the drift detector's history, each as high as the mean accuracy."""
     content["model"]["html"] = None  # It learned markup as words, and goes on reading it so.
+    content["model"]["cheap_first"] = False  # It has no combiner for such a stage.
     content["model"]["settings"]["mask"] = ["none"]
     if not content["model"]["scoring_only"]:
         watch = content["model"]["learned"]["watch"]

@@ -37,11 +37,16 @@ class Scorer:
     def answer(self, documents: Sequence[Document], explain: bool = False) -> list[Prediction]:
         return self.reviewed(self.answers(documents, explain))[0]
 
-    def answers(self, documents: Sequence[Document], explain: bool = False) -> Answers:
-        """Labels are ignored, and nothing is learned."""
-        unlabelled = without_labels(documents)
-        answers = self.model.process(unlabelled, explain=explain, review=self.gate.settings)
-        return apply_policies(answers, unlabelled, self.gate.settings)
+    def answers(
+        self, documents: Sequence[Document], explain: bool = False, by_learner: bool = False
+    ) -> Answers:
+        """Labels are ignored, and nothing is learned. `by_learner` adds each learner's answer."""
+        unlabelled, review = without_labels(documents), self.gate.settings
+        if explain or by_learner:
+            answers = self.model.process(unlabelled, explain=explain, review=review)
+        else:
+            answers = self.model.score(unlabelled, review)
+        return apply_policies(answers, unlabelled, review)
 
     def probabilities(self, documents: Sequence[Document]) -> list[dict[str, float]]:
         """The probability of every class, for each document. A rule's class is certain."""

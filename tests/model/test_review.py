@@ -124,15 +124,20 @@ class Reviewer:
 
 @pytest.mark.parametrize("name", MOSTLY_AUTOMATIC)
 def test_on_real_streams_the_target_holds_when_only_reviewed_documents_get_labels(corpora, name):
-    reviewer = Reviewer(read(corpora, name))
-    with State(None, ModelSettings()) as state:
-        figures = Pipeline(state, PipelineSettings()).run(reviewer, reviewer)
-    right = unreviewed(reviewer.predictions, reviewer.documents)
+    """The ids draw the audits, and one draw moves the unmarked share by about two points."""
+    stream, runs = read(corpora, name), []
+    for draw in range(3):
+        reviewer = Reviewer([Document(e.id + "x" * draw, e.text, e.labels) for e in stream])
+        with State(None, ModelSettings()) as state:
+            figures = Pipeline(state, PipelineSettings()).run(reviewer, reviewer)
+        right = unreviewed(reviewer.predictions, reviewer.documents)
+        assert np.mean(right) >= 0.93
+        assert figures.automatic_precision == pytest.approx(np.mean(right), abs=0.025)
+        runs.append((len(right) / len(stream), np.mean(right)))
 
-    print(f"{name}: {figures.automatic_share:.1%} pass, {np.mean(right):.1%} right")
-    assert len(right) >= (0.77 if name == "20news" else 0.8) * len(reviewer.documents)
-    assert np.mean(right) >= 0.93
-    assert figures.automatic_precision == pytest.approx(np.mean(right), abs=0.025)
+    share, precision = np.mean(runs, axis=0)
+    print(f"{name}: {share:.1%} pass, {precision:.1%} right")
+    assert share >= (0.77 if name == "20news" else 0.8)
 
 
 def test_audits_are_frequent_while_little_is_known_and_fall_to_the_least_share():

@@ -1,0 +1,69 @@
+"""Divides an ensemble into stages, from the cheapest learners to those that read a transformer.
+
+Each stage has a combiner over its own learners and those of the stages before it. The first stage
+that is confident of a document answers it, whether or not the document has a label.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from streamclf.kernels.jit import Doubles, Floats
+from streamclf.learners.base import Learner, Targets
+from streamclf.model.combiner import Combined, Combiner
+from streamclf.text.block import Block
+
+_TRANSFORMER = 4
+"""The factor on the first weight of a learner that reads the transformer."""
+_SPARES_LEARNERS, _SPARES_TRANSFORMER = 0.98, 0.8
+"""The confidences from which a stage answers. More is risked where more time is saved."""
+
+
+class Stage(NamedTuple):
+    """Learners are known by their places in the ensemble."""
+
+    name: str
+    """The key of the combiner in a snapshot."""
+    asked: list[int]
+    """The learners that no earlier stage has."""
+    heard: list[int]
+    """The learners that the combiner weighs."""
+    combiner: Combiner
+    confident: float
+    encodes: bool
+
+    def combine(self, scores: Floats, targets: Targets, block: Block, weights: Doubles) -> Combined:
+        """Run the combiner on its learners' part of the whole ensemble's `scores`."""
+        heard = scores if len(self.heard) == len(scores) else scores.take(self.heard, axis=0)
+        return self.combiner.predict_then_learn(heard, targets, block, weights)
+
+
+def plan_stages(
+    learners: Sequence[Learner[Any]],
+    light: int,
+    cheap_first: bool,
+    multi_label: bool,
+    one_shot_factor: float = 1,
+) -> list[Stage]:
+    """The first `light` learners do without a transformer. The last stage hears every learner.
+
+    Multi-label data gets no cheap stage, since a whole list of classes is seldom so sure.
+    """
+    priors = [
+        each.prior_weight
+        * (one_shot_factor if each.one_shot else 1)
+        * (1 if place < light else _TRANSFORMER)
+        for place, each in enumerate(learners)
+    ]
+    cheap = [place for place in range(light) if learners[place].cheap]
+    plans = [("combiner", [*range(len(learners))], math.inf)]
+    if 0 < light < len(learners):
+        plans.insert(0, ("first_stage", [*range(light)], _SPARES_TRANSFORMER))
+    if cheap_first and not multi_label and 1 < len(cheap) < light:
+        plans.insert(0, ("cheap_stage", cheap, _SPARES_LEARNERS))
+    stages: list[Stage] = []
+    for name, heard, confident in plans:
+        asked = [place for place in heard if not stages or place not in stages[-1].heard]
+        combiner = Combiner([priors[place] for place in heard], multi_label)
+        stages.append(Stage(name, asked, heard, combiner, confident, heard[-1] >= light))
+    return stages
