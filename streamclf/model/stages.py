@@ -15,8 +15,11 @@ from streamclf.text.block import Block
 
 _TRANSFORMER = 4
 """The factor on the first weight of a learner that reads the transformer."""
-_SPARES_LEARNERS, _SPARES_TRANSFORMER = 0.98, 0.8
-"""The confidences from which a stage answers. More is risked where more time is saved."""
+_SPARES_LEARNERS, _SPARES_TRANSFORMER = 0.995, 0.8
+"""The confidences from which a stage answers. More is risked where more time is saved.
+
+Fewer learners rank sure answers less well, so a lower first figure costs users who aim at 99%.
+"""
 
 
 class Stage(NamedTuple):

@@ -136,7 +136,9 @@ def _overview(found: Inspection) -> RenderableType:
     thresholds = (f"{name} under {its:.2f}" for name, its in found.segment_thresholds.items())
     rows |= {"Review by segment": ", ".join(thresholds), "Rules": ", ".join(found.review_rules)}
     if state := found.state:
-        rows["Saved"] = f"{state.saved_at:%F %T %Z}, by {'run' if state.service else 'replay'}"
+        rows["Saved"] = (
+            f"{state.saved_at:%F %T %Z}, by {'a service' if state.service else 'a replay'}"
+        )
         rows["Waiting"] = f"{count(state.waiting_documents, 'document')} without a label"
         rows["Kept"] = count(state.kept_examples, "example")
         if state.base_examples:
