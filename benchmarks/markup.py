@@ -3,10 +3,11 @@
 import time
 from html import escape
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 from tempfile import TemporaryDirectory
 
 import click
+import numpy as np
 from msgspec.structs import replace
 
 from benchmarks import corpora
@@ -15,6 +16,7 @@ from benchmarks.trial import hold_to_cores
 from streamclf.model.model import Model
 from streamclf.records import Document
 from streamclf.settings import ModelSettings
+from streamclf.text.html.reader import HtmlReader
 
 STREAMS = ("banking77", "github-issues", "20news")
 BATCH = 256
@@ -36,36 +38,34 @@ def untaught(reads_html: bool) -> Model:
     return Model.restore(model.snapshot() | ({} if reads_html else {"html": None}))
 
 
-def one_pass(runs: list[tuple[list[Document], bool]]) -> list[tuple[float, float]]:
-    """For each run of documents, read as HTML or not: microseconds a document, and the error.
+def one_pass(documents: list[Document], reads_html: bool) -> tuple[float, float]:
+    """The seconds and the error of a new model."""
+    model, started = untaught(reads_html), time.process_time()
+    chosen = model.process(documents).chosen
+    seconds = time.process_time() - started
+    return seconds, fmean(its != each.labels for its, each in zip(chosen, documents, strict=True))
 
-    The runs take turns batch by batch, so that a change in the machine's speed hits them alike.
-    """
-    models = [untaught(reads_html) for _, reads_html in runs]
-    count, seconds, errors = len(runs[0][0]), [0.0] * len(runs), [0] * len(runs)
-    for turn, start in enumerate(range(0, count, BATCH)):
-        for run in ((at + turn) % len(runs) for at in range(len(runs))):
-            batch, started = runs[run][0][start : start + BATCH], time.process_time()
-            answers = models[run].process(batch)
-            seconds[run] += time.process_time() - started
-            pairs = zip(answers.predictions(), batch, strict=True)
-            errors[run] += sum((answer.label,) != document.labels for answer, document in pairs)
-    return [(its / count * 1e6, wrong / count) for its, wrong in zip(seconds, errors, strict=True)]
+
+def looking(documents: list[Document]) -> float:
+    """The seconds of the search for HTML alone, which are fewer than two passes differ by."""
+    reader, started = HtmlReader(), time.process_time()
+    for start in range(0, len(documents), BATCH):
+        batch = documents[start : start + BATCH]
+        reader.read(batch, np.ones(len(batch), np.bool_))
+    return time.process_time() - started
 
 
 def measure(documents: list[Document], passes: int) -> list[str]:
     mails = list(map(as_mail, documents))
-    (_, as_words), (mail_cost, as_seen) = one_pass([(mails, False), (mails, True)])
-    rounds = [one_pass([(documents, False), (documents, True)]) for _ in range(passes)]
-    slower = median(looking[0] / blind[0] - 1 for blind, looking in rounds)
-    (_, blind_error), (plain_cost, plain_error) = rounds[-1]
-    errors = [f"{error:.2%}" for error in (blind_error, plain_error, as_words, as_seen)]
-    return [*errors, f"{slower:+.1%}", f"{plain_cost:.0f}", f"{mail_cost:.0f}"]
+    runs = [one_pass(each, reads) for each in (documents, mails) for reads in (False, True)]
+    slower = median(looking(documents) / one_pass(documents, False)[0] for _ in range(passes))
+    costs = (f"{1e6 * seconds / len(documents):.0f}" for seconds, _ in runs[1::2])
+    return [*(f"{error:.2%}" for _, error in runs), f"{slower:+.1%}", *costs]
 
 
 @click.command(help=__doc__)
 @click.option("--documents", type=int, help="Only so many of each stream.")
-@click.option("--passes", default=9, show_default=True)
+@click.option("--passes", default=5, show_default=True)
 def main(documents: int | None, passes: int) -> None:
     hold_to_cores(1)
     rows = []
