@@ -12,7 +12,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
-import msgspec
 from sklearn.metrics import normalized_mutual_info_score
 
 from benchmarks import corpora
@@ -73,7 +72,7 @@ def _cost(documents: Sequence[Document], count: int, folder: Path) -> tuple[floa
     """The seconds of the whole command, and the most megabytes that any run has yet needed."""
     path, texts = folder / "unlabelled.jsonl", islice(cycle(each.text for each in documents), count)
     lines = [{"id": str(number), "text": f"{text} {number}"} for number, text in enumerate(texts)]
-    path.write_bytes(msgspec.json.Encoder().encode_lines(lines))
+    corpora.write(path, lines)
     command = ["-m", "streamclf", "discover", path, "--assignments", folder / "groups.jsonl"]
     started = time.perf_counter()
     subprocess.run([sys.executable, *map(str, command)], check=True, capture_output=True)

@@ -148,7 +148,7 @@ async def batch_seconds(port: int, documents: Sequence[Message]) -> float:
 
 def predict_seconds(state: Path, documents: Sequence[Message]) -> float:
     path = state.with_name("documents.jsonl")
-    path.write_bytes(msgspec.json.Encoder().encode_lines(documents))
+    corpora.write(path, documents)
     started = time.perf_counter()
     command = [*_STREAMCLF, "predict", str(path), "--state", str(state)]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)

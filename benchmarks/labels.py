@@ -6,7 +6,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
-import msgspec
 
 from benchmarks import corpora
 from benchmarks.contenders import ACCURATE_WABBIT, CONTENDERS, DEFAULT
@@ -65,7 +64,7 @@ CONDITIONS: dict[str, Callable[[list[Message]], Iterator[Message]]] = {
 def errors(stream: Path, messages: list[Message]) -> str:
     """Both contenders read the same changed stream, and are judged on the true labels."""
     changed, predictions = stream.with_name("changed.jsonl"), stream.with_name("predictions.jsonl")
-    changed.write_bytes(msgspec.json.Encoder().encode_lines(messages))
+    corpora.write(changed, messages)
     # Before the first label nobody can know anything, and a guess would only be luck.
     blind = next(position for position, message in enumerate(messages) if "label" in message)
     rates = []

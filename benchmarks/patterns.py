@@ -5,7 +5,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
-import msgspec
 
 from benchmarks import corpora, frozen
 from benchmarks.contenders import ACCURATE_WABBIT, CONTENDERS, DEFAULT, linear_svm
@@ -27,7 +26,7 @@ def online(contender: str) -> Answering:
         stream, predictions = folder / "pattern.jsonl", folder / "predictions.jsonl"
         messages = [{"id": each.id, "text": each.text, "label": _label(each)} for each in taught]
         messages += [{"id": each.id, "text": each.text} for each in test]
-        stream.write_bytes(msgspec.json.Encoder().encode_lines(messages))
+        corpora.write(stream, messages)
         CONTENDERS[contender](stream, predictions)
         answers = corpora.labels_in(predictions)
         return [answers[each.id] for each in test]

@@ -180,14 +180,10 @@ class Ensemble:
 
         `skip_neighbours` leaves out the learners that find neighbours, unless there is no other.
         """
-        last = [each for each in self._stages if not each.encodes] or self._stages
-        targets, scales, stage = (
-            self._columns.targets(block),
-            last[-1].combiner.scales,
-            last[-1].heard,
-        )
-        others = [at for at in stage if not self._learners[at].finds_neighbours]
-        asked = others if skip_neighbours and others else stage
+        stage = ([each for each in self._stages if not each.encodes] or self._stages)[-1]
+        targets, scales = self._columns.targets(block), stage.combiner.scales
+        others = [at for at in stage.heard if not self._learners[at].finds_neighbours]
+        asked = others if skip_neighbours and others else stage.heard
         scores = np.zeros((len(scales), *targets.truth.shape), np.float32)
         self._score(asked, block, targets, None, scores)
         total = np.zeros(targets.truth.shape)

@@ -266,10 +266,8 @@ class Model:
     def _blank_answers(
         self, documents: Sequence[Document], learners: Sequence[str], review: ReviewSettings
     ) -> Answers:
-        ids, most_scores = (
-            [each.id for each in documents],
-            min(review.top, max(3, len(self.examples))),
-        )
+        ids = [each.id for each in documents]
+        most_scores = min(review.top, max(3, len(self.examples)))
         return Answers(ids, learners, self.settings.multi_label, most_scores)
 
     def _scored(self, documents: Sequence[Document]) -> Iterator[tuple[int, Extracted, Scores]]:
@@ -282,11 +280,8 @@ class Model:
             for first, _ in spans:
                 extracted = next(blocks)
                 blocks.prefetch()
-                yield (
-                    first,
-                    extracted,
-                    self._challengers.leader.predict_then_learn(extracted.block, ask_all=False),
-                )
+                scored = self._challengers.leader.predict_then_learn(extracted.block, ask_all=False)
+                yield first, extracted, scored
 
     def _admit(self, documents: Sequence[Document], corrections: Mapping[int, Labels]) -> None:
         """Count the examples, or refuse them all before anything has changed."""

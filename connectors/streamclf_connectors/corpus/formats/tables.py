@@ -6,9 +6,9 @@ from itertools import groupby, islice
 from typing import NamedTuple, TypeGuard
 
 from streamclf.messages import Message, UnreadableError
-from streamclf.records import Rejected
+from streamclf.records import Record, Rejected
 from streamclf_connectors.corpus.batching import in_groups
-from streamclf_connectors.corpus.context import Located, ReadContext
+from streamclf_connectors.corpus.context import Located, ReadContext, rejection
 from streamclf_connectors.corpus.file import File, FileError
 from streamclf_connectors.corpus.schema import header
 from streamclf_connectors.corpus.schema.cells import cell_readers
@@ -42,7 +42,7 @@ def read_table(
     filled = {number: cells for number, cells, _ in sample if _is_filled(cells)}
     table: _Table | None = None
 
-    def messages() -> Iterator[tuple[Message | Rejected, str, bytes]]:
+    def messages() -> Iterator[tuple[Message | Record, str, bytes]]:
         nonlocal table
         for number, cells, raw in rows:
             origin = f"{file.name}:{number}"
@@ -55,7 +55,7 @@ def read_table(
                 if number > table.start and not table.is_header(cells):
                     yield table.message(cells), origin, raw
             except UnreadableError as error:
-                yield error.rejected(origin, raw), origin, raw
+                yield rejection(error, origin, raw)
 
     ids = file.ids()
     for group in in_groups(messages(), context.live):
