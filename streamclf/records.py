@@ -59,9 +59,11 @@ NOBODY = owner_hash("")
 
 
 def without_labels(documents: Iterable[Document]) -> list[Document]:
-    """Copies that a model answers and does not learn."""
+    """The documents, for a model to answer and not learn. Those with labels are copied."""
     return [
-        Document(each.id, each.text, None, each.fields, None, None, each.metadata)
+        each
+        if each.labels is None
+        else Document(each.id, each.text, None, each.fields, None, None, each.metadata)
         for each in documents
     ]
 

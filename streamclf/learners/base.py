@@ -37,6 +37,10 @@ class Targets(NamedTuple):
     rehearsed: Flags
     """The rows that are earlier examples, given again. Their scores are not used."""
 
+    def rows(self, wanted: Flags) -> "Targets":
+        columns = self.learn[wanted], self.truth[wanted], self.retracted[wanted], self.known[wanted]
+        return Targets(*columns, self.multi_label, self.rehearsed[wanted])
+
 
 class Neighbours(NamedTuple):
     """The stored examples that are most like the rows of a block."""

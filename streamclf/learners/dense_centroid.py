@@ -38,6 +38,7 @@ class _Classes(NamedTuple):
 class DenseCentroid(DenseLearner[DenseCentroidSettings]):
     Settings = DenseCentroidSettings
     one_shot = True
+    cheap = True
     prior_weight = 3.5
 
     def __init__(self, settings: DenseCentroidSettings) -> None:

@@ -68,7 +68,6 @@ class DenseNeighbours(DenseLearner[DenseNeighboursSettings]):
     multi_label = True
     one_shot = True
     finds_neighbours = True
-    cheap = True  # Novelty needs its cosines for every document anyway.
     prior_weight = 2.5
 
     def __init__(self, settings: DenseNeighboursSettings) -> None:

@@ -46,7 +46,6 @@ class DenseLogistic(DenseLearner[DenseLogisticSettings]):
     Settings = DenseLogisticSettings
     multi_label = True
     rehearses = True
-    cheap = True
     prior_weight = 1.5
 
     def __init__(self, settings: DenseLogisticSettings) -> None:

@@ -53,6 +53,7 @@ class _Totals(NamedTuple):
 class NaiveBayes(TableLearner[NaiveBayesSettings]):
     Settings = NaiveBayesSettings
     noted = True
+    cheap = True
     prior_weight = 3.0
 
     def __init__(self, settings: NaiveBayesSettings) -> None:

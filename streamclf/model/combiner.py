@@ -18,6 +18,7 @@ import numpy as np
 from streamclf.kernels.arrays import copied, padded
 from streamclf.kernels.jit import Doubles, Flags, Floats, Hashes, Ints, Records, kernel, leaf
 from streamclf.kernels.math import exp
+from streamclf.kernels.reductions import first_largest, largest, sum_and_squares
 from streamclf.learners.base import Targets
 from streamclf.model.doubt import is_in_doubt, no_doubt, observe, trust
 from streamclf.records import Snapshot
@@ -68,10 +69,19 @@ class Combined(NamedTuple):
     probabilities: Doubles
     confidences: Doubles
     """The probability that each row's answer is right."""
+    likeliest: Ints
+    """The column of the likeliest class, or -1 while no class is known."""
     trusted: Flags
     """The labels before the row mostly agreed with the model."""
     in_doubt: Flags
     """The labels before the row strongly contradicted the model."""
+
+    def defer(self, unsure: Flags, later: "Combined") -> None:
+        """Take a later stage's answers to the `unsure` rows, and that stage's view of the labels.
+
+        `later` has either all the rows, or only the unsure ones.
+        """
+        _defer(self, unsure, later)
 
 
 class Combiner:
@@ -130,7 +140,8 @@ class Combiner:
             self._state = state._replace(past_signals=wider)
         rows = block.fingerprints, block.corrects, block.repeats, run_weights
         trusted, in_doubt = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
-        out = Combined(np.zeros((count, classes)), np.zeros(count), trusted, in_doubt)
+        answers = np.zeros((count, classes)), np.zeros(count), np.empty(count, np.int64)
+        out = Combined(*answers, trusted, in_doubt)
         _predict_then_learn(self._state, scores, targets, rows, out)
         return out
 
@@ -173,7 +184,8 @@ def _predict_then_learn(
             trust(state.doubt) > _TRUSTED,
             is_in_doubt(state.doubt),
         )
-        answer, out.confidences[row] = _answer(probabilities, targets.multi_label)
+        best = out.likeliest[row] = first_largest(probabilities)
+        answer, out.confidences[row] = _answer(probabilities, best, targets.multi_label)
         if corrects[row]:
             _correct(state, fingerprints[row], row, targets)
         elif targets.learn[row] and (
@@ -187,6 +199,19 @@ def _predict_then_learn(
             if step["size"] and not step["repeat"]:
                 _follow_spreads(state, spreads, step["size"])
             observe(state.doubt, step["confidence"], answer == _hash_of(truth))
+
+
+@leaf
+def _defer(own: Combined, unsure: Flags, later: Combined) -> None:
+    has_all, at = len(later.confidences) == len(unsure), 0
+    for row in range(len(unsure)):
+        if unsure[row]:
+            own.confidences[row], own.likeliest[row] = later.confidences[at], later.likeliest[at]
+            for label in range(own.probabilities.shape[1]):
+                own.probabilities[row, label] = later.probabilities[at, label]
+        if has_all or unsure[row]:
+            own.trusted[row], own.in_doubt[row] = later.trusted[at], later.in_doubt[at]
+            at += 1
 
 
 @leaf
@@ -222,15 +247,10 @@ def _multi_label_signals(
 @leaf
 def _gaps(scores: Floats, gaps: Doubles) -> float:
     """Write down how far each score lies below the best, and return their standard deviation."""
-    best = -np.inf
-    for score in scores:
-        best = max(best, score)
-    total = squares = 0.0
-    for label, score in enumerate(scores):
-        gaps[label] = score - best
-        total += gaps[label]
-        squares += gaps[label] ** 2
-    count = max(len(scores), 1)
+    best, count = largest(scores), max(len(scores), 1)
+    for label in range(len(scores)):
+        gaps[label] = np.float64(scores[label]) - best
+    total, squares = sum_and_squares(gaps[: len(scores)])
     return float(np.sqrt(max(squares / count - (total / count) ** 2, 0.0)))
 
 
@@ -240,27 +260,23 @@ def _to_probabilities(logits: Doubles, multi_label: bool) -> None:
         for label in range(len(logits)):
             logits[label] = 1 / (1 + np.exp(-logits[label]))
         return
-    best, total = -np.inf, 0.0
-    for logit in logits:
-        best = max(best, logit)
+    best = largest(logits)
     for label in range(len(logits)):
         logits[label] = exp(logits[label] - best)
-    for logit in logits:
-        total += logit
+    total = sum_and_squares(logits)[0]
     for label in range(len(logits)):
         logits[label] /= total
 
 
 @leaf
-def _answer(probabilities: Doubles, multi_label: bool) -> tuple[np.uint64, float]:
+def _answer(probabilities: Doubles, best: int, multi_label: bool) -> tuple[np.uint64, float]:
     """A hash of the classes chosen, and the probability that they are right."""
-    answer, confidence = np.uint64(0), 1.0 if multi_label else 0.0
+    if not multi_label:
+        return (_class_hash(best), probabilities[best]) if best >= 0 else (np.uint64(0), 0.0)
+    answer, confidence = np.uint64(0), 1.0
     for label, probability in enumerate(probabilities):
-        if multi_label:
-            answer += _class_hash(label) * np.uint64(probability > 0.5)
-            confidence *= max(probability, 1 - probability)
-        elif probability > confidence:
-            answer, confidence = _class_hash(label), probability
+        answer += _class_hash(label) * np.uint64(probability > 0.5)
+        confidence *= max(probability, 1 - probability)
     return answer, confidence
 
 

@@ -1,24 +1,22 @@
 """An ensemble: several learners, in stages, whose scores are combined into one prediction."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from itertools import chain, repeat
 from typing import Any, Self
 
 import numpy as np
 
-from streamclf.kernels.jit import Doubles, Flags, Floats, Ints
+from streamclf.kernels.jit import Doubles, Flags, Ints
 from streamclf.kernels.threads import in_parallel
 from streamclf.learners.base import DenseLearner, Learner, Targets
-from streamclf.learners.dense_knn import DenseNeighbours
+from streamclf.model.cascade import Cascade
 from streamclf.model.columns import ClassColumns
-from streamclf.model.combiner import Combined, Combiner
-from streamclf.model.novelty import Novelty
-from streamclf.model.rehearsal.reservoir import Interleaved, Reservoir
+from streamclf.model.rehearsal.reservoir import Reservoir
 from streamclf.model.runs import REHEARSALS, Runs
 from streamclf.model.scores import Choices, Scores, best_columns, claimed_sets
-from streamclf.model.stages import Stage, plan_stages
+from streamclf.model.stages import plan_stages
 from streamclf.records import Snapshot
 from streamclf.text.block import Block
 from streamclf.text.encoders import Encoders
@@ -31,8 +29,6 @@ _SUSPECT_BELOW = 0.1
 _ONE_SHOT_IF_DESCRIBED = 20
 """With only descriptions to go by, a one-shot learner's first weight is multiplied by this."""
 _FEW_EXAMPLES = 8
-_WORTH_A_THREAD = 1500
-"""With fewer terms in a block, waking a second thread takes longer than it saves."""
 
 
 class Ensemble:
@@ -64,16 +60,10 @@ class Ensemble:
         self.cheap_first = cheap_first
         light = len(self.members) - len(late)
         self._plan_stages = partial(plan_stages, self._learners, light, cheap_first, multi_label)
-        self._stages = self._plan_stages()
+        self._cascade = Cascade(self._learners, self._plan_stages(), encoders)
         self._runs = Runs()
         subwords = any(learner.reads_subwords for learner in self._learners)
         self._reservoir = Reservoir(rehearsal, encoders.width, subwords)
-        self._novelty = Novelty()
-        on_every_row = (self._learners[place] for place in self._stages[0].asked)
-        self._nearest = next(
-            (each for each in on_every_row if isinstance(each, DenseNeighbours)), None
-        )
-        """The member whose cosines tell novelty."""
         self._untaught: set[int] = set()
         """The columns of the classes that have only a description."""
         self.is_suspicious = False
@@ -86,7 +76,7 @@ class Ensemble:
 
     @property
     def weights(self) -> dict[str, float]:
-        return dict(zip(self.members, self._combiner.shares, strict=True))
+        return dict(zip(self.members, self._cascade.combiner.shares, strict=True))
 
     @property
     def nbytes(self) -> int:
@@ -99,12 +89,7 @@ class Ensemble:
 
     @property
     def in_doubt(self) -> bool:
-        return self._combiner.in_doubt
-
-    @property
-    def _combiner(self) -> Combiner:
-        """The combiner of all the learners."""
-        return self._stages[-1].combiner
+        return self._cascade.combiner.in_doubt
 
     def predict_then_learn(self, block: Block, ask_all: bool = True) -> Scores:
         """Score each row, and then learn the row if labelled.
@@ -117,37 +102,28 @@ class Ensemble:
         weights, suspect = discounts.weights, self.is_suspicious
         rehearsals = _REHEARSALS_IF_SUSPECT * block.learn if suspect else discounts.rehearsals
         longer = self._reservoir.interleave(block, targets, rehearsals, not suspect)
-        rows, classes = targets.truth.shape
-        scores = np.zeros((len(self.members), rows, classes), np.float32)
-        if ask_all:
-            combined = self._through_all_stages(block, targets, longer, weights, scores)
-        else:
-            combined, scores = self._until_confident(self._stages, block, scores), scores[:0]
-            combined.trusted[:], combined.in_doubt[:] = self._combiner.is_trusted, self.in_doubt
-        best, columns = np.empty((len(scores) + 1, rows), np.int64), self._columns
-        best_columns(scores, combined.probabilities, targets.known, best)
+        sheet = self._cascade.sheet(block, targets, longer)
+        combined, novelty = self._cascade.answer(sheet, weights, ask_all)
+        scores, columns = sheet.scores if ask_all else sheet.scores[:0], self._columns
         if self.multi_label:
             choices = claimed_sets(columns.classes, scores, combined.probabilities, targets.known)
         else:
+            best = np.empty((len(scores) + 1, len(block)), np.int64)
+            best_columns(scores, combined.likeliest, targets.known, best)
             choices = Choices(columns.singletons, best)
-        likeliest = best[-1]
-        if self._nearest:
-            novelty = self._novelty.check(self._nearest.similarities, likeliest, block)
-        else:
-            novelty = np.zeros(rows)
-        untaught, fair = self._only_described(likeliest, targets), discounts.fair
+        untaught, fair = self._only_described(combined.likeliest, targets), discounts.fair
         return Scores(columns.classes, choices, targets.known, fair, untaught, combined, novelty)
 
     def learn_descriptions(self, block: Block) -> None:
         """Teach the members the classes' descriptions, and leave the combiner alone."""
         if not (before := len(self.classes)):
-            self._stages = self._plan_stages(_ONE_SHOT_IF_DESCRIBED)
+            self._cascade.stages = self._plan_stages(_ONE_SHOT_IF_DESCRIBED)
         self._teach(block, rehearsals=0)
         self._untaught.update(range(before, len(self.classes)))
 
     def check_trust(self) -> None:
         """Decide whether the next labels are suspect. Runs at fixed counts of examples."""
-        self.is_suspicious = self._combiner.trust < _SUSPECT_BELOW
+        self.is_suspicious = self._cascade.combiner.trust < _SUSPECT_BELOW
 
     def learn_from(self, donor: Self, classes: Mapping[str, float], terms: int) -> None:
         """Teach the members the examples that another ensemble keeps of these classes.
@@ -180,15 +156,15 @@ class Ensemble:
 
         `skip_neighbours` leaves out the learners that find neighbours, unless there is no other.
         """
-        stage = ([each for each in self._stages if not each.encodes] or self._stages)[-1]
-        targets, scales = self._columns.targets(block), stage.combiner.scales
+        stages = self._cascade.stages
+        stage = ([each for each in stages if not each.encodes] or stages)[-1]
+        sheet = self._cascade.sheet(block, self._columns.targets(block))
         others = [at for at in stage.heard if not self._learners[at].finds_neighbours]
         asked = others if skip_neighbours and others else stage.heard
-        scores = np.zeros((len(scales), *targets.truth.shape), np.float32)
-        self._score(asked, block, targets, None, scores)
-        total = np.zeros(targets.truth.shape)
+        self._cascade.ask(asked, sheet)
+        total, scales = np.zeros(sheet.targets.truth.shape), stage.combiner.scales
         for at in asked:
-            total += scores[at] * scales[at]
+            total += sheet.scores[at] * scales[at]
         return total
 
     def fresh(self) -> Self:
@@ -214,8 +190,7 @@ class Ensemble:
         members = in_parallel(lambda each: each.snapshot(scoring_only), self._learners)
         return {
             "classes": list(self.classes),
-            **{stage.name: stage.combiner.snapshot(scoring_only) for stage in self._stages},
-            "novelty": self._novelty.snapshot(),
+            **self._cascade.snapshot(scoring_only),
             "untaught": sorted(self._untaught),
             "runs": self._runs.snapshot(),
             "reservoir": None if scoring_only else self._reservoir.snapshot(),
@@ -227,10 +202,7 @@ class Ensemble:
         """Return an ensemble with the same settings that takes over the snapshot's arrays."""
         ensemble = self.fresh()
         ensemble._columns = ClassColumns(snapshot["classes"], self.multi_label)
-        for stage in ensemble._stages:
-            stage.combiner.restore(snapshot[stage.name])
-        if ensemble._nearest:
-            ensemble._novelty.restore(snapshot["novelty"])
+        ensemble._cascade.restore(snapshot)
         ensemble._untaught = set(snapshot["untaught"])
         ensemble._runs.restore(snapshot["runs"])
         ensemble.is_suspicious = snapshot["suspect"]
@@ -244,66 +216,7 @@ class Ensemble:
         """Teach the members a block, and leave the combiner alone."""
         targets = self._columns.targets(block)
         longer = self._reservoir.interleave(block, targets, rehearsals * block.learn, admit=True)
-        scores = np.zeros((len(self.members), *targets.truth.shape), np.float32)
-        self._score(range(len(scores)), block, targets, longer, scores)
-
-    def _score(
-        self,
-        which: Sequence[int],
-        block: Block,
-        targets: Targets,
-        longer: Interleaved | None,
-        out: Floats,
-    ) -> None:
-        """Run these members over the block. `out` is member by row by class."""
-        if len(block.rich.terms) >= _WORTH_A_THREAD:
-            in_parallel(partial(_run, self._learners, block, targets, longer, out), which)
-        else:
-            for place in which:
-                _run(self._learners, block, targets, longer, out, place)
-
-    def _through_all_stages(
-        self,
-        block: Block,
-        targets: Targets,
-        longer: Interleaved | None,
-        weights: Doubles,
-        scores: Floats,
-    ) -> Combined:
-        """Ask every learner, and give each row the answer of the first confident stage.
-
-        The transformer encodes only the examples, and the rows that no earlier stage answers.
-        """
-        earlier: list[tuple[Flags, Combined]] = []
-        for stage in self._stages:
-            if stage.encodes:
-                wanted = ~block.learn & (targets.known > 0)
-                for confident, _ in earlier:
-                    wanted &= ~confident
-                self._encoders.complete(block.embeddings, block.documents, wanted)
-                if longer:
-                    longer.block.embeddings[longer.own_rows] = block.embeddings
-            self._score(stage.asked, block, targets, longer, scores)
-            combined = stage.combine(scores, targets, block, weights)
-            if stage is not self._stages[-1]:
-                earlier.append((combined.confidences >= stage.confident, combined))
-        for confident, answered in reversed(earlier):
-            np.copyto(combined.probabilities, answered.probabilities, where=confident[:, None])
-            np.copyto(combined.confidences, answered.confidences, where=confident)
-        return combined
-
-    def _until_confident(self, stages: Sequence[Stage], block: Block, scores: Floats) -> Combined:
-        """The same answers for unlabelled rows. A stage gets only the rows that are still open."""
-        (stage, *later), targets = stages, self._columns.targets(block)
-        if stage.encodes:
-            self._encoders.complete(block.embeddings, block.documents, targets.known > 0)
-        self._score(stage.asked, block, targets, None, scores)
-        combined = stage.combine(scores, targets, block, np.zeros(len(block)))
-        if later and (unsure := combined.confidences < stage.confident).any():
-            rest = self._until_confident(later, block.rows(unsure), scores.compress(unsure, axis=1))
-            combined.probabilities[unsure] = rest.probabilities
-            combined.confidences[unsure] = rest.confidences
-        return combined
+        self._cascade.ask(range(len(self._learners)), self._cascade.sheet(block, targets, longer))
 
     def _only_described(self, best: Ints, targets: Targets) -> Flags:
         """The rows whose best class has had no example, counting those in the rows before."""
@@ -314,21 +227,3 @@ class Ensemble:
             untaught[row] = column in self._untaught
             self._untaught.difference_update(np.flatnonzero(targets.truth[row]).tolist())
         return untaught
-
-
-def _run(
-    learners: Sequence[Learner[Any]],
-    block: Block,
-    targets: Targets,
-    longer: Interleaved | None,
-    out: Floats,
-    place: int,
-) -> None:
-    """Run a learner over the block, or over the `longer` block if the learner rehearses."""
-    learner = learners[place]
-    if longer and learner.rehearses:
-        scores = np.zeros(longer.targets.truth.shape, np.float32)
-        learner.predict_then_learn(longer.block, longer.targets, scores)
-        out[place] = scores[longer.own_rows]
-    else:
-        learner.predict_then_learn(block, targets, out[place])

@@ -116,10 +116,8 @@ class Features:
         boilerplate: Boilerplate | None,
         stored: Bytes | None = None,
     ) -> Extracted:
-        ids, labels, with_format = [], [], documents
-        for document in documents:
-            ids.append(document.id)
-            labels.append(document.labels)
+        ids, labels = [each.id for each in documents], [each.labels for each in documents]
+        with_format = documents
         if self._html:
             documents, with_format = self._html.read(documents, counted)
         texts = EncodedTexts.of(documents)

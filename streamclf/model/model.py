@@ -6,7 +6,7 @@ else.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from functools import cache, partial
+from functools import partial
 from itertools import accumulate, compress
 from operator import call
 from types import MappingProxyType
@@ -28,13 +28,11 @@ from streamclf.model.explain import Reasons, deciding_terms, nearest_examples, s
 from streamclf.model.features import Extracted, Features
 from streamclf.model.predictions import Answers, flatten_if_unsure
 from streamclf.model.scores import Scores
+from streamclf.model.spans import learning_spans, scoring_spans
 from streamclf.records import Document, Labels, Snapshot, without_labels
 from streamclf.settings import NO_ENCODER, ModelSettings, ReviewSettings
 from streamclf.text.block import Block
 
-_LONGEST_BLOCK = 512
-_MOST_SCORES = 1 << 16
-"""Rows times classes, in a block."""
 _MOST_FIELDS = 1000
 _NO_COSTS = ReviewSettings()
 _NO_CORRECTIONS: Mapping[int, Labels] = MappingProxyType({})
@@ -272,7 +270,7 @@ class Model:
 
     def _scored(self, documents: Sequence[Document]) -> Iterator[tuple[int, Extracted, Scores]]:
         """Each block's first row, features and scores. Labels are ignored."""
-        spans = _spans([len(documents)], _longest_block(len(self.examples)))
+        spans = scoring_spans(documents, len(self.examples))
         blocks = Prefetcher(
             lambda span: self._features.extract_unlabelled(documents[slice(*span)]), spans
         )
@@ -331,7 +329,7 @@ class Model:
         cuts = [*checks, len(labelled)]
         if explain:  # An example changes the reasons for the rows after it.
             cuts = sorted([*cuts, *compress(range(1, len(labelled)), labelled)])
-        spans = _spans(cuts, _longest_block(len(self.examples)))
+        spans = learning_spans(cuts, len(self.examples))
 
         def extract(span: tuple[int, int]) -> Extracted:
             rows = slice(*span)
@@ -371,20 +369,6 @@ class Model:
         leader, probabilities = self._challengers.leader, scored.combined.probabilities
         terms = deciding_terms(block, classes, probabilities, leader, self._features)
         return Reasons(terms, *nearest_examples(block, leader))
-
-
-@cache
-def _longest_block(classes: int) -> int:
-    return max(1, min(_LONGEST_BLOCK, _MOST_SCORES // (classes + 1)))
-
-
-def _spans(cuts: list[int], longest: int) -> list[tuple[int, int]]:
-    """Return the start and stop of each block. No block goes across a cut."""
-    spans, start = [], 0
-    for cut in cuts:
-        while start < cut:
-            spans.append((start, start := min(start + longest, cut)))
-    return spans
 
 
 def _build_members(settings: ModelSettings, saved: Snapshot | None) -> Members:

@@ -1,4 +1,4 @@
-"""Measures a document's novelty, from the cosine to the nearest example of its class.
+"""Measures a document's novelty, from its cosine to its class's nearest example or centroid.
 
 What counts as near differs between streams. So, as in conformal prediction, a cosine is ranked
 among the cosines that recent examples had before they were learned. Novelty is 0.5 where one
@@ -15,14 +15,16 @@ _BINS = 256
 _KEPT = 1 - 1 / 1000
 """The ranks are among about the last thousand examples."""
 _MIDPOINT = 0.05
-UNUSUAL, ALIEN = 0.11, 0.91
-"""The novelties that 30% of the examples reach, and one in 200."""
+UNUSUAL, OUTLYING, ALIEN = 0.11, 0.32, 0.91
+"""The novelties that 30% of the examples reach, 10%, and one in 200."""
 
 
 class Novelty:
     """The distribution of the recent examples' cosines."""
 
-    def __init__(self) -> None:
+    def __init__(self, offset: float = 0.0) -> None:
+        """`offset` is added to what `check` is given, to make cosines of it."""
+        self._offset = offset
         self._at_most = np.zeros(_BINS)
         """For each bin, the faded count of the examples in or below the bin."""
 
@@ -32,7 +34,8 @@ class Novelty:
         `cosines` is row by class, and `best` has each row's likeliest class, or -1.
         """
         novelty = np.empty(len(best))
-        _check(self._at_most, cosines, best, (block.learn, block.repeats, block.corrects), novelty)
+        kinds = block.learn, block.repeats, block.corrects
+        _check(self._at_most, cosines, self._offset, best, kinds, novelty)
         return novelty
 
     def snapshot(self) -> Snapshot:
@@ -46,6 +49,7 @@ class Novelty:
 def _check(
     at_most: Doubles,
     cosines: Floats,
+    offset: float,
     best: Ints,
     kinds: tuple[Flags, Flags, Flags],
     novelty: Doubles,
@@ -56,7 +60,7 @@ def _check(
         if label < 0:
             novelty[row] = 1
             continue
-        place = min(max(int(cosines[row, label] * _BINS), 0), _BINS - 1)
+        place = min(max(int((cosines[row, label] + offset) * _BINS), 0), _BINS - 1)
         rank = (at_most[place] + 0.5) / (at_most[-1] + 1)  # The row itself counts as half a row.
         odds = _MIDPOINT * (1 - rank)
         novelty[row] = odds / (odds + (1 - _MIDPOINT) * rank)

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from streamclf.kernels.jit import Doubles, Flags, Floats, Ints, leaf
+from streamclf.kernels.reductions import first_largest
 from streamclf.model.combiner import Combined
 from streamclf.records import Drift, Labels
 
@@ -56,18 +57,9 @@ def claimed_sets(
 
 
 @leaf
-def best_columns(scores: Floats, probabilities: Doubles, known: Ints, best: Ints) -> None:
+def best_columns(scores: Floats, likeliest: Ints, known: Ints, best: Ints) -> None:
     """Fill in each learner's best column for each row, and last the combiner's. -1 is none."""
     for row in range(len(known)):
         for learner in range(len(scores)):
-            best[learner, row] = _first_largest(scores[learner, row], known[row])
-        best[len(scores), row] = _first_largest(probabilities[row], known[row])
-
-
-@leaf
-def _first_largest(values: Floats | Doubles, count: int) -> int:
-    best = 0 if count else -1
-    for column in range(1, count):
-        if values[column] > values[best]:
-            best = column
-    return best
+            best[learner, row] = first_largest(scores[learner, row, : known[row]])
+        best[len(scores), row] = likeliest[row]

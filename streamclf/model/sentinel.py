@@ -43,12 +43,12 @@ class _State(NamedTuple):
     """A buffer for a row's scores."""
 
 
-class _Columns(dict[Labels | None, int]):
+class _Columns(dict[Labels, int]):
     """Gives each set of labels a column, in the order in which they come."""
 
-    def __missing__(self, labels: Labels | None) -> int:
+    def __missing__(self, labels: Labels) -> int:
         column = len(self) % _COLUMNS
-        if labels is not None and len(self) < _MOST_LABEL_SETS:
+        if len(self) < _MOST_LABEL_SETS:
             self[labels] = column
         return column
 
@@ -63,7 +63,7 @@ class Sentinel:
 
     def alarms(self, labels: Sequence[Labels | None], keywords: Keywords, learn: Flags) -> Flags:
         """Learn the examples. Return, for each row, whether the alarm is on after the row."""
-        columns = np.array([*map(self._columns.__getitem__, labels)], np.int64)
+        columns = np.array([0 if its is None else self._columns[its] for its in labels], np.int64)
         alarms = np.empty(len(learn), np.bool_)
         _follow(self._state, keywords, columns, learn, alarms)
         return alarms

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import getitem
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
@@ -29,7 +30,7 @@ PARTIAL = ".partial"
 _MANIFEST = "manifest.json"
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
-    *(KeyError, IndexError, TypeError, ValueError),
+    *(KeyError, IndexError, TypeError, ValueError, SyntaxError, TokenError),
 )
 _SCALARS = {str, int, float, bool, type(None)}
 
@@ -68,14 +69,13 @@ class Format:
 
     def read(self, file: IO[bytes], name: object) -> Snapshot:
         with self.understanding(name), zipfile.ZipFile(file) as archive:
-            if damaged := archive.testzip():
-                raise ValueError(f"the checksum of {damaged} is wrong")
             manifest = json.loads(archive.read(_MANIFEST))
             self._check(manifest["kind"], manifest["format"], name)
             content: Snapshot = manifest["content"]
             for number, (*parents, key) in enumerate(manifest["arrays"]):
                 with archive.open(f"{number}.npy") as member:
                     reduce(getitem, parents, content)[key] = read_array(member, allow_pickle=False)
+                    member.read()  # zipfile tests the checksum at a member's end.
             for migrate in self.migrations[manifest["format"] - 1 :]:
                 content = migrate(content)
             return content
@@ -101,7 +101,15 @@ class Format:
             )
 
 
-MODEL = Format("model", (migrations.model_1_to_2, migrations.model_2_to_3, migrations.model_3_to_4))
+MODEL = Format(
+    "model",
+    (
+        migrations.model_1_to_2,
+        migrations.model_2_to_3,
+        migrations.model_3_to_4,
+        migrations.model_4_to_5,
+    ),
+)
 CHECKPOINT = Format("checkpoint", (migrations.checkpoint_1_to_2, migrations.checkpoint_2_to_3))
 """Its version also stands for the layout of the store of examples that goes with it."""
 

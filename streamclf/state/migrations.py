@@ -60,13 +60,18 @@ def model_2_to_3(content: Snapshot) -> Snapshot:
 def model_3_to_4(content: Snapshot) -> Snapshot:
     """Adds the confidences of the drift detector's history, each as high as the mean accuracy."""
     content["model"]["html"] = None  # It learned markup as words, and goes on reading it so.
-    content["model"]["cheap_first"] = False  # It has no combiner for such a stage.
     content["model"]["settings"]["mask"] = ["none"]
     if not content["model"]["scoring_only"]:
         watch = content["model"]["learned"]["watch"]
         accuracy = 1 - watch["history"].sum() / max(1, len(watch["history"]))
         watch["claims"] = np.full(len(watch["history"]), round(255 * accuracy), np.uint8)
         watch["spans"] = [len(watch["history"])] * 2
+    return content
+
+
+def model_4_to_5(content: Snapshot) -> Snapshot:
+    """The model asks every learner, since it has no combiner for the present cheap ones."""
+    content["model"]["cheap_first"] = False
     return content
 
 

@@ -1,6 +1,7 @@
 """Packs documents into arrays for kernels, which read the arrays back as folded characters."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from streamclf.text.normalizing import Pieces, normalized
 CAPITAL_A, CAPITAL_Z = b"AZ"
 
 _NO_PIECES = Pieces.of([])
+_fields = attrgetter("fields")
 
 
 class PackedText(NamedTuple):
@@ -46,16 +48,16 @@ def pack(documents: Sequence[Document], texts: EncodedTexts | None = None) -> Pa
     """Pack the documents' fields, with `texts` in place of the documents' own texts."""
     texts = texts or EncodedTexts.of(documents)
     terms: list[str] = []
-    firsts = [0]
-    for document in documents:
-        if document.fields:
+    firsts = np.zeros(len(documents) + 1, np.int64)
+    if any(map(_fields, documents)):
+        for stop, document in enumerate(documents, 1):
             terms += field_terms(document.fields)
-        firsts.append(len(terms))
+            firsts[stop] = len(terms)
     return PackedText(
         texts,
         _NO_PIECES if texts.all_ascii else normalized(texts),
         Pieces.of(terms) if terms else _NO_PIECES,
-        np.array(firsts, np.int64),
+        firsts,
     )
 
 

@@ -36,16 +36,34 @@ class Vectors(NamedTuple):
         return type(self)(starts - starts[0], self.terms[cells], self.values[cells])
 
     def rows(self, wanted: Flags) -> Self:
-        lengths = np.diff(self.starts)
-        cells = np.repeat(wanted, lengths)
-        starts = np.cumsum(np.concatenate([[0], lengths[wanted]]))
-        return type(self)(starts, self.terms[cells], self.values[cells])
+        starts = np.append(0, np.diff(self.starts)[wanted].cumsum())
+        out = type(self)(starts, np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.float32))
+        _copy_rows(self, wanted, out)
+        return out
 
     def keeping(self, kept: Flags) -> Self:
         """The same rows, once the vocabulary has dropped the other terms and closed the gaps."""
         starts, terms, values = out = type(self)(*map(np.zeros_like, self))
         _keep(self, kept, np.cumsum(kept, dtype=np.uint32), out)
         return type(self)(starts, terms[: starts[-1]], values[: starts[-1]])
+
+
+@kernel
+def _copy_rows(vectors: Vectors, wanted: Flags, out: Vectors) -> None:
+    at = 0
+    for row in range(len(wanted)):
+        if wanted[row]:
+            (terms, values), (to_terms, to_values) = row_of(vectors, row), row_of(out, at)
+            copy_cells(terms, values, to_terms, to_values)
+            at += 1
+
+
+@leaf
+def copy_cells(terms: Indices, values: Floats, to_terms: Indices, to_values: Floats) -> None:
+    for at in range(len(terms)):
+        to_terms[at] = terms[at]
+    for at in range(len(values)):
+        to_values[at] = values[at]
 
 
 @leaf

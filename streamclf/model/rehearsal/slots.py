@@ -9,7 +9,7 @@ from streamclf.kernels.jit import Floats, Indices, Ints, kernel, leaf
 from streamclf.kernels.top_k import Room, heaviest, room_to_select
 from streamclf.records import Snapshot
 from streamclf.text.embeddings import Embeddings
-from streamclf.text.vectors import Vectors, longest_row, row_of
+from streamclf.text.vectors import Vectors, copy_cells, longest_row, row_of
 
 _MOST_TERMS = 384
 """A longer example is cut down to this many of its heaviest terms."""
@@ -91,7 +91,7 @@ def _exchange_rows(kept: Rows, vectors: Vectors, slots: Ints, sources: Ints, out
             _store(kept, slots[source], vectors, source, room)
         start = out.starts[at]
         out.starts[at + 1] = start + len(terms)
-        _copy(terms, values, out.terms[start:], out.values[start:])
+        copy_cells(terms, values, out.terms[start:], out.values[start:])
 
 
 @leaf
@@ -118,17 +118,9 @@ def _store(kept: Rows, slot: int, vectors: Vectors, row: int, room: Room) -> Non
     terms, values = row_of(vectors, row)
     if len(terms) <= _MOST_TERMS:
         kept.lengths[slot] = len(terms)
-        _copy(terms, values, kept.terms[slot], kept.values[slot])
+        copy_cells(terms, values, kept.terms[slot], kept.values[slot])
         return
     places = heaviest(values, _MOST_TERMS, room)
     kept.lengths[slot] = len(places)
     for at in range(len(places)):
         kept.terms[slot, at], kept.values[slot, at] = terms[places[at]], values[places[at]]
-
-
-@leaf
-def _copy(terms: Indices, values: Floats, to_terms: Indices, to_values: Floats) -> None:
-    for at in range(len(terms)):
-        to_terms[at] = terms[at]
-    for at in range(len(values)):
-        to_values[at] = values[at]
