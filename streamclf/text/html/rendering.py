@@ -1,12 +1,13 @@
 """Parses HTML as a browser does, and lays out its visible text in lines."""
 
 import re
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
 from turbohtml import Element, Node, Text, parse, unescape
 
-from streamclf.text.html.styles import Appearance, Styles
+from streamclf.text.html.styles import Appearance, Declarations, styled, styles_of
 
 MOST_TAGS = 30_000
 """Later tags are only stripped from the text, so that time and memory have a bound."""
@@ -18,12 +19,18 @@ BLOCKS = frozenset(
     "figure footer form h1 h2 h3 h4 h5 h6 header hr legend li main nav ol p pre section summary "
     "table tbody tfoot thead tr ul".split()
 )
-_SPACED = frozenset("button img input option select sub sup td textarea th".split())
+_SPACED = "button img input option select sub sup td textarea th".split()
+_NEVER_SHOWN = frozenset(
+    "audio canvas datalist desc head iframe metadata noembed noframes rp script style template "
+    "title video".split()
+)
 _TAG_START = re.compile("<")
 _TAG = re.compile(r"<[a-zA-Z/!][^<>]*+>")
-_BLOCK_EDGE = "\0"
-"""The parser leaves this character in no text."""
-_BLOCK_EDGES = re.compile(r"\0[\0 ]*+")
+
+_BLOCK_EDGE, _BREAK = "\0e", "\0b"
+"""Marks that are no white space. The parser leaves their first character in no text."""
+_EDGES = dict.fromkeys(BLOCKS, _BLOCK_EDGE) | dict.fromkeys(_SPACED, " ")
+_BLOCK_EDGES = re.compile(r"\0e(?:\0e| )*+")
 _BLANK_LINES = re.compile(r"\n\n\n+")
 
 
@@ -38,53 +45,55 @@ def html_text(markup: str, with_title: bool = False) -> str:
 
 
 def render(markup: str, with_title: bool = False) -> Rendered:
-    beyond = next(islice(_TAG_START.finditer(markup), MOST_TAGS, None), None)
-    cut = beyond.start() if beyond else len(markup)
+    cut = len(markup)
+    if markup.count("<") > MOST_TAGS:
+        cut = next(islice(_TAG_START.finditer(markup), MOST_TAGS, None)).start()
     page = parse(markup[:cut], positions=False, allow_declarative_shadow_roots=False)
-    pieces = [title.text, _BLOCK_EDGE] if with_title and (title := page.find("title")) else []
-    pieces += _pieces(page, Styles(page, cut))
-    pieces.append(unescape(_TAG.sub(" ", markup[cut : cut + _LONGEST_RUN])))
+    title = page.find("title") if with_title else None
+    text = (title.text + _BLOCK_EDGE if title else "") + _marked_text(page, styles_of(page, cut))
     # A <br> that ends a block adds no line.
-    text = _BLOCK_EDGES.sub("\n", "".join(pieces).replace("\n" + _BLOCK_EDGE, _BLOCK_EDGE))
-    text = text.replace(" \n", "\n")
-    return Rendered(_BLANK_LINES.sub("\n\n", text).strip(), page)
+    text = _BLOCK_EDGES.sub("\n", text.replace("\n" + _BLOCK_EDGE, _BLOCK_EDGE))
+    text += unescape(_TAG.sub(" ", markup[cut : cut + _LONGEST_RUN]))
+    return Rendered(_BLANK_LINES.sub("\n\n", text.replace(" \n", "\n")).strip(), page)
 
 
-def _pieces(page: Node, styles: Styles) -> list[str]:
-    """The visible texts in order, with the breaks between them."""
-    pieces = [""]
-    open_elements = [(iter(page), Appearance(), "")]
-    while open_elements:
-        children, appearance, closing = open_elements[-1]
+def _marked_text(page: Node, styles: Mapping[Element, Declarations]) -> str:
+    """The visible text, with a mark at each edge of a block."""
+    laid_out: list[str] = []
+    flowing: list[str] = []
+    """The pieces since the last preformatted text. Their white space has yet to collapse."""
+    outer: list[tuple[Iterator[Node], Appearance, str]] = []
+    children, appearance, edge = iter(page), Appearance(), ""
+    while True:
         for node in children:
-            if isinstance(node, Text):
+            if type(node) is Text:
                 text = node.data[:_LONGEST_RUN]
                 if not appearance.is_legible:
-                    text = " " * text.isspace()
-                if text := text if appearance.keeps_lines else _collapsed(text, pieces[-1]):
-                    pieces.append(text)
-            elif isinstance(node, Element) and (inner := styles.appearance(node, appearance)):
-                tag = node.tag
-                edge = _BLOCK_EDGE if tag in BLOCKS else " " if tag in _SPACED else ""
-                if tag == "br":
-                    pieces.append("\n")
+                    flowing.append(" " * text.isspace())
+                elif appearance.keeps_lines:
+                    laid_out += _collapsed(flowing), text
+                    flowing.clear()
+                else:
+                    flowing.append(text)
+            elif type(node) is Element and (tag := node.tag) not in _NEVER_SHOWN:
+                style = styles.get(node)
+                if not (inner := styled(tuple(style.items()), appearance) if style else appearance):
                     continue
-                _add_edge(pieces, edge)
-                open_elements.append((iter(node), inner, edge))
+                if tag == "br":
+                    flowing.append(_BREAK)
+                    continue
+                outer.append((children, appearance, edge))
+                children, appearance, edge = iter(node), inner, _EDGES.get(tag, "")
+                flowing.append(edge)
                 break
         else:
-            open_elements.pop()
-            _add_edge(pieces, closing)
-    return pieces
+            flowing.append(edge)
+            if not outer:
+                return "".join([*laid_out, _collapsed(flowing)])
+            children, appearance, edge = outer.pop()
 
 
-def _add_edge(pieces: list[str], edge: str) -> None:
-    if edge and not pieces[-1].endswith(edge):
-        pieces.append(edge)
-
-
-def _collapsed(text: str, before: str) -> str:
-    """Collapse each run of white space to a space, counting a run at the end of `before`."""
-    words = " ".join(text.split())
-    opens = text[:1].isspace() and before[-1:] not in " \n" + _BLOCK_EDGE
-    return " " * opens + words + " " * bool(words and text[-1].isspace())
+def _collapsed(pieces: list[str]) -> str:
+    """Join the pieces, with one space for each run of white space, and none after a line break."""
+    words = " ".join(f"({''.join(pieces)})".split())[1:-1]  # The brackets keep outer spaces.
+    return words.replace(_BREAK + " ", "\n").replace(_BREAK, "\n")

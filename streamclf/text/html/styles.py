@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,10 +14,6 @@ Declarations = dict[str, str]
 Colour = tuple[float, ...]
 """Red, green and blue, from 0 to 255. Empty for an unknown colour, such as an image's."""
 
-_NEVER_SHOWN = frozenset(
-    "audio canvas datalist desc head iframe metadata noembed noframes rp script style template "
-    "title video".split()
-)
 _TINY_PIXELS, _FAR_PIXELS, _FAINT_OPACITY, _FAINT_CONTRAST = 2, 500, 0.05, 12
 _PIXELS_A_UNIT = {
     "pt": 4 / 3,
@@ -40,6 +37,19 @@ _PROPERTIES = frozenset(
     "height left margin-left margin-top max-height max-width opacity overflow overflow-x "
     "overflow-y position right text-indent top transform visibility white-space width".split()
 )
+_IMPLIED = {
+    "[hidden]": {"display": "none"},
+    "[href]": {"color": "blue"},
+    "font[size]": {"font-size": "medium"},
+    '[background]:not([background=""])': {"background-image": "url()"},
+    "pre": {"white-space": "pre"},
+}
+_COLOUR_ATTRIBUTES = {
+    "font[color]": ("color", "color"),
+    "body[text]": ("text", "color"),
+    "[bgcolor]": ("bgcolor", "background-color"),
+}
+"""What a tag or an attribute stands for. The second table has an attribute and its property."""
 _LONGEST_VALUE, _LONGEST_STYLE, _LONGEST_SHEETS = 200, 10_000, 500_000
 _PLAIN_SELECTOR = re.compile(r"""[\w\s.#>+*^$=\[\]"'-]{1,200}""")
 _ELEMENT_COST, _SPARE_COST, _MOST_MATCHING = 100, 4_000_000, 100_000_000
@@ -55,80 +65,69 @@ class Appearance(NamedTuple):
     """None is transparent."""
     background: Colour = _WHITE
     keeps_lines: bool = False
-
-    @property
-    def is_legible(self) -> bool:
-        if not self.visible or self.font_pixels <= _TINY_PIXELS or self.colour is None:
-            return False
-        return _contrast(self.colour, self.background) > _FAINT_CONTRAST
+    is_legible: bool = True
 
 
-class Styles:
-    """The styles of a page's elements, from their attributes and from its style sheets."""
+def styles_of(page: Node, length: int) -> dict[Element, Declarations]:
+    """The style of each element that has one, from attributes and from the page's style sheets.
 
-    def __init__(self, page: Node, length: int) -> None:
-        """`length` is the length of the markup."""
-        self._styles: defaultdict[Element, Declarations] = defaultdict(dict)
-        inline, cost = {}, 0
-        for element in page.iter_elements():
-            cost += _ELEMENT_COST
-            if attributes := {name: element.attr(name) or "" for name in element.attrs}:
-                cost += sum(map(len, attributes)) + sum(map(len, attributes.values()))
-                self._styles[element] = _implied(element.tag, attributes)
-                if "style" in attributes:
-                    inline[element] = _inline(attributes["style"][:_LONGEST_STYLE])
-            # The parser repeats a tag that was left open in every later paragraph.
-            if cost > length + _SPARE_COST:
-                break
-        else:
-            for selector, declared in _rules(page)[-max(1, _MOST_MATCHING // cost) :]:
-                with suppress(ValueError):  # A browser also passes over an invalid selector.
-                    for element in page.select(selector):
-                        self._styles[element] |= declared
-        for element, declared in inline.items():
-            self._styles[element] |= declared
+    `length` is the length of the markup.
+    """
+    styles: defaultdict[Element, Declarations] = defaultdict(dict)
+    # The parser repeats a tag that was left open in every later paragraph, attributes and all.
+    most_cost = length + _SPARE_COST
+    for selector, declared in _IMPLIED.items():
+        for element in page.select(selector):
+            styles[element] |= declared
+    for selector, (attribute, name) in _COLOUR_ATTRIBUTES.items():
+        for element, value in _values(page.select(selector), attribute, most_cost):
+            styles[element][name] = _plain(value)
+    if (rules := _rules(page)) and (cost := _cost_of_matching(page, most_cost)) <= most_cost:
+        for selector, declared in rules[-max(1, _MOST_MATCHING // cost) :]:
+            with suppress(ValueError):  # A browser also passes over an invalid selector.
+                for element in page.select(selector):
+                    styles[element] |= declared
+    for element, value in _values(page.select("[style]"), "style", most_cost):
+        styles[element] |= _inline(value[:_LONGEST_STYLE])
+    return styles
 
-    def appearance(self, element: Element, outer: Appearance) -> Appearance | None:
-        """Return the element's appearance, or None if nothing inside the element can be seen."""
-        if element.tag in _NEVER_SHOWN:
-            return None
-        if element.tag == "pre":
-            outer = outer._replace(keeps_lines=True)
-        style = self._styles.get(element)
-        return _styled(tuple(style.items()), outer) if style else outer
+
+def _values(elements: list[Element], name: str, most_cost: int) -> Iterator[tuple[Element, str]]:
+    """Each element with its value of an attribute, until too many characters have been read."""
+    for element in elements:
+        yield element, (value := element.attr(name) or "")
+        if (most_cost := most_cost - len(value)) < 0:
+            return
+
+
+def _cost_of_matching(page: Node, most: int) -> int:
+    """The work of trying one selector on every element, counted no further than `most`."""
+    cost = 0
+    for element in page.iter_elements():
+        cost += _ELEMENT_COST
+        for name in element.attrs:
+            cost += len(name) + len(element.attr(name) or "")
+        if cost > most:
+            break
+    return cost
 
 
 def _rules(page: Node) -> list[tuple[str, Declarations]]:
     """The rules of the style sheets, with the most specific last."""
     sheets = (each.text for each in page.iter_elements("style") if each.attr("media") != "print")
-    if not (css := "\n".join(sheets)[:_LONGEST_SHEETS].replace("<!--", "").replace("-->", "")):
-        return []
+    css = "\n".join(sheets)[:_LONGEST_SHEETS]
+    return _parsed(css) if css else []
+
+
+@lru_cache(16)  # One sender's mails share their sheets.
+def _parsed(css: str) -> list[tuple[str, Declarations]]:
     rules = [
         (selector, declared)
-        for rule in StyleSheet(css).rules
+        for rule in StyleSheet(css.replace("<!--", "").replace("-->", "")).rules
         if (declared := _relevant(rule.style))
         for selector in filter(_PLAIN_SELECTOR.fullmatch, rule.selector_text.split(","))
     ]
     return sorted(rules, key=lambda rule: (rule[0].count("#"), sum(map(rule[0].count, ".["))))
-
-
-def _implied(tag: str, attributes: dict[str, str]) -> Declarations:
-    """The style that a tag's attributes stand for."""
-    style = {}
-    for name, value in attributes.items():
-        if name == "hidden":
-            style["display"] = "none"
-        elif name == "href":
-            style["color"] = "blue"
-        elif (tag, name) == ("font", "size"):
-            style["font-size"] = "medium"
-        elif (tag, name) in (("font", "color"), ("body", "text")):
-            style["color"] = _plain(value)
-        elif name == "bgcolor":
-            style["background-color"] = _plain(value)
-        elif name == "background" and value:
-            style["background-image"] = "url()"
-    return style
 
 
 @lru_cache(256)
@@ -156,7 +155,8 @@ def _plain(value: str) -> str:
 
 
 @lru_cache(1024)
-def _styled(declared: tuple[tuple[str, str], ...], outer: Appearance) -> Appearance | None:
+def styled(declared: tuple[tuple[str, str], ...], outer: Appearance) -> Appearance | None:
+    """Return an element's appearance, or None if nothing inside the element can be seen."""
     style = dict(declared) | {name[1:]: value for name, value in declared if name[0] == "!"}
     return None if _hides_all(style) else _inherited(style, outer)
 
@@ -181,7 +181,7 @@ def _hides_all(style: Declarations) -> bool:
 
 
 def _inherited(style: Declarations, outer: Appearance) -> Appearance:
-    visible, font_pixels, colour, background, keeps_lines = outer
+    visible, font_pixels, colour, background, keeps_lines, _ = outer
     own = {name: value for name, value in style.items() if value not in ("inherit", "unset", "")}
     if "visibility" in own:
         visible = own["visibility"] not in ("hidden", "collapse")
@@ -197,7 +197,9 @@ def _inherited(style: Declarations, outer: Appearance) -> Appearance:
         background = background if painted is None else painted
     if "white-space" in own:
         keeps_lines = own["white-space"].startswith(("pre", "break-spaces"))
-    return Appearance(visible, font_pixels, colour, background, keeps_lines)
+    stands_out = colour is not None and _contrast(colour, background) > _FAINT_CONTRAST
+    is_legible = visible and font_pixels > _TINY_PIXELS and stands_out
+    return Appearance(visible, font_pixels, colour, background, keeps_lines, is_legible)
 
 
 def _pixels(length: str, em: float = 16) -> float | None:
@@ -222,7 +224,6 @@ def _colour(value: str) -> Colour | None:
     return () if "%" in channels else tuple(numbers[:3])
 
 
-@lru_cache(256)
 def _contrast(first: Colour, second: Colour) -> float:
     """The largest difference in any channel. A colour that is not known differs from all."""
     return max((abs(one - other) for one, other in zip(first, second, strict=False)), default=255)
