@@ -45,3 +45,16 @@ def sum_and_squares(values: Doubles) -> tuple[float, float]:
     for at in range(whole, len(values)):
         a, aa = a + values[at], aa + values[at] * values[at]
     return a + b + (c + d), aa + bb + (cc + dd)
+
+
+@leaf
+def inner(one: Doubles, other: Doubles) -> float:
+    """The dot product, over the length of `one`."""
+    a = b = c = d = 0.0
+    whole = len(one) - len(one) % _LANES
+    for at in range(0, whole, _LANES):
+        a, b = a + one[at] * other[at], b + one[at + 1] * other[at + 1]
+        c, d = c + one[at + 2] * other[at + 2], d + one[at + 3] * other[at + 3]
+    for at in range(whole, len(one)):
+        a += one[at] * other[at]
+    return a + b + (c + d)

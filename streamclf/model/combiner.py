@@ -18,7 +18,7 @@ import numpy as np
 from streamclf.kernels.arrays import copied, padded
 from streamclf.kernels.jit import Doubles, Flags, Floats, Hashes, Ints, Records, kernel, leaf
 from streamclf.kernels.math import exp
-from streamclf.kernels.reductions import first_largest, largest, sum_and_squares
+from streamclf.kernels.reductions import first_largest, inner, largest, sum_and_squares
 from streamclf.learners.base import Targets
 from streamclf.model.doubt import is_in_doubt, no_doubt, observe, trust
 from streamclf.records import Snapshot
@@ -167,7 +167,7 @@ def _predict_then_learn(
 ) -> None:
     fingerprints, corrects, repeats, run_weights = rows
     signals = np.ones((state.weights.shape[1], scores.shape[2]))
-    spreads = np.zeros(len(scores))
+    spreads, errors = np.zeros(len(scores)), np.empty(scores.shape[2])
     for row, known in enumerate(targets.known):
         probabilities, truth = out.probabilities[row, :known], targets.truth[row]
         if targets.multi_label:
@@ -195,7 +195,9 @@ def _predict_then_learn(
             step["fingerprint"], step["repeat"] = fingerprints[row], repeats[row]
             step["answer"], step["confidence"] = answer, out.confidences[row]
             step["size"] = run_weights[row] * trust(state.doubt)
-            _descend(state, step["repeat"], step["size"], signals, probabilities, truth)
+            for label in range(known):
+                errors[label] = probabilities[label] - truth[label]
+            _descend(state, step["repeat"], step["size"], signals, errors[:known])
             if step["size"] and not step["repeat"]:
                 _follow_spreads(state, spreads, step["size"])
             observe(state.doubt, step["confidence"], answer == _hash_of(truth))
@@ -292,13 +294,9 @@ def _remember(state: _State, signals: Doubles, known: int) -> int:
 
 
 @leaf
-def _descend(
-    state: _State, line: int, size: float, signals: Doubles, probabilities: Doubles, truth: Flags
-) -> None:
+def _descend(state: _State, line: int, size: float, signals: Doubles, errors: Doubles) -> None:
     for signal in range(len(signals)):
-        gradient = 0.0
-        for label, probability in enumerate(probabilities):
-            gradient += (probability - truth[label]) * signals[signal, label]
+        gradient = inner(errors, signals[signal])
         state.squared_gradients[line, signal] += (size * gradient) ** 2
         _step(state, line, signal, size * gradient)
 

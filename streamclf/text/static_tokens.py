@@ -25,7 +25,7 @@ _SLOT_BITS = 17
 _TOKEN_MASK = np.uint64(0xFFFF)
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _POWERS = powers_of(int(_MULTIPLIER))
-_CACHE_BITS, _MOST_CACHED = 15, 11
+_CACHE_BITS, _MOST_CACHED = 17, 11
 _WORD = np.dtype([("hash", "u8"), ("count", "u2"), ("tokens", "u2", _MOST_CACHED)], align=True)
 
 

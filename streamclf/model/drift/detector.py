@@ -116,16 +116,16 @@ class _Watch:
         return change
 
     def _detects(self, values: Doubles) -> bool:
-        """Feed values to ADWIN, which restarts after a change. Return whether any was found."""
+        """Feed values to ADWIN, whose window shrinks at a change. Return whether any was found."""
         if self._window is None:
             from river.drift import ADWIN  # Takes a second and 50 MB, which only learning needs.
 
             self._window = ADWIN(clock=_CLOCK)
-        window, detected = self._window, False
+        window = self._window
+        unchanged_width = len(values) + (0 if window.drift_detected else window.width)
         for value in values.tolist():
             window.update(value)
-            detected |= window.drift_detected
-        return detected
+        return len(values) > 0 and bool(window.width < unchanged_width)
 
 
 def _likeliest_change(values: Doubles) -> Rise:

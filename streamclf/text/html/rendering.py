@@ -60,20 +60,19 @@ def render(markup: str, with_title: bool = False) -> Rendered:
 def _marked_text(page: Node, styles: Mapping[Element, Declarations]) -> str:
     """The visible text, with a mark at each edge of a block."""
     laid_out: list[str] = []
-    flowing: list[str] = []
-    """The pieces since the last preformatted text. Their white space has yet to collapse."""
-    outer: list[tuple[Iterator[Node], Appearance, str]] = []
-    children, appearance, edge = iter(page), Appearance(), ""
+    flowing = [""]  # The pieces since the last preformatted text. Their white space collapses.
+    outer: list[tuple[Iterator[Node], Appearance, str | None]] = []
+    children, appearance, edge = iter(page), Appearance(), None
     while True:
         for node in children:
             if type(node) is Text:
                 text = node.data[:_LONGEST_RUN]
                 if not appearance.is_legible:
-                    flowing.append(" " * text.isspace())
-                elif appearance.keeps_lines:
+                    text = " " * text.isspace()
+                if appearance.keeps_lines:
                     laid_out += _collapsed(flowing), text
-                    flowing.clear()
-                else:
+                    flowing = [""]
+                elif flowing[-1] != _BREAK or (text := text.lstrip()):
                     flowing.append(text)
             elif type(node) is Element and (tag := node.tag) not in _NEVER_SHOWN:
                 style = styles.get(node)
@@ -83,17 +82,19 @@ def _marked_text(page: Node, styles: Mapping[Element, Declarations]) -> str:
                     flowing.append(_BREAK)
                     continue
                 outer.append((children, appearance, edge))
-                children, appearance, edge = iter(node), inner, _EDGES.get(tag, "")
-                flowing.append(edge)
+                children, appearance = iter(node), inner
+                if edge := _EDGES.get(tag):
+                    flowing.append(edge)
                 break
         else:
-            flowing.append(edge)
             if not outer:
                 return "".join([*laid_out, _collapsed(flowing)])
+            if edge:
+                flowing.append(edge)
             children, appearance, edge = outer.pop()
 
 
 def _collapsed(pieces: list[str]) -> str:
-    """Join the pieces, with one space for each run of white space, and none after a line break."""
-    words = " ".join(f"({''.join(pieces)})".split())[1:-1]  # The brackets keep outer spaces.
-    return words.replace(_BREAK + " ", "\n").replace(_BREAK, "\n")
+    """Join the pieces, with one space for each run of white space."""
+    words = " ".join(f"({''.join(pieces)})".split())[1:-1]  # The brackets keep the outer spaces.
+    return words.replace(_BREAK, "\n")
