@@ -116,19 +116,19 @@ class Decoder:
 
     def block(self, block: bytes, default_ids: Iterable[str]) -> Sequence[Record]:
         """Read lines as `line` does, but faster. Empty if any is blank, irregular or rejected."""
-
-        def read_others(
-            messages: list[Message], places: list[int], ids: list[str]
-        ) -> Sequence[Record]:
-            labels = self._labels_at_one_go([messages[at] for at in places], may_have_text=False)
-            return labels or [self._record(messages[at], ids[at]) for at in places]
-
         with suppress(ValueError, UnreadableError):
             self._check_size(block)
-            return self._by_columns(
-                self._all_unnested(parse_lines(block)), default_ids, read_others
-            )
+            return self._regular_lines(parse_lines(block), default_ids)
         return []
+
+    def lines(
+        self, raws: Sequence[bytes], origins: Sequence[str], default_ids: Sequence[str]
+    ) -> Sequence[Record]:
+        """Read many messages as `line` does, but faster."""
+        with suppress(ValueError, UnreadableError):
+            self._check_size(max(raws, key=len))
+            return self._regular_lines(parse_regular(raws), default_ids)
+        return list(map(self.line, raws, origins, default_ids))
 
     def row(self, message: Message, raw: bytes, origin: str, default_id: str) -> Record:
         """Read a message that another format's reader has parsed from the bytes `raw`."""
@@ -154,6 +154,17 @@ class Decoder:
             self._check_size(max(raws, key=len))
             return self._by_columns(self._all_unnested([*messages]), default_ids, read_others)
         return list(map(self.row, messages, raws, origins, default_ids))
+
+    def _regular_lines(
+        self, messages: list[Message], default_ids: Iterable[str]
+    ) -> Sequence[Record]:
+        def read_others(
+            messages: list[Message], places: list[int], ids: list[str]
+        ) -> Sequence[Record]:
+            labels = self._labels_at_one_go([messages[at] for at in places], may_have_text=False)
+            return labels or [self._record(messages[at], ids[at]) for at in places]
+
+        return self._by_columns(self._all_unnested(messages), default_ids, read_others)
 
     def _by_columns(
         self,

@@ -4,13 +4,16 @@ import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby, islice
 from typing import NamedTuple, Self, TypeVar
 
+from streamclf.messages import Decoder, Message, UnreadableError
 from streamclf.records import Record
 from streamclf_connectors.corpus.context import Located
 
-Item = TypeVar("Item")
+Item = TypeVar("Item", bound=tuple[object, object, bytes])
+Parsed = tuple[Message | UnreadableError, str, bytes]
+"""A message that a format's reader has parsed, or the error in its place, its origin and bytes."""
 
 _BATCH_RECORDS = 4096
 _BATCH_BYTES = 4_000_000
@@ -36,6 +39,12 @@ class Chunk(NamedTuple):
         return cls([record for record, _, _ in located], size, lambda: located)
 
     @classmethod
+    def of_columns(
+        cls, records: Sequence[Record], origins: Sequence[str], raws: Sequence[bytes]
+    ) -> Self:
+        return cls(records, sum(map(len, raws)), partial(zip, records, origins, raws))
+
+    @classmethod
     def joined(cls, chunks: Sequence["Chunk"]) -> Self:
         records: list[Record] = []
         for chunk in chunks:
@@ -51,10 +60,8 @@ def in_chunks(located: Iterable[Located], live: bool) -> Iterator[Chunk]:
     return map(Chunk.of, in_groups(located, live))
 
 
-def in_groups(
-    items: Iterable[tuple[Item, str, bytes]], live: bool
-) -> Iterator[list[tuple[Item, str, bytes]]]:
-    """Group items, each with its origin and bytes. With `live`, none waits for the next."""
+def in_groups(items: Iterable[Item], live: bool) -> Iterator[list[Item]]:
+    """Group items, each of which ends with its bytes. With `live`, none waits for the next."""
     held, size = [], 0
     for item in items:
         held.append(item)
@@ -64,6 +71,21 @@ def in_groups(
             held, size = [], 0
     if held:
         yield held
+
+
+def decoded(
+    parsed: Iterable[Parsed], decoder: Decoder, default_ids: Iterator[str], live: bool
+) -> Iterator[Chunk]:
+    """Turn messages into records, and errors into rejections. Only a message takes an id."""
+    for group in in_groups(parsed, live):
+        for kind, run in groupby(group, lambda item: type(item[0])):
+            messages, origins, raws = zip(*run, strict=True)
+            records: Sequence[Record]
+            if kind is UnreadableError:
+                records = list(map(UnreadableError.rejected, messages, origins, raws))
+            else:
+                records = decoder.rows(messages, raws, origins, [*islice(default_ids, len(raws))])
+            yield Chunk.of_columns(records, origins, raws)
 
 
 def full_batches(chunks: Iterable[Chunk]) -> Iterator[Chunk]:

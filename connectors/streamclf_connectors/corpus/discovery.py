@@ -1,6 +1,7 @@
 """Lists the files under the paths that a user names, through folders, compression, tar and zip."""
 
 import bz2
+import fnmatch
 import gzip
 import io
 import logging
@@ -14,7 +15,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, Self
 
@@ -37,12 +38,12 @@ MAX_LAYERS = 5
 MAX_TAR_HEADER_BYTES = 250_000
 MAILDIR_FOLDERS = ("cur", "new")
 
-_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    rb"\x1f\x8b\x08": gzip.open,
-    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
-    rb"\xfd7zXZ\x00": lzma.open,
-    rb"\x28\xb5\x2f\xfd": zstd.open,
-    rb"\x04\x22\x4d\x18": lz4.frame.open,
+_DECOMPRESSORS: dict[re.Pattern[bytes], Callable[[IO[bytes]], Any]] = {
+    re.compile(rb"\x1f\x8b\x08"): gzip.open,
+    re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P)"): bz2.open,
+    re.compile(rb"\xfd7zXZ\x00"): lzma.open,
+    re.compile(rb"\x28\xb5\x2f\xfd"): zstd.open,
+    re.compile(rb"\x04\x22\x4d\x18"): lz4.frame.open,
 }
 _SYSTEM_FILES = ("__MACOSX", "Thumbs.db", "desktop.ini", "~$*", "_SUCCESS")
 # Zip raises RuntimeError for a password or an unknown method, and lz4 for any damage.
@@ -79,9 +80,14 @@ class FileFinder:
 
     def __init__(self, paths: Sequence[str], settings: ReadSettings) -> None:
         self._settings = settings
+        unwanted = map(fnmatch.translate, (*_SYSTEM_FILES, *settings.exclude))
+        self._is_unwanted = re.compile("|".join(unwanted)).match
         self._on_disk = [found for path in paths for found in self._find(path)]
-        self._root = Path(os.path.commonpath([_absolute(path).parent for path in paths]))
-        self._sizes = [_size(path) for path, _ in self._on_disk]
+        self._root = os.path.commonpath([Path(_absolute(path)).parent for path in paths])
+        self._statuses = [_status(path) for path, _ in self._on_disk]
+        self._sizes = [
+            its.st_size if its and stat.S_ISREG(its.st_mode) else None for its in self._statuses
+        ]
         self.live = None in self._sizes
         """Whether any path is a pipe, whose data may be slow to come."""
         self.total_bytes = None if self.live else sum(size or 0 for size in self._sizes)
@@ -95,11 +101,9 @@ class FileFinder:
             return self._bytes_before
 
     def holds(self, output: Path) -> bool:
-        return output.exists() and any(
-            os.path.samestat(output.stat(), status)
-            for path, _ in self._on_disk
-            if (status := _status(path))
-        )
+        if not output.exists():
+            return False
+        return any(map(partial(os.path.samestat, output.stat()), filter(None, self._statuses)))
 
     def files(self) -> Iterator[File]:
         self._bytes_before = 0
@@ -121,15 +125,19 @@ class FileFinder:
     def _list(
         self, folder: Path, folders: tuple[str, ...], ancestors: set[Path]
     ) -> Iterator[tuple[str, tuple[str, ...]]]:
-        for path in sorted(folder.iterdir(), key=lambda path: _natural(path.name)):
-            name = well_formed(path.name)
-            inside = ("cur",) if name.startswith(".") and (path / "cur").is_dir() else ()
+        with os.scandir(folder) as listed:
+            entries = sorted(listed, key=lambda entry: _natural(entry.name))
+        for entry in entries:
+            name = well_formed(entry.name)
+            inside = ("cur",) if name.startswith(".") and Path(entry, "cur").is_dir() else ()
             if not self._wanted((*folders[1:], name, *inside)):
                 continue
-            if path.is_file():
-                yield str(path), folders
-            elif path.is_dir() and (place := path.resolve()) not in ancestors:
-                yield from self._list(path, (*folders, name), ancestors | {place})
+            if entry.is_symlink() and not Path(entry).exists():
+                continue
+            if entry.is_file():
+                yield entry.path.removeprefix(os.curdir + os.sep), folders
+            elif entry.is_dir() and (place := Path(entry).resolve()) not in ancestors:
+                yield from self._list(Path(entry), (*folders, name), ancestors | {place})
 
     def _wanted(self, parts: Sequence[str]) -> bool:
         # The folders of a Maildir are hidden ones, such as .Junk/cur.
@@ -137,11 +145,7 @@ class FileFinder:
             part.startswith(".") and below not in MAILDIR_FOLDERS
             for part, below in zip(parts, [*parts[1:], ""], strict=True)
         )
-        return not hidden and not any(
-            fnmatchcase(name, pattern)
-            for pattern in (*_SYSTEM_FILES, *self._settings.exclude)
-            for name in (*parts, "/".join(parts))
-        )
+        return not hidden and not any(map(self._is_unwanted, (*parts, "/".join(parts))))
 
     def _unpack(
         self,
@@ -153,10 +157,10 @@ class FileFinder:
     ) -> Iterator[File]:
         if layers_left < 0:
             raise FileError(f"It is packed more than {MAX_LAYERS} times over. Unpack it first.")
-        short_name = _absolute(name).relative_to(self._root).as_posix()
+        short_name = _absolute(name).removeprefix(self._root).replace(os.sep, "/").lstrip("/")
         file = File(name, short_name, folders, *peek(stream, live), self._settings.encoding)
         for magic, decompress in _DECOMPRESSORS.items():
-            if re.match(magic, file.head):
+            if magic.match(file.head):
                 yield from self._unpack(name, folders, decompress(file.stream), layers_left - 1)
                 return
         if file.head[257:263] in (b"ustar\0", b"ustar "):
@@ -228,9 +232,9 @@ def _zip_members(archive: zipfile.ZipFile) -> Iterator[tuple[str, int, IO[bytes]
                 yield member.filename, member.file_size, stream
 
 
-def _absolute(path: str) -> Path:
+def _absolute(path: str) -> str:
     """Return the absolute path without `..`, but with the links, which the user knows."""
-    return Path(well_formed(os.path.normpath(Path(path).absolute())))
+    return well_formed(os.path.abspath(path))  # noqa: PTH100 - Path is slow, for many files.
 
 
 def _natural(name: str) -> str:
@@ -248,13 +252,8 @@ def _opened(path: str) -> IO[bytes]:
 
 
 def _status(path: str) -> os.stat_result | None:
-    try:
-        return os.fstat(sys.stdin.fileno()) if path == STANDARD_INPUT else Path(path).stat()
-    except io.UnsupportedOperation:
-        return None
-
-
-def _size(path: str) -> int | None:
     with errors_named(path):
-        status = _status(path)
-    return status.st_size if status and stat.S_ISREG(status.st_mode) else None
+        try:
+            return os.stat(sys.stdin.fileno() if path == STANDARD_INPUT else path)  # noqa: PTH116
+        except io.UnsupportedOperation:
+            return None

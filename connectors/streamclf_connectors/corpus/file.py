@@ -5,7 +5,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import count
 from pathlib import PurePath
 from select import select
@@ -49,11 +49,11 @@ class File:
         name = self.short_name
         return (f"{name}#{number}" for number in count(first))
 
-    @property
+    @cached_property
     def path(self) -> PurePath:
         return PurePath(_COMPRESSION_SUFFIX.sub("", self.name))
 
-    @property
+    @cached_property
     def suffix(self) -> str:
         return self.path.suffix.lower()
 
@@ -61,7 +61,7 @@ class File:
     def encoding(self) -> str:
         return self.declared_encoding or detect_encoding(self._head_lines())
 
-    @property
+    @cached_property
     def is_binary(self) -> bool:
         # A text may hold a stray NUL, but not one after another.
         start = self.sample[:4096]
@@ -81,6 +81,14 @@ class File:
     def lines(self, limit: int) -> Iterator[str]:
         return bounded_lines(self.text(), "\n", limit)
 
+    def text_blocks(self, limit: int) -> Iterator[str]:
+        """Yield what `lines` does, but many lines at a time."""
+        stream = self.text()
+        while block := stream.read(_LINE_BLOCK_BYTES):
+            last = stream.readline(limit + 3)
+            yield block + last
+            _finish_line(stream, last, "\n", limit)
+
     def text(self) -> IO[str]:
         """Open the file as text. Invalid bytes come as lone surrogates: see `UNDECODED`."""
         encoding = "utf-8-sig" if self.encoding.lower() in ("utf_8", "utf-8") else self.encoding
@@ -89,7 +97,7 @@ class File:
     def line_blocks(self, limit: int) -> Iterator[bytes]:
         """Yield blocks of whole lines in UTF-8. A line that is over the limit is cut."""
         if self.encoding == "utf-8" and b"\n" in self.head:
-            return _blocks(self.stream, limit)
+            return byte_blocks(self.stream, limit)
         return (line.encode("utf-8", "surrogateescape") for line in self.lines(limit))
 
     def seekable(self) -> IO[bytes]:
@@ -119,14 +127,20 @@ def wrong_encoding() -> UnreadableError:
 
 def bounded_lines(stream: IO[AnyStr], newline: AnyStr, limit: int) -> Iterator[AnyStr]:
     """Yield the lines. A line over the limit is cut, but stays long enough to be rejected."""
-    read_line = partial(stream.readline, limit + 3)
-    while line := read_line():
+    while line := stream.readline(limit + 3):
         yield line
-        while len(line) > limit and not line.endswith(newline):
-            line = read_line()
+        if len(line) > limit:
+            _finish_line(stream, line, newline, limit)
 
 
-def _blocks(stream: IO[bytes], limit: int) -> Iterator[bytes]:
+def _finish_line(stream: IO[AnyStr], line: AnyStr, newline: AnyStr, limit: int) -> None:
+    """Pass over the rest of a line, if it was cut."""
+    while len(line) > limit and not line.endswith(newline):
+        line = stream.readline(limit + 3)
+
+
+def byte_blocks(stream: IO[bytes], limit: int) -> Iterator[bytes]:
+    """Yield blocks of whole lines. A line that is over the limit is cut."""
     read = getattr(stream, "read1", stream.read)  # Not to wait for more than a pipe has.
     unfinished = b""
     while chunk := read(_LINE_BLOCK_BYTES):

@@ -106,7 +106,7 @@ class Corpus:
             raise StreamclfError(f"--where left out all {self._filtered:,} records. {cause}")
 
     def _read(self) -> Iterator[Chunk]:
-        context, live = self._context, self._finder.live
+        context = self._context
         counted = self._label_check.counted if context.settings.labels else lambda _, items: items
         folders = FolderReader(context, self._progress)
         for file in self._finder.files():
@@ -124,11 +124,11 @@ class Corpus:
                         folders.other_records += len(chunk.records)
                         yield chunk
                 else:
-                    yield from counted("", in_chunks(folders.documents(), live))
+                    yield from counted("", folders.documents())
                     folders = FolderReader(context, self._progress)
                     yield from chunks
         with errors_named("The temporary file"):
-            yield from counted("", in_chunks(folders.documents(), live))
+            yield from counted("", folders.documents())
         self._label_check.warn_of_lookalikes()
         if context.settings.check_labels:
             self._label_check.finish(self.label_field)

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from itertools import chain
 
 from streamclf.messages import UnreadableError, too_large
-from streamclf_connectors.corpus.context import Located, ReadContext, sampled
+from streamclf_connectors.corpus.batching import Chunk
+from streamclf_connectors.corpus.context import ReadContext, sampled
 from streamclf_connectors.corpus.file import UNDECODED, File, FileError, wrong_encoding
 from streamclf_connectors.corpus.formats.escapes import ESCAPE, unescaped
 from streamclf_connectors.corpus.formats.tables import Declared, Row, read_table
@@ -25,7 +26,7 @@ _SPARSE_CELL = re.compile(rf"(\d{{1,9}})\s++({_VALUE})[\s,]*+")
 _SPARSE_ROW = re.compile(rf"\{{\s*+((?:\d{{1,9}}\s++(?:{_VALUE})[\s,]*+)*+)\}}.*")
 
 
-def read_arff(file: File, context: ReadContext) -> Iterator[Located]:
+def read_arff(file: File, context: ReadContext) -> Iterator[Chunk]:
     stripped = enumerate(map(str.strip, file.lines(context.limit)), 1)
     lines = ((number, line) for number, line in stripped if line and not line.startswith("%"))
     declared, omitted = _header(lines)

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 from streamclf.errors import StreamclfError
 from streamclf.messages import SchemaError
-from streamclf_connectors.corpus.context import Located, ReadContext
+from streamclf_connectors.corpus.batching import Chunk
+from streamclf_connectors.corpus.context import ReadContext
 from streamclf_connectors.corpus.file import File, FileError
 from streamclf_connectors.corpus.formats.json_files import read_messages
 
 MAGIC = b"Obj\x01"
 
 
-def read_avro(file: File, context: ReadContext) -> Iterator[Located]:
+def read_avro(file: File, context: ReadContext) -> Iterator[Chunk]:
     return read_messages(file, context, _records(file))
 
 

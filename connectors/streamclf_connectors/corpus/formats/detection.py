@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 
-from streamclf_connectors.corpus.batching import Chunk, in_chunks
-from streamclf_connectors.corpus.context import Located, ReadContext
+from streamclf_connectors.corpus.batching import Chunk
+from streamclf_connectors.corpus.context import ReadContext
 from streamclf_connectors.corpus.file import File, FileError, not_text
 from streamclf_connectors.corpus.formats.unread import refuse_unread
 from streamclf_connectors.corpus.schema.columns import is_usual
@@ -12,7 +12,8 @@ from streamclf_connectors.corpus.settings import Format
 
 from . import arff, avro, delimited, json_files, lines, mail, parquet, rasa, reuters, workbook
 
-_READERS: dict[Format, Callable[[File, ReadContext], Iterator[Located]]] = {
+_READERS: dict[Format, Callable[[File, ReadContext], Iterator[Chunk]]] = {
+    "jsonl": json_files.read_lines,
     "json": json_files.read_values,
     "csv": delimited.read_delimited,
     "parquet": parquet.read_parquet,
@@ -24,7 +25,7 @@ _READERS: dict[Format, Callable[[File, ReadContext], Iterator[Located]]] = {
     "lines": lines.read_plain_lines,
     "reuters": reuters.read_reuters,
 }
-"""The formats that are read a record at a time. Mail and text are collected by `folders`."""
+"""The formats that are read as they come. Mail and text are collected by `folders`."""
 
 _LINES_JUDGED = 200
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
@@ -35,9 +36,7 @@ _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*\[\s*"|\s*\[\s*\]\s*$')
 
 
 def read_chunks(kind: Format, file: File, context: ReadContext) -> Iterator[Chunk]:
-    if kind == "jsonl":  # Most input comes this way, so it is decoded many lines at a time.
-        return json_files.read_lines(file, context)
-    return in_chunks(_READERS[kind](file, context), context.live)
+    return _READERS[kind](file, context)
 
 
 def format_of(file: File, context: ReadContext) -> Format:
@@ -72,7 +71,9 @@ def _text_format(file: File, context: ReadContext) -> Format:
     def most(test: Callable[[str], object]) -> bool:
         return 2 * sum(bool(test(line)) for line in top) >= len(top) > 0
 
-    if most(lambda line: line.startswith("{") and line.rstrip().endswith("}")):
+    if "{" in file.sample and most(
+        lambda line: line.startswith("{") and line.rstrip().endswith("}")
+    ):
         return "json" if len(top) == 1 and file.suffix == ".json" else "jsonl"
     if file.suffix in _JSON_LINES_SUFFIXES and not re.match(r"\s*(\[|\{\n)", file.sample):
         return "jsonl"
@@ -80,7 +81,11 @@ def _text_format(file: File, context: ReadContext) -> Format:
         return "json"
     if file.suffix in _JSON_LINES_SUFFIXES:
         return "jsonl"
-    if top and (top[0].startswith("__label__") or most(lines.LABEL_WORD.search)):
+    if (
+        top
+        and "__label__" in file.sample
+        and (top[0].startswith("__label__") or most(lines.LABEL_WORD.search))
+    ):
         return "fasttext"
     if file.suffix in (".html", ".htm"):
         return "text"

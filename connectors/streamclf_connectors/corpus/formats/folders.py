@@ -17,9 +17,10 @@ from pathlib import PurePath
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamclf.messages import Message, UnreadableError, too_large
+from streamclf.messages import Decoder, Message, UnreadableError, too_large
 from streamclf.records import Rejected
-from streamclf_connectors.corpus.context import Located, ReadContext
+from streamclf_connectors.corpus.batching import Chunk, in_groups
+from streamclf_connectors.corpus.context import ReadContext
 from streamclf_connectors.corpus.discovery import MAILDIR_FOLDERS
 from streamclf_connectors.corpus.encodings import decode_text
 from streamclf_connectors.corpus.file import HEAD_BYTES, File, not_text
@@ -115,7 +116,7 @@ class FolderReader:
             text = decode_text(raw, None, file.encoding).replace("\r\n", "\n")
         return _Parsed(file.name, {"text": text.strip()})
 
-    def documents(self) -> Iterator[Located]:
+    def documents(self) -> Iterator[Chunk]:
         context = self._context
         infos = self._document_files()
         self._check_layouts(infos)
@@ -127,14 +128,11 @@ class FolderReader:
             items = _ordered(_merged(items) if context.multi_label else items)
         parts = ("subject", "body") if all(info.is_mail for info in classes) else ()
         texts = context.text_fields_among(*parts)
-        decode = context.decoder(replace(context.messages, text_fields=texts), cells=True).row
-        contents = self._spool.drain([item.row for item in items])
-        for item, content in zip(items, contents, strict=True):
-            message: Message = content.message
-            message |= {"label": dict.fromkeys(item.classes, True) or None}
-            raw = message.get("text", "").encode()
-            record = content.rejected or decode(message, raw, content.origin, item.id)
-            yield record, content.origin, raw
+        decoder = context.decoder(replace(context.messages, text_fields=texts), cells=True)
+        contents = zip(items, self._spool.drain([item.row for item in items]), strict=True)
+        sized = ((item, each, each.message.get("text", "").encode()) for item, each in contents)
+        for group in in_groups(sized, context.live):
+            yield _decoded(group, decoder)
 
     def _document_files(self) -> list[_FileInfo]:
         """Return the files, except plain files that stand beside the data or above its folders."""
@@ -188,6 +186,18 @@ class FolderReader:
         if names and context.settings.labels and not context.messages.label_fields:
             log.info("Taking the classes from folders and mailboxes: %s.", _listed(sorted(names)))
         return classes
+
+
+def _decoded(group: list[tuple[_DocumentInfo, _Parsed, bytes]], decoder: Decoder) -> Chunk:
+    items, contents, raws = zip(*group, strict=True)
+    messages = [
+        each.message | {"label": dict.fromkeys(item.classes, True) or None}
+        for item, each in zip(items, contents, strict=True)
+    ]
+    origins = [each.origin for each in contents]
+    read = decoder.rows(messages, raws, origins, [item.id for item in items])
+    records = [each.rejected or record for each, record in zip(contents, read, strict=True)]
+    return Chunk.of_columns(records, origins, raws)
 
 
 def _merged(items: list[_DocumentInfo]) -> list[_DocumentInfo]:

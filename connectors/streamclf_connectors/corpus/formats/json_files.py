@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import NamedTuple
 
 import msgspec
@@ -14,7 +14,7 @@ import msgspec
 from streamclf.messages import Decoder, Message, UnreadableError, nested_value, parse_message
 from streamclf.messages.parsing import MAX_NESTING, parse_regular
 from streamclf.records import Record
-from streamclf_connectors.corpus.batching import Chunk
+from streamclf_connectors.corpus.batching import Chunk, in_groups
 from streamclf_connectors.corpus.context import SAMPLE_SIZE, Located, ReadContext, sampled
 from streamclf_connectors.corpus.file import HEAD_BYTES, File, FileError
 from streamclf_connectors.corpus.formats.json_layouts import examples_apart, records_in
@@ -63,7 +63,7 @@ class _Lines(NamedTuple):
         return zip(records, self.origins(), self.raws(), strict=True)
 
 
-def read_values(file: File, context: ReadContext) -> Iterator[Located]:
+def read_values(file: File, context: ReadContext) -> Iterator[Chunk]:
     values = _values(file, context.limit)
     first = list(islice(values, 2))
     if len(first) == 1:
@@ -77,13 +77,16 @@ def read_values(file: File, context: ReadContext) -> Iterator[Located]:
     return read_messages(file, context, values)
 
 
-def read_messages(file: File, context: ReadContext, messages: Iterator[bytes]) -> Iterator[Located]:
+def read_messages(file: File, context: ReadContext, messages: Iterator[bytes]) -> Iterator[Chunk]:
     """Yield records that have no line of their own, by number: `file#3` is the third."""
     sample, messages = sampled(messages, len)
-    decode, ids = _decoder_for(file, context, sample).line, file.ids()
-    for number, raw in enumerate(chain(sample, messages), 1):
-        origin = f"{file.name}#{number}"
-        yield decode(raw, origin, next(ids)), origin, raw
+    decode, ids = _decoder_for(file, context, sample).lines, file.ids()
+    all_origins = (f"{file.name}#{number}" for number in count(1))
+    for group in in_groups(
+        zip(ids, all_origins, chain(sample, messages), strict=False), context.live
+    ):
+        own_ids, origins, raws = zip(*group, strict=True)
+        yield Chunk.of_columns(decode(raws, origins, own_ids), origins, raws)
 
 
 def _values(file: File, limit: int) -> Iterator[bytes]:

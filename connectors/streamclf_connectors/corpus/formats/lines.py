@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from streamclf.messages import Message
-from streamclf_connectors.corpus.context import Located, ReadContext, rejection
+from streamclf_connectors.corpus.batching import Chunk, Parsed, decoded
+from streamclf_connectors.corpus.context import ReadContext
 from streamclf_connectors.corpus.file import UNDECODED, File, FileError, wrong_encoding
 
 _Lines = Iterator[tuple[int, str]]
@@ -17,12 +18,12 @@ LABEL_WORD = re.compile(r"(?<!\S)__label__(\S*[^\s,])(?: ?,)?(?!\S)\s*")
 _QUOTED_TEXT = re.compile(r'"((?:[^"]|"")*+)"')
 
 
-def read_plain_lines(file: File, context: ReadContext) -> Iterator[Located]:
+def read_plain_lines(file: File, context: ReadContext) -> Iterator[Chunk]:
     context.log_once(file, "Taking each line as a document.")
     return _read(file, context, enumerate(file.lines(context.limit), 1), lambda x: {"text": x})
 
 
-def read_fasttext(file: File, context: ReadContext) -> Iterator[Located]:
+def read_fasttext(file: File, context: ReadContext) -> Iterator[Chunk]:
     label_word, names = LABEL_WORD, LABEL_WORD.findall(file.sample)
     run_on = [name for name in names if re.search("[,;|]", name)]
     if mark := re.escape(context.settings.delimiter_character or ""):
@@ -68,13 +69,17 @@ def _joined(lines: Iterator[str], label: re.Pattern[str], limit: int) -> _Lines:
 
 def _read(
     file: File, context: ReadContext, lines: _Lines, parse: Callable[[str], Message]
-) -> Iterator[Located]:
+) -> Iterator[Chunk]:
+    def messages() -> Iterator[Parsed]:
+        for number, line in lines:
+            if text := line.removeprefix("\ufeff").strip():
+                is_undecoded = not text.isascii() and UNDECODED.search(text)
+                message = wrong_encoding() if is_undecoded else parse(text)
+                yield (
+                    message,
+                    f"{file.name}:{number}",
+                    line.rstrip().encode(errors="surrogateescape"),
+                )
+
     fields = replace(context.messages, text_fields=(), label_field=(), class_columns=())
-    decode, ids = context.decoder(fields).row, file.ids()
-    for number, line in lines:
-        if text := line.removeprefix("\ufeff").strip():
-            origin, raw = f"{file.name}:{number}", line.rstrip().encode("utf-8", "surrogateescape")
-            if not text.isascii() and UNDECODED.search(text):
-                yield rejection(wrong_encoding(), origin, raw)
-            else:
-                yield decode(parse(text), raw, origin, next(ids)), origin, raw
+    return decoded(messages(), context.decoder(fields), file.ids(), context.live)

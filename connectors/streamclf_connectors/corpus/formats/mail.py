@@ -6,11 +6,11 @@ import email.message
 import email.utils
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, pairwise
+from typing import IO
 
 from streamclf.messages import Message, UnreadableError, well_formed
 from streamclf_connectors.corpus.encodings import decode_text, is_utf8
-from streamclf_connectors.corpus.file import File, bounded_lines
+from streamclf_connectors.corpus.file import File, byte_blocks
 from streamclf_connectors.corpus.formats.markup import read_html
 
 MAX_MAIL_BYTES = 200_000_000
@@ -21,6 +21,7 @@ _LONGEST_HEADER = 10_000
 _STUB_LENGTH, _FEWEST_SHOWN = 600, 5
 _ENVELOPE_DATE = rb"\w{3},? +(\w{3} +\d\d?|\d\d? \w{3})( \d{2,4})?,? +\d\d?:\d\d"
 _ENVELOPE = re.compile(rb"From \S.{0,200}? +%s|From \S* *\r?\n" % _ENVELOPE_DATE)
+_BLANK_LINE = re.compile(rb"\n\r?\n")
 _HEADER = re.compile(rb"[!-9;-~]{1,80}:")
 _KNOWN_HEADER = re.compile(
     rb"^(from|to|subject|date|message-id|newsgroups|received|return-path|mime-version):",
@@ -33,7 +34,7 @@ def is_mbox(head: bytes) -> bool:
 
 
 def is_mail(head: bytes) -> bool:
-    headers = re.split(rb"\n\r?\n", head[:100_000], maxsplit=1)[0]
+    headers = _BLANK_LINE.split(head[:100_000], maxsplit=1)[0]
     known = {name.lower() for name in _KNOWN_HEADER.findall(headers)}
     return bool(known if is_mbox(head) else len(known) > 1 and _HEADER.match(head))
 
@@ -46,15 +47,31 @@ def split_mailbox(file: File) -> Iterator[tuple[int, bytes | bytearray]]:
     if not is_mbox(file.head):
         yield 1, file.stream.read(MAX_MAIL_BYTES + 1)
         return
-    start, message = 1, bytearray()
-    lines = chain(bounded_lines(file.stream, b"\n", _LONGEST_LINE), [b""])
-    for number, (line, following) in enumerate(pairwise(lines), 1):
-        if _ENVELOPE.match(line) and _HEADER.match(following) and message:
+    start = number = 1
+    message = bytearray()
+    for piece in _cut_before_from_lines(file.stream):
+        envelope = _ENVELOPE.match(piece, 0, second := piece.find(b"\n") + 1)
+        if envelope and _HEADER.match(piece, second) and message:
             yield start, message
             start, message = number, bytearray()
         if len(message) <= MAX_MAIL_BYTES:
-            message += line[1:] if line.startswith(b">From ") else line
+            message += (b"\n" + piece).replace(b"\n>From ", b"\nFrom ")[1:]
+        number += piece.count(b"\n")
     yield start, message
+
+
+def _cut_before_from_lines(stream: IO[bytes]) -> Iterator[bytes]:
+    """Yield runs of lines. A "From " line starts a run, and has the next line with it."""
+    last = b""
+    for block in byte_blocks(stream, _LONGEST_LINE):
+        last, *others = (last + block).split(b"\nFrom ")
+        for other in others:
+            yield last + b"\n"
+            last = b"From " + other
+        if last.count(b"\n") > 1 or len(last) > _LONGEST_LINE:
+            yield last
+            last = b""
+    yield last
 
 
 def parse_mail(raw: bytes | bytearray, headers: Iterable[str], encoding: str | None) -> Message:
@@ -62,7 +79,7 @@ def parse_mail(raw: bytes | bytearray, headers: Iterable[str], encoding: str | N
     if len(raw) > MAX_MAIL_BYTES:
         raise UnreadableError("too_large", f"The message is over {MAX_MAIL_BYTES:,} bytes.")
     try:
-        mail = email.message_from_bytes(raw)
+        mail = _parsed(raw)
         body = "\n".join(_texts(mail, encoding)).replace("\r\n", "\n").strip()
     except RecursionError:
         raise UnreadableError("too_deep", "Its MIME parts are nested too deeply.") from None
@@ -75,6 +92,16 @@ def parse_mail(raw: bytes | bytearray, headers: Iterable[str], encoding: str | N
         "body": body,
         "time": _time(str(mail.get("date", ""))),
     }
+
+
+def _parsed(raw: bytes | bytearray) -> email.message.Message:
+    """The parser takes a step for each line, so a body of one part is not shown to it."""
+    end = blank.end() if (blank := _BLANK_LINE.search(raw)) else len(raw)
+    mail = email.message_from_bytes(raw[:end])
+    if mail.get_content_maintype() != "text" or mail.get_payload():
+        return email.message_from_bytes(raw)
+    mail.set_payload(bytes(raw[end:]))
+    return mail
 
 
 def _texts(part: email.message.Message, encoding: str | None) -> Iterator[str]:

@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from streamclf_connectors.corpus.context import Located, ReadContext
+from streamclf_connectors.corpus.batching import Chunk
+from streamclf_connectors.corpus.context import ReadContext
 from streamclf_connectors.corpus.file import File, FileError
 from streamclf_connectors.corpus.formats.json_files import read_messages
 from streamclf_connectors.corpus.schema.columns import check_width
@@ -14,7 +15,7 @@ from streamclf_connectors.corpus.schema.columns import check_width
 _ROWS_AT_ONCE = 256
 
 
-def read_parquet(file: File, context: ReadContext) -> Iterator[Located]:
+def read_parquet(file: File, context: ReadContext) -> Iterator[Chunk]:
     return read_messages(file, context, _rows(file, context))
 
 

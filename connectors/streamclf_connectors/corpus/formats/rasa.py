@@ -8,7 +8,8 @@ import msgspec
 import yaml
 
 from streamclf.messages import well_formed
-from streamclf_connectors.corpus.context import Located, ReadContext
+from streamclf_connectors.corpus.batching import Chunk
+from streamclf_connectors.corpus.context import ReadContext
 from streamclf_connectors.corpus.file import File, FileError
 from streamclf_connectors.corpus.formats.json_files import read_messages
 
@@ -18,7 +19,7 @@ _ENTITY = re.compile(r"\[([^][]++)\](?:\([^()]++\)|\{[^{}]++\}|\[\{[^][]++\])")
 """An annotation, such as `[Paris](city)`. The user typed only the words in square brackets."""
 
 
-def read_rasa(file: File, context: ReadContext) -> Iterator[Located]:
+def read_rasa(file: File, context: ReadContext) -> Iterator[Chunk]:
     return read_messages(file, context, _messages(_blocks(file, context.limit), context.limit))
 
 

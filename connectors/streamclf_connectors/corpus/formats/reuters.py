@@ -3,12 +3,13 @@
 import html
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from streamclf.messages import Message, UnreadableError, too_large
-from streamclf_connectors.corpus.context import Located, ReadContext, rejection
+from streamclf_connectors.corpus.batching import Chunk, Parsed, decoded
+from streamclf_connectors.corpus.context import ReadContext
 from streamclf_connectors.corpus.file import File, bounded_lines
 from streamclf_connectors.corpus.schema.dates import spelled_time
 
@@ -18,17 +19,22 @@ _OVERLONG = re.compile(r"&#\d{10,};?")
 """A character number on which `unescape` may raise."""
 
 
-def read_reuters(file: File, context: ReadContext) -> Iterator[Located]:
+def read_reuters(file: File, context: ReadContext) -> Iterator[Chunk]:
     names = context.messages.label_fields or ("topics",)
     texts = context.text_fields_among("title", "body")
     fields = replace(context.messages, label_field=names, text_fields=texts)
-    decode, ids = context.decoder(fields).row, file.ids()
+    stories = _messages(file, context, names)
+    return decoded(stories, context.decoder(fields), file.ids(), context.live)
+
+
+def _messages(file: File, context: ReadContext, names: Sequence[str]) -> Iterator[Parsed]:
+    """`names` are the fields of the labels."""
     for number, story in _stories(file, context.limit):
         origin, raw = f"{file.name}:{number}", story.encode()
         try:
             message = _parse(story, context)
         except UnreadableError as error:
-            yield rejection(error, origin, raw)
+            yield error, origin, raw
             continue
         for name in names:
             labels = message.get(name)
@@ -36,7 +42,7 @@ def read_reuters(file: File, context: ReadContext) -> Iterator[Located]:
             # Such a story is no example of any one class, but it is still a document to classify.
             if several or not labels or not message["text"]:
                 message[name] = None
-        yield decode(message, raw, origin, next(ids)), origin, raw
+        yield message, origin, raw
 
 
 def _stories(file: File, limit: int) -> Iterator[tuple[int, str]]:

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby, islice
+from itertools import chain
 from typing import NamedTuple, TypeGuard
 
 from streamclf.messages import Message, UnreadableError
-from streamclf.records import Record, Rejected
-from streamclf_connectors.corpus.batching import in_groups
-from streamclf_connectors.corpus.context import Located, ReadContext, rejection
+from streamclf_connectors.corpus.batching import Chunk, Parsed, decoded
+from streamclf_connectors.corpus.context import ReadContext, rejection
 from streamclf_connectors.corpus.file import File, FileError
 from streamclf_connectors.corpus.schema import header
 from streamclf_connectors.corpus.schema.cells import cell_readers
@@ -37,33 +36,17 @@ def read_table(
     sample: Sequence[Row],
     rows: Iterator[Row],
     declared: Declared | None = None,
-) -> Iterator[Located]:
+) -> Iterator[Chunk]:
     """Yield a table's records. `rows` is the whole table, and `sample` a copy of its start."""
     filled = {number: cells for number, cells, _ in sample if _is_filled(cells)}
-    table: _Table | None = None
-
-    def messages() -> Iterator[tuple[Message | Record, str, bytes]]:
-        nonlocal table
-        for number, cells, raw in rows:
-            origin = f"{file.name}:{number}"
-            try:
-                if isinstance(cells, UnreadableError):
-                    raise cells
-                if not any(map(str.strip, cells)):
-                    continue
-                table = table or _Table(file, context, filled or {number: cells}, declared)
-                if number > table.start and not table.is_header(cells):
-                    yield table.message(cells), origin, raw
-            except UnreadableError as error:
-                yield rejection(error, origin, raw)
-
-    ids = file.ids()
-    for group in in_groups(messages(), context.live):
-        for kind, run in groupby(group, lambda item: type(item[0])):
-            records, origins, raws = zip(*run, strict=True)
-            if table and kind is not Rejected:
-                records = (*table.decode(records, raws, origins, [*islice(ids, len(raws))]),)
-            yield from zip(records, origins, raws, strict=True)
+    for first in rows:
+        number, cells, raw = first
+        if isinstance(cells, UnreadableError):
+            yield Chunk.of([rejection(cells, f"{file.name}:{number}", raw)])
+        elif _is_filled(cells):
+            table = _Table(file, context, filled or {number: cells}, declared)
+            messages = table.messages(chain([first], rows), file.name)
+            yield from decoded(messages, table.decoder, file.ids(), context.live)
 
 
 def _is_filled(cells: list[str] | UnreadableError) -> TypeGuard[list[str]]:
@@ -81,14 +64,14 @@ class _Table:
         declared: Declared | None,
     ) -> None:
         check_width(header.usual_width(map(len, sample.values())))
-        self.start, self._header = (
+        self._start, self._header = (
             (0, declared.names)
             if declared
             else header.find(sample, context.named, context.settings.header)
         )
-        if titles := sum(number < self.start + (not self._header) for number in sample):
+        if titles := sum(number < self._start + (not self._header) for number in sample):
             context.log_once(file, f"Passing over {titles} row(s) above the table.")
-        body = [cells for number, cells in sample.items() if number > self.start]
+        body = [cells for number, cells in sample.items() if number > self._start]
         self._width = header.filled_width(self._header) or header.usual_width(map(len, body))
         self._names = header.column_names(self._header, self._width, context.named)
         places: dict[str, list[int]] = {}
@@ -117,24 +100,37 @@ class _Table:
         labels = [at for name in fields.label_fields for at in places.get(name, ())]
         texts = [at for name in fields.text_fields for at in places.get(name, ())]
         self._essential = texts + labels if labels else []
-        self.decode = context.decoder(fields, columns, cells=True).rows
+        self.decoder = context.decoder(fields, columns, cells=True)
 
-    def is_header(self, cells: list[str]) -> bool:
-        """Whether a row repeats the header, as in files that were joined with `cat`."""
-        names = self._header
-        return len(names) > 1 and cells[1:] == names[1:] and cells[0].strip('\ufeff"') == names[0]
+    def messages(self, rows: Iterator[Row], file: str) -> Iterator[Parsed]:
+        """Leave out titles, headers and blank rows."""
+        # Files that were joined with `cat` repeat the header.
+        last_name = self._header[-1:] if len(self._header) > 1 else None
+        for number, cells, raw in rows:
+            if isinstance(cells, UnreadableError):
+                yield cells, f"{file}:{number}", raw
+            elif number <= self._start or (cells[-1:] == last_name and self._is_header(cells)):
+                continue
+            elif any(map(str.strip, cells)):
+                yield self._message(cells), f"{file}:{number}", raw
 
-    def message(self, cells: list[str]) -> Message:
+    def _is_header(self, cells: list[str]) -> bool:
+        return [cells[0].strip('\ufeff"'), *cells[1:]] == self._header
+
+    def _message(self, cells: list[str]) -> Message | UnreadableError:
         """The row with the values that JSON would have had."""
-        if len(cells) < self._width or any(map(str.strip, cells[len(self._names) :])):
-            raise UnreadableError(
+        if len(cells) != self._width and (
+            len(cells) < self._width or any(map(str.strip, cells[len(self._names) :]))
+        ):
+            return UnreadableError(
                 "bad_row",
                 f"It has {len(cells)} cell(s), and the table has {self._width} columns. "
                 "Text that holds a delimiter or a line break must be in quotes.",
             )
         if self._essential and _TOTAL.fullmatch("".join([cells[at] for at in self._essential])):
-            raise UnreadableError("bad_row", "It has no text and no label, or holds only totals.")
-        message: Message = dict(zip(self._names, cells, strict=False), **self._partition)
+            return UnreadableError("bad_row", "It has no text and no label, or holds only totals.")
+        message: Message = dict(zip(self._names, cells))  # noqa: B905 - A keyword takes a tenth more.
+        message |= self._partition
         for name, read, places in self._readers:
             if len(places) == 1:
                 message[name] = read(message[name])

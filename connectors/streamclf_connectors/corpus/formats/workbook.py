@@ -9,7 +9,8 @@ from datetime import date
 from itertools import chain, islice
 from typing import Any
 
-from streamclf_connectors.corpus.context import SAMPLE_SIZE, Located, ReadContext
+from streamclf_connectors.corpus.batching import Chunk
+from streamclf_connectors.corpus.context import SAMPLE_SIZE, ReadContext
 from streamclf_connectors.corpus.file import MAX_UNPACKED_BYTES, File, FileError
 from streamclf_connectors.corpus.formats.tables import Row, read_table
 from streamclf_connectors.corpus.schema.columns import is_usual
@@ -21,7 +22,7 @@ _MAX_ROWS = 1_048_576
 _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]+(\d{1,7})["']""")
 
 
-def read_workbook(file: File, context: ReadContext) -> Iterator[Located]:
+def read_workbook(file: File, context: ReadContext) -> Iterator[Chunk]:
     sheet = _choose_sheet(_sheets(file, context), context.settings.sheet)
     context.log_once(file, f"Reading the sheet {sheet.title!r}.")
     merged = _merged_cells(sheet)
