@@ -172,7 +172,11 @@ class Table:
         return LazySnapshot(make)
 
     def restore(self, snapshot: Mapping[str, Any]) -> None:
-        entries = Cells(**{"notes": aligned_zeros(len(snapshot["weights"]), "f4"), **snapshot})
+        """Without the notes, the table can only score."""
+        if (notes := snapshot.get("notes")) is None:
+            self._noted, notes = False, aligned_zeros(len(snapshot["weights"]), "f4")
+            self._release()
+        entries = Cells(snapshot["lengths"], snapshot["keys"], snapshot["weights"], notes)
         if {len(column) for column in entries[1:]} != {entries.lengths.sum()}:
             raise ValueError("a table's columns differ in length")
         self.hold(entries)

@@ -236,7 +236,7 @@ class Model:
         }
 
     @classmethod
-    def restore(cls, snapshot: Snapshot) -> Self:
+    def restore(cls, snapshot: Snapshot, scoring_only: bool = False) -> Self:
         """Build a model from a snapshot, whose arrays the model takes over."""
         try:
             model = cls(msgspec.convert(snapshot["settings"], ModelSettings), saved=snapshot)
@@ -244,10 +244,12 @@ class Model:
             model.examples, model.version = dict(snapshot["examples"]), snapshot["version"]
             model.text_fields = snapshot["text_fields"]
             model.feature_fields = snapshot["feature_fields"]
-            model._scoring_only = snapshot["scoring_only"]
+            model._scoring_only = scoring_only or snapshot["scoring_only"]
             model._bounds.restore(snapshot["bounds"])
             if model._scoring_only:
-                leader = model._challengers.leader.restored(snapshot["learned"])
+                learned = snapshot["learned"]
+                saved = learned if snapshot["scoring_only"] else Challengers.leader_in(learned)
+                leader = model._challengers.leader.restored(saved | {"reservoir": None})
                 model._challengers = Challengers(leader, adapt=False)
             else:
                 model._challengers.restore(snapshot["learned"])

@@ -17,7 +17,7 @@ from streamclf.text.block import Block
 
 _TRANSFORMER = 4
 """The factor on the first weight of a learner that reads the transformer."""
-_SPARES_LEARNERS, _SPARES_TRANSFORMER = 0.97, 0.8
+_SPARES_LEARNERS, _SPARES_TRANSFORMER = 0.96, 0.8
 """The confidences from which a stage answers. More is risked where more time is saved.
 
 Fewer learners rank sure answers less well, so a lower first figure costs users who aim at 99%.

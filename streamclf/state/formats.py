@@ -9,7 +9,7 @@ import os
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
@@ -67,12 +67,15 @@ class Format:
                 with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
                     _write_array(arrays.pop(place), member)
 
-    def read(self, file: IO[bytes], name: object) -> Snapshot:
+    def read(self, file: IO[bytes], name: object, without: Set[str] = frozenset()) -> Snapshot:
+        """An array that lies under a key of `without` is not read, and stays None."""
         with self.understanding(name), zipfile.ZipFile(file) as archive:
             manifest = json.loads(archive.read(_MANIFEST))
             self._check(manifest["kind"], manifest["format"], name)
             content: Snapshot = manifest["content"]
             for number, (*parents, key) in enumerate(manifest["arrays"]):
+                if not without.isdisjoint([*parents, key]):
+                    continue
                 with archive.open(f"{number}.npy") as member:
                     reduce(getitem, parents, content)[key] = read_array(member, allow_pickle=False)
                     member.read()  # zipfile tests the checksum at a member's end.

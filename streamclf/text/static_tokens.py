@@ -26,6 +26,8 @@ _TOKEN_MASK = np.uint64(0xFFFF)
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _POWERS = powers_of(int(_MULTIPLIER))
 _CACHE_BITS, _MOST_CACHED = 17, 11
+_AHEAD = 16
+"""The prefetch distance, in words."""
 _WORD = np.dtype([("hash", "u8"), ("count", "u2"), ("tokens", "u2", _MOST_CACHED)], align=True)
 
 
@@ -94,17 +96,20 @@ def tokenize(texts: PackedText, row: int, tokenizer: Tokenizer) -> int:
     prefixes, cache, characters, character_bytes, visible, edges, hashes, tokens = tokenizer
     length = 1 + read_text(texts, row, characters[1 : 1 + _MOST_CHARACTERS])
     words, count = _split(characters[:length], visible, edges), 0
-    for word in range(words):
-        digits = polynomial(character_bytes, 4 * edges[2 * word], 4 * edges[2 * word + 1], _POWERS)
-        hashes[word] = digits * _MULTIPLIER
-        prefetch(cache, hashes[word] >> np.uint64(64 - _CACHE_BITS))
-    for word in range(words):
+    for ahead in range(words + _AHEAD):
+        if ahead < words:
+            start, stop = 4 * edges[2 * ahead], 4 * edges[2 * ahead + 1]
+            hashes[ahead] = polynomial(character_bytes, start, stop, _POWERS) * _MULTIPLIER
+            prefetch(cache, hashes[ahead] >> np.uint64(64 - _CACHE_BITS))
+        word = ahead - _AHEAD
+        if word < 0:
+            continue
         cached, first = cache[hashes[word] >> np.uint64(64 - _CACHE_BITS)], count
         if cached["hash"] == hashes[word] and 0 < cached["count"] <= _MOST_TOKENS - count:
             for token in range(_MOST_CACHED):
                 tokens[np.uint64(count + token)] = cached["tokens"][token]
             count += cached["count"]
-        elif count < _MOST_TOKENS:
+        else:
             space = edges[2 * word] - 1
             characters[space] = _SPACE
             count = _match(prefixes, characters[space : edges[2 * word + 1]], tokens, count)
@@ -112,6 +117,8 @@ def tokenize(texts: PackedText, row: int, tokenizer: Tokenizer) -> int:
                 cached["hash"], cached["count"] = hashes[word], count - first
                 for token in range(_MOST_CACHED):
                     cached["tokens"][token] = tokens[np.uint64(first + token)]
+        if count >= _MOST_TOKENS:
+            break
     return count
 
 

@@ -20,7 +20,8 @@ _LEAD, _LEAD_EMPHASIS = 200, np.array([1, 1.6], np.float32)
 _NEW_EMPHASIS = np.array([1, 0.5], np.float32)
 """A term seen for the first time has the highest idf, and most such terms never return."""
 _LOGS = np.log(np.arange(1 << 15).clip(1)).astype(np.float32)
-_ONE = np.float32(1)
+_ZERO, _ONE = np.float32(0), np.float32(1)
+_SUBWORDS = 1 << PAIR | 1 << GRAM
 
 
 @leaf
@@ -41,20 +42,29 @@ def weigh(tokens: Records, text_start: int, documents: int, c: np.float32, weigh
 
 @leaf
 def add_row(
-    vectors: Vectors, row: int, tokens: Records, weights: Floats, fixed: int, wanted: int
+    out: tuple[Vectors, Vectors], row: int, tokens: Records, weights: Floats, fixed: int, kinds: int
 ) -> None:
-    """Write a row from the tokens whose kinds are bits of `wanted`."""
-    cell, squares, scaled = np.uint64(vectors.starts[row]), np.float32(0), np.uint64(0)
+    """Write a row from the tokens whose kinds are bits of `kinds`, and one with subwords too."""
+    plain, rich = out
+    cell = scaled = np.uint64(plain.starts[row])
+    rich_cell = rich_scaled = np.uint64(rich.starts[row])
+    squares = rich_squares = _ZERO
     for at, token in enumerate(tokens):
-        counts = np.uint64(wanted >> token["kind"] & 1)
         if at == fixed:
-            squares, scaled = np.float32(0), cell
-        squares += weights[at] * weights[at] * np.float32(counts)
-        vectors.terms[cell], vectors.values[cell] = token["term"], weights[at]
-        cell += counts & np.uint64(token["term"] != UNKNOWN)
-    vectors.starts[row + 1] = cell
+            scaled, rich_scaled, squares, rich_squares = cell, rich_cell, _ZERO, _ZERO
+        weight, term = weights[at], token["term"]
+        in_plain = np.uint64(kinds >> token["kind"] & 1)
+        in_rich = np.uint64((kinds | _SUBWORDS) >> token["kind"] & 1)
+        squares += weight * weight * np.float32(in_plain)
+        rich_squares += weight * weight * np.float32(in_rich)
+        plain.terms[cell], plain.values[cell] = term, weight
+        rich.terms[rich_cell], rich.values[rich_cell] = term, weight
+        cell += in_plain & np.uint64(term != UNKNOWN)
+        rich_cell += in_rich & np.uint64(term != UNKNOWN)
+    plain.starts[row + 1], rich.starts[row + 1] = cell, rich_cell
     if fixed < len(tokens):
-        _divide(vectors.values[scaled:cell], squares)
+        _divide(plain.values[scaled:cell], squares)
+        _divide(rich.values[rich_scaled:rich_cell], rich_squares)
 
 
 @leaf

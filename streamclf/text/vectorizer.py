@@ -10,7 +10,7 @@ from streamclf.kernels.jit import Flags, Floats, Hashes, Indices, Ints, Records,
 from streamclf.text.packing import PackedText
 from streamclf.text.sketches import KEYWORDS, SKETCHES, Keywords, find_keywords, sketch, summarize
 from streamclf.text.tfidf import add_row, weigh
-from streamclf.text.tokens import FIELD, GRAM, LENGTH, MOST_TERMS, PAIR, WORD, Scratch, tokenize
+from streamclf.text.tokens import FIELD, LENGTH, MOST_TERMS, WORD, Scratch, tokenize
 from streamclf.text.vectors import Vectors
 from streamclf.text.vocabulary import Vocabulary, VocabularyArrays, has_room, look_up
 
@@ -87,7 +87,8 @@ class Vectorizer:
                 words = _copied(starts[0], cells[0], cells[1])
                 rich = _copied(starts[1], cells[2], cells[3]) if self._subwords else words
                 return Vectorized(words, rich, *summaries)
-            self._vocabulary.reserve(MOST_TERMS)
+            if learn[done]:
+                self._vocabulary.reserve(MOST_TERMS)
             used = max(each[done] for each in starts)
             self._cells = tuple(with_room(array, used + MOST_TERMS, used) for array in cells)
 
@@ -118,7 +119,7 @@ def _vectorize(
     for row in range(first, len(learn)):
         tokens, text_start = tokenize(packed, row, subwords, scratch, store.slots)
         cells = max(plain.starts[row], rich.starts[row]) + len(tokens)
-        if cells > len(plain.terms) or not has_room(store, len(tokens)):
+        if cells > len(plain.terms) or (learn[row] and not has_room(store, len(tokens))):
             return row
         documents = look_up(store, tokens, scratch.characters, learn[row])
         if tf_idf:
@@ -127,9 +128,7 @@ def _vectorize(
             fixed = len(tokens)
             for at, token in enumerate(tokens):
                 weights[at] = token["count"]
-        add_row(plain, row, tokens, weights, fixed, words)
-        if subwords:
-            add_row(rich, row, tokens, weights, fixed, words | 1 << PAIR | 1 << GRAM)
+        add_row((plain, rich), row, tokens, weights, fixed, words)
         unknown, coverage, fingerprint, count = summarize(tokens, documents, known)
         unknowns[row], coverages[row], fingerprints[row] = unknown, coverage, fingerprint
         sketch(fingerprint, known[:count], ranks, sketches[row])

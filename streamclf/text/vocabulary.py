@@ -39,7 +39,7 @@ class Vocabulary:
     def __init__(self) -> None:
         counts = np.zeros(3, np.int64)
         self.store = VocabularyArrays(
-            np.zeros(0, _SLOT), np.zeros(0, _ENTRY), np.zeros(0, "u4"), counts
+            np.zeros(1, _SLOT), np.zeros(0, _ENTRY), np.zeros(0, "u4"), counts
         )
 
     def __len__(self) -> int:

@@ -61,7 +61,7 @@ def evaluate(
     from streamclf.evaluation.mistakes import Examples
     from streamclf.state import load_scorer
 
-    started, scorer = time.perf_counter(), load_scorer(evaluation.state)
+    started, scorer = time.perf_counter(), load_scorer(evaluation.state, scoring_only=True)
     scorer.configure(review.chosen())
     model, multi_label = scorer.model, scorer.model.settings.multi_label
     fields = with_features(fields, model.feature_fields, scorer.gate.settings)

@@ -38,7 +38,7 @@ def predict(
     from streamclf.cli.views.progress import progress_bar
     from streamclf.state import load_scorer
 
-    scorer = load_scorer(scoring.state)
+    scorer = load_scorer(scoring.state, scoring_only=True)
     scorer.configure(review.chosen())
     settings = checked_against_the_model.agree_with(scorer.model.settings, scoring.state)
     fields = with_features(fields, scorer.model.feature_fields, scorer.gate.settings)

@@ -290,6 +290,11 @@ class Challengers:
             "checked": self._checked,
         }
 
+    @staticmethod
+    def leader_in(snapshot: Snapshot) -> Snapshot:
+        """The leading ensemble's part of a snapshot."""
+        return dict(snapshot["contenders"]["0"]["ensemble"])
+
     def restore(self, snapshot: Snapshot) -> None:
         ensemble = self.leader.restored
 

@@ -18,7 +18,7 @@ _WELL_QUOTED = re.compile(r'[^"]*| *"(?:[^"]|"")*+" *')
 
 
 def read_delimited(file: File, context: ReadContext) -> Iterator[Chunk]:
-    lines = re.findall(r".*\n|.+", file.sample)
+    lines = [line[0] for line in islice(re.finditer(r".*\n|.+", file.sample), SAMPLE_SIZE)]
     delimiter = context.settings.delimiter_character or _find_delimiter(lines)
     dialect = _find_quoting(lines, delimiter)
     width = _width_and_share(lines, dialect)[0]
@@ -27,7 +27,7 @@ def read_delimited(file: File, context: ReadContext) -> Iterator[Chunk]:
     def rows(blocks: Iterable[str]) -> Iterator[Row]:
         return RowParser(blocks, dialect, width, quotes, context.limit).rows()
 
-    sample = list(islice(rows(lines), SAMPLE_SIZE))
+    sample = list(islice(rows([file.sample]), SAMPLE_SIZE))
     read = file.lines if context.live else file.text_blocks
     return read_table(file, context, sample, rows(read(context.limit)))
 
@@ -41,7 +41,7 @@ def _dialects(delimiter: str) -> list[Dialect]:
 
 def _find_quoting(lines: list[str], delimiter: str) -> Dialect:
     """The dialect under which the most cells are quoted from their start to their end."""
-    text, edge = "".join(lines[:SAMPLE_SIZE]), re.escape(delimiter) + r"\n"
+    text, edge = "".join(lines), re.escape(delimiter) + r"\n"
 
     def quoted_cells(dialect: Dialect) -> int:
         quote = dialect["quotechar"]
@@ -79,14 +79,14 @@ def _find_delimiter(lines: list[str]) -> str:
 
 def _width_and_share(lines: list[str], dialect: Dialect) -> tuple[int, float]:
     """How many cells most rows have, and the share of the rows that have that many."""
-    rows = csv.reader(lines[:SAMPLE_SIZE], **dialect)
+    rows = csv.reader(lines, **dialect)
     widths = [len(row) for row in rows if any(map(str.strip, row))]
     return (width := usual_width(widths) or 1), widths.count(width) / max(len(widths), 1)
 
 
 def _quotes_in(lines: list[str], width: int) -> Quotes:
     """Whether tabbed cells are quoted, as by spreadsheets. In most corpora a quote is text."""
-    rows = [line.rstrip("\n").split("\t") for line in lines[:SAMPLE_SIZE] if '"' in line]
+    rows = [line.rstrip("\n").split("\t") for line in lines if '"' in line]
     if any(len(row) != width for row in rows):
         return "special"
     well_quoted = all(_WELL_QUOTED.fullmatch(cell) for row in rows for cell in row)
