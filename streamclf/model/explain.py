@@ -5,7 +5,7 @@ part in an answer is its weight in the document times its line of that table. Th
 nothing from a learner but scores, and is exact for linear learners.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +25,7 @@ _HEAVIEST = 128
 """So many of a document's terms are candidates for its reasons."""
 _COMMONEST = 4000
 _TYPICAL_WEIGHT = 0.2
-_MOST_SCORES = 1 << 16
+_MOST_SCORES = 1 << 18
 """Terms times classes that are scored together."""
 
 
@@ -56,18 +56,22 @@ def deciding_terms(
     distinct, lines = np.unique(terms[values > 0], return_inverse=True)
     if not len(distinct):
         return [{} for _ in answers]
-    # The learners that find neighbours are slow to ask, and their reasons are the neighbours.
-    table = _term_scores(ensemble, features, distinct, embed=True, skip_neighbours=True)
-
     column_of = {name: column for column, name in enumerate(ensemble.classes)}
-    columns = np.array([column_of.get(name or "", -1) for name in answers])[:, None]
-    places = np.zeros(terms.shape, np.int64)
-    places[values > 0] = lines
-    leads = table[places, columns]
+    columns = np.array([column_of.get(name or "", -1) for name in answers])
+    rivals = None
     if not ensemble.multi_label and len(column_of) > 1:
-        others = np.where(np.arange(len(column_of)) == columns, -1, probabilities)
-        leads -= table[places, others.argmax(axis=1, keepdims=True)]
-    parts = leads * values * (columns >= 0) / _TYPICAL_WEIGHT
+        others = np.where(np.arange(len(column_of)) == columns[:, None], -1, probabilities)
+        rivals = others.argmax(axis=1)
+
+    rows, leads, first = np.nonzero(values > 0)[0], np.empty(len(lines)), 0
+    # The learners that find neighbours are slow to ask, and their reasons are the neighbours.
+    for table in _term_scores(ensemble, features, distinct, embed=True, skip_neighbours=True):
+        cells = np.flatnonzero((lines >= first) & (lines < first + len(table)))
+        own, its_rows = lines[cells] - first, rows[cells]
+        against = 0 if rivals is None else table[own, rivals[its_rows]]
+        leads[cells], first = table[own, columns[its_rows]] - against, first + len(table)
+    parts = np.zeros(terms.shape)
+    parts[values > 0] = leads * values[values > 0] * (columns[rows] >= 0) / _TYPICAL_WEIGHT
     order = np.argsort(-parts, axis=1, kind="stable")[:, :_SHOWN]
     terms, parts = np.take_along_axis(terms, order, 1), np.take_along_axis(parts, order, 1).round(3)
     names = {term: features.vocabulary.name(term) for term in np.unique(terms[parts > 0]).tolist()}
@@ -109,7 +113,8 @@ def strongest_terms(ensemble: Ensemble, features: Features, count: int) -> dict[
     dense = all(isinstance(each, DenseLearner) for each in ensemble.members.values())
     vocabulary, affordable = features.vocabulary, 2_000_000 // (1 + len(ensemble.classes))
     terms = vocabulary.commonest(_COMMONEST if dense else max(_COMMONEST, affordable))
-    table = _term_scores(ensemble, features, terms, embed=dense)
+    none = np.empty((0, len(ensemble.classes)))
+    table = np.concatenate([none, *_term_scores(ensemble, features, terms, embed=dense)])
     if table.shape[1] > 1:
         table -= table.mean(axis=1, keepdims=True)
     order = np.argsort(-table, axis=0, kind="stable")[:count]
@@ -125,12 +130,11 @@ def _term_scores(
     terms: Indices,
     embed: bool,
     skip_neighbours: bool = False,
-) -> Doubles:
+) -> Iterator[Doubles]:
     """Term by class: what the term alone, at a typical weight, adds to the class's score.
 
-    Without `embed`, the dense learners add nothing.
+    The table comes in parts, which bounds the memory. Without `embed`, dense learners add nothing.
     """
-    table = np.empty((len(terms), len(ensemble.classes)))
     step = max(_HEAVIEST, _MOST_SCORES // (1 + len(ensemble.classes)))
     for start in range(0, len(terms), step):
         part = terms[start : start + step]
@@ -143,8 +147,7 @@ def _term_scores(
             embeddings[1:] = np.rint(unit * np.float32(_TYPICAL_WEIGHT))
         block = Block.of_vectors(alone, alone, embeddings, len(features.vocabulary))
         scores = ensemble.raw_scores(block, skip_neighbours)
-        np.subtract(scores[1:], scores[0], out=table[start : start + step])
-    return table
+        yield scores[1:] - scores[0]
 
 
 @kernel

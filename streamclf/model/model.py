@@ -143,13 +143,20 @@ class Model:
         self._process(documents, corrections, explain, review, answers, 0, stored)
         return answers
 
-    def score(self, documents: Sequence[Document], review: ReviewSettings = _NO_COSTS) -> Answers:
+    def score(
+        self,
+        documents: Sequence[Document],
+        review: ReviewSettings = _NO_COSTS,
+        explain: bool = False,
+    ) -> Answers:
         """The answers of `process` to unlabelled documents, sooner, without each learner's own."""
         if review.miss_cost:  # A costly class is looked for among the learners' own answers.
-            return self.process(documents, review=review)
+            return self.process(documents, explain=explain, review=review)
         answers = self._blank_answers(documents, (), review)
         for first, extracted, scored in self._scored(documents):
             answers.add(first, self.version, extracted, [scored], review)
+            if explain:
+                self._add_reasons(answers, first, extracted.block, scored)
         return answers
 
     def process_into(
@@ -183,7 +190,7 @@ class Model:
     ) -> tuple[dict[str, dict[str, float]], list[str]]:
         """The terms that favour each of these classes, and the ids of the nearest examples."""
         block = self._features.extract_unlabelled([document] * max(1, len(classes))).block
-        scored = self._challengers.leader.predict_then_learn(block)
+        scored = self._challengers.leader.predict_then_learn(block, ask_all=False)
         reasons = self._reasons(block, [*classes] or [None], scored)
         return dict(zip(classes, reasons.terms, strict=False)), reasons.neighbours[0]
 
@@ -344,7 +351,7 @@ class Model:
             for start, stop in spans:
                 if explain and labelled[stop - 1]:
                     bare = without_labels(documents[start:stop])
-                    answers.add_reasons(self.process(bare, explain=True, review=review).explained)
+                    answers.add_reasons(self.score(bare, review, explain=True).explained)
                 extracted, due = next(blocks), stop in checks
                 block = extracted.block
                 # Vectorizing changes the vocabulary, so it cannot run ahead of a pruning.
@@ -356,8 +363,7 @@ class Model:
                 )
                 answers.add(first + start, self.version, extracted, parts, review)
                 if explain and not labelled[stop - 1]:
-                    best = answers.names.decode(answers.likeliest[first + start : first + stop])
-                    answers.add_reasons(self._reasons(block, best, parts[0]))
+                    self._add_reasons(answers, first + start, block, parts[0])
                 self.version = versions[stop]
                 if may_prune:
                     self._bounds.prune(self._features.vocabulary, self._challengers)
@@ -365,6 +371,10 @@ class Model:
                     self._bounds.truncate(self._challengers)
         finally:
             blocks.close()
+
+    def _add_reasons(self, answers: Answers, first: int, block: Block, scored: Scores) -> None:
+        best = answers.names.decode(answers.likeliest[first : first + len(block)])
+        answers.add_reasons(self._reasons(block, best, scored))
 
     def _reasons(self, block: Block, classes: Sequence[str | None], scored: Scores) -> Reasons:
         """The reasons for giving these classes to the rows of an unlabelled block."""

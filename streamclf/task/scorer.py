@@ -42,10 +42,10 @@ class Scorer:
     ) -> Answers:
         """Labels are ignored, and nothing is learned. `by_learner` adds each learner's answer."""
         unlabelled, review = without_labels(documents), self.gate.settings
-        if explain or by_learner:
+        if by_learner:
             answers = self.model.process(unlabelled, explain=explain, review=review)
         else:
-            answers = self.model.score(unlabelled, review)
+            answers = self.model.score(unlabelled, review, explain)
         return apply_policies(answers, unlabelled, review)
 
     def probabilities(self, documents: Sequence[Document]) -> list[dict[str, float]]:

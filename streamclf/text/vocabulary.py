@@ -76,7 +76,8 @@ class Vocabulary:
 
     def readable(self, terms: Indices) -> Flags:
         """Which of these terms mean something to a person: all but 4-grams and lengths."""
-        return np.isin(self.store.entries["kind"][terms], (GRAM, LENGTH), invert=True)
+        kinds = self.store.entries["kind"][terms]
+        return np.asarray((kinds != GRAM) & (kinds != LENGTH))
 
     def commonest(self, count: int) -> Indices:
         """The readable terms that stood in the most documents."""

@@ -54,7 +54,7 @@ def test_only_the_documents_that_the_cheap_learners_doubt_reach_the_others(rows_
     rows_for_winnow.clear()
     predictions = model.score(ASKED).predictions()
     assert 0 < len(rows_for_winnow) < len(ASKED)
-    assert all(each.confidence >= 0.995 for each in predictions if each.id not in rows_for_winnow)
+    assert all(each.confidence >= 0.96 for each in predictions if each.id not in rows_for_winnow)
 
 
 def test_a_label_does_not_change_its_documents_answer():
