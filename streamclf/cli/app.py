@@ -126,7 +126,7 @@ class Command(click.Command):
             arguments[parameter] = given if get_origin(hint) is Given else given.settings
         # A batch is thousands of short-lived objects, and few cycles. Looking for those after every
         # 700 objects, as Python would, takes a tenth of a replay's time.
-        gc.set_threshold(20_000)
+        gc.set_threshold(100_000)
         self._function(**arguments)
 
 

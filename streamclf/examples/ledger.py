@@ -115,7 +115,7 @@ class Ledger:
 
     def flush(self) -> None:
         """Pass what was committed from the spool on to the store."""
-        if self._spool.lengths:
+        if self._spool:
             self._spool.drain(self._store)
             self._spool = Spool()
 

@@ -32,8 +32,13 @@ class Spool:
         """The ids on which the store may be out of date."""
         self.waiting: dict[str, Entry] = {}
         """The newest entry of each such id that waits for a label or a document."""
-        self._waiting_size, self._file = 0, SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
-        self.lengths: list[int] = []
+        self._size = self._waiting_size = 0
+        self._writes: list[Changes | int] = []
+        """Each write, or its length in the file."""
+        self._file = SpooledTemporaryFile()  # noqa: SIM115 - Not on disk until it is needed.
+
+    def __bool__(self) -> bool:
+        return bool(self._writes)
 
     @property
     def is_full(self) -> bool:
@@ -41,14 +46,8 @@ class Spool:
 
     def add(self, changes: Changes, newest: Mapping[str, Entry | None]) -> None:
         """`newest` has the entry that each changed id is left with."""
-        try:
-            self.lengths.append(self._file.write(msgspec.msgpack.encode(changes)))
-            self._file.flush()
-        except OSError as error:
-            raise StateError(
-                f"Cannot keep documents in the temporary directory: {error.strerror}. "
-                "Make room there, or lower --keep-examples."
-            ) from error
+        self._size += sum([entry.size for entry in changes[0]])
+        self._writes.append(changes if self._size <= _IN_MEMORY else self._put_in_file(changes))
         self.ids.update(newest)
         for id in self.waiting.keys() & newest.keys():
             self._waiting_size -= self.waiting.pop(id).size
@@ -60,10 +59,24 @@ class Spool:
     def drain(self, store: Store) -> None:
         """Write everything to the store, and close the spool."""
         self._file.seek(0)
-        for length in self.lengths:
-            store.write(*msgspec.msgpack.decode(self._file.read(length), type=Changes))
+        for write in self._writes:
+            if isinstance(write, int):
+                write = msgspec.msgpack.decode(self._file.read(write), type=Changes)
+            store.write(*write)
         self.close()
 
     def close(self) -> None:
         with suppress(OSError):  # After a failed write, the file would try to flush again.
             self._file.close()
+
+    def _put_in_file(self, changes: Changes) -> int:
+        try:
+            self._file.rollover()
+            length = self._file.write(msgspec.msgpack.encode(changes))
+            self._file.flush()
+        except OSError as error:
+            raise StateError(
+                f"Cannot keep documents in the temporary directory: {error.strerror}. "
+                "Make room there, or lower --keep-examples."
+            ) from error
+        return length

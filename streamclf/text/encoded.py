@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ _SPAN = np.dtype(
     align=True,
 )
 """A text's place in the content. `length` is the text's original number of characters."""
-_pack_span = struct.Struct("qqq??6x").pack
+_pack_span = struct.Struct("qqq?7x").pack
 _PADDING = bytes(MASK_WIDTH)
 _SPACES = np.array([chr(point).isspace() for point in range(128)])
 
@@ -31,16 +32,15 @@ class EncodedTexts(NamedTuple):
 
     @classmethod
     def of(cls, documents: Sequence[Document]) -> Self:
-        encoded, spans, stop, all_ascii = [], bytearray(), 0, True
-        for document in documents:
-            text, start = document.text, stop
-            if is_ascii := text.isascii():
-                utf8 = text.encode()
-            else:  # Kernels strip only ASCII spaces.
-                utf8, all_ascii = text.strip().encode("utf-8", "surrogatepass"), False
-            encoded.append(utf8)
-            stop += len(utf8)
-            spans += _pack_span(start, stop, len(text), is_ascii, False)
+        texts = [each.text for each in documents]
+        is_ascii = list(map(str.isascii, texts))
+        if all_ascii := all(is_ascii):
+            encoded = list(map(str.encode, texts))
+        else:  # Kernels strip only ASCII spaces.
+            bare = (each if each.isascii() else each.strip() for each in texts)
+            encoded = [each.encode("utf-8", "surrogatepass") for each in bare]
+        edges = [0, *accumulate(map(len, encoded))]
+        spans = bytearray().join(map(_pack_span, edges, edges[1:], map(len, texts), is_ascii))
         content = bytearray().join([*encoded, _PADDING])
         return cls(np.frombuffer(content, np.uint8), np.frombuffer(spans, _SPAN), all_ascii)
 
