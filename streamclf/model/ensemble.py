@@ -19,6 +19,7 @@ from streamclf.model.scores import Choices, Scores, best_columns, claimed_sets
 from streamclf.model.stages import plan_stages
 from streamclf.records import Snapshot
 from streamclf.text.block import Block
+from streamclf.text.embeddings import STATIC_WIDTH
 from streamclf.text.encoders import Encoders
 
 Members = Mapping[str, Learner[Any]]
@@ -111,6 +112,10 @@ class Ensemble:
             best = np.empty((len(scores) + 1, len(block)), np.int64)
             best_columns(scores, combined.likeliest, targets.known, best)
             choices = Choices(columns.singletons, best)
+        if ask_all and (last := self._cascade.stages[-1]).encodes:
+            # A learner with no vector to read has no answer of its own, and stands by the model's.
+            unread = ~block.embeddings[:, STATIC_WIDTH:].any(axis=1)
+            choices.places[np.ix_(last.asked, unread)] = choices.places[-1, unread]
         untaught, fair = self._only_described(combined.likeliest, targets), discounts.fair
         return Scores(columns.classes, choices, targets.known, fair, untaught, combined, novelty)
 

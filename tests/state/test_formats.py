@@ -86,3 +86,17 @@ def test_a_write_that_fails_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(TypeError), replacing(tmp_path / "model") as file:
         MODEL.write({"unsavable": object()}, file)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_arrays_that_are_left_out_are_not_read():
+    content = {"kept": np.ones(3), "parts": [{"left": {"weights": np.full(9, 7, np.uint8)}}]}
+    damaged = written(content).replace(b"\7" * 9, b"\1" * 9)
+    found = MODEL.read(io.BytesIO(damaged), "the file", without={"left"})
+    assert (found["kept"].tolist(), found["parts"]) == ([1] * 3, [{"left": {"weights": None}}])
+    with pytest.raises(StateError, match="damaged"):
+        read(damaged)
+
+
+def test_a_model_of_format_4_gives_up_its_cheap_stage():
+    fourth = Format("model", MODEL.migrations[:3])
+    assert read(written({"model": {"cheap_first": True}}, fourth))["model"]["cheap_first"] is False

@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
+from streamclf.errors import StateError
 from streamclf.learners import NAMES
 from streamclf.messages import encode
 from streamclf.state import load_scorer
@@ -56,6 +57,16 @@ def test_a_released_state_withstands_a_bulk_edit(archive, tmp_path):
     changed = [old != new for old, new in zip(before, answers.chosen, strict=True)]
     assert sum(changed) <= 0.1 * len(test)
     assert all(prediction.review for prediction in scorer.answer(test))
+
+
+@pytest.mark.parametrize("archive", sorted(RELEASED.iterdir()), ids=lambda path: path.name)
+def test_a_released_state_answers_alike_when_loaded_for_scoring_only(archive, tmp_path):
+    subprocess.run(["tar", "-xf", archive], cwd=tmp_path, check=True)
+    whole, light = (load_scorer(tmp_path / "state", scoring_only) for scoring_only in (False, True))
+    test = topical(50, topics=2, noise=0.3, seed=1)
+    assert light.answer(test, explain=True) == whole.answer(test, explain=True)
+    with pytest.raises(StateError, match="scoring only"):
+        light.learn(test, {})
 
 
 def release(name):

@@ -2,6 +2,7 @@ from email.message import EmailMessage
 
 import pytest
 
+from streamclf_connectors.corpus import file
 from tests.corpus.samples import gist, mail, mbox, read
 
 
@@ -29,6 +30,16 @@ def test_one_mailbox_is_replayed_as_it_stands(save):
     found = read(save("Junk", mbox(mail("A", body, day=9), mail("B", day=2))))
     assert gist(found) == [("A\nHi\n\nFrom now on\nFrom here", ("Junk",)), ("B\nHello", ("Junk",))]
     assert found[1].id == "Junk#2"
+
+
+@pytest.mark.parametrize("block", [1, 7, 60, 200])
+def test_a_mailbox_splits_alike_wherever_a_block_of_it_ends(save, monkeypatch, block):
+    bodies = ["From now on\n>From here", "Hi\nFrom me\n\nBye", "From\n"]
+    path = save("Junk", mbox(*(mail(f"S{at}", body) for at, body in enumerate(bodies))))
+    expected = read(path)
+    monkeypatch.setattr(file, "_LINE_BLOCK_BYTES", block)
+    assert len(expected) == 3
+    assert read(path) == expected
 
 
 def encoded(body, content_type, subject=b"Hi"):
