@@ -115,7 +115,7 @@ class Ensemble:
         if ask_all and (last := self._cascade.stages[-1]).encodes:
             # A learner with no vector to read has no answer of its own, and stands by the model's.
             unread = ~block.embeddings[:, STATIC_WIDTH:].any(axis=1)
-            choices.places[np.ix_(last.asked, unread)] = choices.places[-1, unread]
+            choices.places[np.ix_(np.array(last.asked), unread)] = choices.places[-1, unread]
         untaught, fair = self._only_described(combined.likeliest, targets), discounts.fair
         return Scores(columns.classes, choices, targets.known, fair, untaught, combined, novelty)
 
