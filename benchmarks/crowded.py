@@ -30,7 +30,6 @@ class Stream:
         self._state = state
 
     def batches(self) -> Iterator[Batch]:
-        started = time.time()
         for number, block in enumerate(synthetic(DOCUMENTS, CLASSES)):
             records: list[Record] = []
             for each in msgspec.json.Decoder().decode_lines(block):
@@ -42,13 +41,12 @@ class Stream:
             if number * BLOCK == UNDO:
                 self.peaks["in the trial"] = peak_megabytes()
                 records.append(Edit("undo", ("0",), yes=True))
-            now = started + 10 * number  # So that the rebuilt model takes over before the end.
-            yield Batch(records, [now] * len(records), now)
-        if not (
-            self._state.task.ledger.schedule.generation
-            and self._state.task.evaluation.figures().drift_count
-        ):
-            raise click.ClickException("There was no drift, or no rebuild.")
+            yield Batch(records, [now := time.time()] * len(records), now)
+        if not self._state.task.evaluation.figures().drift_count:
+            raise click.ClickException("There was no drift.")
+        while not self._state.task.ledger.schedule.generation:  # Until the rebuild takes over.
+            time.sleep(0.1)
+            yield Batch([], [], time.time())
 
     def origin(self, index: int) -> tuple[str, bytes]:
         return str(index), b""
