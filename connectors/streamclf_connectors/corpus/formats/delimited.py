@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import islice, product
 
 from streamclf_connectors.corpus.batching import Chunk
@@ -14,6 +15,7 @@ from streamclf_connectors.corpus.schema.columns import is_usual
 from streamclf_connectors.corpus.schema.header import ROWS_ABOVE_HEADER, usual_width
 
 _DELIMITERS = "\t,;|"
+_BLOCK_OF_LINES = re.compile(r"(?s:.{1,65536}).*\n?")
 _WELL_QUOTED = re.compile(r'[^"]*| *"(?:[^"]|"")*+" *')
 
 
@@ -27,7 +29,8 @@ def read_delimited(file: File, context: ReadContext) -> Iterator[Chunk]:
     def rows(blocks: Iterable[str]) -> Iterator[Row]:
         return RowParser(blocks, dialect, width, quotes, context.limit).rows()
 
-    sample = list(islice(rows([file.sample]), SAMPLE_SIZE))
+    head = (block[0] for block in _BLOCK_OF_LINES.finditer(file.sample))
+    sample = list(islice(rows(head), SAMPLE_SIZE))
     read = file.lines if context.live else file.text_blocks
     return read_table(file, context, sample, rows(read(context.limit)))
 
@@ -49,8 +52,10 @@ def _find_quoting(lines: list[str], delimiter: str) -> Dialect:
         cell = rf"(?<![^{edge}]) ?{quote}(?:{inner}|{quote}{quote})*+{quote}(?![^{edge}])"
         return len(re.findall(cell, text))
 
-    usual = _dialects(delimiter)[0]
-    best = max(_dialects(delimiter), key=quoted_cells)
+    usual, *others = _dialects(delimiter)
+    possible = [each for each in others if (each["escapechar"] or each["quotechar"]) in text]
+    if not possible or (best := max(usual, *possible, key=quoted_cells)) is usual:
+        return usual
     # A few texts may be in single quotes of their own, so the rows must gain by the change.
     gain = _width_and_share(lines, best)[1] - _width_and_share(lines, usual)[1]
     many = best["escapechar"] or 2 * quoted_cells(best) > text.count("\n")
@@ -60,6 +65,7 @@ def _find_quoting(lines: list[str], delimiter: str) -> Dialect:
 def _find_delimiter(lines: list[str]) -> str:
     """Return the delimiter that sets a usual column name apart, or gives most rows one width."""
 
+    @cache
     def merit(delimiter: str) -> tuple[bool, float]:
         width, share = _width_and_share(lines, _dialects(delimiter)[0])
         named = any(
@@ -70,7 +76,8 @@ def _find_delimiter(lines: list[str]) -> str:
         )
         return named, share if width > 1 else 0
 
-    best = max(_DELIMITERS, key=merit)
+    text = "".join(lines)
+    best = max((each for each in _DELIMITERS if each in text), key=merit, default=",")
     named, share = merit(best)
     if not named and lines and is_usual(lines[0], "text"):
         return "\t"  # One column, so its commas and semicolons are only punctuation.

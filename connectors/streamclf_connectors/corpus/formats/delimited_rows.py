@@ -4,7 +4,7 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, chain, repeat
+from itertools import accumulate, chain
 from typing import Any, Literal
 
 from streamclf.messages import UnreadableError, too_large
@@ -63,7 +63,10 @@ class RowParser:
         except UnicodeEncodeError:
             self._regular = None  # Bytes that are not in the file's encoding.
             return ()
-        unquoted = (map(str.replace, each, repeat('""'), repeat('"')) for each in columns)
+        # One character is found many times faster than two.
+        unquoted = (
+            [cell.replace('""', '"') if '"' in cell else cell for cell in each] for each in columns
+        )
         *numbers, self._number = accumulate(
             (text.count("\n") + 1 for text in texts), initial=self._number
         )
