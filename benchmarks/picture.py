@@ -13,6 +13,7 @@ picture_option = click.option(
 def draw(panels: Mapping[str, Mapping[str, tuple[float, float]]], path: Path) -> None:
     """`panels` has, by stream and contender, the microseconds a document and the error."""
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
     figure = Figure(figsize=(2.5 + 3 * len(panels), 3.2), layout="constrained")
     for place, (stream, points) in enumerate(panels.items(), 1):
@@ -21,6 +22,9 @@ def draw(panels: Mapping[str, Mapping[str, tuple[float, float]]], path: Path) ->
             axes.scatter(time, error, label=name, marker="o" if "streamclf" in name else "s")
         axes.set(title=stream, xscale="log", xlabel="µs a document", ylabel="error, %")
         axes.set_ylim(bottom=0)
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.tick_params(labelsize=7)
         axes.tick_params(which="minor", labelbottom=False)
         axes.grid(alpha=0.3, which="both")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
