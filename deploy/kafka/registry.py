@@ -1,7 +1,6 @@
 """Run Apicurio Registry on loopback, for tests and benchmarks. It needs Java 17 and Maven."""
 
 import subprocess
-import tarfile
 import tempfile
 import time
 from collections.abc import Iterator
@@ -22,8 +21,9 @@ def fetch_jar() -> Path:
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             options = [f"-Dartifact={ARTIFACT}", f"-DoutputDirectory={scratch}"]
             subprocess.run(["mvn", "-B", "-q", COPY, *options], check=True, cwd=scratch)
-            with tarfile.open(next(Path(scratch).glob("*.tar.gz"))) as archive:
-                archive.extractall(Path(scratch, "app"), filter="data")
+            Path(scratch, "app").mkdir()
+            archive = next(Path(scratch).glob("*.tar.gz"))
+            subprocess.run(["tar", "-xzf", archive, "-C", "app"], check=True, cwd=scratch)
             if not home.exists():
                 Path(scratch, "app").rename(home)
     return next(home.glob("*-runner.jar"))

@@ -22,11 +22,11 @@ _BRACKETED = re.compile(
     r"""\[(.*)\]|\{(.*)\}|c?\((['"].*|[\d.]++,[\d., ]*+)\)|array\(\[(.*)\][^][]*\)""", re.DOTALL
 )
 """A list as JSON, Python, NumPy, R or SQL writes it."""
-_TAGS = re.compile(r"(?:<[^<>]++>)++")
+_TAGS = re.compile(r"(?:<[^<>]++>)+")
 """A list of tags, as in Stack Exchange's exports."""
-_QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
-_QUOTED_ITEMS = re.compile(rf"\s*+(?:{_QUOTED}[\s,;|]*+)++")
-_DOUBLE_QUOTED = re.compile(r'"(?:[^"\\]|\\.){0,250}+"')
+_QUOTED = r"""(?>"(?:[^"\\]++|\\.)*"|'(?:[^'\\]++|\\.)*')"""
+_QUOTED_ITEMS = re.compile(rf"\s*+(?:{_QUOTED}[\s,;|]*+)+")
+_DOUBLE_QUOTED = re.compile(r'"(?>(?:[^"\\]|\\.){0,250})"')
 _NUMBERS = re.compile(r"[\d.\s,]*|(?:\s|,|true|false)*", re.IGNORECASE)
 _NUMPY_SCALAR = re.compile(r"\bnp\.\w+\(([^()]*)\)")
 _FLAGS = {"1": True, "1.": True, "1.0": True, "true": True}
@@ -150,7 +150,7 @@ class LabelReader:
             items = list(map(_unquoted, re.findall(pattern, inner)))
             # Where labels are single, [urgent] and [0, 10] are the names of classes.
             return items if self._multi_label or quoted or not items or _flags(items) else text
-        if self._multi_label and re.fullmatch(r"[01]( [01])++", text):
+        if self._multi_label and re.fullmatch(r"[01](?: [01])+", text):
             return text.split()
         if self._multi_label and _TAGS.fullmatch(text):
             return text[1:-1].split("><")

@@ -19,8 +19,8 @@ SHORTEST_IBAN, _LONGEST_IBAN = 15, 34
 
 _TAG = rf"<[/a-zA-Z][^<>]{{0,{LONGEST_TAG}}}+>"
 _ENTITY = r"&(?:#\w{1,6}|[a-z]{0,7}(?:sp|dash|hyphen|minus|shy|middot|zwn?j));"
-_GAP = rf"(?:[{re.escape(SEPARATORS + INVISIBLES)}]|{_TAG}|{_ENTITY}){{1,{LONGEST_GAP}}}+"
-_UNSEEN = re.compile(rf"(?:[{INVISIBLES}]|</?(?i:a|b|i|u|em|font|span|strong|wbr)\b[^>]*+>)++")
+_GAP = rf"(?>(?:[{re.escape(SEPARATORS + INVISIBLES)}]|{_TAG}|{_ENTITY}){{1,{LONGEST_GAP}}})"
+_UNSEEN = re.compile(rf"(?:[{INVISIBLES}]|</?(?i:a|b|i|u|em|font|span|strong|wbr)\b[^>]*+>)+")
 """A gap that a reader does not see, and which may therefore stand anywhere in a number."""
 
 _NEXT_DIGITS = re.compile(rf"({_GAP})?(\d{{1,{_LONGEST_CARD}}}+)(?!\d)")

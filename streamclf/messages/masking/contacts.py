@@ -16,7 +16,7 @@ DOMAIN = re.compile(
 _WITH_A_ZERO = "GB", "DE", "FR", "IN", "CN", "JP", "BR", "IT", "NL", "AU"
 _WITHOUT = "US", "IN", "CN", "BR", "ES", "IT"
 """A number without a country code is read as one of these countries would write it."""
-DIGITS = re.compile(r"\d(?:(?:[ \xa0\u202f()./\u2010-\u2013-]|&nbsp;){0,3}+\d){7,40}+")
+DIGITS = re.compile(r"\d(?:(?:[ \xa0\u202f()./\u2010-\u2013-]|&nbsp;){0,3}\d){7,40}")
 _OPENING = re.compile(r"(?:\((?=\+?\d{1,5}\)))?[+\uff0b]?\d")
 _GLUED = re.compile(r"(?<=[a-zA-Z_])(?<!(?i:tel|fax))\d")
 """Digits that go on from a word are part of a name or a code."""

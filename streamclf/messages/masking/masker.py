@@ -27,7 +27,7 @@ _MOST_CANDIDATES = 5000
 _LEAST_CARD, _SHORTEST = 10**12, 8
 
 _DIGIT = re.compile(r"\d")
-_STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"?|-?\d[\d.eE+-]*+', re.DOTALL)
+_STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*"?|-?\d[\d.eE+-]*+', re.DOTALL)
 _SHORTENED = re.compile(r"""(['"])(?:(?!\1).){0,20}\.\.\.(?:(?!\1).){0,20}\1""")
 """A value as `reprlib` quotes it. Its two ends may hold most of a number."""
 _CARRIERS = {Document, Label}

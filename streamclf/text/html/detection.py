@@ -9,13 +9,13 @@ _PAGE = r"!doctype|\?xml|html|head|body|meta"
 _BLOCK = "|".join(sorted(BLOCKS - {"details", "summary"}))
 _NAME = f"(?:{_PAGE}|{_BLOCK}|{_INLINE}|link|script|style|title)(?=[\\s/>])"
 """Markdown has images, details and comments too, so those are no sign of HTML."""
-_PRELUDE = r"(?:<(?:!--|img\s|base\s)[^<>]*+>\s*+){0,4}+"
+_PRELUDE = r"(?>(?:<(?:!--|img\s|base\s)[^<>]*+>\s*+){0,4})"
 
 # Fields are joined by line breaks, so a subject and one more line may stand before a body of HTML.
 _LEAD = r"\s*+(?:.*+\n){0,2}?"
 _LINE_WITH_A_TAG = re.compile(rf"{_LEAD}(?=.*<(?i:{_NAME}))", re.ASCII)
 _LINE_THAT_OPENS_WITH_A_TAG = re.compile(
-    rf"{_LEAD}()(?:[^\S\n]|\ufeff)*+{_PRELUDE}(?P<tag><{_NAME})", re.IGNORECASE
+    rf"{_LEAD}()(?>(?:[^\S\n]++|\ufeff)*){_PRELUDE}(?P<tag><{_NAME})", re.IGNORECASE
 )
 _WHOLE_PAGE = re.compile(rf"<(?:{_PAGE})\b[^<>]*+>\s*+<", re.IGNORECASE)
 _LAST_TAG = re.compile(r"(?s:.*)<(/[a-z]|br|hr|img|!--|([a-z]))[^<>]*+>", re.IGNORECASE)

@@ -30,7 +30,7 @@ _TAG = re.compile(r"<[a-zA-Z/!][^<>]*+>")
 _BLOCK_EDGE, _BREAK = "\0e", "\0b"
 """Marks that are no white space. The parser leaves their first character in no text."""
 _EDGES = dict.fromkeys(BLOCKS, _BLOCK_EDGE) | dict.fromkeys(_SPACED, " ")
-_BLOCK_EDGES = re.compile(r"\0e(?:\0e| )*+")
+_BLOCK_EDGES = re.compile(r"\0e(?:\0e| ++)*")
 _BLANK_LINES = re.compile(r"\n\n\n+")
 
 

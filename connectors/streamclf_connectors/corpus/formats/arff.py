@@ -15,15 +15,15 @@ from streamclf_connectors.corpus.formats.escapes import ESCAPE, unescaped
 from streamclf_connectors.corpus.formats.tables import Declared, Row, read_table
 from streamclf_connectors.corpus.schema.columns import check_width
 
-START = re.compile(r"(?:\s|%.*+)*+@relation\s", re.IGNORECASE)
+START = re.compile(r"(?>(?:\s++|%.*+)*)@relation\s", re.IGNORECASE)
 
-_QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
+_QUOTED = r"""'(?>(?:[^'\\]++|\\.)*)'|"(?>(?:[^"\\]++|\\.)*)\""""
 _VALUE = rf"""{_QUOTED}|[^\s,{{}}%'"][^,\t{{}}%]*+"""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(?:\{{\s*({_VALUE})?|(\w+))", re.I)
-_ROW = re.compile(rf"((?:(?:{_VALUE})[\s,]*+)++)(?:\{{[\d. ]*+\}}\s*+)?(?:%.*)?")
+_ROW = re.compile(rf"((?>(?:(?:{_VALUE})[\s,]*+)+))(?:\{{[\d. ]*+\}}\s*+)?(?:%.*)?")
 """A weight in braces and a comment may follow the values."""
 _SPARSE_CELL = re.compile(rf"(\d{{1,9}})\s++({_VALUE})[\s,]*+")
-_SPARSE_ROW = re.compile(rf"\{{\s*+((?:\d{{1,9}}\s++(?:{_VALUE})[\s,]*+)*+)\}}.*")
+_SPARSE_ROW = re.compile(rf"\{{\s*+((?>(?:\d{{1,9}}\s++(?:{_VALUE})[\s,]*+)*))\}}.*")
 
 
 def read_arff(file: File, context: ReadContext) -> Iterator[Chunk]:

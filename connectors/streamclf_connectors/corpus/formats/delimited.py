@@ -16,7 +16,7 @@ from streamclf_connectors.corpus.schema.header import ROWS_ABOVE_HEADER, usual_w
 
 _DELIMITERS = "\t,;|"
 _BLOCK_OF_LINES = re.compile(r"(?s:.{1,65536}).*\n?")
-_WELL_QUOTED = re.compile(r'[^"]*| *"(?:[^"]|"")*+" *')
+_WELL_QUOTED = re.compile(r'[^"]*| *"(?>(?:[^"]++|"")*)" *')
 
 
 def read_delimited(file: File, context: ReadContext) -> Iterator[Chunk]:
@@ -48,8 +48,8 @@ def _find_quoting(lines: list[str], delimiter: str) -> Dialect:
 
     def quoted_cells(dialect: Dialect) -> int:
         quote = dialect["quotechar"]
-        inner = rf"[^{quote}\\]|\\." if dialect["escapechar"] else f"[^{quote}]"
-        cell = rf"(?<![^{edge}]) ?{quote}(?:{inner}|{quote}{quote})*+{quote}(?![^{edge}])"
+        inner = rf"[^{quote}\\]++|\\." if dialect["escapechar"] else f"[^{quote}]++"
+        cell = rf"(?<![^{edge}]) ?{quote}(?>(?:{inner}|{quote}{quote})*){quote}(?![^{edge}])"
         return len(re.findall(cell, text))
 
     usual, *others = _dialects(delimiter)

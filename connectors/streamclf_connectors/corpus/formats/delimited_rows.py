@@ -143,7 +143,7 @@ def _regular_row(dialect: Dialect, width: int, quotes: Quotes) -> re.Pattern[str
     others = re.escape(dialect["quotechar"] + (dialect["escapechar"] or ""))
     bare = rf'[^"{others}{delimiter}\n]*+'
     if quotes == "special" and others == '"':
-        cell = rf'"?+((?>(?<=")[^"]*+(?:""[^"]*+)*+|{bare}(?!")))"?+'
+        cell = rf'"?+((?>(?<=")[^"]*+(?:""[^"]*+)*|{bare}(?!")))"?+'
     else:
         cell = f"({bare})"
     cell = " *+" * dialect["skipinitialspace"] + cell

@@ -2,7 +2,7 @@
 
 import re
 
-ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})++|\\.", re.DOTALL)
+ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\.", re.DOTALL)
 
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 

@@ -15,7 +15,7 @@ _Lines = Iterator[tuple[int, str]]
 # Some well-known corpora put a comma after the label.
 LABEL_WORD = re.compile(r"(?<!\S)__label__(\S*[^\s,])(?: ?,)?(?!\S)\s*")
 
-_QUOTED_TEXT = re.compile(r'"((?:[^"]|"")*+)"')
+_QUOTED_TEXT = re.compile(r'"((?>(?:[^"]++|"")*))"')
 
 
 def read_plain_lines(file: File, context: ReadContext) -> Iterator[Chunk]:

@@ -13,7 +13,7 @@ from streamclf_connectors.corpus.context import ReadContext
 from streamclf_connectors.corpus.file import File, FileError
 from streamclf_connectors.corpus.formats.json_files import read_messages
 
-START = re.compile(r"""^["']?nlu["']?:\s*+(?:#.*+\s*+)*+[-\[]""", re.MULTILINE)
+START = re.compile(r"""^["']?nlu["']?:\s*+(?>(?:#.*+\s*+)*)[-\[]""", re.MULTILINE)
 
 _ENTITY = re.compile(r"\[([^][]++)\](?:\([^()]++\)|\{[^{}]++\}|\[\{[^][]++\])")
 """An annotation, such as `[Paris](city)`. The user typed only the words in square brackets."""

@@ -51,18 +51,18 @@ _TEXTUAL = [
     ),
     _Form(
         "an SQL dump",
-        r"(?:--[^\n]*+\s*+|/\*.*?\*/;?\s*+|(?:SET|PRAGMA|BEGIN|DROP|SELECT|USE)\b[^;]*+;\s*+)*+"
+        r"(?>(?:--[^\n]*+\s*+|/\*.*?\*/;?\s*+|(?:SET|PRAGMA|BEGIN|DROP|SELECT|USE)\b[^;]*+;\s*+)*)"
         r"(?:CREATE (?:TABLE|DATABASE)|INSERT INTO) [^\t\n]*[(;]",
         "Load it, and export the table as CSV.",
     ),
     _Form(
         "in Rasa's older Markdown format",
-        r"(?:<!--.*?-->\s*+)*+## (?:intent|synonym|regex|lookup):",
+        r"(?>(?:<!--.*?-->\s*+)*)## (?:intent|synonym|regex|lookup):",
         "Convert it to YAML with `rasa data convert nlu` of Rasa 2.",
     ),
     _Form(
         "in the LIBSVM format, which holds numbers and no text",
-        rf"(?:[-+\d.,]++(?: (?:qid|\d++):{_NUMBER})++ *+(?:#[^\n]*+)?\n){{2}}",
+        rf"(?:[-+\d.,]++(?>(?: (?:qid|\d++):{_NUMBER})+) *+(?:#[^\n]*+)?\n){{2}}",
         "Give the texts that it was made from.",
     ),
     _Form(
