@@ -23,7 +23,8 @@ def fetch_jar() -> Path:
             subprocess.run(["mvn", "-B", "-q", COPY, *options], check=True, cwd=scratch)
             Path(scratch, "app").mkdir()
             archive = next(Path(scratch).glob("*.tar.gz"))
-            subprocess.run(["tar", "-xzf", archive, "-C", "app"], check=True, cwd=scratch)
+            unpack = ["tar", "--no-same-owner", "--no-same-permissions", "-C", "app", "-xzf"]
+            subprocess.run([*unpack, archive], check=True, cwd=scratch)
             if not home.exists():
                 Path(scratch, "app").rename(home)
     return next(home.glob("*-runner.jar"))
