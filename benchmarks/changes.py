@@ -91,7 +91,7 @@ class ClosedLoop:
             records: list[Record] = [*self._labels, *without_labels(part)]
             yield Batch(records, [start + 1.0] * len(records), start + 1.0)
             self.checked.update(self._state.status().checked_classes)
-            # Real traffic is slower than a rebuild. Here the clock would decide when it takes over.
+            # Wait for any rebuild, so that its takeover does not depend on the machine's speed.
             self._state.task.rebuilder.is_ready(seconds=600)
 
     def origin(self, index: int) -> tuple[str, bytes]:

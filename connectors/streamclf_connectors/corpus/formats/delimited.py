@@ -16,6 +16,7 @@ from streamclf_connectors.corpus.schema.header import ROWS_ABOVE_HEADER, usual_w
 
 _DELIMITERS = "\t,;|"
 _BLOCK_OF_LINES = re.compile(r"(?s:.{1,65536}).*\n?")
+"""A block is parsed whole, so the file's head is cut into blocks of which the sample needs few."""
 _WELL_QUOTED = re.compile(r'[^"]*| *"(?>(?:[^"]++|"")*)" *')
 
 
@@ -29,8 +30,8 @@ def read_delimited(file: File, context: ReadContext) -> Iterator[Chunk]:
     def rows(blocks: Iterable[str]) -> Iterator[Row]:
         return RowParser(blocks, dialect, width, quotes, context.limit).rows()
 
-    head = (block[0] for block in _BLOCK_OF_LINES.finditer(file.sample))
-    sample = list(islice(rows(head), SAMPLE_SIZE))
+    first_blocks = (each[0] for each in _BLOCK_OF_LINES.finditer(file.sample))
+    sample = list(islice(rows(first_blocks), SAMPLE_SIZE))
     read = file.lines if context.live else file.text_blocks
     return read_table(file, context, sample, rows(read(context.limit)))
 
@@ -54,7 +55,8 @@ def _find_quoting(lines: list[str], delimiter: str) -> Dialect:
 
     usual, *others = _dialects(delimiter)
     possible = [each for each in others if (each["escapechar"] or each["quotechar"]) in text]
-    if not possible or (best := max(usual, *possible, key=quoted_cells)) is usual:
+    best = max(usual, *possible, key=quoted_cells) if possible else usual
+    if best is usual:
         return usual
     # A few texts may be in single quotes of their own, so the rows must gain by the change.
     gain = _width_and_share(lines, best)[1] - _width_and_share(lines, usual)[1]

@@ -63,7 +63,7 @@ class RowParser:
         except UnicodeEncodeError:
             self._regular = None  # Bytes that are not in the file's encoding.
             return ()
-        # One character is found many times faster than two.
+        # Most cells hold no quote, and `in` finds that out much sooner than `replace` does.
         unquoted = (
             [cell.replace('""', '"') if '"' in cell else cell for cell in each] for each in columns
         )
